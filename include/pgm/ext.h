@@ -1,0 +1,106 @@
+/* What pgmcast adds to the libpgm API of <pgm/pgm.h>. Both work on the same sockets.
+ *
+ * Threads: any call may come from any thread, and one thread may send while another receives.
+ * Received data is valid until the next receive call on the socket, so receive from one thread at
+ * a time. pgm_close() ends calls that are blocked; no call may start after it.
+ *
+ * Blocking: calls block unless the socket has `nonblock=on` (PGM_NOBLOCK). Statuses are the
+ * PGM_IO_STATUS_* values. After PGM_IO_STATUS_ERROR, pgm_last_error() names the cause. */
+#ifndef PGM_EXT_H
+#define PGM_EXT_H
+
+#include <pgm/event.h>
+#include <pgm/pgm.h>
+#include <pgm/stats.h>
+
+PGM_BEGIN_DECLS
+
+enum pgm_role { PGM_SENDER = 1, PGM_RECEIVER = 2 };
+
+/* Returned by receive calls, in order with the data, but only with `events=on`. */
+enum { PGM_IO_STATUS_EVENT = 0x100 };
+
+/* One received message. The library owns the bytes until the next receive call or pgm_close(). */
+struct pgm_message {
+    const void *data;
+    size_t length;
+    pgm_tsi_t tsi;       /* its source */
+    uint32_t sqn;        /* its first packet */
+    uint32_t index;      /* its place in a bundle, else 0 */
+    uint64_t arrival_ns; /* with `timestamps=on`, when the kernel got that packet, since 1970 */
+    uint64_t reserved;
+};
+
+/* Opens a connected socket, as in pgm_open("epgm://eth0;239.192.0.1:7500?rate=100Mbit", ...).
+ * `roles` is PGM_SENDER, PGM_RECEIVER or both. Needs no pgm_init(). Blocks only to look up a host
+ * name. End it with pgm_close(). Returns NULL on failure, with *error set (if error is not NULL)
+ * for the caller to free with pgm_error_free(). */
+pgm_sock_t *pgm_open(const char *endpoint, int roles, pgm_error_t **error);
+
+/* Sets options as an endpoint does ("batch=on&order=arrival") on a socket from pgm_socket() that
+ * is not yet bound. Never blocks. On failure nothing changes and *error names the option. */
+bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error);
+
+/* Sends `count` messages, copying them, and stores how many were taken in *sent whatever the
+ * status. Go on from messages[*sent], unchanged, after RATE_LIMITED, WOULD_BLOCK or CONGESTION. */
+int pgm_send_batch(pgm_sock_t *sock, const struct pgm_iovec *messages, size_t count, size_t *sent);
+
+/* Gives *buffer, room in the transmit window for one message of up to `length` bytes, which is at
+ * most PGM_MSS. Waits, or returns a status, as a send does. Write the message there and call
+ * pgm_send_commit() before any other send; a second reservation replaces the first. */
+int pgm_send_reserve(pgm_sock_t *sock, size_t length, void **buffer);
+
+/* Sends the first `length` bytes of the reservation and ends it. ERROR if there is none or it is
+ * shorter. Never waits for the rate limit. */
+int pgm_send_commit(pgm_sock_t *sock, size_t length);
+
+/* Hands the kernel everything that batching or bundling holds back. WOULD_BLOCK if a non-blocking
+ * socket could not; the rest then leaves as soon as it can. */
+int pgm_flush(pgm_sock_t *sock);
+
+/* Receives up to `capacity` messages without copying them, and stores how many in *count.
+ * `flags` is 0 or MSG_DONTWAIT. Statuses are those of pgm_recvmsgv(): NORMAL with at least one
+ * message; RESET for a loss and EVENT for other news (see pgm_last_event()), after which receiving
+ * goes on; WOULD_BLOCK or TIMER_PENDING with nothing to read, or when `timeout` passed; EOF after
+ * pgm_interrupt() or pgm_close(). */
+int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capacity, int flags,
+                   size_t *count);
+
+/* Copies out the event behind the latest RESET or EVENT status. False if there has been none.
+ * Never blocks. */
+bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event);
+
+/* Why this thread's latest call returned PGM_IO_STATUS_ERROR or false, or "". The library owns the
+ * text, which lasts until the thread's next failing call. Never blocks. */
+const char *pgm_last_error(void);
+
+/* One descriptor to poll for input: readable whenever a receive call would make progress, and once
+ * when a refused send can go on. On a socket that only sends, answer it with pgm_service(), or with
+ * a receive call to get events. The socket owns it. -1 unless connected. Never blocks. */
+int pgm_fd(pgm_sock_t *sock);
+
+/* Reads waiting packets, runs due timers and sends repairs, without taking any message. Send and
+ * receive calls and the service thread do the same. Returns true if a message or an event waits
+ * for a receive call. Never blocks. */
+bool pgm_service(pgm_sock_t *sock);
+
+/* Makes blocked and later send and receive calls return EOF, and cuts pgm_finish() short. The
+ * socket still needs pgm_close(). Never blocks, and is safe in a signal handler. */
+void pgm_interrupt(pgm_sock_t *sock);
+
+/* Ends the stream as pgm_close(sock, true) does, but keeps the socket for its statistics: flushes,
+ * announces the end, and blocks to serve repairs for up to `linger`; under flow control, for as
+ * long as receivers keep reading. Returns false if data stayed unsent, repairs were still wanted,
+ * or a receiver under flow control did not confirm the whole stream. */
+bool pgm_finish(pgm_sock_t *sock);
+
+/* Ends the stream as failed: receivers get PGM_EVENT_SOURCE_ABORTED with `code` (0 to 63), and no
+ * more repairs. Never blocks. The socket still needs pgm_close(). False for a bad argument. */
+bool pgm_abort(pgm_sock_t *sock, unsigned code);
+
+/* The release of pgmcast, such as "1.0.0", as a static string. */
+const char *pgm_library_version(void);
+
+PGM_END_DECLS
+
+#endif

@@ -1,0 +1,170 @@
+/* Statistics of a socket, of each source that it hears and of each receiver that talks to it.
+ *
+ * Each list gives X(name, kind, help); a COUNTER only grows and a GAUGE is a present value.
+ * Later releases add fields at the end of a struct only, and every call takes the size that its
+ * caller was compiled with. */
+#ifndef PGM_STATS_H
+#define PGM_STATS_H
+
+#include <pgm/event.h>
+#include <pgm/socket.h>
+
+PGM_BEGIN_DECLS
+
+/* clang-format off */
+#define PGM_SOCKET_STATS(X) \
+    X(messages_sent, COUNTER, "Messages accepted for sending") \
+    X(data_packets_sent, COUNTER, "Packets of new data sent") \
+    X(data_bytes_sent, COUNTER, "Payload bytes of new data sent") \
+    X(repairs_sent, COUNTER, "Repair packets sent, on-demand parity included") \
+    X(repair_bytes_sent, COUNTER, "Bytes of repair packets sent, with IP headers") \
+    X(parity_sent, COUNTER, "Parity packets sent, proactive and on demand") \
+    X(spms_sent, COUNTER, "SPMs sent") \
+    X(ncfs_sent, COUNTER, "NCFs sent") \
+    X(naks_received, COUNTER, "NAK packets received") \
+    X(repair_requests, COUNTER, "Packets that those NAKs asked for") \
+    X(requests_duplicate, COUNTER, "Requests for a repair that was queued or just sent") \
+    X(requests_out_of_window, COUNTER, "Requests for data that is not held") \
+    X(requests_refused, COUNTER, "Requests dropped because their receiver's queue was full") \
+    X(spmrs_received, COUNTER, "SPM requests received") \
+    X(acks_received, COUNTER, "Congestion control ACKs received") \
+    X(rate_limited_us, COUNTER, "Microseconds that sending waited for the rate limit") \
+    X(congested_us, COUNTER, "Microseconds that sending waited for congestion or flow control") \
+    X(send_calls, COUNTER, "System calls that sent packets") \
+    X(send_errors, COUNTER, "Sends that the kernel refused") \
+    X(offload_fallbacks, COUNTER, "Times that UDP segmentation or coalescing was refused") \
+    X(packets_received, COUNTER, "Packets of any kind received") \
+    X(kernel_drops, COUNTER, "Packets that this host dropped for a full socket buffer") \
+    X(dropped_truncated, COUNTER, "Packets dropped as cut short") \
+    X(dropped_checksum, COUNTER, "Packets dropped for a bad or missing checksum") \
+    X(dropped_malformed, COUNTER, "Packets dropped for an impossible field or option") \
+    X(dropped_unknown_type, COUNTER, "Packets dropped for an unknown type or version") \
+    X(dropped_foreign, COUNTER, "Packets dropped as meant for another port, group or source") \
+    X(dropped_filtered, COUNTER, "Packets dropped by the source filter") \
+    X(dropped_source_limit, COUNTER, "Packets dropped because max-sources was reached") \
+    X(dropped_sequence_jump, COUNTER, "Packets dropped for an unconfirmed jump in sequence") \
+    X(dropped_window_full, COUNTER, "Packets dropped because the receive window was full") \
+    X(dropped_no_memory, COUNTER, "Packets dropped because an allocation failed") \
+    X(dropped_on_purpose, COUNTER, "Packets dropped by the drop option") \
+    X(path1_packets, COUNTER, "Packets received on the first interface") \
+    X(path2_packets, COUNTER, "Packets received on the redundant interface") \
+    X(window_packets, GAUGE, "Packets in the transmit window") \
+    X(window_bytes, GAUGE, "Memory of the transmit window") \
+    X(window_percent, GAUGE, "How full the transmit window is") \
+    X(repairs_queued, GAUGE, "Repair requests waiting") \
+    X(rate_limit, GAUGE, "Limit on new data in bytes a second, or 0") \
+    X(congestion_state, GAUGE, "0 off, 1 following a receiver, 2 at the floor, 3 no feedback") \
+    X(congestion_window, GAUGE, "Congestion window in packets") \
+    X(subscribers, GAUGE, "Confirmed unicast subscribers") \
+    X(link_down, GAUGE, "1 while the interface cannot send") \
+    X(receive_buffer, GAUGE, "Kernel receive buffer in bytes") \
+    X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for")
+
+#define PGM_SOURCE_STATS(X) \
+    X(messages_delivered, COUNTER, "Messages handed to the program") \
+    X(data_packets, COUNTER, "Distinct data packets received or rebuilt") \
+    X(data_bytes, COUNTER, "Their payload bytes") \
+    X(repairs_received, COUNTER, "Gaps filled by a repair packet") \
+    X(parity_received, COUNTER, "Parity packets received") \
+    X(rebuilt_from_parity, COUNTER, "Gaps filled from parity") \
+    X(duplicates, COUNTER, "Data packets that were already here") \
+    X(reordered, COUNTER, "Gaps filled by a late original") \
+    X(gaps, COUNTER, "Packets found missing") \
+    X(naks_sent, COUNTER, "NAK packets sent") \
+    X(packets_requested, COUNTER, "Packets that those NAKs asked for") \
+    X(naks_suppressed, COUNTER, "Requests saved because another receiver asked first") \
+    X(ncfs_received, COUNTER, "NCFs received") \
+    X(spms_received, COUNTER, "SPMs received") \
+    X(packets_lost, COUNTER, "Packets reported lost") \
+    X(loss_reports, COUNTER, "Loss reports") \
+    X(path1_first, COUNTER, "Data packets that came first on the first interface") \
+    X(path2_first, COUNTER, "Data packets that came first on the redundant interface") \
+    X(repair_time_us, COUNTER, "Sum of the times from finding a gap to filling it") \
+    X(window_packets, GAUGE, "Packets known of and not yet read") \
+    X(window_bytes, GAUGE, "Memory of the receive window") \
+    X(window_percent, GAUGE, "How full the receive window is") \
+    X(missing, GAUGE, "Gaps under repair") \
+    X(round_trip_us, GAUGE, "Smoothed time from NAK to answer") \
+    X(nak_backoff_us, GAUGE, "Present upper bound of the NAK back-off")
+
+#define PGM_RECEIVER_STATS(X) \
+    X(naks, COUNTER, "NAK packets from this receiver") \
+    X(repair_requests, COUNTER, "Packets that it asked for") \
+    X(repairs_sent, COUNTER, "Repairs sent from its queue") \
+    X(requests_refused, COUNTER, "Requests dropped because its queue was full") \
+    X(repairs_queued, GAUGE, "Its requests waiting") \
+    X(round_trip_us, GAUGE, "Round-trip time that it reports") \
+    X(unread_packets, GAUGE, "Packets that it has yet to read, under flow control")
+/* clang-format on */
+
+#define PGM_STATS_FIELD(name, kind, help) uint64_t name;
+
+/* Bucket i of a repair-time histogram counts times under 2^i us; the last has no upper bound. */
+#define PGM_REPAIR_TIME_BUCKETS 24
+
+enum pgm_source_state {
+    PGM_SOURCE_ACTIVE,
+    PGM_SOURCE_SILENT,
+    PGM_SOURCE_ENDED,
+    PGM_SOURCE_ABORTED,
+    PGM_SOURCE_GONE
+};
+
+enum pgm_congestion_state {
+    PGM_CONGESTION_OFF,
+    PGM_CONGESTION_FOLLOWING,
+    PGM_CONGESTION_AT_FLOOR,
+    PGM_CONGESTION_NO_FEEDBACK
+};
+
+enum pgm_receiver_flag {
+    PGM_RECEIVER_CRYBABY = 0x01,     /* asks for far more repairs than the others */
+    PGM_RECEIVER_ACKER = 0x02,       /* congestion control follows it */
+    PGM_RECEIVER_FLOW = 0x04,        /* reports how far it has read */
+    PGM_RECEIVER_DONE = 0x08,        /* has read to the end of the stream */
+    PGM_RECEIVER_INCOMPLETE = 0x10,  /* started late, or lost data */
+    PGM_RECEIVER_EVICTED = 0x20,     /* no longer waited for */
+    PGM_RECEIVER_LEFT_BEHIND = 0x40, /* slower than `min-rate` */
+    PGM_RECEIVER_LEFT = 0x80         /* closed its socket */
+};
+
+struct pgm_socket_stats {
+    PGM_SOCKET_STATS(PGM_STATS_FIELD)
+};
+
+struct pgm_source_stats {
+    pgm_tsi_t tsi;
+    char address[PGM_ADDRESS_STRLEN];
+    uint64_t state; /* enum pgm_source_state */
+    uint64_t repair_times[PGM_REPAIR_TIME_BUCKETS];
+    PGM_SOURCE_STATS(PGM_STATS_FIELD)
+};
+
+struct pgm_receiver_stats {
+    char address[PGM_ADDRESS_STRLEN];
+    uint32_t id;    /* tells receivers on one host apart; 0 for other implementations */
+    uint32_t flags; /* enum pgm_receiver_flag */
+    PGM_RECEIVER_STATS(PGM_STATS_FIELD)
+};
+
+/* These copy into the caller's memory, never block for long and are safe from any thread.
+ * `size` is the sizeof of one element. A socket that is not bound has no statistics. */
+
+/* Returns false if there are none. */
+bool pgm_get_stats(pgm_sock_t *sock, struct pgm_socket_stats *stats, size_t size);
+
+/* The sum over all sources ever heard, with no TSI or address. Returns false if there are none. */
+bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, size_t size);
+
+/* Each fills up to `capacity` elements and returns how many there are, which may be more. */
+size_t pgm_get_sources(pgm_sock_t *sock, struct pgm_source_stats *sources, size_t capacity,
+                       size_t size);
+size_t pgm_get_receivers(pgm_sock_t *sock, struct pgm_receiver_stats *receivers, size_t capacity,
+                         size_t size);
+
+/* Copies the latest loss reports, oldest first, and returns how many it copied. */
+size_t pgm_get_loss_log(pgm_sock_t *sock, struct pgm_event *losses, size_t capacity);
+
+PGM_END_DECLS
+
+#endif

@@ -1,0 +1,37 @@
+/* Packets as they pass between the protocol and the network, which do not know each other. */
+#ifndef PGM_BASE_DATAGRAM_H
+#define PGM_BASE_DATAGRAM_H
+
+#include "base/addr.h"
+
+/* Times are microseconds on a monotonic clock, and always above 0. */
+#define PGM_NEVER UINT64_MAX
+
+enum { PGM_MAX_PATHS = 2, PGM_ALL_PATHS = 0xff };
+
+enum pgm_outgoing_flag {
+    PGM_OUT_ROUTER_ALERT = 1, /* carries the IP router alert, if the socket asks for those */
+    PGM_OUT_ONE_HOP = 2       /* multicast with a TTL of at most 1 */
+};
+
+typedef struct pgm_outgoing {
+    const uint8_t *bytes; /* a whole PGM packet */
+    const pgm_addr *to;   /* NULL: the send group, or each unicast destination in its place */
+    uint16_t length;
+    uint8_t flags;
+    uint8_t path; /* an index, or PGM_ALL_PATHS */
+} pgm_outgoing;
+
+/* One PGM packet, or several from one sender that the kernel coalesced. */
+typedef struct pgm_incoming {
+    const uint8_t *bytes; /* past any IP header */
+    uint32_t length;
+    uint32_t segment; /* the length of each packet but the last; `length` for a single one */
+    pgm_addr from;
+    pgm_addr to;         /* the group, or this host's address */
+    uint64_t arrival_ns; /* the kernel's wall-clock stamp, or 0 */
+    uint8_t path;
+    bool is_relayed; /* passed on by another socket of this host; never pass it on again */
+} pgm_incoming;
+
+#endif

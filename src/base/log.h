@@ -1,0 +1,15 @@
+/* The library's two ways to explain itself: log lines, and the text of pgm_last_error(). */
+#ifndef PGM_BASE_LOG_H
+#define PGM_BASE_LOG_H
+
+#include <pgm/messages.h>
+#include <stdbool.h>
+
+/* Gives one line, with control characters escaped, to the program's log handler. With no handler
+ * it prints to standard error only if the user asked for that with PGM_MIN_LOG_LEVEL. */
+void pgm_log(int level, int role, const char *format, ...) __attribute__((format(printf, 3, 4)));
+
+/* Sets this thread's pgm_last_error(), logs it as a warning and returns false. */
+bool pgm_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,126 @@
+/* Everything that can be set on a socket. One table (options.c) names, parses and checks it all.
+ * Times are microseconds, sizes bytes, and rates bytes a second with IP headers. */
+#ifndef PGM_CONFIG_CONFIG_H
+#define PGM_CONFIG_CONFIG_H
+
+#include "base/addr.h"
+
+#include <pgm/error.h>
+
+enum { PGM_MAX_HEARTBEATS = 32, PGM_MAX_LISTED = 64, PGM_MAX_MESSAGE = 16 << 20 };
+
+enum pgm_order { PGM_ORDER_SEQUENCE, PGM_ORDER_ARRIVAL };
+enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST };
+enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR };
+
+typedef struct pgm_addr_list {
+    uint32_t count;
+    pgm_addr items[PGM_MAX_LISTED];
+} pgm_addr_list;
+
+typedef struct pgm_config {
+    bool is_endpoint; /* from pgm_open(), not pgm_socket() */
+    bool can_send;
+    bool can_receive;
+    bool nonblocking;
+    bool passive;
+    bool abort_on_reset;
+    bool events;
+    bool timestamps;
+    bool export_stats;
+    uint64_t timeout;  /* of a blocking receive; 0: none */
+    uint32_t drop_ppm; /* arriving packets to discard, of a million */
+
+    /* Network */
+    uint32_t mtu; /* 0 until bound: the interface's, at most 1500 */
+    int32_t ttl;
+    int32_t tos;  /* -1: the kernel's */
+    int32_t loop; /* -1: the kernel's */
+    bool router_alert;
+    bool offload; /* UDP_SEGMENT and UDP_GRO */
+    uint32_t unicast_port;
+    uint32_t multicast_port;
+    uint32_t send_buffer;    /* 0: sized from rate and stall */
+    uint32_t receive_buffer; /* likewise */
+    uint64_t stall;
+    char redundant[64];      /* a second interface, or "" */
+    pgm_addr_list sources;   /* if any, hear only these, and join source-specific */
+    pgm_addr_list blocked;   /* never hear these */
+    bool unicast;            /* no multicast at all; implied by the next three */
+    pgm_addr_list to;        /* a source sends to each of these */
+    pgm_addr_list from;      /* a receiver subscribes to each of these */
+    uint32_t max_subscribers; /* a source takes this many subscriptions */
+
+    /* Threads */
+    bool service_thread;
+    int32_t cpu;        /* -1: any */
+    uint32_t priority;  /* SCHED_FIFO, or 0 */
+    uint64_t busy_poll; /* how long a blocking receive spins before it sleeps */
+
+    /* Source */
+    uint64_t rate;        /* 0: no limit, as for the next two */
+    uint64_t repair_rate;
+    uint64_t total_rate;
+    uint32_t txw_packets; /* the window ends at whichever limit comes first */
+    uint64_t txw_bytes;
+    uint64_t txw_age;     /* 0: no limit */
+    uint64_t holdoff;     /* 0: the asking receiver's round trip */
+    uint64_t ambient_spm;
+    uint32_t heartbeat_count;
+    uint64_t heartbeats[PGM_MAX_HEARTBEATS];
+    uint64_t linger;
+    uint32_t first_sqn;
+    bool offer_history; /* OPT_JOIN */
+    uint32_t max_receivers;
+    uint32_t max_message; /* 0: libpgm's limit to send, PGM_MAX_MESSAGE to receive */
+    bool batch;
+    uint32_t burst;
+    uint64_t batch_delay;
+    bool bundle;
+    uint32_t bundle_size; /* 0: a full packet */
+    uint64_t bundle_delay;
+    uint32_t fec_group; /* 0: off */
+    uint32_t fec_proactive;
+    bool fec_on_demand;
+    uint64_t fec_delay; /* idle time after which an unfilled group gets its parity */
+    enum pgm_congestion congestion;
+    bool reports_congestion; /* the program understands PGM_IO_STATUS_CONGESTION */
+    uint64_t min_rate;
+    uint64_t fallback_rate;
+    bool flow; /* a source waits for receivers that ask; a receiver asks */
+    uint64_t evict;
+
+    /* Receiver */
+    uint32_t rxw_packets;
+    uint64_t rxw_bytes; /* for each source */
+    uint64_t max_memory; /* for all of them */
+    uint32_t max_sources;
+    enum pgm_order order;
+    enum pgm_join join;
+    uint64_t budget;  /* 0: none */
+    uint64_t silence; /* 0: from the source's SPM interval */
+    uint64_t peer_expiry;
+    uint64_t spmr_backoff;
+    uint64_t nak_backoff; /* 0: adaptive, as for the next two */
+    uint64_t nak_repeat;
+    uint64_t nak_data_wait;
+    uint64_t first_backoff; /* where the adaptive back-off starts */
+    uint32_t ncf_retries;
+    uint32_t data_retries;
+
+    /* The table's own notes go below. */
+} pgm_config;
+
+/* Fills in the defaults of a socket from pgm_open(), or of a classic one. */
+void pgm_config_init(pgm_config *config, bool is_endpoint);
+
+/* Applies "key=value&key=value". On failure nothing changes, and *error names the key, the value
+ * and what would be right. */
+bool pgm_config_parse(pgm_config *config, const char *options, pgm_error_t **error);
+
+/* Called once, at bind: lays PGM_OPTIONS over what the program set, works out every value that
+ * depends on another, and refuses options that are missing or contradict each other. Afterwards
+ * each field holds what its comment says. */
+bool pgm_config_finish(pgm_config *config, pgm_error_t **error);
+
+#endif

@@ -1,0 +1,173 @@
+/* PGM packets (RFC 3208, sections 8 and 9) and our extensions (docs/wire.md), to and from bytes.
+ * All numbers here are in host order. Does no I/O and allocates nothing. */
+#ifndef PGM_WIRE_PACKET_H
+#define PGM_WIRE_PACKET_H
+
+#include "base/addr.h"
+
+#include <pgm/packet.h>
+#include <pgm/tsi.h>
+
+enum {
+    PGM_DATA_HEADER_SIZE = 24,
+    PGM_MAX_NAK_LIST = 62,
+    PGM_MAX_CONTROL_SIZE = 400, /* holds any packet that has no payload */
+
+    /* ODATA and RDATA that other implementations must drop: bundles, and parity that covers
+     * bundles or a group that will still grow. */
+    PGM_PRIVATE_ODATA = 0x06,
+    PGM_PRIVATE_RDATA = 0x07,
+
+    /* Our options, which any peer may ignore. */
+    PGM_OPT_SESSION = 0x20,
+    PGM_OPT_RECEIVER = 0x21,
+    PGM_OPT_PROGRESS = 0x22,
+    PGM_OPT_SUBSCRIBE = 0x23,
+    PGM_OPT_PAD = 0x24,
+    PGM_OPT_CODED_BUNDLE = 0x25
+};
+
+/* Bits of pgm_packet.has. */
+enum pgm_has {
+    PGM_HAS_FRAGMENT = 1 << 0,
+    PGM_HAS_NAK_LIST = 1 << 1,
+    PGM_HAS_JOIN = 1 << 2,
+    PGM_HAS_SYN = 1 << 3,
+    PGM_HAS_FIN = 1 << 4,
+    PGM_HAS_RST = 1 << 5,
+    PGM_HAS_PARITY_PRM = 1 << 6,
+    PGM_HAS_PARITY_GRP = 1 << 7,
+    PGM_HAS_CURR_TGSIZE = 1 << 8,
+    PGM_HAS_PGMCC_DATA = 1 << 9,
+    PGM_HAS_PGMCC_FEEDBACK = 1 << 10,
+    PGM_HAS_SESSION = 1 << 11,
+    PGM_HAS_RECEIVER = 1 << 12,
+    PGM_HAS_PROGRESS = 1 << 13,
+    PGM_HAS_SUBSCRIBE = 1 << 14,
+    PGM_HAS_PAD = 1 << 15,
+    PGM_HAS_CODED_FRAGMENT = 1 << 16, /* OPT_FRAGMENT on a parity packet */
+    PGM_HAS_CODED_BUNDLE = 1 << 17
+};
+
+typedef struct pgm_fragment {
+    uint32_t first_sqn;
+    uint32_t offset;
+    uint32_t total;
+} pgm_fragment;
+
+/* OPT_SESSION, on SPMs. */
+typedef struct pgm_session {
+    uint32_t nonce; /* differs each time that a source starts */
+    uint32_t age_ms; /* saturates */
+    uint32_t first_sqn;
+    uint32_t ambient_ms;
+    uint16_t crowd;      /* receivers that sent NAKs lately */
+    uint16_t duplicates; /* NAKs heard for each repair, in sixteenths */
+    uint8_t flags;
+} pgm_session;
+
+enum pgm_session_flag {
+    PGM_SESSION_FLOW = 1,   /* send OPT_PROGRESS if you want to be waited for */
+    PGM_SESSION_WRAPPED = 2 /* first_sqn is 2^31 packets or more behind */
+};
+
+enum pgm_progress_flag {
+    PGM_PROGRESS_DONE = 1,
+    PGM_PROGRESS_INCOMPLETE = 2,
+    PGM_PROGRESS_LEAVING = 4
+};
+
+/* Requests and their answers are SPMRs of equal size, with a TSI of zero. */
+enum pgm_subscribe_step {
+    PGM_SUBSCRIBE_REQUEST,
+    PGM_SUBSCRIBE_CHALLENGE,
+    PGM_SUBSCRIBE_ACCEPTED,
+    PGM_SUBSCRIBE_FULL,
+    PGM_SUBSCRIBE_CANCEL
+};
+
+/* Only the first group of fields is always meaningful; the others are for the types and options
+ * named. The parser leaves the rest untouched and the builder does not read them. */
+typedef struct pgm_packet {
+    uint8_t type;    /* enum pgm_type_e; the private types appear as ODATA and RDATA */
+    uint8_t flags;   /* PGM_OPT_PARITY and PGM_OPT_VAR_PKTLEN; the builder adds the others */
+    bool is_private;
+    pgm_tsi_t tsi;   /* the source's, whichever way the packet goes; sport in network order */
+    uint16_t port;   /* the data-destination port, likewise */
+    uint32_t has;
+    const uint8_t *payload; /* parser only: points into the packet */
+    uint16_t payload_length;
+    uint16_t header_length; /* parser only: all that comes before the payload */
+
+    uint32_t sqn;   /* all but SPMR; an SPM's own number; an ACK's highest received */
+    uint32_t trail; /* data, SPM */
+    uint32_t lead;  /* SPM */
+    pgm_addr nla;   /* SPM, POLL: the path; NAK, NNAK, NCF: the source */
+    pgm_addr group; /* NAK, NNAK, NCF */
+    uint32_t ack_bitmap;
+    struct {
+        uint16_t round; /* POLR too */
+        uint16_t subtype;
+        uint32_t backoff_us;
+        uint32_t random;
+        uint32_t mask;
+    } poll;
+
+    pgm_fragment fragment;
+    uint16_t fragment_at; /* parser only: offset of OPT_FRAGMENT's fourth byte */
+    uint32_t join_min;
+    uint8_t rst_code;
+    bool rst_no_repairs;
+    uint8_t parity_modes; /* PGM_PARITY_PRM_PRO and _OND, with libpgm's values */
+    uint32_t parity_group_size;
+    uint32_t parity_group;
+    uint32_t current_group_size;
+    struct {
+        uint32_t timestamp;
+        uint16_t loss_rate; /* feedback only, in 65536ths */
+        pgm_addr address;   /* data: the acker; feedback: its sender */
+    } pgmcc;
+    pgm_session session;
+    struct {
+        uint32_t id;
+        uint32_t round_trip_us; /* 0: not known */
+    } receiver;
+    struct {
+        uint32_t next_sqn; /* all before it is read */
+        uint32_t window;   /* packets past that which the receiver can hold */
+        uint8_t flags;
+    } progress;
+    struct {
+        uint64_t cookie;
+        uint8_t step;
+    } subscribe;
+    uint8_t pad_length;         /* of the whole option: 4 or more, odd or even */
+    uint8_t coded_fragment[13]; /* OPT_FRAGMENT from its fourth byte on */
+    uint8_t coded_bundle;       /* the fourth byte of that 4-byte option */
+    uint8_t list_length;
+    uint32_t list[PGM_MAX_NAK_LIST];
+} pgm_packet;
+
+typedef enum pgm_parse_result {
+    PGM_PARSED,
+    PGM_PARSE_TRUNCATED,
+    PGM_PARSE_MALFORMED,
+    PGM_PARSE_UNKNOWN_TYPE,
+    PGM_PARSE_NO_CHECKSUM /* data must have one */
+} pgm_parse_result;
+
+/* Checks every length and decodes. Skips unknown options. Does not verify the checksum, so that
+ * the caller can do that while copying. */
+pgm_parse_result pgm_packet_parse(const uint8_t *bytes, size_t length, pgm_packet *packet);
+
+/* True if the checksum is right, or is 0, which means that there is none. */
+bool pgm_packet_verify(const uint8_t *bytes, size_t length);
+
+/* What pgm_packet_build() will write. */
+size_t pgm_packet_header_size(const pgm_packet *packet);
+
+/* Writes the header and options, for a payload of packet->payload_length bytes that follows them
+ * and whose pgm_checksum() is payload_sum (0 for none). Returns their length. */
+size_t pgm_packet_build(const pgm_packet *packet, uint32_t payload_sum, uint8_t *header);
+
+#endif

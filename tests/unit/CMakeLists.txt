@@ -1,0 +1,1 @@
+pgmcast_add_tests(unit)
