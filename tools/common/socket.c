@@ -1,0 +1,32 @@
+/* Opening and closing a program's socket. */
+#include "tool.h"
+
+#include <pgm/ext.h>
+#include <stdlib.h>
+
+static void interrupt(void *sock)
+{
+    pgm_interrupt(sock);
+}
+
+pgm_sock_t *tool_open(const char *endpoint, int roles)
+{
+    pgm_error_t *error = NULL;
+    pgm_sock_t *sock = pgm_open(endpoint, roles, &error);
+    if (sock == NULL) {
+        tool_error("%s", error != NULL ? error->message : "out of memory");
+        pgm_error_free(error);
+        exit(TOOL_FAILED);
+    }
+    tool_on_stop(interrupt, sock);
+    return sock;
+}
+
+void tool_close(pgm_sock_t *sock, bool linger)
+{
+    /* Linger first, while a signal can still cut it short. */
+    if (linger)
+        (void)pgm_finish(sock);
+    tool_on_stop(NULL, NULL);
+    pgm_close(sock, false);
+}
