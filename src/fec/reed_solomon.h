@@ -23,7 +23,7 @@ void pgm_fec_encode(unsigned k, unsigned index, const pgm_fec_symbol *members, u
 
 /* Rebuilds members[erased[0 .. erasures - 1]] from the other members and as many parity symbols,
  * numbered by `indexes`. The parity symbols have one length, which no member exceeds, and each
- * erased member's payload has room for it. Parity is used as scratch space and is spoilt.
+ * erased member's payload has room for it and is given that length.
  * Returns false if the indexes repeat or are out of range. */
 bool pgm_fec_decode(unsigned k, pgm_fec_symbol *members, unsigned count, const uint8_t *erased,
                     pgm_fec_symbol *parity, const uint8_t *indexes, unsigned erasures);

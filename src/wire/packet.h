@@ -57,7 +57,7 @@ typedef struct pgm_fragment {
 
 /* OPT_SESSION, on SPMs. */
 typedef struct pgm_session {
-    uint32_t nonce; /* differs each time that a source starts */
+    uint32_t nonce;  /* differs each time that a source starts */
     uint32_t age_ms; /* saturates */
     uint32_t first_sqn;
     uint32_t ambient_ms;
@@ -89,11 +89,11 @@ enum pgm_subscribe_step {
 /* Only the first group of fields is always meaningful; the others are for the types and options
  * named. The parser leaves the rest untouched and the builder does not read them. */
 typedef struct pgm_packet {
-    uint8_t type;    /* enum pgm_type_e; the private types appear as ODATA and RDATA */
-    uint8_t flags;   /* PGM_OPT_PARITY and PGM_OPT_VAR_PKTLEN; the builder adds the others */
+    uint8_t type;  /* enum pgm_type_e; the private types appear as ODATA and RDATA */
+    uint8_t flags; /* PGM_OPT_PARITY and PGM_OPT_VAR_PKTLEN; the builder adds the others */
     bool is_private;
-    pgm_tsi_t tsi;   /* the source's, whichever way the packet goes; sport in network order */
-    uint16_t port;   /* the data-destination port, likewise */
+    pgm_tsi_t tsi; /* the source's, whichever way the packet goes; sport in network order */
+    uint16_t port; /* the data-destination port, likewise in network order */
     uint32_t has;
     const uint8_t *payload; /* parser only: points into the packet */
     uint16_t payload_length;

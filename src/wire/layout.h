@@ -1,0 +1,51 @@
+/* Where things are in a packet, for the parser, the builder and pgmdump. */
+#ifndef PGM_WIRE_LAYOUT_H
+#define PGM_WIRE_LAYOUT_H
+
+#include "wire/bytes.h"
+#include "wire/packet.h"
+
+enum {
+    PGM_AT_TYPE = 4,
+    PGM_AT_FLAGS = 5,
+    PGM_AT_CHECKSUM = 6,
+    PGM_AT_GSI = 8,
+    PGM_AT_TSDU_LENGTH = 14,
+    PGM_COMMON_HEADER_SIZE = 16
+};
+
+/* An option starts with its type, its length, flags that we ignore, and a byte of its own. */
+enum {
+    PGM_OPTION_AT_OWN_BYTE = 3,
+    PGM_OPTION_HEAD_SIZE = 4,
+    PGM_OPTION_WORD_SIZE = 8, /* a head and one 32-bit number */
+    PGM_OPTION_PAIR_SIZE = 12,
+    PGM_OPTION_FRAGMENT_SIZE = 16,
+    PGM_OPTION_SESSION_SIZE = 24
+};
+
+enum { PGM_RST_NO_REPAIRS = 0x40, PGM_RST_CODE_MASK = 0x3f };
+
+static inline bool pgm_type_is_data(uint8_t type)
+{
+    return type >= PGM_ODATA && type <= PGM_PRIVATE_RDATA;
+}
+
+/* Packets towards the source have their ports swapped. */
+static inline bool pgm_type_is_upstream(uint8_t type)
+{
+    return type == PGM_NAK || type == PGM_NNAK || type == PGM_SPMR || type == PGM_POLR ||
+           type == PGM_ACK;
+}
+
+/* pgm_packet_parse() for a packet of `length` bytes of which a capture kept the first `kept`.
+ * Those must hold the header and options. *options_at is the offset of OPT_LENGTH, or
+ * header_length if there are no options. The type, TSI and port are set if 16 bytes were kept. */
+pgm_parse_result pgm_packet_parse_head(const uint8_t *bytes, size_t kept, size_t length,
+                                       pgm_packet *packet, size_t *options_at);
+
+/* Decodes one option, whose length byte is at least 4 and lies within the packet, and adds its bit
+ * to packet->has. Reads packet->flags. Returns false if it is malformed. */
+bool pgm_option_parse(const uint8_t *option, pgm_packet *packet);
+
+#endif
