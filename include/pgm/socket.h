@@ -169,7 +169,7 @@ enum {
 /* Reads "[interface][;[group{,group}][;send group]]" into *result, which the caller frees with
  * pgm_freeaddrinfo(). `hints` is NULL or gives ai_family. Blocks only to look up a host name.
  * Errors are of domain IF. */
-bool pgm_getaddrinfo(const char *network, const struct pgm_addrinfo_t *hints,
+bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
                      struct pgm_addrinfo_t **result, pgm_error_t **error);
 void pgm_freeaddrinfo(struct pgm_addrinfo_t *info);
 

@@ -27,6 +27,20 @@ typedef struct pgm_interfaces {
 bool pgm_interfaces_list(pgm_interfaces *list, pgm_error_t **error);
 void pgm_interfaces_free(pgm_interfaces *list);
 
+/* Writes "lo (127.0.0.1, ::1), eth0 (10.0.0.1)", for messages. The caller frees it with g_free().
+ */
+char *pgm_interfaces_describe(const pgm_interfaces *list);
+
+/* The best address of `family` (AF_UNSPEC: IPv4 if there is one) on an interface, or NULL. */
+const pgm_interface *pgm_interfaces_best(const pgm_interfaces *list, uint32_t index, int family);
+
+/* The same into *found, or an error that says what the interface lacks. */
+bool pgm_interfaces_take(const pgm_interfaces *list, uint32_t index, int family,
+                         pgm_interface *found, pgm_error_t **error);
+
+/* Whether an interface, or an address label, has this name. */
+bool pgm_interface_exists(const char *name);
+
 /* Chooses by name, address, network (10.0.0, 10.0.0.0/24, fd00::/64, a name in /etc/networks) or,
  * last of all, host name. `family` may be AF_UNSPEC, which prefers IPv4. A routable address wins
  * over a link-local one. NULL or "" is pgm_interface_default() with no group. */
@@ -38,7 +52,8 @@ bool pgm_interface_select(uint32_t index, const pgm_addr *address, int family, p
                           pgm_error_t **error);
 
 /* The interface that the kernel routes `group` through (NULL: the default group). With no route,
- * the only one that is up and can multicast, or loopback if there is none. Several is an error. */
+ * the only one that is up and can multicast, or loopback if no other has an address.
+ * Several is an error. */
 bool pgm_interface_default(int family, const pgm_addr *group, pgm_interface *found,
                            pgm_error_t **error);
 
