@@ -1,4 +1,4 @@
-/* Everything that can be set on a socket. One table (options.c) names, parses and checks it all.
+/* Everything that can be set on a socket. One table (table.c) names, parses and checks it all.
  * Times are microseconds, sizes bytes, and rates bytes a second with IP headers. */
 #ifndef PGM_CONFIG_CONFIG_H
 #define PGM_CONFIG_CONFIG_H
@@ -6,12 +6,41 @@
 #include "base/addr.h"
 
 #include <pgm/error.h>
+#include <pgm/options.h>
+#include <pgm/socket.h>
 
 enum { PGM_MAX_HEARTBEATS = 32, PGM_MAX_LISTED = 64, PGM_MAX_MESSAGE = 16 << 20 };
 
 enum pgm_order { PGM_ORDER_SEQUENCE, PGM_ORDER_ARRIVAL };
 enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST };
 enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR };
+
+enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
+
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_BUSY_POLL - PGM_SO_RATE + 1 };
+
+/* Who gave an option its value. */
+typedef enum pgm_origin {
+    PGM_FROM_DEFAULT,
+    PGM_FROM_PROFILE,
+    PGM_FROM_LIBPGM, /* one of libpgm's socket options */
+    PGM_FROM_KEY,
+    PGM_FROM_ENVIRONMENT
+} pgm_origin;
+
+/* A window as it was asked for: at most one of these is above 0. */
+typedef struct pgm_window_size {
+    uint64_t packets;
+    uint64_t bytes;
+    uint64_t time;
+} pgm_window_size;
+
+/* libpgm's options as the program set them, which is also how it reads them back. */
+typedef struct pgm_libpgm_values {
+    int32_t numbers[PGM_RDATA_MAX_RTE - PGM_SEND_SOCK + 1];
+    struct pgm_fecinfo_t fec;
+    struct pgm_pgmccinfo_t pgmcc;
+} pgm_libpgm_values;
 
 typedef struct pgm_addr_list {
     uint32_t count;
@@ -43,12 +72,12 @@ typedef struct pgm_config {
     uint32_t send_buffer;    /* 0: sized from rate and stall */
     uint32_t receive_buffer; /* likewise */
     uint64_t stall;
-    char redundant[64];      /* a second interface, or "" */
-    pgm_addr_list sources;   /* if any, hear only these, and join source-specific */
-    pgm_addr_list blocked;   /* never hear these */
-    bool unicast;            /* no multicast at all; implied by the next three */
-    pgm_addr_list to;        /* a source sends to each of these */
-    pgm_addr_list from;      /* a receiver subscribes to each of these */
+    char redundant[64];       /* a second interface, or "" */
+    pgm_addr_list sources;    /* if any, hear only these, and join source-specific */
+    pgm_addr_list blocked;    /* never hear these */
+    bool unicast;             /* no multicast at all; implied by the next three */
+    pgm_addr_list to;         /* a source sends to each of these */
+    pgm_addr_list from;       /* a receiver subscribes to each of these */
     uint32_t max_subscribers; /* a source takes this many subscriptions */
 
     /* Threads */
@@ -58,13 +87,13 @@ typedef struct pgm_config {
     uint64_t busy_poll; /* how long a blocking receive spins before it sleeps */
 
     /* Source */
-    uint64_t rate;        /* 0: no limit, as for the next two */
+    uint64_t rate; /* 0: no limit, as for the next two */
     uint64_t repair_rate;
     uint64_t total_rate;
     uint32_t txw_packets; /* the window ends at whichever limit comes first */
     uint64_t txw_bytes;
-    uint64_t txw_age;     /* 0: no limit */
-    uint64_t holdoff;     /* 0: the asking receiver's round trip */
+    uint64_t txw_age; /* 0: no limit */
+    uint64_t holdoff; /* 0: the asking receiver's round trip */
     uint64_t ambient_spm;
     uint32_t heartbeat_count;
     uint64_t heartbeats[PGM_MAX_HEARTBEATS];
@@ -92,7 +121,7 @@ typedef struct pgm_config {
 
     /* Receiver */
     uint32_t rxw_packets;
-    uint64_t rxw_bytes; /* for each source */
+    uint64_t rxw_bytes;  /* for each source */
     uint64_t max_memory; /* for all of them */
     uint32_t max_sources;
     enum pgm_order order;
@@ -108,7 +137,12 @@ typedef struct pgm_config {
     uint32_t ncf_retries;
     uint32_t data_retries;
 
-    /* The table's own notes go below. */
+    /* What was asked for, from which pgm_config_finish() works out the fields above */
+    uint8_t origins[PGM_OPTION_COUNT]; /* a pgm_origin for each row of the table */
+    enum pgm_profile profile;
+    pgm_window_size window;
+    pgm_window_size receive_window;
+    pgm_libpgm_values libpgm;
 } pgm_config;
 
 /* Fills in the defaults of a socket from pgm_open(), or of a classic one. */
@@ -122,5 +156,9 @@ bool pgm_config_parse(pgm_config *config, const char *options, pgm_error_t **err
  * depends on another, and refuses options that are missing or contradict each other. Afterwards
  * each field holds what its comment says. */
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error);
+
+/* Fails, in the domain PGM_ERROR_DOMAIN_IF, if PGM_OPTIONS holds a mistake. For pgm_getaddrinfo():
+ * libzmq hands a failure of that call to its user, but aborts when a later one fails. */
+bool pgm_config_check_environment(pgm_error_t **error);
 
 #endif
