@@ -1,0 +1,50 @@
+#include "buffer/skb_pool.h"
+
+_Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "notes live in the buffer");
+
+void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources)
+{
+    *pool = (pgm_skb_pool){ .max_bytes = max_bytes, .reserve = max_bytes / 4 / max_sources };
+}
+
+pgm_skb *pgm_skb_new(pgm_skb_pool *pool, size_t size)
+{
+    /* A copy of this is faster than the string instruction that compilers pick for memset. */
+    static const pgm_skb blank = { .users = 1 };
+    const size_t rounded = pgm_trash_round(sizeof(pgm_skb) + size);
+    pgm_skb *skb = pgm_trash_take(&pool->trash, rounded);
+    if (!skb)
+        return NULL;
+    memcpy(skb, &blank, sizeof blank);
+    skb->head = skb->data = skb->tail = skb + 1;
+    skb->end = (char *)skb + rounded;
+    skb->truesize = (uint32_t)rounded;
+    pgm_notes(skb)->holds = 1;
+    pool->bytes += rounded;
+    return skb;
+}
+
+void pgm_skb_release(pgm_skb_pool *pool, pgm_skb *skb)
+{
+    if (--pgm_notes(skb)->holds > 0)
+        return;
+    const size_t size = skb->truesize;
+    pool->bytes -= size;
+    if (__atomic_load_n(&skb->users, __ATOMIC_ACQUIRE) == 1 ||
+        __atomic_sub_fetch(&skb->users, 1, __ATOMIC_ACQ_REL) == 0)
+        pgm_trash_put(&pool->trash, skb, size);
+}
+
+void pgm_skb_set_payload(pgm_skb *skb, size_t offset, size_t length)
+{
+    pgm_notes(skb)->payload_at = (uint16_t)offset;
+    pgm_notes(skb)->length = skb->len = (uint16_t)length;
+    skb->data = pgm_skb_payload(skb);
+    skb->tail = pgm_skb_payload(skb) + length;
+}
+
+void pgm_skb_queue_release(pgm_skb_queue *queue, pgm_skb_pool *pool)
+{
+    for (pgm_skb *skb; (skb = pgm_skb_queue_pop(queue));)
+        pgm_skb_release(pool, skb);
+}

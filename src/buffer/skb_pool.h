@@ -1,0 +1,123 @@
+/* The buffers of received packets, and the account of a receiving socket's memory.
+ *
+ * Programs may take references to a buffer from any thread, so `users` is atomic. All of the
+ * library's own references count as one user and are kept, without atomics, in `holds`. */
+#ifndef PGM_BUFFER_SKB_POOL_H
+#define PGM_BUFFER_SKB_POOL_H
+
+#include "buffer/trash_stack.h"
+#include "wire/packet.h"
+
+#include <pgm/skbuff.h>
+
+typedef struct pgm_sk_buff_t pgm_skb;
+
+enum pgm_skb_flag {
+    PGM_SKB_HAS_FRAGMENT = 1, /* carries OPT_FRAGMENT */
+    PGM_SKB_PIECE = 2,        /* and is less than the whole message */
+    PGM_SKB_BUNDLE = 4,
+    PGM_SKB_REPAIR = 8,
+    PGM_SKB_REBUILT = 16,
+    PGM_SKB_DELIVERED = 32, /* ahead of its turn */
+    PGM_SKB_CODED_LENGTH = 64
+};
+
+/* What the library knows of a buffer. A program may move `data` and `len`, but not these. */
+typedef struct __attribute__((may_alias)) pgm_skb_notes {
+    uint64_t sqn; /* of parity: its group's first */
+    uint64_t arrival_ns;
+    union {
+        struct {
+            pgm_fragment fragment;
+            uint32_t run_packets; /* at either end of a run of neighbouring pieces */
+            uint32_t run_bytes;
+        };
+        struct {
+            uint8_t meta[16];
+            uint8_t index;
+            uint8_t members;
+        } parity;
+    };
+    uint16_t payload_at;
+    uint16_t length;
+    uint8_t holds;
+    uint8_t flags;
+    uint8_t path;
+} pgm_skb_notes;
+
+/* First in, first out. A buffer is in one queue at a time. Starts zeroed. */
+typedef struct pgm_skb_queue {
+    pgm_skb *first;
+    pgm_skb *last;
+} pgm_skb_queue;
+
+typedef struct pgm_skb_pool {
+    pgm_trash_stack trash;
+    uint64_t bytes; /* buffers that the library holds, and what else the windows charge here */
+    uint64_t max_bytes;
+    uint64_t reserve; /* what each source may take even when the pool is nearly full */
+} pgm_skb_pool;
+
+void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources);
+
+/* Whether a source that already has `held` bytes may take `more`. The last quarter of the pool is
+ * kept for sources that hold little, so that a few cannot starve the rest. */
+static inline bool pgm_skb_pool_allows(const pgm_skb_pool *pool, uint64_t held, uint64_t more)
+{
+    const uint64_t limit = held < pool->reserve ? pool->max_bytes : pool->max_bytes / 4 * 3;
+    return pool->bytes + more <= limit;
+}
+
+/* An empty buffer with one hold and room for `size` bytes, or NULL when out of memory. */
+pgm_skb *pgm_skb_new(pgm_skb_pool *pool, size_t size);
+
+/* Drops one hold. After the last, the buffer is recycled unless the program still uses it. */
+void pgm_skb_release(pgm_skb_pool *pool, pgm_skb *skb);
+
+/* Marks where the payload lies, for the library and for the program. */
+void pgm_skb_set_payload(pgm_skb *skb, size_t offset, size_t length);
+
+static inline pgm_skb_notes *pgm_notes(pgm_skb *skb)
+{
+    return (pgm_skb_notes *)skb->cb;
+}
+
+static inline uint8_t *pgm_skb_payload(pgm_skb *skb)
+{
+    return (uint8_t *)(skb + 1) + pgm_notes(skb)->payload_at;
+}
+
+static inline pgm_skb *pgm_skb_hold(pgm_skb *skb)
+{
+    pgm_notes(skb)->holds++;
+    return skb;
+}
+
+static inline pgm_skb *pgm_skb_queue_next(const pgm_skb *skb)
+{
+    return skb->link_.data;
+}
+
+static inline void pgm_skb_queue_push(pgm_skb_queue *queue, pgm_skb *skb)
+{
+    skb->link_.data = NULL;
+    if (queue->first)
+        queue->last->link_.data = skb;
+    else
+        queue->first = skb;
+    queue->last = skb;
+}
+
+/* NULL if it is empty. */
+static inline pgm_skb *pgm_skb_queue_pop(pgm_skb_queue *queue)
+{
+    pgm_skb *skb = queue->first;
+    if (skb)
+        queue->first = pgm_skb_queue_next(skb);
+    return skb;
+}
+
+/* Empties the queue, dropping a hold on each. */
+void pgm_skb_queue_release(pgm_skb_queue *queue, pgm_skb_pool *pool);
+
+#endif

@@ -1,0 +1,82 @@
+/* What the source and the receiver of one socket share: its identity and options, the time, random
+ * numbers, and the two queues through which they speak, of control packets and of news. The socket
+ * layer sets the time and empties the queues. */
+#ifndef PGM_PROTOCOL_CONTEXT_H
+#define PGM_PROTOCOL_CONTEXT_H
+
+#include "base/datagram.h"
+#include "base/numbers.h"
+#include "config/config.h"
+#include "stats/store.h"
+#include "wire/packet.h"
+
+enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096 };
+
+typedef struct pgm_outbox {
+    size_t count;
+    pgm_outgoing packets[PGM_OUTBOX_SIZE];
+    struct {
+        pgm_addr to;
+        uint8_t bytes[PGM_MAX_CONTROL_SIZE];
+    } storage[PGM_OUTBOX_SIZE];
+} pgm_outbox;
+
+typedef struct pgm_news {
+    struct pgm_event *events;
+    size_t capacity;
+    size_t first;
+    size_t end;
+} pgm_news;
+
+typedef struct pgm_context {
+    const pgm_config *config;
+    pgm_stats_store *store;
+    struct pgm_socket_stats *stats;
+    uint64_t now;
+    uint64_t wall_offset; /* now + this is the wall clock, modulo 2^64 */
+    uint64_t secret;
+    uint64_t random_state;
+    pgm_tsi_t tsi;
+    uint16_t port; /* as in pgm_packet */
+    uint32_t ip_overhead; /* IP and UDP headers */
+    pgm_addr group;
+    unsigned path_count;
+    pgm_addr addresses[PGM_MAX_PATHS];
+    pgm_news news;
+    pgm_outbox outbox;
+} pgm_context;
+
+void pgm_context_seed(pgm_context *context, uint64_t seed);
+uint64_t pgm_random(pgm_context *context);
+
+/* From 0 up to, but not including, 1. */
+double pgm_random_fraction(pgm_context *context);
+
+/* Sets the fields that every packet has, for one with no options and no payload. */
+void pgm_packet_begin(const pgm_context *context, pgm_packet *packet, uint8_t type,
+                      const pgm_tsi_t *source);
+
+/* Queues a packet that has no payload, for `to` or, if that is NULL, the group. A full outbox
+ * drops it, as a network might. */
+void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
+              uint8_t flags);
+
+static inline bool pgm_outbox_is_full(const pgm_context *context)
+{
+    return context->outbox.count == PGM_OUTBOX_SIZE;
+}
+
+void pgm_outbox_remove(pgm_outbox *outbox, size_t count);
+
+/* Stamps the event with the time, and writes it to the log; a loss also to the statistics. */
+void pgm_record_event(pgm_context *context, struct pgm_event *event);
+
+/* Records an event that has no place in a source's data, and queues it if the program listens. */
+void pgm_announce(pgm_context *context, struct pgm_event *event);
+
+/* Announces an event of our own source; `address` may be NULL. */
+void pgm_announce_own(pgm_context *context, uint32_t type, const pgm_addr *address, uint32_t code);
+
+bool pgm_news_take(pgm_news *news, struct pgm_event *event);
+
+#endif

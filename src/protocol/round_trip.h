@@ -1,0 +1,30 @@
+/* A smoothed round-trip time and its variation, as in RFC 6298. Starts zeroed. */
+#ifndef PGM_PROTOCOL_ROUND_TRIP_H
+#define PGM_PROTOCOL_ROUND_TRIP_H
+
+#include "base/numbers.h"
+
+typedef struct pgm_round_trip {
+    uint64_t smoothed; /* 0 until measured */
+    uint64_t variation;
+} pgm_round_trip;
+
+static inline void pgm_round_trip_add(pgm_round_trip *trip, uint64_t sample)
+{
+    sample = pgm_max(sample, 1);
+    if (trip->smoothed == 0) {
+        *trip = (pgm_round_trip){ .smoothed = sample, .variation = sample / 2 };
+        return;
+    }
+    const uint64_t error = pgm_max(sample, trip->smoothed) - pgm_min(sample, trip->smoothed);
+    trip->variation = (3 * trip->variation + error) / 4;
+    trip->smoothed = (7 * trip->smoothed + sample) / 8;
+}
+
+/* An answer that takes longer than this was probably lost. */
+static inline uint64_t pgm_round_trip_timeout(const pgm_round_trip *trip)
+{
+    return trip->smoothed + pgm_max(4 * trip->variation, trip->smoothed / 4);
+}
+
+#endif
