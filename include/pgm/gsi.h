@@ -22,7 +22,7 @@ typedef struct pgm_gsi_t {
 /* Room for a GSI as text, with its terminator. */
 #define PGM_GSISTRLEN ((size_t)24)
 
-/* The last six bytes of the MD5 of the data, which must be at least two bytes; of the string (a
+/* The last six bytes of the MD5 of the data, which must not be empty; of the string (a
  * negative length means all of it); or of the host's name. These never block. */
 bool pgm_gsi_create_from_data(pgm_gsi_t *gsi, const uint8_t *data, size_t length);
 bool pgm_gsi_create_from_string(pgm_gsi_t *gsi, const char *text, ssize_t length);
@@ -32,7 +32,7 @@ bool pgm_gsi_create_from_hostname(pgm_gsi_t *gsi, pgm_error_t **error);
  * an error of domain IF, on a host with no IPv4 address. */
 bool pgm_gsi_create_from_addr(pgm_gsi_t *gsi, pgm_error_t **error);
 
-/* Writes dotted decimal bytes, cut to fit. Returns the length written, or -1 if it was cut. */
+/* Writes dotted decimal bytes, cut to fit. Returns the whole length, as snprintf() does. */
 int pgm_gsi_print_r(const pgm_gsi_t *gsi, char *text, size_t size);
 
 /* The same, into a buffer of the calling thread that its next call overwrites. */

@@ -21,7 +21,7 @@ typedef struct pgm_tsi_t {
 /* Room for a TSI as text, with its terminator. */
 #define PGM_TSISTRLEN ((size_t)30)
 
-/* Writes the GSI, a dot and the port, cut to fit. Returns the length written, or -1 if cut. */
+/* Writes the GSI, a dot and the port, cut to fit. Returns the whole length, as snprintf(). */
 int pgm_tsi_print_r(const pgm_tsi_t *tsi, char *text, size_t size);
 
 /* The same, into a buffer of the calling thread that its next call overwrites. */

@@ -1,4 +1,5 @@
 /* Network strings: [interface][;[group{,group}][;send group]]. */
+#include "config/config.h"
 #include "net/interfaces.h"
 #include "net/resolve.h"
 
@@ -185,6 +186,9 @@ bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
     network net = { .family = family };
     fields given;
 
+    /* Here, because this is the failure that libzmq turns into an error and not an abort. */
+    if (!pgm_config_check_environment(error))
+        return false;
     if (!text || !result)
         return refuse(error, PGM_ERROR_INVAL, "NULL", "a string and a result are needed");
     if (family != AF_UNSPEC && family != AF_INET && family != AF_INET6)

@@ -20,11 +20,11 @@ static bool begin(const pgm_gsi_t *gsi, char name[HOST_NAME_MAX + 1], pgm_error_
 
 bool pgm_gsi_create_from_hostname(pgm_gsi_t *gsi, pgm_error_t **error)
 {
-    char name[HOST_NAME_MAX + 2] = "";
+    char name[HOST_NAME_MAX + 1] = "";
 
-    /* A name may be shorter than the two bytes that a GSI is made from. */
+    /* An empty name counts as its terminator. */
     return begin(gsi, name, error) &&
-           pgm_gsi_create_from_data(gsi, (const uint8_t *)name, MAX(strlen(name), 2));
+           pgm_gsi_create_from_data(gsi, (const uint8_t *)name, MAX(strlen(name), 1));
 }
 
 /* Debian gives every host's name the same loopback address, which would identify none. */

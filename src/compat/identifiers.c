@@ -11,8 +11,8 @@ bool pgm_gsi_create_from_data(pgm_gsi_t *gsi, const uint8_t *data, size_t length
     uint8_t digest[16];
     gsize digest_size = sizeof digest;
 
-    if (!gsi || !data || length < 2 || length > G_MAXSSIZE)
-        return pgm_fail("a GSI needs somewhere to go, and at least two bytes to be made from");
+    if (!gsi || !data || !length || length > G_MAXSSIZE)
+        return pgm_fail("a GSI needs somewhere to go, and at least one byte to be made from");
     g_autoptr(GChecksum) md5 = g_checksum_new(G_CHECKSUM_MD5);
     g_checksum_update(md5, data, (gssize)length);
     g_checksum_get_digest(md5, digest, &digest_size);
@@ -26,18 +26,12 @@ bool pgm_gsi_create_from_string(pgm_gsi_t *gsi, const char *text, ssize_t length
                                     text && length < 0 ? strlen(text) : (size_t)length);
 }
 
-static int fitted(int length, size_t size)
-{
-    return (size_t)length < size ? length : -1;
-}
-
 int pgm_gsi_print_r(const pgm_gsi_t *gsi, char *text, size_t size)
 {
-    if (!gsi || !text)
+    if (!gsi || !text || !size)
         return -1;
     const uint8_t *id = gsi->identifier;
-    return fitted(
-        snprintf(text, size, "%u.%u.%u.%u.%u.%u", id[0], id[1], id[2], id[3], id[4], id[5]), size);
+    return snprintf(text, size, "%u.%u.%u.%u.%u.%u", id[0], id[1], id[2], id[3], id[4], id[5]);
 }
 
 char *pgm_gsi_print(const pgm_gsi_t *gsi)
@@ -56,10 +50,10 @@ int pgm_tsi_print_r(const pgm_tsi_t *tsi, char *text, size_t size)
 {
     char gsi[PGM_GSISTRLEN];
 
-    if (!tsi || !text)
+    if (!tsi || !text || !size)
         return -1;
     pgm_gsi_print_r(&tsi->gsi, gsi, sizeof gsi);
-    return fitted(snprintf(text, size, "%s.%u", gsi, ntohs(tsi->sport)), size);
+    return snprintf(text, size, "%s.%u", gsi, ntohs(tsi->sport));
 }
 
 char *pgm_tsi_print(const pgm_tsi_t *tsi)
