@@ -80,7 +80,7 @@ typedef struct pgm_kernel {
     bool is_raw;
 
     pgm_path paths[PGM_MAX_PATHS];
-    int monitor; /* netlink: news of links and addresses */
+    int monitor;          /* netlink: news of links and addresses */
     bool are_links_stale; /* there was news, but the interfaces could not be listed */
     pgm_joined_group *groups;
 
@@ -174,7 +174,8 @@ extern const pgm_addr pgm_relay_address;
 void pgm_kernel_relay(pgm_transport *self, const pgm_incoming *origin, const uint8_t *bytes,
                       size_t length);
 
-/* Restores the origin of a datagram that came to pgm_relay_address. False if it is to be dropped. */
+/* Restores the origin of a datagram that came to pgm_relay_address. False if it is to be dropped.
+ */
 bool pgm_relay_accept(pgm_kernel *kernel, pgm_incoming *datagram);
 
 /* kernel_wait.c */

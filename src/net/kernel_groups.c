@@ -155,8 +155,8 @@ static pgm_joined_group **find_group(pgm_kernel *kernel, const pgm_link *link,
                                      const pgm_addr *group)
 {
     pgm_joined_group **at = &kernel->groups;
-    while (*at && !(pgm_addr_same_host(&(*at)->group, group) &&
-                    strcmp((*at)->link.name, link->name) == 0))
+    while (*at &&
+           !(pgm_addr_same_host(&(*at)->group, group) && strcmp((*at)->link.name, link->name) == 0))
         at = &(*at)->next;
     return at;
 }

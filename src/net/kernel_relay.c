@@ -45,7 +45,8 @@ void pgm_kernel_relay(pgm_transport *self, const pgm_incoming *origin, const uin
 
     origin_note note = { .is_ipv6 = origin->from.family == AF_INET6,
                          .path = origin->path,
-                         .port = { (uint8_t)(origin->from.port >> 8), (uint8_t)origin->from.port } };
+                         .port = { (uint8_t)(origin->from.port >> 8),
+                                   (uint8_t)origin->from.port } };
     memcpy(note.magic, note_magic, sizeof note.magic);
     memcpy(note.address, origin->from.bytes, sizeof note.address);
     pgm_addr everyone = pgm_relay_address;
@@ -72,10 +73,11 @@ bool pgm_relay_accept(pgm_kernel *kernel, pgm_incoming *datagram)
     if (datagram->length == sizeof note &&
         memcmp(datagram->bytes, note_magic, sizeof note_magic) == 0) {
         memcpy(&note, datagram->bytes, sizeof note);
-        *kept = (pgm_relay_note){ .origin = { .family = note.is_ipv6 ? AF_INET6 : AF_INET,
-                                              .port = (uint16_t)(note.port[0] << 8 | note.port[1]) },
-                                  .relay_port = relay_port,
-                                  .path = note.path < kernel->public.path_count ? note.path : 0 };
+        *kept =
+            (pgm_relay_note){ .origin = { .family = note.is_ipv6 ? AF_INET6 : AF_INET,
+                                          .port = (uint16_t)(note.port[0] << 8 | note.port[1]) },
+                              .relay_port = relay_port,
+                              .path = note.path < kernel->public.path_count ? note.path : 0 };
         memcpy(kept->origin.bytes, note.address, note.is_ipv6 ? 16 : 4);
         return false;
     }

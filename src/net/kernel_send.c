@@ -87,9 +87,9 @@ static size_t fan_out(pgm_kernel *kernel, const pgm_outgoing *packets, size_t co
     int reason = EHOSTUNREACH;
     for (; state.next_destination < kernel->destination_count; state.next_destination++) {
         const pgm_addr *to = &kernel->destinations[state.next_destination];
-        const size_t sent = state.sent_to_next + send_on_path(kernel, 0, to,
-                                                              &packets[state.sent_to_next],
-                                                              state.count - state.sent_to_next);
+        const size_t sent =
+            state.sent_to_next + send_on_path(kernel, 0, to, &packets[state.sent_to_next],
+                                              state.count - state.sent_to_next);
         if (sent < state.count && is_passing(errno)) {
             state.sent_to_next = sent;
             kernel->unfinished = state;

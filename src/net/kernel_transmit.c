@@ -79,7 +79,8 @@ static void add_control(struct msghdr *message, int level, int type, const void 
 {
     struct cmsghdr *control =
         (struct cmsghdr *)((uint8_t *)message->msg_control + message->msg_controllen);
-    *control = (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = level, .cmsg_type = type };
+    *control =
+        (struct cmsghdr){ .cmsg_len = CMSG_LEN(size), .cmsg_level = level, .cmsg_type = type };
     memcpy(CMSG_DATA(control), value, size);
     message->msg_controllen += CMSG_SPACE(size);
 }
@@ -121,7 +122,8 @@ static unsigned fill_outbox(pgm_kernel *kernel, const pgm_outgoing *packets, siz
     pgm_outbox *outbox = kernel->outbox;
     unsigned made = 0;
     size_t vectors = 0;
-    for (size_t at = 0; at < count && made < MAX_MESSAGES && vectors + longest_run <= MAX_VECTORS;) {
+    for (size_t at = 0;
+         at < count && made < MAX_MESSAGES && vectors + longest_run <= MAX_VECTORS;) {
         const size_t run =
             run_length(&packets[at], MIN(count - at, longest_run), outbox->heeded_flags);
         struct msghdr *message = &outbox->messages[made].msg_hdr;
@@ -159,7 +161,8 @@ static size_t post(pgm_kernel *kernel, int fd, unsigned count)
     return outbox->ends[sent - 1];
 }
 
-/* A run can fail for the device's sake or for its packets'. Its first packet, alone, tells which. */
+/* A run can fail for the device's sake or for its packets'. Its first packet, alone, tells which.
+ */
 static size_t retry_unsegmented(pgm_kernel *kernel, pgm_path *path, const pgm_outgoing *first)
 {
     const int reason = errno;
