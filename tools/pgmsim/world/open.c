@@ -21,9 +21,10 @@ static pgm_sock_t *adopt(sim_world *world, pgm_sock_t *sock, pgm_error_t *error)
 
 pgm_sock_t *sim_open(sim_host *host, const char *options, int roles)
 {
-    char *endpoint = strstr(options, "://") ? g_strdup(options)
-                                            : g_strdup_printf("epgm://" SIM_GROUP ":%d%s%s",
-                                                              SIM_PORT, *options ? "?" : "", options);
+    char *endpoint = strstr(options, "://")
+                         ? g_strdup(options)
+                         : g_strdup_printf("epgm://" SIM_GROUP ":%d%s%s", SIM_PORT,
+                                           *options ? "?" : "", options);
     pgm_error_t *error = NULL;
     sim_use_host(host);
     pgm_sock_t *sock = pgm_open(endpoint, roles, &error);

@@ -5,8 +5,9 @@ void sim_datagram_parse(sim_datagram *datagram)
 {
     sim_packet *packet = &datagram->packet;
     memset(&packet->pgm, 0, sizeof packet->pgm);
-    packet->is_valid = pgm_packet_parse(packet->bytes, packet->length, &packet->pgm) == PGM_PARSED &&
-                       pgm_packet_verify(packet->bytes, packet->length);
+    packet->is_valid =
+        pgm_packet_parse(packet->bytes, packet->length, &packet->pgm) == PGM_PARSED &&
+        pgm_packet_verify(packet->bytes, packet->length);
     if (!packet->is_valid)
         memset(&packet->pgm, 0, sizeof packet->pgm);
 }
@@ -73,7 +74,8 @@ static bool apply_drop_rule(const sim_packet *packet, enum sim_stage stage, sim_
                             void *data)
 {
     drop_rule *rule = data;
-    const bool is_here = rule->host ? stage == SIM_ARRIVED && host == rule->host : stage == SIM_SENT;
+    const bool is_here =
+        rule->host ? stage == SIM_ARRIVED && host == rule->host : stage == SIM_SENT;
     if (!is_here || !packet->is_valid || rule->times == 0 ||
         (rule->type != SIM_ANY && rule->type != packet->pgm.type) ||
         (rule->sqn != SIM_ANY && rule->sqn != packet->pgm.sqn))

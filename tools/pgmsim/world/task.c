@@ -139,7 +139,8 @@ void sim_block(sim_world *world, sim_socket *socket, unsigned descriptors, uint6
 {
     if (sim_is_over(world)) {
         if (++world->clock_reads > BLOCKS_AFTER_END && socket)
-            g_error("a call goes on blocking after: %s", world->failure ? world->failure : "the end");
+            g_error("a call goes on blocking after: %s",
+                    world->failure ? world->failure : "the end");
         return;
     }
     sim_task *task = world->current_task ? world->current_task : spare_waiter(world);
