@@ -1,7 +1,4 @@
-add_library(tools_common STATIC options.c privileges.c signals.c text.c)
+add_library(tools_common STATIC options.c privileges.c signals.c socket.c text.c)
 target_include_directories(tools_common PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_include_directories(tools_common PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(tools_common PUBLIC PkgConfig::GLIB m)
-if(EXISTS ${PROJECT_SOURCE_DIR}/include/pgm/pgm.h)
-  target_sources(tools_common PRIVATE socket.c)
-endif()

@@ -1,0 +1,102 @@
+/* pgmcat: a file or a pipe to any number of receivers. */
+#include "pgmcat.h"
+
+#include <string.h>
+
+static int receivers;
+static char *timeout;
+static gboolean keep_going;
+static gboolean plain;
+static gboolean quiet;
+
+static const GOptionEntry options[] = {
+    { "receivers", 'n', 0, G_OPTION_ARG_INT, &receivers,
+      "send: wait for N receivers, and fail unless they get everything", "N" },
+    { "timeout", 't', 0, G_OPTION_ARG_STRING, &timeout,
+      "Wait no longer for a sender, or for --receivers (30s, 5min)", "TIME" },
+    { "keep-going", 'k', 0, G_OPTION_ARG_NONE, &keep_going,
+      "recv: go on after a gap, and keep what arrived", NULL },
+    { "plain", 0, 0, G_OPTION_ARG_NONE, &plain, "Bare messages, to or from another PGM program",
+      NULL },
+    { "quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL },
+    { 0 },
+};
+
+static const struct tool_info info = {
+    .name = "pgmcat",
+    .arguments = "send|recv ENDPOINT [FILE]",
+    .summary = "Sends a file, or standard input, to any number of receivers. Start those first.\n"
+               "Without a rate in the endpoint, it goes as fast as the slowest of them.\n"
+               "Exit status: 0 the whole stream, 1 an error, 2 bad usage, 3 incomplete.",
+    .examples = "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' disk.img\n"
+                "  pgmcat send 'epgm://eth0;239.192.0.1:7500' disk.img --receivers 3\n"
+                "  tar -c photos | pgmcat send 'epgm://eth0;239.192.0.1:7500?rate=100Mbit'\n"
+                "  pgmcat send 'epgm://239.192.0.1:7500?to=10.0.0.2,10.0.0.3' disk.img\n",
+    .options = options,
+};
+
+static int64_t parse_timeout(const char *text)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = { { "", 1 },   { "ms", 1e-3 }, { "s", 1 },   { "sec", 1 },
+                  { "m", 60 }, { "min", 60 },  { "h", 3600 } };
+    char *end = NULL;
+    const double number = g_ascii_strtod(text, &end);
+    g_autofree char *unit = g_strstrip(g_strdup(end));
+    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
+        const double seconds = number * units[i].seconds;
+        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && seconds >= 1e-3 && seconds <= 1e9)
+            return (int64_t)(seconds * 1e6);
+    }
+    tool_usage_error("--timeout '%s' is not a time from 1ms up, such as 30s, 1.5min or 2h", text);
+}
+
+static bool parse_direction(const char *word)
+{
+    if (strcmp(word, "recv") == 0 || strcmp(word, "receive") == 0)
+        return false;
+    if (strcmp(word, "send") != 0)
+        tool_usage_error("'%s' is neither send nor recv", word);
+    return true;
+}
+
+static void check_options(bool sending)
+{
+    if (receivers < 0)
+        tool_usage_error("--receivers %d is not a number of receivers", receivers);
+    if (sending && keep_going)
+        tool_usage_error("--keep-going is for recv");
+    if (!sending && receivers > 0)
+        tool_usage_error("--receivers is for send");
+    if (sending && timeout != NULL && receivers == 0)
+        tool_usage_error("a sender's --timeout limits the wait for --receivers, so give that too");
+}
+
+int main(int argc, char **argv)
+{
+    tool_init(&info, &argc, &argv);
+    if (argc < 2)
+        tool_usage_error("say send or recv, and an endpoint");
+    const bool sending = parse_direction(argv[1]);
+    if (argc < 3)
+        tool_usage_error("no endpoint; one is 'epgm://eth0;239.192.0.1:7500', with the quotes");
+    if (argc > 4)
+        tool_usage_error("one file at a time, so '%s' is too many; tar can join several", argv[4]);
+    check_options(sending);
+
+    const struct request request = {
+        .endpoint = argv[2],
+        .path = argc == 4 && strcmp(argv[3], "-") != 0 ? argv[3] : NULL,
+        .receivers = (unsigned)receivers,
+        .timeout_us = timeout != NULL ? parse_timeout(timeout) : 0,
+        .keep_going = keep_going,
+        .plain = plain,
+        .quiet = quiet,
+    };
+    const int status = sending ? send_stream(&request) : receive_stream(&request);
+    if (status != TOOL_OK)
+        tool_end_by_signal();
+    return tool_finish(status);
+}

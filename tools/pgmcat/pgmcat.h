@@ -1,0 +1,36 @@
+/* What the command line asks of a transfer, and its two ends. */
+#ifndef PGMCAT_H
+#define PGMCAT_H
+
+#include "tool.h"
+
+enum { PGMCAT_INCOMPLETE = 3 };
+
+/* The codes of pgm_abort(). They travel between releases, so the numbers stay. */
+enum abort_reason {
+    ABORT_INTERRUPTED = 1,
+    ABORT_INPUT_FAILED = 2,
+    ABORT_TOO_FEW_RECEIVERS = 3,
+    ABORT_SEND_FAILED = 4
+};
+
+struct request {
+    const char *endpoint;
+    const char *path;   /* NULL: standard input or output */
+    unsigned receivers; /* to wait for */
+    int64_t timeout_us; /* for the other end to appear; 0: none */
+    bool keep_going;
+    bool plain;
+    bool quiet;
+};
+
+/* Each returns the exit status. */
+int send_stream(const struct request *request);
+int receive_stream(const struct request *request);
+
+/* The endpoint with the defaults of a transfer added. Exits if it has an option that a transfer
+ * cannot work with. Free the result with g_free(). */
+char *endpoint_for_sender(const struct request *request);
+char *endpoint_for_receiver(const struct request *request);
+
+#endif
