@@ -1,0 +1,97 @@
+"""Debian's OpenPGM at the other end, through 5% loss, with sizes from 1 byte to 16 fragments."""
+
+import collections
+import subprocess
+
+import pytest
+from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, peer
+
+from harness import need_program, wait_until
+
+COUNT = 1000
+GROUPS = {4: GROUP, 6: "[ff08::1]"}
+
+
+def classic(bed, host, library, mode, scheme="epgm", group=GROUP):
+    command = [peer("interop_classic"), mode, scheme, f"eth0;{group}", PORT, COUNT]
+    process = bed.spawn(host, *command, env=LIBRARIES[library]).wait_for("ready")
+    if mode != "send":
+        assert_runs_on(process, library)
+    return process
+
+
+def modern(bed, host, mode, address, count=COUNT):
+    return bed.spawn(host, peer("interop_endpoint"), mode, address, count).wait_for("ready")
+
+
+@pytest.mark.parametrize("version", [4, 6])
+@pytest.mark.parametrize("scheme", ["epgm", "pgm"])
+def test_openpgm_sends_to_both_of_our_apis(testbed, scheme, version):
+    bed = testbed(hosts=3, loss=5)
+    group = GROUPS[version]
+    receivers = [
+        classic(bed, 2, "ours", "recv", scheme, group),
+        modern(bed, 3, "recv", endpoint(scheme, group)),
+    ]
+    assert_runs_on(classic(bed, 1, "openpgm", "send", scheme, group), "openpgm")
+    for receiver in receivers:
+        assert f"received {COUNT}\n" in receiver.finish().out
+    assert int(receivers[1].out.split()[-1]) > COUNT / 20, "the loss was not there to repair"
+
+
+@pytest.mark.parametrize("api", ["classic", "endpoint"])
+@pytest.mark.parametrize("version", [4, 6])
+@pytest.mark.parametrize("scheme", ["epgm", "pgm"])
+def test_we_send_to_openpgm(testbed, scheme, version, api):
+    """Two receivers, so that each also sees repairs that it did not ask for."""
+    bed = testbed(hosts=3, loss=5)
+    group = GROUPS[version]
+    receivers = [classic(bed, host, "openpgm", "recv", scheme, group) for host in (2, 3)]
+    if api == "classic":
+        sender = classic(bed, 1, "ours", "send", scheme, group)
+        assert_runs_on(sender, "ours")
+    else:
+        sender = modern(bed, 1, "send", endpoint(scheme, group) + "?rate=80Mbit&spm=30ms")
+    for receiver in receivers:
+        assert f"received {COUNT}\n" in receiver.finish().out
+    end(sender)
+
+
+def test_openpgm_never_takes_a_bundle_for_a_message(testbed):
+    bed = testbed(hosts=3, loss=5)
+    listener = classic(bed, 2, "openpgm", "list")
+    bundles = bed.nft(2, f"udp dport {PORT} @th,96,8 {{ 6, 7 }} counter")
+    receiver = modern(bed, 3, "recv", endpoint())
+    sender = modern(bed, 1, "send", endpoint() + "?rate=80Mbit&spm=30ms&bundle=on&linger=100ms")
+    receiver.finish()
+    end(sender, listener)
+
+    assert bundles.packets() > COUNT / 10
+    assert "not a message" not in listener.out
+
+
+def test_tshark_finds_nothing_wrong_in_our_traffic(testbed, tmp_path):
+    bed = testbed(hosts=2, loss=5)
+    capture = tmp_path / "ours.pcap"
+    with capture.open("wb") as file:
+        command = [need_program("tcpdump"), "-i", "lan", "-B", 32768, "-U", "--immediate-mode"]
+        command += ["-Z", "root", "-w", "-", "udp or ip proto 113"]
+        tcpdump = bed.spawn(0, *command, stdout=file).wait_for("listening on")
+    for scheme in ("epgm", "pgm"):
+        receiver = modern(bed, 2, "recv", endpoint(scheme), 200)
+        sender = modern(bed, 1, "send", endpoint(scheme) + "?rate=80Mbit&linger=50ms", 200)
+        receiver.finish()
+        end(sender)
+    wait_until(lambda: capture.stat().st_size > 1_000_000, "the capture")
+    end(tcpdump)
+
+    fields = ["ip.proto", "pgm.hdr.type", "pgm.hdr.cksum.status", "_ws.malformed"]
+    command = [need_program("tshark"), "-nr", capture, "-d", f"udp.port=={PORT},pgm", "-Tfields"]
+    command += ["-o", "pgm.check_checksum:TRUE", *(f"-e{field}" for field in fields)]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    seen = collections.Counter(tuple(line.split("\t")) for line in lines)
+    good = "1"
+    assert {key[2:] for key in seen} == {(good, "")}, seen
+    spm, odata, rdata, nak, ncf = "0x00", "0x04", "0x05", "0x08", "0x0a"
+    for protocol in ("17", "113"):
+        assert {key[1] for key in seen if key[0] == protocol} >= {spm, odata, rdata, nak, ncf}
