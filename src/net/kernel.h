@@ -35,6 +35,7 @@ typedef struct pgm_path {
     int sender;
     uint32_t joined_index; /* where the sender joined its own group, for TTL 0 */
     bool is_up;
+    bool is_connected; /* to the send group */
     bool can_segment;
 } pgm_path;
 

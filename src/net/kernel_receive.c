@@ -136,13 +136,22 @@ static bool describe(pgm_kernel *kernel, pgm_input *input, struct mmsghdr *messa
     return true;
 }
 
+static int read_messages(int fd, struct mmsghdr *messages, unsigned most)
+{
+    if (most > 1)
+        return recvmmsg(fd, messages, most, 0, NULL);
+    const ssize_t length = recvmsg(fd, &messages->msg_hdr, 0);
+    messages->msg_len = (unsigned)length;
+    return length < 0 ? -1 : 1;
+}
+
 /* Returns whether the kernel may hold more. */
 static bool read_input(pgm_kernel *kernel, pgm_input *input, unsigned most)
 {
     pgm_inbox *inbox = kernel->inbox;
     if (most > SLOTS - inbox->filled)
         most = SLOTS - inbox->filled;
-    const int count = recvmmsg(input->fd, &inbox->messages[inbox->filled], most, 0, NULL);
+    const int count = read_messages(input->fd, &inbox->messages[inbox->filled], most);
     if (count < 0)
         return errno == EINTR;
     for (int i = 0; i < count; i++) {
@@ -154,9 +163,14 @@ static bool read_input(pgm_kernel *kernel, pgm_input *input, unsigned most)
     return (unsigned)count == most;
 }
 
-static bool read_main_input(pgm_kernel *kernel)
+static bool read_main_input(pgm_kernel *kernel, bool is_after_empty_spin)
 {
     pgm_inbox *inbox = kernel->inbox;
+    /* What ends a spin is most likely alone, and looking for a second datagram would delay it. */
+    if (is_after_empty_spin) {
+        read_input(kernel, &kernel->main_input, 1);
+        return false;
+    }
     const bool more = read_input(kernel, &kernel->main_input, inbox->batch_slots);
     if (inbox->filled > 0) {
         const unsigned fit = BYTES_A_BATCH / (inbox->messages[inbox->filled - 1].msg_len + 1);
@@ -192,6 +206,7 @@ size_t pgm_kernel_receive(pgm_transport *self, const pgm_incoming **datagrams, b
 {
     pgm_kernel *kernel = pgm_kernel_of(self);
     pgm_inbox *inbox = kernel->inbox;
+    const bool was_empty = inbox->filled == 0;
     inbox->filled = inbox->count = 0;
     *datagrams = inbox->datagrams;
     *more = false;
@@ -207,7 +222,7 @@ size_t pgm_kernel_receive(pgm_transport *self, const pgm_incoming **datagrams, b
     if (has_sides && is_side_due)
         *more = read_side_inputs(kernel);
     if (has_main)
-        *more |= read_main_input(kernel);
+        *more |= read_main_input(kernel, is_spinning && was_empty);
     if (has_sides && !is_side_due && !is_spinning && inbox->filled == 0)
         *more |= read_side_inputs(kernel);
     return inbox->count;

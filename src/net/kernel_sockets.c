@@ -269,9 +269,33 @@ bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error)
     return true;
 }
 
+/* Linux lets TTL 0 out onto the wire unless the host is a member of the group. */
+static bool join_own_group(const pgm_kernel *kernel, pgm_path *path)
+{
+    struct group_req request = { .gr_interface = path->joined_index };
+    pgm_addr_to_sockaddr(&kernel->send_group, &request.gr_group);
+    const int level = pgm_kernel_ip_level(kernel);
+    if (path->joined_index != 0)
+        (void)setsockopt(path->sender, level, MCAST_LEAVE_GROUP, &request, sizeof request);
+    request.gr_interface = path->joined_index = path->link.index;
+    return setsockopt(path->sender, level, MCAST_JOIN_GROUP, &request, sizeof request) == 0;
+}
+
+/* This only makes sends cheaper. IPv6 does without, because connecting can tie a socket to an
+ * interface index for good. */
+static void connect_to_group(const pgm_kernel *kernel, pgm_path *path)
+{
+    pgm_addr group = kernel->send_group;
+    group.port = (uint16_t)kernel->config->multicast_port;
+    struct sockaddr_storage name;
+    const socklen_t length = pgm_addr_to_sockaddr(&group, &name);
+    path->is_connected = kernel->family == AF_INET && !kernel->is_raw &&
+                         connect(path->sender, (struct sockaddr *)&name, length) == 0;
+}
+
 bool pgm_sockets_aim(pgm_kernel *kernel, pgm_path *path)
 {
-    if (kernel->config->unicast)
+    if (kernel->config->unicast || kernel->send_group.family == AF_UNSPEC)
         return true;
     const int fd = path->sender;
     const struct ip_mreqn interface = { .imr_ifindex = (int)path->link.index };
@@ -279,17 +303,10 @@ bool pgm_sockets_aim(pgm_kernel *kernel, pgm_path *path)
             ? setsockopt(fd, IPPROTO_IP, IP_MULTICAST_IF, &interface, sizeof interface) != 0
             : !pgm_set_int_option(fd, IPPROTO_IPV6, IPV6_MULTICAST_IF, interface.imr_ifindex))
         return false;
-    if (kernel->config->ttl != 0 || kernel->send_group.family == AF_UNSPEC)
-        return true;
-
-    /* Linux lets TTL 0 out onto the wire unless the host is a member of the group. */
-    struct group_req request = { .gr_interface = path->joined_index };
-    pgm_addr_to_sockaddr(&kernel->send_group, &request.gr_group);
-    const int level = pgm_kernel_ip_level(kernel);
-    if (path->joined_index != 0)
-        (void)setsockopt(fd, level, MCAST_LEAVE_GROUP, &request, sizeof request);
-    request.gr_interface = path->joined_index = path->link.index;
-    return setsockopt(fd, level, MCAST_JOIN_GROUP, &request, sizeof request) == 0;
+    if (kernel->config->ttl == 0 && !join_own_group(kernel, path))
+        return false;
+    connect_to_group(kernel, path);
+    return true;
 }
 
 void pgm_sockets_close(pgm_kernel *kernel)

@@ -25,7 +25,8 @@ struct pgm_outbox {
     size_t ends[MAX_MESSAGES]; /* packets in this message and those before it */
     struct iovec vectors[MAX_VECTORS];
     alignas(struct cmsghdr) uint8_t controls[MAX_MESSAGES][CONTROL_SIZE];
-    struct sockaddr_storage name;
+    struct sockaddr_storage address;
+    struct sockaddr *name; /* the address, or NULL where the socket is connected to it */
     socklen_t name_length;
     uint8_t heeded_flags;
 };
@@ -39,7 +40,18 @@ static void address_outbox(pgm_kernel *kernel, const pgm_path *path, const pgm_a
 {
     const pgm_config *config = kernel->config;
     pgm_outbox *outbox = kernel->outbox;
-    const bool is_group = pgm_addr_is_multicast(to);
+    const bool is_send_group = to == &kernel->send_group;
+    const bool is_group = is_send_group || pgm_addr_is_multicast(to);
+    /* IPv6 lets only privileged programs add a router alert. */
+    outbox->heeded_flags =
+        (config->router_alert && kernel->family == AF_INET ? PGM_OUT_ROUTER_ALERT : 0) |
+        (is_group && config->ttl > 1 ? PGM_OUT_ONE_HOP : 0);
+    if (is_send_group && path->is_connected) {
+        outbox->name = NULL;
+        outbox->name_length = 0;
+        return;
+    }
+
     pgm_addr target = *to;
     if (kernel->is_raw)
         target.port = 0;
@@ -50,11 +62,8 @@ static void address_outbox(pgm_kernel *kernel, const pgm_path *path, const pgm_a
     /* The kernel reads the scope of link-local addresses only, and an SPM carries none. */
     if (!config->unicast || target.scope == 0)
         target.scope = path->link.index;
-    outbox->name_length = pgm_addr_to_sockaddr(&target, &outbox->name);
-    /* IPv6 lets only privileged programs add a router alert. */
-    outbox->heeded_flags =
-        (config->router_alert && kernel->family == AF_INET ? PGM_OUT_ROUTER_ALERT : 0) |
-        (is_group && config->ttl > 1 ? PGM_OUT_ONE_HOP : 0);
+    outbox->name = (struct sockaddr *)&outbox->address;
+    outbox->name_length = pgm_addr_to_sockaddr(&target, &outbox->address);
 }
 
 static size_t run_length(const pgm_outgoing *packets, size_t most, uint8_t heeded_flags)
@@ -128,7 +137,7 @@ static unsigned fill_outbox(pgm_kernel *kernel, const pgm_outgoing *packets, siz
             run_length(&packets[at], MIN(count - at, longest_run), outbox->heeded_flags);
         struct msghdr *message = &outbox->messages[made].msg_hdr;
         *message = (struct msghdr){
-            .msg_name = &outbox->name,
+            .msg_name = outbox->name,
             .msg_namelen = outbox->name_length,
             .msg_iov = &outbox->vectors[vectors],
             .msg_iovlen = gather(&outbox->vectors[vectors], &packets[at], run),
@@ -152,8 +161,8 @@ static size_t post(pgm_kernel *kernel, int fd, unsigned count)
         if (count > 1 || first->msg_controllen > 0)
             sent = sendmmsg(fd, outbox->messages, count, 0);
         else
-            sent = sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, 0,
-                          (struct sockaddr *)&outbox->name, outbox->name_length) >= 0;
+            sent = sendto(fd, first->msg_iov->iov_base, first->msg_iov->iov_len, 0, outbox->name,
+                          outbox->name_length) >= 0;
     } while (sent <= 0 && errno == EINTR);
     if (sent <= 0)
         return 0;
