@@ -1,5 +1,3 @@
-pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET GLOBAL cmocka)
-
 # Makes each test_*.c of the calling folder a cmocka program and a test with this label.
 # Further arguments are libraries to link.
 function(pgmcast_add_tests label)

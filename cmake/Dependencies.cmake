@@ -1,0 +1,20 @@
+# The targets carry our name, so that they cannot clash with those of a project that includes us.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+function(pgmcast_require prefix module package)
+  pkg_check_modules(${prefix} IMPORTED_TARGET GLOBAL ${module})
+  if(NOT ${prefix}_FOUND)
+    message(FATAL_ERROR "pgmcast needs ${module} (on Debian and Ubuntu: ${package}). " ${ARGN})
+  endif()
+endfunction()
+
+pgmcast_require(PGMCAST_GLIB glib-2.0 libglib2.0-dev)
+pgmcast_require(PGMCAST_ISAL libisal libisal-dev)
+if(PGMCAST_TOOLS OR PGMCAST_TESTS)
+  pgmcast_require(GLIB glib-2.0 libglib2.0-dev)
+  pgmcast_require(ISAL libisal libisal-dev)
+endif()
+if(PGMCAST_TESTS)
+  pgmcast_require(CMOCKA cmocka libcmocka-dev "To leave the tests out, add -DPGMCAST_TESTS=OFF.")
+endif()
