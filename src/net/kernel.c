@@ -89,7 +89,7 @@ static bool bind_transport(pgm_transport *self, const pgm_config *config,
 static bool connect_transport(pgm_transport *self, const pgm_addr *send_group, pgm_error_t **error)
 {
     pgm_kernel *kernel = pgm_kernel_of(self);
-    if (!pgm_groups_check_address(kernel, send_group, error))
+    if (!pgm_groups_check_address(kernel, send_group, error) || !pgm_sockets_tune(kernel, error))
         return false;
     kernel->send_group = *send_group;
     kernel->send_group.port = 0;

@@ -130,6 +130,9 @@ void pgm_close_descriptor(int *fd);
 /* kernel_sockets.c */
 bool pgm_sockets_open_raw(pgm_kernel *kernel, pgm_error_t **error);
 bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error);
+
+/* Sets what a program may still change between bind and connect: TTL, loop, TOS and buffers. */
+bool pgm_sockets_tune(pgm_kernel *kernel, pgm_error_t **error);
 void pgm_sockets_close(pgm_kernel *kernel);
 bool pgm_set_int_option(int fd, int level, int name, int value);
 

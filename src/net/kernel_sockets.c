@@ -125,7 +125,7 @@ static void size_send_buffer(const pgm_kernel *kernel, int fd)
                 granted, wanted, wanted);
 }
 
-static void prepare_input(pgm_kernel *kernel, int fd, int family)
+static void prepare_input(const pgm_kernel *kernel, int fd, int family)
 {
     if (family == AF_INET) {
         pgm_set_int_option(fd, IPPROTO_IP, IP_PKTINFO, 1);
@@ -137,7 +137,6 @@ static void prepare_input(pgm_kernel *kernel, int fd, int family)
     pgm_set_int_option(fd, SOL_SOCKET, SO_RXQ_OVFL, 1);
     if (kernel->config->timestamps)
         pgm_set_int_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
-    size_receive_buffer(kernel, fd);
 }
 
 /* Port 0 is any. Multicast ports are shared, in both of the ways that other programs use. */
@@ -249,7 +248,7 @@ static bool open_sender(pgm_kernel *kernel, unsigned index, pgm_error_t **error)
     }
     if (!is_unicast && !bind_to(path->sender, &kernel->public.addresses[index], 0))
         return pgm_kernel_fail(error, "cannot send from the address of %s", path->link.name);
-    return prepare_sender(kernel, path, error);
+    return true;
 }
 
 bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error)
@@ -266,6 +265,18 @@ bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error)
             return false;
     for (unsigned i = kernel->public.path_count; i < PGM_MAX_PATHS; i++)
         pgm_close_descriptor(&kernel->paths[i].sender);
+    return true;
+}
+
+bool pgm_sockets_tune(pgm_kernel *kernel, pgm_error_t **error)
+{
+    if (kernel->main_input.fd >= 0)
+        size_receive_buffer(kernel, kernel->main_input.fd);
+    for (unsigned i = 0; i < kernel->side_count; i++)
+        size_receive_buffer(kernel, kernel->side_inputs[i].fd);
+    for (unsigned i = 0; i < kernel->public.path_count; i++)
+        if (!prepare_sender(kernel, &kernel->paths[i], error))
+            return false;
     return true;
 }
 
