@@ -204,16 +204,16 @@ def test_bad_input_is_named_and_nothing_is_lost(testbed, tmp_path, precious):
         (2, "'soon' is not a time", "recv", ENDPOINT, "-t", "soon"),
         (2, "--receivers is for send", "recv", ENDPOINT, "-n1"),
         (2, "--receivers -1", "send", ENDPOINT, "--receivers=-1"),
-        (2, "leave out order=arrival", "recv", ENDPOINT + "? Order = Arrival", precious),
-        (2, "leave out flow=off", "send", ENDPOINT + "?flow=off", "-n1"),
+        (2, "with order=arrival", "recv", ENDPOINT + "? Order = Arrival", precious),
+        (2, "with flow=off", "send", ENDPOINT + "?flow=off", "-n1"),
         (1, "nowhere: No such file", "send", ENDPOINT, tmp_path / "nowhere"),
         (1, "is a directory", "send", ENDPOINT, tmp_path),
         (1, "Is a directory", "recv", ENDPOINT, tmp_path),
         (1, "cannot create a file in", "recv", ENDPOINT, tmp_path / "nowhere" / "file"),
         (1, "a link to a file that does not exist", "recv", ENDPOINT, tmp_path / "dangling"),
         (1, "eth9", "recv", "epgm://eth9;239.192.0.1:7500", precious),
-        (1, "fast", "send", ENDPOINT + "?rate=fast", precious),
-        (1, "epgm://", "recv", precious, "copy"),
+        (2, "fast", "send", ENDPOINT + "?rate=fast", precious),
+        (2, "epgm://", "recv", precious, "copy"),
     ]:
         process = bed.run(1, PGMCAT, *arguments, status=status, cwd=tmp_path)
         assert words in process.err and process.out == "", process.describe()

@@ -16,8 +16,13 @@ def peer(name):
     return path if path.exists() else skip(f"{name} is not built: install libpgm-dev, libzmq3-dev")
 
 
+def network(group=GROUP):
+    """Names the interface by its network: OpenPGM cannot find `eth0` while DNS is down."""
+    return f"{'fd77::/64' if ':' in group else '10.77.0.0/24'};{group}"
+
+
 def endpoint(scheme="epgm", group=GROUP):
-    return f"{scheme}://eth0;{group}:{PORT}"
+    return f"{scheme}://{network(group)}:{PORT}"
 
 
 def assert_runs_on(process, library):

@@ -4,7 +4,7 @@ import collections
 import subprocess
 
 import pytest
-from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, peer
+from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, network, peer
 
 from harness import need_program, wait_until
 
@@ -13,7 +13,7 @@ GROUPS = {4: GROUP, 6: "[ff08::1]"}
 
 
 def classic(bed, host, library, mode, scheme="epgm", group=GROUP):
-    command = [peer("interop_classic"), mode, scheme, f"eth0;{group}", PORT, COUNT]
+    command = [peer("interop_classic"), mode, scheme, network(group), PORT, COUNT]
     process = bed.spawn(host, *command, env=LIBRARIES[library]).wait_for("ready")
     if mode != "send":
         assert_runs_on(process, library)

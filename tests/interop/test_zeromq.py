@@ -184,10 +184,11 @@ def test_a_publisher_outlives_its_link_and_its_address(testbed):
 @pytest.mark.parametrize(
     ("address", "group", "setup"),
     [
+        (f"epgm://eth0;{GROUP}:{PORT}", GROUP, "true"),
         (f"epgm://{GROUP}:{PORT}", GROUP, "ip route del 224.0.0.0/4"),
         (f"epgm://eth0;[ff08::1]:{PORT}", "ff08::1", "ip -4 address flush dev eth0"),
     ],
-    ids=["no interface named and no route", "IPv6 only"],
+    ids=["a name and no DNS", "no interface named and no route", "IPv6 only"],
 )
 def test_hosts_that_are_hard_to_set_up(testbed, address, group, setup):
     bed = testbed(hosts=2, loss=5)

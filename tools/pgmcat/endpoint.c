@@ -1,99 +1,76 @@
 /* The options that a transfer adds to the user's endpoint. */
 #include "pgmcat.h"
 
+#include "config/endpoint.h"
+#include "config/options.h"
+#include "config/text.h"
+
+#include <pgm/ext.h>
 #include <string.h>
 
-/* Returns the last value of the key in lower case, "" if it has none, or NULL. */
-static char *value_in(const char *options, const char *key)
+/* Returns the tidied endpoint, and in *config what it and PGM_OPTIONS ask for. */
+static GString *read_endpoint(const struct request *request, int role, pgm_config *config)
 {
-    char *value = NULL;
-    g_auto(GStrv) pairs = g_strsplit(options != NULL ? options : "", "&", -1);
-    for (char **pair = pairs; *pair != NULL; pair++) {
-        g_auto(GStrv) parts = g_strsplit(*pair, "=", 2);
-        if (parts[0] == NULL ||
-            g_ascii_strcasecmp(g_strdelimit(g_strstrip(parts[0]), "_", '-'), key) != 0)
-            continue;
-        g_free(value);
-        value = g_ascii_strdown(parts[1] != NULL ? g_strstrip(parts[1]) : "", -1);
-    }
-    return value;
+    pgm_endpoint parts;
+    if (!pgm_endpoint_read(request->endpoint, role, &parts, config, NULL) ||
+        !pgm_config_finish(config, NULL))
+        tool_usage_error("%s", pgm_last_error());
+    g_autofree char *tidy = pgm_tidy(request->endpoint);
+    return g_string_new(tidy);
 }
 
-static char *value_of(const GString *endpoint, const char *key)
+static bool is_given(const pgm_config *config, int option)
 {
-    const char *query = strchr(endpoint->str, '?');
-    char *value = value_in(g_getenv("PGM_OPTIONS"), key);
-    return value != NULL || query == NULL ? value : value_in(query + 1, key);
+    return pgm_config_origin(config, option) > PGM_FROM_DEFAULT;
 }
 
-static bool is_given(const GString *endpoint, const char *key)
+static void add(GString *endpoint, const char *pair)
 {
-    g_autofree char *value = value_of(endpoint, key);
-    return value != NULL;
+    g_string_append_printf(endpoint, "%c%s", strchr(endpoint->str, '?') ? '&' : '?', pair);
 }
 
-static bool is_off(const GString *endpoint, const char *key)
+static void refuse_if(bool is_asked, const char *option)
 {
-    static const char *const spellings[] = { "off", "no", "false", "0", NULL };
-    g_autofree char *value = value_of(endpoint, key);
-    return value != NULL && g_strv_contains(spellings, value);
+    if (is_asked)
+        tool_usage_error("this transfer cannot work with %s: leave that out", option);
 }
 
-static void add_default(GString *endpoint, const char *key, const char *value)
+static char *finish(GString *endpoint, const pgm_config *config)
 {
-    if (is_given(endpoint, key))
-        return;
-    if (strchr(endpoint->str, '?') == NULL)
-        g_string_append_c(endpoint, '?');
-    else if (strchr("?&", endpoint->str[endpoint->len - 1]) == NULL)
-        g_string_append_c(endpoint, '&');
-    g_string_append_printf(endpoint, "%s=%s", key, value);
-}
-
-static void require(GString *endpoint, const char *key, const char *value)
-{
-    g_autofree char *given = value_of(endpoint, key);
-    if (given != NULL && strcmp(given, value) != 0)
-        tool_usage_error("a transfer needs %s=%s: leave out %s=%s", key, value, key, given);
-    add_default(endpoint, key, value);
-}
-
-static GString *start_endpoint(const struct request *request)
-{
-    g_autofree char *trimmed = g_strstrip(g_strdup(request->endpoint));
-    if (*trimmed == '\0')
-        tool_usage_error("the endpoint is empty; one is 'epgm://eth0;239.192.0.1:7500'");
-    GString *endpoint = g_string_new(trimmed);
-    if (is_given(endpoint, "nonblock") && !is_off(endpoint, "nonblock"))
-        tool_usage_error("a transfer blocks: leave out nonblock");
-    if (is_given(endpoint, "timeout"))
-        tool_usage_error("give --timeout in place of the option timeout");
-    require(endpoint, "events", "on");
-    return endpoint;
+    refuse_if(config->nonblocking, "nonblock=on");
+    refuse_if(is_given(config, PGM_SO_EVENTS) && !config->events, "events=off");
+    refuse_if(is_given(config, PGM_SO_TIMEOUT), "timeout among the options (there is --timeout)");
+    refuse_if(!config->service_thread, "service=off");
+    add(endpoint, "events=on");
+    return g_string_free(endpoint, FALSE);
 }
 
 char *endpoint_for_sender(const struct request *request)
 {
-    GString *endpoint = start_endpoint(request);
-    if (!is_given(endpoint, "rate") && !is_given(endpoint, "min-rate"))
-        add_default(endpoint, "congestion", "on");
+    pgm_config config;
+    GString *endpoint = read_endpoint(request, PGM_SENDER, &config);
+    if (!is_given(&config, PGM_SO_RATE) && !is_given(&config, PGM_SO_TOTAL_RATE) &&
+        !is_given(&config, PGM_SO_MIN_RATE) && !is_given(&config, PGM_SO_CONGESTION))
+        add(endpoint, "congestion=on");
     if (request->receivers > 0) {
-        if (is_off(endpoint, "flow"))
-            tool_usage_error("--receivers counts them by flow control: leave out flow=off");
-        add_default(endpoint, "flow", "on");
+        refuse_if(is_given(&config, PGM_SO_FLOW) && !config.flow, "flow=off");
+        add(endpoint, "flow=on");
     }
     /* Disks and pipes can stall for longer than the library's default. */
-    add_default(endpoint, "evict", "30s");
-    return g_string_free(endpoint, FALSE);
+    if (!is_given(&config, PGM_SO_EVICT))
+        add(endpoint, "evict=30s");
+    return finish(endpoint, &config);
 }
 
 char *endpoint_for_receiver(const struct request *request)
 {
-    GString *endpoint = start_endpoint(request);
-    require(endpoint, "order", "sequence");
-    if (!is_given(endpoint, "passive") || is_off(endpoint, "passive"))
-        add_default(endpoint, "flow", "on");
-    add_default(endpoint, "peer-expiry", "15s");
-    add_default(endpoint, "timeout", "200ms");
-    return g_string_free(endpoint, FALSE);
+    pgm_config config;
+    GString *endpoint = read_endpoint(request, PGM_RECEIVER, &config);
+    refuse_if(config.order != PGM_ORDER_SEQUENCE, "order=arrival");
+    if (!config.passive && !is_given(&config, PGM_SO_FLOW))
+        add(endpoint, "flow=on");
+    if (!is_given(&config, PGM_SO_PEER_EXPIRY))
+        add(endpoint, "peer-expiry=15s");
+    add(endpoint, "timeout=200ms");
+    return finish(endpoint, &config);
 }

@@ -1,6 +1,10 @@
 /* pgmcat: a file or a pipe to any number of receivers. */
 #include "pgmcat.h"
 
+#include "config/options.h"
+#include "config/values.h"
+
+#include <stdio.h>
 #include <string.h>
 
 static int receivers;
@@ -8,6 +12,7 @@ static char *timeout;
 static gboolean keep_going;
 static gboolean plain;
 static gboolean quiet;
+static gboolean help_options;
 
 static const GOptionEntry options[] = {
     { "receivers", 'n', 0, G_OPTION_ARG_INT, &receivers,
@@ -19,6 +24,8 @@ static const GOptionEntry options[] = {
     { "plain", 0, 0, G_OPTION_ARG_NONE, &plain, "Bare messages, to or from another PGM program",
       NULL },
     { "quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL },
+    { "help-options", 0, 0, G_OPTION_ARG_NONE, &help_options, "List the options of an endpoint",
+      NULL },
     { 0 },
 };
 
@@ -35,22 +42,16 @@ static const struct tool_info info = {
     .options = options,
 };
 
+/* A bare number is seconds, as for timeout(1). */
 static int64_t parse_timeout(const char *text)
 {
-    static const struct {
-        const char *name;
-        double seconds;
-    } units[] = { { "", 1 },   { "ms", 1e-3 }, { "s", 1 },   { "sec", 1 },
-                  { "m", 60 }, { "min", 60 },  { "h", 3600 } };
-    char *end = NULL;
-    const double number = g_ascii_strtod(text, &end);
-    g_autofree char *unit = g_strstrip(g_strdup(end));
-    for (size_t i = 0; i < G_N_ELEMENTS(units); i++) {
-        const double seconds = number * units[i].seconds;
-        if (g_ascii_strcasecmp(unit, units[i].name) == 0 && seconds >= 1e-3 && seconds <= 1e9)
-            return (int64_t)(seconds * 1e6);
-    }
-    tool_usage_error("--timeout '%s' is not a time from 1ms up, such as 30s, 1.5min or 2h", text);
+    uint64_t microseconds = 0;
+    g_autofree char *in_seconds = g_strconcat(text, "s", NULL);
+    const bool is_bare = text[strspn(text, "0123456789.")] == '\0';
+    const char *problem = pgm_parse_time(is_bare ? in_seconds : text, &microseconds);
+    if (problem != NULL)
+        tool_usage_error("--timeout '%s' is not a time: %s", text, problem);
+    return (int64_t)MIN(microseconds, INT64_MAX / 2);
 }
 
 static bool parse_direction(const char *word)
@@ -77,6 +78,11 @@ static void check_options(bool sending)
 int main(int argc, char **argv)
 {
     tool_init(&info, &argc, &argv);
+    if (help_options) {
+        g_autofree char *help = pgm_options_help();
+        (void)fputs(help, stdout);
+        return tool_finish(TOOL_OK);
+    }
     if (argc < 2)
         tool_usage_error("say send or recv, and an endpoint");
     const bool sending = parse_direction(argv[1]);
