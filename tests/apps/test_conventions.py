@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from transfers import ENDPOINT
 
 from harness import BIN, ROOT, need_program, wait_until
+from transfers import ENDPOINT
 
 PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmtop"]
 RAW = ENDPOINT.replace("epgm", "pgm")

@@ -9,9 +9,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from transfers import ENDPOINT, digest, noise_file
 
 from harness import BIN, BUILD, ROOT, need_program, skip
+from transfers import ENDPOINT, digest, noise_file
 
 GROUP = "239.192.0.1"
 BRIEF = ENDPOINT + "?linger=200ms"

@@ -7,6 +7,8 @@ import subprocess
 import time
 
 import pytest
+
+from harness import BIN, need_program, wait_until
 from transfers import (
     ENDPOINT,
     PGMCAT,
@@ -19,8 +21,6 @@ from transfers import (
     send_from_pipe,
     write_real_files,
 )
-
-from harness import BIN, need_program, wait_until
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,7 @@ def transfer_to_three(bed, folder, original, sending, receiving):
     receivers = [receive(bed, host, copy, endpoint=receiving) for host, copy in copies.items()]
     sender = send(bed, original, "--receivers=3", endpoint=sending).finish(timeout=120)
     wanted = digest(original)
-    for receiver, copy in zip(receivers, copies.values()):
+    for receiver, copy in zip(receivers, copies.values(), strict=True):
         receiver.finish()
         assert digest(copy) == wanted
         assert repairs(receiver) > original.stat().st_size / 1500 * 0.03, "there was no loss"

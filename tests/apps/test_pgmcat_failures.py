@@ -8,6 +8,8 @@ import subprocess
 import sys
 
 import pytest
+
+from harness import BIN, wait_until
 from transfers import (
     ENDPOINT,
     INCOMPLETE,
@@ -19,8 +21,6 @@ from transfers import (
     send,
     send_from_pipe,
 )
-
-from harness import BIN, wait_until
 
 
 @pytest.fixture
@@ -78,7 +78,9 @@ def test_loss_that_is_not_repaired(testbed, tmp_path, precious):
 
 def test_a_sender_that_is_killed(testbed, precious):
     bed = testbed(hosts=2)
-    sender, receiver = start_half_way(bed, precious, receiving="?peer-expiry=1s", sending="?spm=50ms")
+    sender, receiver = start_half_way(
+        bed, precious, receiving="?peer-expiry=1s", sending="?spm=50ms"
+    )
     sender.stop()
     assert "from byte 5000 on: the sender is gone" in receiver.finish(INCOMPLETE).err
 
@@ -118,7 +120,9 @@ def test_a_receiver_that_cannot_store_the_stream_does_not_confirm_it(testbed, tm
     ]
     (tmp_path / "taken").mkdir()
     sender = send(bed, noise_file(tmp_path, 5000), "-n3")
-    for receiver, words in zip(receivers, ["File too large", "No space left", "whole stream is in"]):
+    for receiver, words in zip(
+        receivers, ["File too large", "No space left", "whole stream is in"], strict=True
+    ):
         assert words in receiver.finish(1).err
     assert "0 of 3 receivers" in sender.finish(INCOMPLETE).err
 

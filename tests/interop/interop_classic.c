@@ -37,7 +37,8 @@ static void configure_sender(pgm_sock_t *sock, int mtu)
     set_int(sock, PGM_SEND_ONLY, 1);
     set_int(sock, PGM_MTU, mtu);
     set_int(sock, PGM_TXW_SQNS, 20000);
-    set_int(sock, PGM_ODATA_MAX_RTE, 10000000);
+    /* OpenPGM never lets through a message that is over a millisecond of its rate. */
+    set_int(sock, PGM_ODATA_MAX_RTE, 30000000);
     set_int(sock, PGM_AMBIENT_SPM, 30 * MS);
     require(pgm_setsockopt(sock, IPPROTO_PGM, PGM_HEARTBEAT_SPM, heartbeats, sizeof heartbeats),
             "heartbeats");

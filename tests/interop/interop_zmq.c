@@ -57,9 +57,12 @@ static void set_int(void *sock, int option, int value)
     require(zmq_setsockopt(sock, option, &value, sizeof value) == 0, "option %d", option);
 }
 
-static void *open_socket(void *context, int type, const char *endpoint)
+static void *open_socket(void *context, int type, const char *endpoint, int io_thread)
 {
     void *sock = zmq_socket(context, type);
+    /* Left to choose, libzmq 4.3.4 can put a PGM socket in two I/O threads, and abort. */
+    const uint64_t affinity = UINT64_C(1) << io_thread;
+    zmq_setsockopt(sock, ZMQ_AFFINITY, &affinity, sizeof affinity);
     set_int(sock, ZMQ_RATE, rate);
     set_int(sock, ZMQ_RECOVERY_IVL, recovery);
     set_int(sock, ZMQ_LINGER, 0);
@@ -174,7 +177,7 @@ static void churn(const char *endpoint)
         void *context = zmq_ctx_new();
         zmq_ctx_set(context, ZMQ_IO_THREADS, 2);
         for (int i = 0; i < CHURN_SOCKETS; i++)
-            socks[i] = open_socket(context, i % 2 == 0 ? ZMQ_SUB : ZMQ_PUB, endpoint);
+            socks[i] = open_socket(context, i % 2 == 0 ? ZMQ_SUB : ZMQ_PUB, endpoint, i / 2);
         publish_one(socks[1], 0);
         g_usleep((gulong)(round % 4) * 1000);
         for (int i = 0; i < CHURN_SOCKETS; i++)
@@ -203,7 +206,7 @@ int main(int argc, char **argv)
     }
     const bool publishes = strcmp(argv[1], "pub") == 0;
     void *context = zmq_ctx_new();
-    void *sock = open_socket(context, publishes ? ZMQ_PUB : ZMQ_SUB, argv[2]);
+    void *sock = open_socket(context, publishes ? ZMQ_PUB : ZMQ_SUB, argv[2], 0);
     puts("ready");
     if (publishes)
         publish(sock);

@@ -4,9 +4,9 @@ import collections
 import subprocess
 
 import pytest
-from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, network, peer
 
 from harness import need_program, wait_until
+from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, network, peer
 
 COUNT = 1000
 GROUPS = {4: GROUP, 6: "[ff08::1]"}

@@ -7,10 +7,10 @@ import time
 from pathlib import Path
 
 import pytest
-from peers import GROUP, LIBRARIES, OURS, PORT, assert_runs_on, end, endpoint, peer
 
 from builds import asan_preload, sanitized
 from harness import need_program, skip, wait_until
+from peers import GROUP, LIBRARIES, OURS, PORT, assert_runs_on, end, endpoint, peer
 
 SCHEMES = pytest.mark.parametrize("scheme", ["epgm", "pgm"])
 PUBLISHERS = pytest.mark.parametrize("publisher_library", ["ours", "openpgm"])
@@ -139,7 +139,9 @@ def test_idle_sockets_use_no_processor(testbed):
     processes = [subscriber, lonely, publisher]
     before = [cpu_seconds(process) for process in processes]
     time.sleep(1)
-    used = [cpu_seconds(process) - earlier for process, earlier in zip(processes, before)]
+    used = [
+        cpu_seconds(process) - earlier for process, earlier in zip(processes, before, strict=True)
+    ]
     assert max(used) < 0.05, used
 
 
@@ -202,7 +204,9 @@ def test_hosts_that_are_hard_to_set_up(testbed, address, group, setup):
 @pytest.mark.parametrize("group", ["10.77.0.2", "10.77.0.255", "255.255.255.255"])
 def test_a_group_that_is_not_multicast_fails_zmq_connect(testbed, group):
     command = [peer("interop_zmq"), "pub", endpoint(group=group)]
-    assert "zmq_connect: Invalid argument" in testbed(hosts=1).run(1, *command, env=OURS, status=1).err
+    assert (
+        "zmq_connect: Invalid argument" in testbed(hosts=1).run(1, *command, env=OURS, status=1).err
+    )
 
 
 def test_a_rate_that_overflows_in_libzmq_is_named_and_survived(testbed):
