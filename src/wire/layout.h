@@ -39,8 +39,8 @@ static inline bool pgm_type_is_upstream(uint8_t type)
 }
 
 /* pgm_packet_parse() for a packet of `length` bytes of which a capture kept the first `kept`.
- * Those must hold the header and options. *options_at is the offset of OPT_LENGTH, or
- * header_length if there are no options. The type, TSI and port are set if 16 bytes were kept. */
+ * Whatever the result, the type, TSI and port are set if 16 bytes were kept, and *options_at is
+ * the end of the type's own fields, or 0 if those could not be read. */
 pgm_parse_result pgm_packet_parse_head(const uint8_t *bytes, size_t kept, size_t length,
                                        pgm_packet *packet, size_t *options_at);
 

@@ -274,6 +274,7 @@ static pgm_parse_result check_tsdu_length(const uint8_t *bytes, size_t length, s
 pgm_parse_result pgm_packet_parse_head(const uint8_t *bytes, size_t kept, size_t length,
                                        pgm_packet *packet, size_t *options_at)
 {
+    *options_at = 0;
     if (kept < PGM_COMMON_HEADER_SIZE)
         return PGM_PARSE_TRUNCATED;
     parse_common_header(bytes, packet);
@@ -283,10 +284,12 @@ pgm_parse_result pgm_packet_parse_head(const uint8_t *bytes, size_t kept, size_t
     struct reader reader = { bytes + PGM_COMMON_HEADER_SIZE, kept - PGM_COMMON_HEADER_SIZE,
                              PGM_PARSED };
     parse_body(&reader, packet);
+    if (reader.result != PGM_PARSED)
+        return reader.result;
     size_t at = kept - reader.left;
     *options_at = at;
-    pgm_parse_result result = reader.result;
-    if (result == PGM_PARSED && (bytes[PGM_AT_FLAGS] & PGM_OPT_PRESENT))
+    pgm_parse_result result = PGM_PARSED;
+    if (bytes[PGM_AT_FLAGS] & PGM_OPT_PRESENT)
         result = parse_options(bytes, kept, &at, packet);
     if (result == PGM_PARSED)
         result = check_tsdu_length(bytes, length, at);

@@ -1,0 +1,235 @@
+/* Options in the order of the wire. The library's parser decodes those that it acts on; those for
+ * routers and repairers are decoded here. */
+#include "listing.h"
+#include "output.h"
+
+static const char *const option_names[PGM_OPT_MASK + 1] = {
+    [PGM_OPT_FRAGMENT] = "FRAGMENT",
+    [PGM_OPT_NAK_LIST] = "NAK_LIST",
+    [PGM_OPT_JOIN] = "JOIN",
+    [PGM_OPT_NAK_BO_IVL] = "NAK_BO_IVL",
+    [PGM_OPT_NAK_BO_RNG] = "NAK_BO_RNG",
+    [PGM_OPT_REDIRECT] = "REDIRECT",
+    [PGM_OPT_PARITY_PRM] = "PARITY_PRM",
+    [PGM_OPT_PARITY_GRP] = "PARITY_GRP",
+    [PGM_OPT_CURR_TGSIZE] = "CURR_TGSIZE",
+    [PGM_OPT_NBR_UNREACH] = "NBR_UNREACH",
+    [PGM_OPT_PATH_NLA] = "PATH_NLA",
+    [PGM_OPT_SYN] = "SYN",
+    [PGM_OPT_FIN] = "FIN",
+    [PGM_OPT_RST] = "RST",
+    [PGM_OPT_CR] = "CR",
+    [PGM_OPT_CRQST] = "CRQST",
+    [PGM_OPT_PGMCC_DATA] = "PGMCC_DATA",
+    [PGM_OPT_PGMCC_FEEDBACK] = "PGMCC_FEEDBACK",
+    [PGM_OPT_SESSION] = "SESSION",
+    [PGM_OPT_RECEIVER] = "RECEIVER",
+    [PGM_OPT_PROGRESS] = "PROGRESS",
+    [PGM_OPT_SUBSCRIBE] = "SUBSCRIBE",
+    [PGM_OPT_PAD] = "PAD",
+    [PGM_OPT_CODED_BUNDLE] = "CODED_BUNDLE",
+    [PGM_OPT_INVALID] = "INVALID",
+};
+
+static void print_session(const pgm_session *session)
+{
+    output_number("nonce", session->nonce);
+    output_number("age_ms", session->age_ms);
+    output_number("first_sqn", session->first_sqn);
+    output_number("ambient_ms", session->ambient_ms);
+    output_number("crowd", session->crowd);
+    output_real("duplicates", session->duplicates / 16.0);
+    output_flag("flow", session->flags & PGM_SESSION_FLOW);
+    output_flag("wrapped", session->flags & PGM_SESSION_WRAPPED);
+}
+
+static void print_subscribe(const uint8_t *option, uint8_t step)
+{
+    static const char *const steps[] = {
+        [PGM_SUBSCRIBE_REQUEST] = "request",   [PGM_SUBSCRIBE_CHALLENGE] = "challenge",
+        [PGM_SUBSCRIBE_ACCEPTED] = "accepted", [PGM_SUBSCRIBE_FULL] = "full",
+        [PGM_SUBSCRIBE_CANCEL] = "cancel",
+    };
+    output_word("step", step < G_N_ELEMENTS(steps) ? steps[step] : "unknown");
+    output_hex("cookie", option + PGM_OPTION_HEAD_SIZE, sizeof(uint64_t));
+}
+
+/* `parsed` holds this option alone. */
+static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
+{
+    switch (parsed->has) {
+    case PGM_HAS_FRAGMENT:
+        output_number("first_sqn", parsed->fragment.first_sqn);
+        output_number("offset", parsed->fragment.offset);
+        output_number("total", parsed->fragment.total);
+        break;
+    case PGM_HAS_CODED_FRAGMENT:
+    case PGM_HAS_CODED_BUNDLE:
+        output_hex("coded", option + PGM_OPTION_AT_OWN_BYTE,
+                   (size_t)option[1] - PGM_OPTION_AT_OWN_BYTE);
+        break;
+    case PGM_HAS_NAK_LIST:
+        output_begin_list("sqns");
+        for (size_t i = 0; i < parsed->list_length; i++)
+            output_number(NULL, parsed->list[i]);
+        output_end_list();
+        break;
+    case PGM_HAS_JOIN:
+        output_number("min_sqn", parsed->join_min);
+        break;
+    case PGM_HAS_RST:
+        output_number("code", parsed->rst_code);
+        output_flag("no_repairs", parsed->rst_no_repairs);
+        break;
+    case PGM_HAS_PARITY_PRM:
+        output_number("group_size", parsed->parity_group_size);
+        output_flag("proactive", parsed->parity_modes & PGM_PARITY_PRM_PRO);
+        output_flag("on_demand", parsed->parity_modes & PGM_PARITY_PRM_OND);
+        break;
+    case PGM_HAS_PARITY_GRP:
+        output_number("parity_group", parsed->parity_group);
+        break;
+    case PGM_HAS_CURR_TGSIZE:
+        output_number("group_size", parsed->current_group_size);
+        break;
+    case PGM_HAS_PGMCC_DATA:
+    case PGM_HAS_PGMCC_FEEDBACK:
+        output_number("timestamp", parsed->pgmcc.timestamp);
+        output_address("nla", &parsed->pgmcc.address);
+        if (parsed->has == PGM_HAS_PGMCC_FEEDBACK)
+            output_number("loss_rate", parsed->pgmcc.loss_rate);
+        break;
+    case PGM_HAS_SESSION:
+        print_session(&parsed->session);
+        break;
+    case PGM_HAS_RECEIVER:
+        output_number("id", parsed->receiver.id);
+        output_number("round_trip_us", parsed->receiver.round_trip_us);
+        break;
+    case PGM_HAS_PROGRESS:
+        output_number("next_sqn", parsed->progress.next_sqn);
+        output_number("window", parsed->progress.window);
+        output_flag("done", parsed->progress.flags & PGM_PROGRESS_DONE);
+        output_flag("incomplete", parsed->progress.flags & PGM_PROGRESS_INCOMPLETE);
+        output_flag("leaving", parsed->progress.flags & PGM_PROGRESS_LEAVING);
+        break;
+    case PGM_HAS_SUBSCRIBE:
+        print_subscribe(option, parsed->subscribe.step);
+        break;
+    case PGM_HAS_PAD:
+        output_number("length", parsed->pad_length);
+        break;
+    default:
+        break;
+    }
+}
+
+static bool print_nla(const uint8_t *option, size_t at)
+{
+    pgm_addr address;
+    const size_t size = option[1] < at ? 0 : pgm_get_nla(option + at, option[1] - at, &address);
+    if (size == 0 || at + size > option[1])
+        return false;
+    output_address("nla", &address);
+    return true;
+}
+
+static bool print_pair(const uint8_t *option, const char *first, const char *second)
+{
+    if (option[1] < PGM_OPTION_PAIR_SIZE)
+        return false;
+    output_number(first, pgm_get32(option + 4));
+    output_number(second, pgm_get32(option + 8));
+    return true;
+}
+
+static bool print_path(const uint8_t *option)
+{
+    const size_t size = (size_t)option[1] - PGM_OPTION_HEAD_SIZE;
+    pgm_addr address = { .family = size == 4 ? AF_INET : AF_INET6 };
+    if (size != 4 && size != 16)
+        return false;
+    memcpy(address.bytes, option + PGM_OPTION_HEAD_SIZE, size);
+    output_address("nla", &address);
+    return true;
+}
+
+static void print_report_kinds(const uint8_t *option)
+{
+    output_flag("link", option[PGM_OPTION_AT_OWN_BYTE] & 4);
+    output_flag("path", option[PGM_OPTION_AT_OWN_BYTE] & 2);
+    output_flag("receiver", option[PGM_OPTION_AT_OWN_BYTE] & 1);
+}
+
+static bool print_congestion_report(const uint8_t *option)
+{
+    if (!print_nla(option, 16))
+        return false;
+    output_number("lead", pgm_get32(option + 4));
+    output_number("worst_link", pgm_get16(option + 8));
+    output_number("worst_path", pgm_get16(option + 10));
+    output_number("worst_receiver", pgm_get16(option + 12));
+    print_report_kinds(option);
+    return true;
+}
+
+static bool print_network_option(const uint8_t *option)
+{
+    switch (option[0] & PGM_OPT_MASK) {
+    case PGM_OPT_NAK_BO_IVL:
+        return print_pair(option, "interval_us", "interval_sqn");
+    case PGM_OPT_NAK_BO_RNG:
+        return print_pair(option, "max_us", "min_us");
+    case PGM_OPT_REDIRECT:
+        return print_nla(option, PGM_OPTION_HEAD_SIZE);
+    case PGM_OPT_PATH_NLA:
+        return print_path(option);
+    case PGM_OPT_CR:
+        return print_congestion_report(option);
+    case PGM_OPT_CRQST:
+        print_report_kinds(option);
+        return true;
+    case PGM_OPT_NBR_UNREACH:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void print_option(const uint8_t *option, uint8_t packet_flags)
+{
+    const uint8_t type = option[0] & PGM_OPT_MASK;
+    pgm_packet parsed;
+    parsed.flags = packet_flags;
+    parsed.has = 0;
+
+    output_begin_object(NULL);
+    output_word(output_is_json() ? "name" : NULL,
+                option_names[type] ? option_names[type] : "UNKNOWN");
+    if (pgm_option_parse(option, &parsed) && parsed.has) {
+        print_parsed(option, &parsed);
+    } else if (!print_network_option(option)) {
+        output_number("type_code", type);
+        output_hex("bytes", option + 2, (size_t)option[1] - 2);
+    }
+    output_end_object();
+}
+
+void listing_print_options(const struct record *record)
+{
+    const uint8_t *bytes = record->data.bytes;
+    size_t at = record->options_at + PGM_OPTION_HEAD_SIZE;
+    if (at > record->data.kept)
+        return;
+    const size_t end = MIN(record->data.kept, record->options_at + pgm_get16(bytes + at - 2));
+
+    output_begin_list("options");
+    while (at + PGM_OPTION_HEAD_SIZE <= end && bytes[at + 1] >= PGM_OPTION_HEAD_SIZE &&
+           at + bytes[at + 1] <= end) {
+        print_option(bytes + at, record->packet.flags);
+        if (bytes[at] & PGM_OPT_END)
+            break;
+        at += bytes[at + 1];
+    }
+    output_end_list();
+}

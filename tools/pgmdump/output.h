@@ -1,0 +1,55 @@
+/* Standard output, without printf's cost for each field. The same calls describe a value as JSON
+ * or as key=value text. Keys and words must need no escaping: none comes from the network. */
+#ifndef PGMDUMP_OUTPUT_H
+#define PGMDUMP_OUTPUT_H
+
+#include "base/addr.h"
+
+#include <glib.h>
+#include <pgm/tsi.h>
+
+void output_use_json(bool json);
+bool output_is_json(void);
+
+/* Once output has failed, the rest is dropped. */
+void output_flush(void);
+bool output_has_failed(void);
+
+/* Takes the place of tool_finish(). */
+int output_finish(int status);
+
+void output_text(const char *text);
+void output_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
+
+/* A line is one JSON object. */
+void output_begin_line(void);
+void output_end_line(void);
+
+/* In each of these, a NULL key gives a bare value: an item of a list, or a word of a text line. */
+void output_begin_object(const char *key);
+void output_end_object(void);
+void output_begin_list(const char *key);
+void output_end_list(void);
+void output_number(const char *key, uint64_t value);
+void output_real(const char *key, double value);
+void output_word(const char *key, const char *word);
+void output_hex(const char *key, const uint8_t *bytes, size_t length);
+void output_address(const char *key, const pgm_addr *address);
+void output_tsi(const char *key, const pgm_tsi_t *tsi);
+/* In text, the key alone, and only if it is set. */
+void output_flag(const char *key, bool is_set);
+/* Seconds since 1970 in JSON; the local time of day in text. */
+void output_time(const char *key, int64_t time_ns);
+/* Any text, such as a file name. JSON only. */
+void output_string(const char *key, const char *text);
+
+/* Returned by value, for use with %s. */
+struct label {
+    char text[64];
+};
+
+struct label address_label(const pgm_addr *address); /* with the port, unless that is 0 */
+struct label tsi_label(const pgm_tsi_t *tsi);
+struct label time_label(int64_t time_ns);
+
+#endif

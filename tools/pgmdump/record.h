@@ -1,0 +1,75 @@
+/* One PGM packet as it was captured. */
+#ifndef PGMDUMP_RECORD_H
+#define PGMDUMP_RECORD_H
+
+#include "datagram.h"
+#include "wire/layout.h"
+
+enum checksum_state { CHECKSUM_GOOD, CHECKSUM_BAD, CHECKSUM_NONE, CHECKSUM_UNKNOWN };
+
+/* Its pointers are valid until the next record is read. */
+struct record {
+    uint64_t frame;
+    int64_t time_ns;
+    const struct datagram *datagram;
+    struct span data;
+    size_t options_at; /* 0 if the type's own fields could not be read */
+    const char *fault; /* why a receiver would drop it, the checksum apart, or NULL */
+    enum checksum_state checksum;
+    bool is_parsed; /* the header and all options */
+    /* The snap length hid it in a super-packet. It is taken to be the next ODATA of its run. */
+    bool is_inferred;
+    pgm_packet packet;
+};
+
+static inline bool record_has_header(const struct record *record)
+{
+    return record->data.kept >= PGM_COMMON_HEADER_SIZE;
+}
+
+/* Whether analysis may believe its type and sequence numbers. */
+static inline bool record_is_sound(const struct record *record)
+{
+    return record->options_at != 0 && !record->fault && record->checksum != CHECKSUM_BAD;
+}
+
+static inline bool record_is_parity(const struct record *record)
+{
+    return record->packet.flags & PGM_OPT_PARITY;
+}
+
+/* ODATA that carries messages. Each is sent once. */
+static inline bool record_is_original(const struct record *record)
+{
+    return record->packet.type == PGM_ODATA && !record_is_parity(record);
+}
+
+/* A data packet's, or a guess where the snap length cut its options. */
+static inline size_t record_payload_length(const struct record *record)
+{
+    return record->is_parsed ? record->packet.payload_length
+                             : pgm_get16(record->data.bytes + PGM_AT_TSDU_LENGTH);
+}
+
+static inline uint64_t tsi_key(const pgm_tsi_t *tsi)
+{
+    uint64_t key;
+    _Static_assert(sizeof key == sizeof *tsi, "a TSI is 8 bytes");
+    memcpy(&key, tsi, sizeof key);
+    return key;
+}
+
+enum { TYPE_COUNT = PGM_ACK + 1 };
+
+/* "ODATA" and so on, or NULL. */
+static inline const char *type_name(unsigned type)
+{
+    static const char *const names[TYPE_COUNT] = {
+        [PGM_SPM] = "SPM",     [PGM_POLL] = "POLL", [PGM_POLR] = "POLR", [PGM_ODATA] = "ODATA",
+        [PGM_RDATA] = "RDATA", [PGM_NAK] = "NAK",   [PGM_NNAK] = "NNAK", [PGM_NCF] = "NCF",
+        [PGM_SPMR] = "SPMR",   [PGM_ACK] = "ACK",
+    };
+    return type < TYPE_COUNT ? names[type] : NULL;
+}
+
+#endif

@@ -1,0 +1,241 @@
+#include "summary.h"
+
+#include "output.h"
+#include "tool.h"
+
+#include <inttypes.h>
+
+enum { NAKERS_IN_TEXT = 5 };
+
+static double seconds(int64_t ns)
+{
+    return (double)ns / 1e9;
+}
+
+/* Bytes a second. The first packet only starts the clock. */
+static double mean_rate(const struct source *source)
+{
+    const int64_t span = source->last_data_ns - source->first_data_ns;
+    return span > 0 ? (double)(source->bytes - source->first_bytes) / seconds(span) : 0;
+}
+
+static double peak_rate(const struct source *source)
+{
+    return MAX(mean_rate(source), (double)source->peak_bytes / seconds(PEAK_INTERVAL_NS));
+}
+
+static int compare_nakers(const void *left, const void *right)
+{
+    const struct naker *a = left;
+    const struct naker *b = right;
+    if (a->requested != b->requested)
+        return a->requested > b->requested ? -1 : 1;
+    return memcmp(a->address.bytes, b->address.bytes, sizeof a->address.bytes);
+}
+
+static size_t listed_ranges(const struct gaps *gaps)
+{
+    return (size_t)MIN(gaps->unrepaired_range_count, LISTED_RANGES);
+}
+
+static void print_json_durations(const char *key, const struct durations *durations)
+{
+    output_begin_object(key);
+    output_number("count", durations->count);
+    if (durations->count > 0) {
+        output_real("median", durations_quantile(durations, 0.5));
+        output_real("p99", durations_quantile(durations, 0.99));
+        output_real("max", durations_quantile(durations, 1));
+    }
+    output_end_object();
+}
+
+static void print_json_gaps(const struct gaps *gaps)
+{
+    output_number("gaps", gaps->count);
+    output_number("longest_gap", gaps->longest);
+    output_number("missing", gaps->missing);
+    output_number("reordered", gaps->reordered);
+    output_number("repaired", gaps->repaired);
+    output_number("rebuilt", gaps->rebuilt);
+    output_number("unrepaired", gaps->unrepaired);
+    output_number("pending", gaps->pending);
+    output_number("duplicates", gaps->duplicates);
+    output_begin_list("unrepaired_ranges");
+    for (size_t i = 0; i < listed_ranges(gaps); i++) {
+        output_begin_list(NULL);
+        output_number(NULL, (uint32_t)gaps->unrepaired_ranges[i].first);
+        output_number(NULL, (uint32_t)gaps->unrepaired_ranges[i].last);
+        output_end_list();
+    }
+    output_end_list();
+    print_json_durations("repair_time", &gaps->repair_times);
+}
+
+static void print_json(const struct source *source, const GList *nakers)
+{
+    output_begin_line();
+    output_tsi("tsi", &source->tsi);
+    output_number("port", source->port);
+    if (source->address.family != AF_UNSPEC) {
+        output_address("src", &source->address);
+        output_address("dst", &source->group);
+    }
+    output_time("first_time", source->first_ns);
+    output_time("last_time", source->last_ns);
+    output_begin_object("packets");
+    for (unsigned type = 0; type < TYPE_COUNT; type++)
+        if (type_name(type))
+            output_number(type_name(type), source->packets[type]);
+    output_number("parity", source->parity);
+    output_number("damaged", source->damaged);
+    output_end_object();
+    output_number("bytes", source->bytes);
+    output_real("bits_per_second", mean_rate(source) * 8);
+    output_real("peak_bits_per_second", peak_rate(source) * 8);
+    if (source->packets[PGM_ODATA] > 0) {
+        output_number("first_sqn", (uint32_t)source->gaps.start);
+        output_number("last_sqn", (uint32_t)source->gaps.lead);
+    }
+    print_json_gaps(&source->gaps);
+    print_json_durations("answer_time", &source->answer_times);
+    output_begin_list("nakers");
+    for (; nakers; nakers = nakers->next) {
+        const struct naker *naker = nakers->data;
+        output_begin_object(NULL);
+        output_address("address", &naker->address);
+        output_number("naks", naker->naks);
+        output_number("requested", naker->requested);
+        output_end_object();
+    }
+    output_end_list();
+    output_number("restarts", source->restarts);
+    if (source->ending)
+        output_word("ending", source->ending);
+    output_end_line();
+}
+
+/* Adds "3 things" to a comma list, unless there are none. */
+static void print_count(bool *is_first, uint64_t count, const char *what)
+{
+    if (count == 0)
+        return;
+    output_printf("%s%" PRIu64 " %s", *is_first ? "" : ", ", count, what);
+    *is_first = false;
+}
+
+static void print_durations(const char *heading, const struct durations *durations)
+{
+    if (durations->count > 0)
+        output_printf("  %-14smedian %s, 99%% within %s, longest %s\n", heading,
+                      tool_duration(durations_quantile(durations, 0.5)).text,
+                      tool_duration(durations_quantile(durations, 0.99)).text,
+                      tool_duration(durations_quantile(durations, 1)).text);
+}
+
+static void print_gaps(const struct gaps *gaps)
+{
+    if (gaps->missing == 0) {
+        output_text("  gaps          none\n");
+        return;
+    }
+    output_printf("  gaps          %" PRIu64 ", of %" PRIu64
+                  " packets in all (%.3g%%); the longest "
+                  "%" PRIu64 "\n  of those      ",
+                  gaps->count, gaps->missing,
+                  100 * (double)gaps->missing /
+                      MAX((double)gaps->missing, (double)(gaps->lead - gaps->start + 1)),
+                  gaps->longest);
+    bool is_first = true;
+    print_count(&is_first, gaps->repaired, "repaired");
+    print_count(&is_first, gaps->rebuilt, "rebuilt from parity");
+    print_count(&is_first, gaps->reordered, "only out of order");
+    print_count(&is_first, gaps->unrepaired, "never repaired");
+    print_count(&is_first, gaps->pending, "still awaited at the end");
+    output_text("\n");
+    print_durations("repair time", &gaps->repair_times);
+    for (size_t i = 0; i < listed_ranges(gaps); i++) {
+        const struct range *range = &gaps->unrepaired_ranges[i];
+        output_printf("%s%" PRIu32, i == 0 ? "  unrepaired    " : ", ", (uint32_t)range->first);
+        if (range->last > range->first)
+            output_printf("-%" PRIu32, (uint32_t)range->last);
+    }
+    if (gaps->unrepaired > 0)
+        output_text(gaps->unrepaired_range_count > LISTED_RANGES ? ", ...\n" : "\n");
+}
+
+static void print_nakers(const GList *nakers)
+{
+    uint64_t total = 0;
+    for (const GList *item = nakers; item; item = item->next)
+        total += ((const struct naker *)item->data)->requested;
+    for (int shown = 0; nakers && shown < NAKERS_IN_TEXT; nakers = nakers->next, shown++) {
+        const struct naker *naker = nakers->data;
+        output_printf("  %-14s%s: %" PRIu64 " NAKs for %" PRIu64 " packets (%.0f%%)\n",
+                      shown == 0 ? "NAKs from" : "", address_label(&naker->address).text,
+                      naker->naks, naker->requested,
+                      100 * (double)naker->requested / (double)total);
+    }
+    if (nakers)
+        output_printf("  %-14sand %u more\n", "", g_list_length((GList *)nakers));
+}
+
+static void print_text(const struct source *source, const GList *nakers)
+{
+    output_printf("source %s, port %u, ", tsi_label(&source->tsi).text, source->port);
+    if (source->address.family == AF_UNSPEC)
+        output_text("itself not heard\n");
+    else
+        output_printf("%s > %s\n", address_label(&source->address).text,
+                      address_label(&source->group).text);
+    output_printf("  seen          %s to %s (%s)", time_label(source->first_ns).text,
+                  time_label(source->last_ns).text,
+                  tool_duration(seconds(MAX(source->last_ns - source->first_ns, 0))).text);
+    if (source->restarts > 0)
+        output_printf(", started %" PRIu64 " times", source->restarts + 1);
+    if (source->ending)
+        output_printf(", ended with %s", source->ending);
+
+    output_text("\n  packets       ");
+    bool is_first = true;
+    for (unsigned type = 0; type < TYPE_COUNT; type++)
+        print_count(&is_first, source->packets[type], type_name(type));
+    print_count(&is_first, source->parity, "parity");
+    print_count(&is_first, source->damaged, "damaged");
+    output_text("\n");
+    if (source->packets[PGM_ODATA] > 0)
+        output_printf("  data          %s, sqn %" PRIu32 " to %" PRIu32 "\n"
+                      "  rate          %s; %s in the busiest 100 ms\n",
+                      tool_size(source->bytes).text, (uint32_t)source->gaps.start,
+                      (uint32_t)source->gaps.lead, tool_rate(mean_rate(source)).text,
+                      tool_rate(peak_rate(source)).text);
+    if (source->gaps.duplicates > 0)
+        output_printf("  duplicates    %" PRIu64 " ODATA\n", source->gaps.duplicates);
+    if (source->address.family != AF_UNSPEC)
+        print_gaps(&source->gaps);
+    print_durations("NAK to repair", &source->answer_times);
+    print_nakers(nakers);
+}
+
+void summary_print(const struct sources *sources)
+{
+    for (guint i = 0; i < sources->all->len; i++) {
+        const struct source *source = g_ptr_array_index(sources->all, i);
+        g_autoptr(GList) nakers =
+            g_list_sort(g_hash_table_get_keys(source->nakers), compare_nakers);
+        if (output_is_json()) {
+            print_json(source, nakers);
+        } else {
+            output_text(i > 0 ? "\n" : "");
+            print_text(source, nakers);
+        }
+    }
+    output_flush();
+    if (sources->unowned_damaged > 0)
+        tool_error("%" PRIu64 " damaged or foreign packets belong to no known source",
+                   sources->unowned_damaged);
+    if (sources->untracked > 0)
+        tool_error("only the first %u sources are followed, which leaves out %" PRIu64
+                   " packets; choose some with --source or --port",
+                   sources->all->len, sources->untracked);
+}
