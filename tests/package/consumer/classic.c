@@ -1,0 +1,11 @@
+/* A program written for OpenPGM. */
+#include <pgm/pgm.h>
+#include <stdio.h>
+
+int main(void)
+{
+    if (!pgm_init(NULL))
+        return 1;
+    printf("libpgm %u.%u\n", pgm_major_version, pgm_minor_version);
+    return !pgm_shutdown();
+}

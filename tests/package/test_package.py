@@ -1,0 +1,151 @@
+"""Programs built outside the checkout, in each way that docs/install.md offers."""
+
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from harness import BUILD, ROOT, need_program, skip
+
+PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmtop"]
+ENDPOINT = "epgm://eth0;239.192.0.1:7500"
+VERSION = re.search(r"pgmcast VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
+
+
+def run(*command, **variables):
+    environment = os.environ | {name: str(value) for name, value in variables.items()}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, f"{command}\n{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+    return done.stdout
+
+
+def library_folder(prefix):
+    return next(prefix.glob("lib*/**/libpgmcast.so.1")).parent
+
+
+def compile_with(package, source, *flags, folder):
+    found = run("pkg-config", "--cflags", "--libs", *flags, package, PKG_CONFIG_PATH=folder).split()
+    if "--static" in flags:
+        found[found.index("-lpgmcast")] = "-l:libpgmcast.a"
+    run("cc", "-Wall", "-Wextra", "-Werror", source, "-o", source.with_suffix(""), *found)
+    return source.with_suffix("")
+
+
+def assert_says_hello(testbed, *programs, **environment):
+    bed = testbed(hosts=1)
+    for program in programs:
+        said = bed.run(1, program, ENDPOINT, env=environment).out
+        assert said == f"hello from pgmcast {VERSION}\n"
+
+
+def build_with_cmake(project, *flags, **variables):
+    run("cmake", "-S", project, "-B", project / "build", "-G", "Ninja", *flags, **variables)
+    run("cmake", "--build", project / "build", "-j", "2")
+    return project / "build/hello", project / "build/hello_static"
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """An installed tree that has since been moved."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Path(shutil.copytree(Path(__file__).parent / "consumer", tmp_path / "project"))
+
+
+def test_installed_programs_run_and_have_manual_pages(prefix):
+    assert sorted(path.name for path in (prefix / "bin").iterdir()) == PROGRAMS
+    for program in PROGRAMS:
+        assert VERSION in run(prefix / "bin" / program, "--version")
+        assert (prefix / f"share/man/man1/{program}.1").exists()
+    assert (prefix / "share/man/man7/pgmcast-options.7").exists()
+
+
+def test_pkg_config(prefix, project, testbed):
+    libraries = library_folder(prefix)
+    program = compile_with("pgmcast", project / "hello.c", folder=libraries / "pkgconfig")
+    assert_says_hello(testbed, program, LD_LIBRARY_PATH=libraries)
+    compile_with("pgmcast", project / "hello.c", "--static", folder=libraries / "pkgconfig")
+    assert_says_hello(testbed, program)
+
+
+def test_find_package(prefix, project, testbed):
+    assert_says_hello(testbed, *build_with_cmake(project, f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+def test_the_stand_in_for_openpgm_is_opt_in(prefix, project):
+    compat = library_folder(prefix) / "pgmcast/compat"
+    for pattern in ("libpgm-5.3*", "libpgm.so", "openpgm*"):
+        assert all(compat in path.parents for path in prefix.rglob(pattern))
+    program = compile_with("openpgm-5.3", project / "classic.c", folder=compat / "pkgconfig")
+    assert run(program) == "libpgm 5.3\n"
+    assert re.search(rf"libpgm-5\.3\.so\.0 => {re.escape(str(compat))}/", run("ldd", program))
+
+
+def test_a_setuid_program_ignores_pgm_options(prefix, project, testbed):
+    if os.geteuid() != 0 or os.statvfs(project).f_flag & os.ST_NOSUID:
+        skip("making a setuid program needs root, and a temporary folder without nosuid")
+    folder = library_folder(prefix) / "pkgconfig"
+    program = compile_with("pgmcast", project / "hello.c", "--static", folder=folder)
+    refusal = testbed(hosts=1).run(1, program, ENDPOINT, env={"PGM_OPTIONS": "ttl=999"}, status=1)
+    assert 'PGM_OPTIONS: bad option "ttl=999"' in refusal.err
+
+    shutil.chown(program, "nobody")
+    program.chmod(0o4755)
+    assert_says_hello(testbed, program, PGM_OPTIONS="ttl=999")
+
+
+def test_fetch_content_with_clang_and_none_of_the_tools_libraries(project, tmp_path, testbed):
+    repository = tmp_path / "pgmcast"
+    clutter = shutil.ignore_patterns(".*", "build", "build-*", "__pycache__")
+    shutil.copytree(ROOT, repository, ignore=clutter)
+    git = [need_program("git"), "-C", repository, "-c", "user.name=test", "-c", "user.email="]
+    run(*git, "init", "-b", "main")
+    run(*git, "add", "-A")
+    run(*git, "-c", "commit.gpgsign=false", "commit", "-m", "A copy of the checkout")
+
+    only = tmp_path / "pkgconfig"
+    only.mkdir()
+    private = run("pkg-config", "--print-requires-private", "glib-2.0").splitlines()
+    for name in ["glib-2.0", "libisal", *(line.split()[0] for line in private)]:
+        shutil.copy(
+            Path(run("pkg-config", "--variable=pcfiledir", name).strip(), f"{name}.pc"), only
+        )
+
+    flags = [f"-DPGMCAST_URL={repository.as_uri()}", "-DPGMCAST_WERROR=ON"]
+    programs = build_with_cmake(project, *flags, CC=need_program("clang"), PKG_CONFIG_LIBDIR=only)
+    assert_says_hello(testbed, *programs)
+
+
+def test_debian_packages_and_the_tarball(project, tmp_path, testbed):
+    need_program("dpkg-shlibdeps")
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    packages = {path.name.split("_")[0]: path for path in tmp_path.glob("*.deb")}
+    assert sorted(packages) == ["libpgmcast-dev", "libpgmcast1", "pgmcast-tools"]
+
+    depends = {name: run("dpkg-deb", "-f", path, "Depends") for name, path in packages.items()}
+    assert "libisal" in depends["libpgmcast1"]
+    for needed in ("libpcap", "libsoup", "libncurses"):
+        assert needed in depends["pgmcast-tools"]
+        assert needed not in depends["libpgmcast1"] + depends["libpgmcast-dev"]
+
+    for path in packages.values():
+        run("dpkg-deb", "-x", path, tmp_path / "root")
+    usr = tmp_path / "root/usr"
+    program = compile_with("pgmcast", project / "hello.c", folder=library_folder(usr) / "pkgconfig")
+    assert_says_hello(testbed, program, LD_LIBRARY_PATH=library_folder(usr))
+
+    (tarball,) = tmp_path.glob("*.tar.gz")
+    run("tar", "-xf", tarball, "-C", tmp_path)
+    unpacked = tmp_path / tarball.name.removesuffix(".tar.gz")
+    assert {path.relative_to(unpacked) for path in unpacked.rglob("*")} == {
+        path.relative_to(usr) for path in usr.rglob("*")
+    }
+    assert VERSION in run(unpacked / "bin/pgmcat", "--version")
