@@ -40,6 +40,19 @@ static bool is_interface(const char *name)
     return strlen(name) < IF_NAMESIZE && if_nametoindex(name) != 0;
 }
 
+/* Takes ETH0 for eth0, where the host has only that. */
+static void match_case(char *name)
+{
+    struct if_nameindex *all = name[0] == '\0' || is_interface(name) ? NULL : if_nameindex();
+    if (all == NULL)
+        return;
+    for (const struct if_nameindex *known = all; known->if_name != NULL; known++) {
+        if (g_ascii_strcasecmp(name, known->if_name) == 0)
+            memcpy(name, known->if_name, strlen(name) + 1);
+    }
+    if_freenameindex(all);
+}
+
 static char *missing_port(const char *text)
 {
     const char *last = strrchr(text, ';');
@@ -138,6 +151,7 @@ static char *read_interface(char *text, pgm_endpoint *endpoint)
             sizeof endpoint->interface)
         return g_strdup_printf("%s is not an interface's name, address or network",
                                pgm_quote(interface).text);
+    match_case(endpoint->interface);
     return NULL;
 }
 
@@ -180,10 +194,11 @@ bool pgm_endpoint_split(const char *text, pgm_endpoint *endpoint, pgm_error_t **
     endpoint->options = query != NULL ? query + 1 : "";
 
     g_autofree char *tidy = pgm_tidy(text);
+    g_autofree char *shown = g_strdup(tidy);
     g_autofree char *problem = read_endpoint(tidy, endpoint);
     if (problem != NULL)
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_INVAL, "bad endpoint %s: %s",
-                      pgm_quote(text).text, problem);
+                      pgm_quote(shown).text, problem);
     return problem == NULL;
 }
 

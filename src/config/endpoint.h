@@ -13,7 +13,7 @@ typedef struct pgm_endpoint {
     const char *options; /* points into the text, after its "?"; "" if there are none */
 } pgm_endpoint;
 
-/* Takes an endpoint apart. Looks up no name and reads no option. */
+/* Takes an endpoint apart. Resolves no name and reads no option. */
 bool pgm_endpoint_split(const char *text, pgm_endpoint *endpoint, pgm_error_t **error);
 
 /* Splits an endpoint and gives the configuration that pgm_open() starts from. Follow it with

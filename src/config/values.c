@@ -9,7 +9,8 @@
 
 typedef struct quantity {
     double number;
-    char unit[24]; /* as typed, less its spaces */
+    bool has_point; /* a whole number has none: 1.000 may have meant a thousand */
+    char unit[24];  /* as typed, less its spaces */
 } quantity;
 
 typedef struct unit {
@@ -64,6 +65,7 @@ static const char *read_quantity(const char *text, quantity *read, const char *e
         return expected;
     memcpy(digits, text, length);
     read->number = g_ascii_strtod(digits, NULL);
+    read->has_point = strchr(digits, '.') != NULL && strpbrk(digits, "eE") == NULL;
     text += length;
     if (text[0] != '\0' && strchr(", '_.", text[0]) != NULL && g_ascii_isdigit(text[1]))
         return "write the number with no separators, and a point for decimals, as in 1500 or 12.5";
@@ -125,7 +127,9 @@ const char *pgm_parse_count(const char *text, uint64_t *value)
         return problem;
     const char *rest = read.unit;
     double scale = read_prefix(&rest, 1000);
-    return *rest != '\0' ? expected : require_whole(read.number * scale, value, expected);
+    if (*rest != '\0' || (scale == 1 && read.has_point))
+        return expected;
+    return require_whole(read.number * scale, value, expected);
 }
 
 const char *pgm_parse_size(const char *text, uint64_t *value)
@@ -140,7 +144,7 @@ const char *pgm_parse_size(const char *text, uint64_t *value)
     if (*rest != '\0' && !is_one_of(rest, " b byte bytes "))
         return expected;
     if (scale == 1)
-        return require_whole(read.number, value, expected);
+        return read.has_point ? expected : require_whole(read.number, value, expected);
     return round_to_whole(read.number * scale, value);
 }
 

@@ -52,9 +52,9 @@ def changed_types(baseline: str, present: str) -> str:
         new.write_text(present)
         command = ["abidiff", "--no-added-syms", "--leaf-changes-only", str(old), str(new)]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-    return (
-        f"abidiff: status {done.returncode}\n{done.stdout}{done.stderr}" if done.returncode else ""
-    )
+    if done.returncode == 0:
+        return ""
+    return f"abidiff: status {done.returncode}\n{done.stdout}{done.stderr}"
 
 
 def changed_constants(baseline: str, present: str) -> str:

@@ -115,9 +115,8 @@ def test_fetch_content_with_clang_and_none_of_the_tools_libraries(project, tmp_p
     only.mkdir()
     private = run("pkg-config", "--print-requires-private", "glib-2.0").splitlines()
     for name in ["glib-2.0", "libisal", *(line.split()[0] for line in private)]:
-        shutil.copy(
-            Path(run("pkg-config", "--variable=pcfiledir", name).strip(), f"{name}.pc"), only
-        )
+        folder = Path(run("pkg-config", "--variable=pcfiledir", name).strip())
+        shutil.copy(folder / f"{name}.pc", only)
 
     flags = [f"-DPGMCAST_URL={repository.as_uri()}", "-DPGMCAST_WERROR=ON"]
     programs = build_with_cmake(project, *flags, CC=need_program("clang"), PKG_CONFIG_LIBDIR=only)

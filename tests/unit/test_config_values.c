@@ -92,6 +92,8 @@ static void counts_shares_and_flags(void **state)
     reads(pgm_parse_count, "010", 10);
     reads(pgm_parse_count, "0xffffffff", UINT32_MAX);
     reads(pgm_parse_count, "1.5k", 1500);
+    refuses(pgm_parse_count, "5.000", "whole number");
+    refuses(pgm_parse_size, "9.000", "size in bytes");
     refuses(pgm_parse_count, "1.5", "whole number");
     refuses(pgm_parse_count, "99999999999999999999", "too large");
     reads(pgm_parse_share, "0.1 %", 1000);
