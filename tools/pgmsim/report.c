@@ -1,0 +1,244 @@
+#include "report.h"
+
+#include "tool.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { MAX_NAMED = 5 };
+
+typedef struct summary {
+    uint64_t sent;
+    uint64_t bytes;
+    uint64_t delivered;
+    uint64_t lost;
+    uint64_t loss_reports;
+    uint32_t causes;
+    uint64_t complete; /* receivers that got every message */
+    uint64_t kernel_drops;
+    uint64_t suppressed;
+    uint64_t window_bytes;
+    uint64_t shared_losses;
+    double seconds; /* from the first message to the last delivery */
+    double least_goodput;
+    double mean_goodput;
+} summary;
+
+static const char *const cause_names[] = {
+    "out of window", "retries spent", "passive",    "budget",    "overflow", "source gone",
+    "kernel drops",  "too large",     "incomplete", "no memory", "no SPM",
+};
+
+static summary summarise(const run *finished)
+{
+    summary sum = { .shared_losses = run_shared_losses(finished) };
+    uint64_t last_time = finished->data.last_time;
+    for (uint64_t i = 0; i < finished->plan->sources; i++) {
+        sum.sent += finished->sources[i].messages;
+        sum.bytes += finished->sources[i].bytes;
+        sum.window_bytes = MAX(sum.window_bytes, finished->sources[i].peak_window_bytes);
+    }
+    for (uint64_t i = 0; i < finished->plan->receivers; i++) {
+        const node *receiver = &finished->receivers[i];
+        const double goodput = run_goodput(receiver);
+        sum.delivered += receiver->messages;
+        sum.lost += receiver->messages_lost;
+        sum.loss_reports += receiver->loss_reports;
+        sum.causes |= receiver->loss_causes;
+        sum.complete += receiver->messages >= sum.sent && receiver->loss_reports == 0;
+        sum.kernel_drops += receiver->stats.kernel_drops;
+        sum.suppressed += receiver->totals.naks_suppressed;
+        sum.least_goodput = i == 0 ? goodput : MIN(sum.least_goodput, goodput);
+        sum.mean_goodput += goodput / (double)finished->plan->receivers;
+        last_time = MAX(last_time, receiver->last_time);
+    }
+    sum.seconds = (double)(last_time - finished->data.first_time) / 1e6;
+    return sum;
+}
+
+static double ratio(uint64_t part, uint64_t whole)
+{
+    return whole ? (double)part / (double)whole : 0;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void print_causes(uint32_t causes, const char *quote)
+{
+    const char *separator = "";
+    for (size_t bit = 0; bit < G_N_ELEMENTS(cause_names); bit++) {
+        if (causes & 1U << bit) {
+            printf("%s%s%s%s", separator, quote, cause_names[bit], quote);
+            separator = ", ";
+        }
+    }
+}
+
+static void print_traffic(const run *finished, const char *name, const traffic *kind)
+{
+    if (kind->packets > 0)
+        printf("  %-14s %10" PRIu64 " %11s %9.1f%%\n", name, kind->packets,
+               tool_size(kind->bytes).text, 100 * ratio(kind->bytes, finished->data.bytes));
+}
+
+static gint by_fewest_messages(gconstpointer a, gconstpointer b)
+{
+    const node *first = *(const node *const *)a;
+    const node *second = *(const node *const *)b;
+    return (first->messages > second->messages) - (first->messages < second->messages);
+}
+
+static void print_worst_receivers(const run *finished, const summary *sum)
+{
+    GPtrArray *short_of_data = g_ptr_array_new();
+    for (uint64_t i = 0; i < finished->plan->receivers; i++)
+        if (finished->receivers[i].messages < sum->sent || finished->receivers[i].loss_reports)
+            g_ptr_array_add(short_of_data, &finished->receivers[i]);
+    g_ptr_array_sort(short_of_data, by_fewest_messages);
+    for (unsigned i = 0; i < MIN(short_of_data->len, MAX_NAMED); i++) {
+        const node *receiver = short_of_data->pdata[i];
+        const uint64_t known = receiver->messages + receiver->messages_lost;
+        printf("  %-14s got %" PRIu64, receiver->name, receiver->messages);
+        if (receiver->loss_reports) {
+            printf(", was told of %" PRIu64 " lost (", receiver->messages_lost);
+            print_causes(receiver->loss_causes, "");
+            printf(")");
+        }
+        if (known < sum->sent)
+            printf(", never heard of %" PRIu64, sum->sent - known);
+        printf("\n");
+    }
+    if (short_of_data->len > MAX_NAMED)
+        printf("  and %u more\n", short_of_data->len - MAX_NAMED);
+    g_ptr_array_unref(short_of_data);
+}
+
+static const char *receiver_name(const run *finished, const char *address)
+{
+    pgm_addr parsed;
+    if (!pgm_addr_parse(address, &parsed))
+        return address;
+    const size_t end = parsed.family == AF_INET6 ? 16 : 4;
+    const unsigned number = (unsigned)parsed.bytes[end - 2] << 8 | parsed.bytes[end - 1];
+    const bool is_known = number > 0 && number <= finished->plan->sources + finished->plan->receivers;
+    return is_known ? finished->sources[number - 1].name : address;
+}
+
+static void print_named_by_sources(const run *finished, const char *title, uint32_t flag)
+{
+    unsigned count = 0;
+    for (uint64_t i = 0; i < finished->plan->sources; i++) {
+        const GArray *receivers = finished->sources[i].receivers;
+        for (unsigned n = 0; n < receivers->len; n++) {
+            const struct pgm_receiver_stats *seen =
+                &g_array_index(receivers, struct pgm_receiver_stats, n);
+            if ((seen->flags & flag) && count++ < MAX_NAMED)
+                printf("%-*s%s", count == 1 ? 17 : 2, count == 1 ? title : ",",
+                       receiver_name(finished, seen->address));
+        }
+    }
+    if (count > MAX_NAMED)
+        printf(" and %u more", count - MAX_NAMED);
+    if (count > 0)
+        printf("\n");
+}
+
+static struct tool_text delivery_time(const run *finished, double share)
+{
+    return tool_duration((double)run_delivery_time(finished, share) / 1e6);
+}
+
+void report_text(const run *finished)
+{
+    const scenario *plan = finished->plan;
+    const summary sum = summarise(finished);
+    printf("Sent             %" PRIu64 " message%s, %s, from %" PRIu64 " source%s in %s\n", sum.sent,
+           plural(sum.sent), tool_size(sum.bytes).text, plan->sources, plural(plan->sources),
+           tool_duration(sum.seconds).text);
+    printf("Got everything   %" PRIu64 " of %" PRIu64 " receiver%s\n", sum.complete, plan->receivers,
+           plural(plan->receivers));
+    print_worst_receivers(finished, &sum);
+    if (sum.delivered > 0) {
+        printf("Goodput          %s a receiver, %s at the slowest\n",
+               tool_rate(sum.mean_goodput).text, tool_rate(sum.least_goodput).text);
+        printf("Delivery time    p50 %s, p99 %s, p99.9 %s, longest %s\n",
+               delivery_time(finished, 0.5).text, delivery_time(finished, 0.99).text,
+               delivery_time(finished, 0.999).text, delivery_time(finished, 1).text);
+    }
+    if (sum.shared_losses > 0 && finished->requests > 0)
+        printf("Shared losses    %" PRIu64 ", and %.1f repair requests for each\n",
+               sum.shared_losses, ratio(finished->requests, sum.shared_losses));
+    if (sum.kernel_drops > 0)
+        printf("Kernel drops     %" PRIu64 " packets overflowed receive buffers\n", sum.kernel_drops);
+    printf("Source's window  %s\n", tool_size(sum.window_bytes).text);
+    print_named_by_sources(finished, "Crybabies", PGM_RECEIVER_CRYBABY);
+    print_named_by_sources(finished, "Left behind", PGM_RECEIVER_LEFT_BEHIND);
+    print_named_by_sources(finished, "Evicted", PGM_RECEIVER_EVICTED);
+    printf("\n%-16s %10s %11s %10s\n", "On the wire", "packets", "bytes", "of data");
+    print_traffic(finished, "data", &finished->data);
+    print_traffic(finished, "repairs", &finished->repairs);
+    print_traffic(finished, "parity", &finished->parity);
+    print_traffic(finished, "NAKs", &finished->naks);
+    print_traffic(finished, "NCFs", &finished->ncfs);
+    print_traffic(finished, "SPMs", &finished->spms);
+    print_traffic(finished, "other feedback", &finished->feedback);
+}
+
+static void print_count(const char *key, uint64_t count)
+{
+    printf("\"%s\": %" PRIu64 ", ", key, count);
+}
+
+static void print_real(const char *key, double value)
+{
+    printf("\"%s\": %.6f, ", key, value);
+}
+
+void report_json(const run *finished, double cpu_seconds)
+{
+    const summary sum = summarise(finished);
+    const char *failure = sim_failure(finished->world);
+    printf("{");
+    print_count("seed", finished->plan->seed);
+    print_count("sources", finished->plan->sources);
+    print_count("receivers", finished->plan->receivers);
+    print_count("receivers_complete", sum.complete);
+    print_count("messages_sent", sum.sent);
+    print_count("bytes_sent", sum.bytes);
+    print_count("messages_delivered", sum.delivered);
+    print_count("messages_lost", sum.lost);
+    print_count("loss_reports", sum.loss_reports);
+    printf("\"loss_causes\": [");
+    print_causes(sum.causes, "\"");
+    printf("], ");
+    print_real("seconds", sum.seconds);
+    print_real("goodput_mean", sum.mean_goodput);
+    print_real("goodput_least", sum.least_goodput);
+    printf("\"delivery_us\": {");
+    print_count("p50", run_delivery_time(finished, 0.5));
+    print_count("p99", run_delivery_time(finished, 0.99));
+    print_count("p999", run_delivery_time(finished, 0.999));
+    printf("\"max\": %" PRIu64 "}, ", run_delivery_time(finished, 1));
+    print_count("data_packets", finished->data.packets);
+    print_count("repairs", finished->repairs.packets);
+    print_count("parity", finished->parity.packets);
+    print_count("naks", finished->naks.packets);
+    print_count("ncfs", finished->ncfs.packets);
+    print_count("spms", finished->spms.packets);
+    print_count("other_feedback", finished->feedback.packets);
+    print_count("requests", finished->requests);
+    print_count("requests_suppressed", sum.suppressed);
+    print_count("shared_losses", sum.shared_losses);
+    print_real("requests_per_shared_loss", ratio(finished->requests, sum.shared_losses));
+    print_count("kernel_drops", sum.kernel_drops);
+    print_count("source_window_bytes", sum.window_bytes);
+    print_real("cpu_ns_per_packet", cpu_seconds * 1e9 * ratio(1, finished->packets_read));
+    GString *quoted = g_string_new(failure ? NULL : "null");
+    if (failure)
+        tool_append_json_string(quoted, failure, -1);
+    printf("\"failure\": %s}\n", quoted->str);
+    g_string_free(quoted, true);
+}

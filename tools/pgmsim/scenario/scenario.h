@@ -1,0 +1,94 @@
+/* A group to simulate, as pgmsim's flags describe it. Times are microseconds. */
+#ifndef PGMSIM_SCENARIO_H
+#define PGMSIM_SCENARIO_H
+
+#include "world/sim.h"
+
+#include <glib.h>
+
+typedef struct range {
+    uint64_t least;
+    uint64_t most;
+} range;
+
+/* How a program uses its socket. */
+enum api { API_POLL, API_BLOCKING, API_CLASSIC, API_CLASSIC_BLOCKING };
+
+/* One source or receiver, with a host of its own. */
+typedef struct node_plan {
+    const char *options;
+    enum api api;
+    uint64_t start;
+    double burst;
+    uint64_t queue;
+    double no_buffer;
+    double early_wake;
+
+    uint64_t messages;
+    range size;
+    range interval;
+    uint64_t hold;
+    double shared_loss;
+    uint64_t bottleneck;
+
+    double loss;
+    double return_loss;
+    uint64_t delay;
+    uint64_t jitter;
+    double reorder;
+    double duplicate;
+    double corrupt;
+    uint64_t bandwidth;
+    uint64_t buffer;
+    uint64_t read_time;
+} node_plan;
+
+enum action {
+    ACTION_CUT,
+    ACTION_CUT_FIRST,
+    ACTION_CUT_SECOND,
+    ACTION_MUTE,
+    ACTION_DOWN,
+    ACTION_FREEZE,
+    ACTION_STALL,
+    ACTION_KILL,
+    ACTION_RESTART,
+    ACTION_ABORT
+};
+
+typedef struct fault {
+    uint64_t time;
+    uint64_t duration; /* PGM_NEVER: for good */
+    unsigned first_node;
+    unsigned node_count;
+    enum action action;
+} fault;
+
+typedef struct scenario {
+    uint64_t seed;
+    uint64_t sources;
+    uint64_t receivers;
+    uint64_t patience;
+    bool is_ipv6;
+    bool is_raw;
+    bool expects_all;
+    bool is_traced;
+    node_plan *nodes; /* the sources, then the receivers */
+    GArray *faults;
+    GStringChunk *strings;
+} scenario;
+
+/* Reads words such as "--loss", "2%". Returns NULL with *error set, for g_free(), if one is bad. */
+scenario *scenario_new(char *const *words, char **error);
+
+/* The same from one line, quoted as for a shell. */
+scenario *scenario_from_line(const char *line, char **error);
+void scenario_free(scenario *plan);
+
+/* Appends a GOptionEntry for each flag, which hands the flag and its value to `callback`. */
+void scenario_add_options(GArray *entries, GOptionArgFunc callback);
+
+/* The flags of a scenario that mixes options and faults at random. Free with g_free(). */
+char *scenario_random_line(uint64_t seed);
+
+#endif
