@@ -123,7 +123,8 @@ static const char *receiver_name(const run *finished, const char *address)
         return address;
     const size_t end = parsed.family == AF_INET6 ? 16 : 4;
     const unsigned number = (unsigned)parsed.bytes[end - 2] << 8 | parsed.bytes[end - 1];
-    const bool is_known = number > 0 && number <= finished->plan->sources + finished->plan->receivers;
+    const bool is_known =
+        number > 0 && number <= finished->plan->sources + finished->plan->receivers;
     return is_known ? finished->sources[number - 1].name : address;
 }
 
@@ -155,11 +156,11 @@ void report_text(const run *finished)
 {
     const scenario *plan = finished->plan;
     const summary sum = summarise(finished);
-    printf("Sent             %" PRIu64 " message%s, %s, from %" PRIu64 " source%s in %s\n", sum.sent,
-           plural(sum.sent), tool_size(sum.bytes).text, plan->sources, plural(plan->sources),
-           tool_duration(sum.seconds).text);
-    printf("Got everything   %" PRIu64 " of %" PRIu64 " receiver%s\n", sum.complete, plan->receivers,
-           plural(plan->receivers));
+    printf("Sent             %" PRIu64 " message%s, %s, from %" PRIu64 " source%s in %s\n",
+           sum.sent, plural(sum.sent), tool_size(sum.bytes).text, plan->sources,
+           plural(plan->sources), tool_duration(sum.seconds).text);
+    printf("Got everything   %" PRIu64 " of %" PRIu64 " receiver%s\n", sum.complete,
+           plan->receivers, plural(plan->receivers));
     print_worst_receivers(finished, &sum);
     if (sum.delivered > 0) {
         printf("Goodput          %s a receiver, %s at the slowest\n",
@@ -172,7 +173,8 @@ void report_text(const run *finished)
         printf("Shared losses    %" PRIu64 ", and %.1f repair requests for each\n",
                sum.shared_losses, ratio(finished->requests, sum.shared_losses));
     if (sum.kernel_drops > 0)
-        printf("Kernel drops     %" PRIu64 " packets overflowed receive buffers\n", sum.kernel_drops);
+        printf("Kernel drops     %" PRIu64 " packets overflowed receive buffers\n",
+               sum.kernel_drops);
     printf("Source's window  %s\n", tool_size(sum.window_bytes).text);
     print_named_by_sources(finished, "Crybabies", PGM_RECEIVER_CRYBABY);
     print_named_by_sources(finished, "Left behind", PGM_RECEIVER_LEFT_BEHIND);

@@ -240,7 +240,8 @@ static const char *check_delivery(const ledger_book *book, const ledger_stream *
             return "delivered after it was reported lost";
     if (taken == packet->message_count || (index >= 0 && index < taken))
         return "delivered twice";
-    return index > taken ? "a message of the bundle was skipped" : check_turn(book, entry, position);
+    return index > taken ? "a message of the bundle was skipped"
+                         : check_turn(book, entry, position);
 }
 
 const ledger_message *ledger_delivered(ledger_book *book, ledger_stream *stream, uint32_t sqn,

@@ -52,8 +52,8 @@ static void add_workload(dice *self)
         const char *size;
         unsigned messages;
     } loads[] = {
-        { "0", 600 },         { "0-64", 3000 },     { "12-50", 3000 }, { "1400", 800 },
-        { "1380-1480", 600 }, { "0-1500", 1500 },   { "0-5000", 800 }, { "2000-20000", 150 },
+        { "0", 600 },         { "0-64", 3000 },    { "12-50", 3000 }, { "1400", 800 },
+        { "1380-1480", 600 }, { "0-1500", 1500 },  { "0-5000", 800 }, { "2000-20000", 150 },
         { "0-64KiB", 150 },   { "0-1000000", 20 },
     };
     if (self->sources == 1 && self->receivers <= 2 && one_in(self, 12)) {
@@ -71,7 +71,8 @@ static void add_workload(dice *self)
 
 static void add_programs(dice *self)
 {
-    const char *styles = self->has_classic ? "poll blocking classic classic-blocking" : "poll blocking";
+    const char *styles =
+        self->has_classic ? "poll blocking classic classic-blocking" : "poll blocking";
     choose(self, "--api ", styles);
     maybe(self, 2, "--for s1:api=", styles);
     maybe_for_receivers(self, 2, "api=", styles);

@@ -126,7 +126,8 @@ static bool is_progress(int status)
            status == PGM_IO_STATUS_EVENT;
 }
 
-/* The next packet would hide a descriptor that wrongly says "nothing", so now and then ask anyway. */
+/* The next packet would hide a descriptor that wrongly says "nothing", so now and then ask anyway.
+ */
 static void audit(void *data)
 {
     node *self = data;

@@ -165,7 +165,8 @@ static char *find_packet(run *self, ledger_test *test)
 {
     for (uint64_t i = 0; i < self->plan->receivers; i++) {
         const node *receiver = &self->receivers[i];
-        for (unsigned n = 0; receiver->book && !receiver->is_killed && n < self->streams->len; n++) {
+        for (unsigned n = 0; receiver->book && !receiver->is_killed && n < self->streams->len;
+             n++) {
             uint32_t sqn = 0;
             if (test(receiver->book, self->streams->pdata[n], &sqn))
                 return g_strdup_printf("%s, packet %u of stream %u", receiver->name, sqn, n + 1);

@@ -44,7 +44,7 @@ typedef struct node {
     uint32_t loss_causes;
     uint64_t longest_delay;
     uint64_t overtakes; /* messages delivered after a later one of their stream */
-    GArray *events; /* of struct pgm_event, with time_us counted from the start; may be NULL */
+    GArray *events;     /* of struct pgm_event, with time_us counted from the start; may be NULL */
 
     /* As they were when the socket closed. */
     struct pgm_socket_stats stats;

@@ -10,12 +10,18 @@ enum { MAX_MESSAGES = 100000000, MAX_BURST = 1000000 };
 enum kind { SWITCH, COUNT, TIME, SIZE, RATE, SHARE, MEAN, SIZES, TIMES, API, OPTIONS, FOR, AT };
 
 static const char *const placeholders[] = {
-    [COUNT] = "N",           [TIME] = "TIME",
-    [SIZE] = "SIZE",         [RATE] = "RATE",
-    [SHARE] = "PERCENT",     [MEAN] = "N",
-    [SIZES] = "SIZE[-SIZE]", [TIMES] = "TIME[-TIME]",
-    [API] = "STYLE",         [OPTIONS] = "KEY=VALUE&...",
-    [FOR] = "WHO:FLAG=VALUE", [AT] = "TIME[+TIME]:WHO:FAULT",
+    [COUNT] = "N",
+    [TIME] = "TIME",
+    [SIZE] = "SIZE",
+    [RATE] = "RATE",
+    [SHARE] = "PERCENT",
+    [MEAN] = "N",
+    [SIZES] = "SIZE[-SIZE]",
+    [TIMES] = "TIME[-TIME]",
+    [API] = "STYLE",
+    [OPTIONS] = "KEY=VALUE&...",
+    [FOR] = "WHO:FLAG=VALUE",
+    [AT] = "TIME[+TIME]:WHO:FAULT",
 };
 
 typedef struct flag {
@@ -63,7 +69,8 @@ static const flag flags[] = {
     { "seed", WORLD, COUNT, OF_WORLD(seed), "Seed of all chance (1)" },
     { "expect-all", WORLD, SWITCH, OF_WORLD(expects_all), "Fail if a message is not delivered" },
     { "patience", WORLD, TIME, OF_WORLD(patience), "Time without progress that is a stall (6min)" },
-    { "trace", WORLD, SWITCH, OF_WORLD(is_traced), "Print each packet and event on standard error" },
+    { "trace", WORLD, SWITCH, OF_WORLD(is_traced),
+      "Print each packet and event on standard error" },
 };
 
 static const char *const api_names[] = { "poll", "blocking", "classic", "classic-blocking", NULL };
@@ -193,7 +200,8 @@ static const char *parse_who(const scenario *plan, const char *text, fault *who,
     const char role = g_ascii_tolower(*text);
     const uint64_t available = role == 's' ? plan->sources : plan->receivers;
     range numbers = { 1, available };
-    if ((role != 's' && role != 'r') || (text[1] && parse_range(text + 1, pgm_parse_count, &numbers)))
+    if ((role != 's' && role != 'r') ||
+        (text[1] && parse_range(text + 1, pgm_parse_count, &numbers)))
         return "say who as s (all sources), r (all receivers), s1, r3 or r2-5";
     if (numbers.least == 0 || numbers.most > available)
         return "there is no such source or receiver; they count from 1";
@@ -296,8 +304,8 @@ static char *make_nodes(scenario *plan)
 {
     if (plan->sources == 0 || plan->receivers == 0 || plan->sources > SIM_MAX_HOSTS ||
         plan->receivers > SIM_MAX_HOSTS - plan->sources)
-        return g_strdup_printf("--sources and --receivers: at least 1 each, and at most %d together",
-                               SIM_MAX_HOSTS);
+        return g_strdup_printf(
+            "--sources and --receivers: at least 1 each, and at most %d together", SIM_MAX_HOSTS);
     plan->nodes = g_new(node_plan, plan->sources + plan->receivers);
     for (uint64_t i = 0; i < plan->sources + plan->receivers; i++)
         plan->nodes[i] = (node_plan){

@@ -52,7 +52,8 @@ static bool poll_once(node *self, unsigned more, uint64_t deadline)
 {
     sim_world *world = self->run->world;
     const unsigned descriptors = is_classic(self) ? CLASSIC_DESCRIPTORS : SIM_FD(ANY);
-    if (self->is_killed || !sim_poll(world, self->sock, descriptors | more | SIM_FD(STOP), deadline))
+    if (self->is_killed ||
+        !sim_poll(world, self->sock, descriptors | more | SIM_FD(STOP), deadline))
         return false;
     if (sim_ready(world, self->sock, descriptors))
         read_news(self);
@@ -91,9 +92,8 @@ static bool wait_out(node *self, int status)
     struct timeval remain = { 0 };
     socklen_t length = sizeof remain;
     pgm_getsockopt(self->sock, IPPROTO_PGM, PGM_RATE_REMAIN, &remain, &length);
-    return poll_once(self, 0,
-                     sim_now(world) + (uint64_t)remain.tv_sec * SIM_SECOND +
-                         (uint64_t)remain.tv_usec);
+    return poll_once(
+        self, 0, sim_now(world) + (uint64_t)remain.tv_sec * SIM_SECOND + (uint64_t)remain.tv_usec);
 }
 
 static int send_one(node *self, enum call call, const struct pgm_iovec *message)
@@ -147,8 +147,8 @@ static bool send_stream(node *self)
     const bool is_paced = self->plan->interval.most > 0;
     uint64_t due = sim_now(self->run->world);
     for (uint64_t left = self->plan->messages; left > 0;) {
-        const enum call call = (enum call)(sim_random(&self->random) %
-                                           (is_classic(self) ? CALL_RESERVE : CALL_COUNT));
+        const enum call call =
+            (enum call)(sim_random(&self->random) % (is_classic(self) ? CALL_RESERVE : CALL_COUNT));
         const uint64_t batch = 1 + sim_random(&self->random) % MAX_BATCH;
         const size_t count = call == CALL_BATCH && !is_paced ? MIN(batch, left) : 1;
         struct pgm_iovec messages[MAX_BATCH];

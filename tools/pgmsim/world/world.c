@@ -78,7 +78,7 @@ sim_socket *sim_socket_of(sim_world *world, pgm_sock_t *sock)
 
 static bool serve(void *sock)
 {
-    pgm_service(sock);
+    pgm_sock_serve(sock);
     return false;
 }
 

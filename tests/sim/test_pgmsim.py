@@ -1,0 +1,91 @@
+"""The pgmsim program as a user meets it."""
+
+import json
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from harness import BIN, ROOT
+
+
+def pgmsim(*flags):
+    return subprocess.run(
+        [BIN / "pgmsim", *flags], capture_output=True, text=True, timeout=120, check=False
+    )
+
+
+def figures(*flags):
+    done = pgmsim("--json", *flags)
+    assert done.returncode == 0, done.stderr
+    result = json.loads(done.stdout)
+    del result["cpu_ns_per_packet"]
+    return result
+
+
+def test_the_report_names_who_lost_what():
+    done = pgmsim("--options", "window=200", "--at", "300ms+500ms:r3:cut")
+    assert done.returncode == 0
+    assert "9 of 10 receivers" in done.stdout
+    assert re.search(r"r3 +got \d+, was told of \d+ lost \(out of window\)", done.stdout)
+
+
+def test_json_adds_up_and_repeats_itself():
+    flags = ("--receivers", "5", "--loss", "10%", "--delay", "20ms", "--options", "budget=5ms")
+    result = figures(*flags)
+    assert result["failure"] is None
+    assert result["loss_causes"] == ["budget"]
+    assert result["messages_delivered"] + result["messages_lost"] == 5 * result["messages_sent"]
+    assert figures(*flags) == result
+    assert figures(*flags, "--seed", "2")["messages_lost"] != result["messages_lost"]
+
+
+def test_values_may_be_spelled_as_people_do():
+    plain = figures("--messages=1000", "--bottleneck", "8Mbit", "--for", "r2:delay=1500us")
+    assert figures("--messages", "1k", "--bottleneck=1 MB/s", "--for", "R2: Delay = 1.5 ms") == plain
+
+
+def test_a_missing_message_fails_when_all_are_expected():
+    done = pgmsim("--at", "0:r2:cut", "--expect-all", "--json")
+    assert done.returncode == 3
+    assert "r2, packet 0" in done.stderr
+    assert "not delivered" in json.loads(done.stdout)["failure"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"),
+    [
+        ("--loss 5", "--loss 5"),
+        ("--loss 150%", "--loss 150%"),
+        ("--delay 5", "--delay 5"),
+        ("--size 17MiB", "16MiB"),
+        ("--size 9-3", "smaller value first"),
+        ("--receivers 0", "at least 1"),
+        ("--receivers 1M", "at most 65000"),
+        ("--for r11:loss=1%", "no such source or receiver"),
+        ("--for s1:loss=1%", "for receivers"),
+        ("--for r1:rate=1Mbit", "options=KEY=VALUE"),
+        ("--at 1s:r1:explode", "choose cut"),
+        ("--at 1s:r1:stall", "need a duration"),
+        ("--options rate=fast", "rate"),
+        ("--options busy-poll=on", "cannot be simulated"),
+        ("--size 1MB --options max-message=1000", "cannot send"),
+        ("--raw --api classic", "classic"),
+        ("--random 5 --loss 1%", "--seed only"),
+        ("rate=1Mbit", "--options"),
+    ],
+)
+def test_a_bad_flag_is_named(flags, cause):
+    done = pgmsim(*flags.split())
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
+
+
+def test_the_reports_in_the_manual_have_the_lines_shown():
+    page = (ROOT / "docs" / "simulator.md").read_text()
+    sessions = re.findall(r"```console\n\$ pgmsim ([^\n]*)\n(.*?)```", page, re.DOTALL)
+    assert sessions
+    for flags, shown in sessions:
+        headings = [line[:16] for line in pgmsim(*shlex.split(flags)).stdout.splitlines()]
+        assert headings == [line[:16] for line in shown.splitlines()]

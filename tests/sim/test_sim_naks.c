@@ -1,0 +1,142 @@
+/* NAK timers: quick in a small group, quiet in a large one, and calm on an untidy network. */
+#include "support.h"
+
+static double requests_per_shared_loss(const run *done)
+{
+    assert_at_least(run_shared_losses(done), 5);
+    return (double)done->requests / (double)run_shared_losses(done);
+}
+
+TEST(repair_on_a_lan_takes_about_a_millisecond)
+{
+    const run *done =
+        simulate("--receivers 1 --messages 20000 --size 64 --interval 100us --loss 1%% "
+                 "--delay 50us --options rate=100Mbit --expect-all");
+    assert_at_most(run_delivery_time(done, 0.99), 1500);
+}
+
+TEST(timers_stretch_to_a_long_path)
+{
+    const run *done =
+        simulate("--receivers 1 --messages 5000 --loss 2%% --delay 150ms --expect-all");
+    const struct pgm_source_stats *totals = &done->receivers[0].totals;
+    assert_at_most(done->repairs.packets, 1.25 * (double)totals->gaps);
+    assert_at_most(done->requests, 1.5 * (double)totals->gaps);
+    assert_at_most(run_delivery_time(done, 0.9), 550 * SIM_MS);
+}
+
+TEST(timers_follow_a_path_that_gets_longer)
+{
+    run *test = prepare("--receivers 1 --messages 10000 --loss 2%% --expect-all");
+    sim_run_for(test->world, 2 * SIM_SECOND);
+    test->receivers[0].host->in[0].delay = test->receivers[0].host->out[0].delay = 50 * SIM_MS;
+    const run *done = complete(test);
+    assert_at_most(done->repairs.packets, 1.5 * (double)done->receivers[0].totals.gaps);
+}
+
+TEST(timers_that_the_program_sets_do_not_adapt)
+{
+    const run *done = simulate("--receivers 1 --messages 2000 --interval 100ms --loss 10%% "
+                               "--options nak-backoff=40ms&order=arrival --hold 2s");
+    const struct pgm_source_stats *totals = &done->receivers[0].totals;
+    assert_between(totals->repair_time_us / totals->repairs_received, 15 * SIM_MS, 35 * SIM_MS);
+}
+
+TEST(reordering_causes_no_storm)
+{
+    const run *done =
+        simulate("--messages 5000 --reorder 20%% --options rate=100Mbit --expect-all");
+    assert_at_least(done->receivers[0].totals.reordered, 500);
+    assert_at_most(done->repairs.packets, 0.02 * 5000);
+    assert_at_most(done->naks.packets, 0.05 * 5000);
+}
+
+TEST(duplication_causes_no_storm)
+{
+    const run *done = simulate("--messages 3000 --duplicate 50%% --expect-all");
+    assert_at_least(done->receivers[0].totals.duplicates, 1000);
+    assert_exactly(done->naks.packets, 0);
+    const uint64_t plain = simulate("--messages 3000 --loss 1%%")->repairs.packets;
+    done = simulate("--messages 3000 --loss 1%% --duplicate 50%% --expect-all");
+    assert_at_most(done->repairs.packets, 1.5 * (double)plain);
+}
+
+TEST(jitter_causes_no_naks)
+{
+    assert_exactly(simulate("--jitter 20ms --interval 0-5ms --expect-all")->naks.packets, 0);
+}
+
+TEST(a_burst_of_loss_is_asked_for_in_lists)
+{
+    const run *done =
+        simulate("--receivers 1 --messages 2000 --at 200ms+700ms:r1:cut --expect-all");
+    assert_at_least(done->repairs.packets, 550);
+    assert_at_most(done->repairs.packets, 1.05 * (double)done->receivers[0].totals.gaps);
+    assert_at_most(done->naks.packets, done->repairs.packets / 10);
+}
+
+TEST(a_hundred_receivers_share_a_loss)
+{
+    const run *done = simulate("--receivers 100 --messages 600 --size 100 --interval 5ms "
+                               "--shared-loss 5%% --delay 250us --expect-all");
+    assert_at_most(requests_per_shared_loss(done), 9.99);
+    assert_at_most(done->repairs.packets, 1.5 * (double)run_shared_losses(done));
+}
+
+TEST(a_thousand_receivers_share_a_loss)
+{
+    const run *done = simulate("--receivers 1000 --messages 300 --size 100 --interval 20ms "
+                               "--shared-loss 10%% --delay 250us --expect-all");
+    assert_at_most(requests_per_shared_loss(done), 9.99);
+    assert_at_least(done->receivers[0].totals.naks_suppressed, 10);
+}
+
+TEST(a_thousand_receivers_that_join_at_once_share_an_spm)
+{
+    const run *done = simulate("--receivers 1000 --messages 100 --size 100 --interval 2ms "
+                               "--for r:start=100ms --delay 250us --expect-all");
+    assert_at_most(done->feedback.packets, 200);
+}
+
+TEST(a_deaf_source_is_asked_ever_more_slowly)
+{
+    const run *done = simulate("--receivers 1 --messages 3000 --loss 5%% --at 1s+2s:r1:mute "
+                               "--expect-all");
+    assert_at_most(done->naks.packets, 2000);
+}
+
+TEST(the_counters_name_the_source_and_the_receiver)
+{
+    const run *done = simulate("--sources 2 --receivers 3 --for r2:loss=20%% --expect-all");
+    for (int i = 0; i < 2; i++) {
+        const GArray *known = done->sources[i].receivers;
+        assert_exactly(known->len, 1);
+        assert_string_equal(g_array_index(known, struct pgm_receiver_stats, 0).address, "10.1.0.4");
+    }
+    assert_exactly(done->sources[0].stats.repairs_sent + done->sources[1].stats.repairs_sent,
+                   done->repairs.packets);
+    assert_exactly(done->receivers[1].totals.naks_sent, done->naks.packets);
+    assert_exactly(done->receivers[1].totals.packets_requested, done->requests);
+    assert_exactly(done->receivers[1].totals.messages_delivered, 2000);
+    assert_between(done->receivers[1].totals.gaps, 320, 480);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_TEST(repair_on_a_lan_takes_about_a_millisecond),
+        SIM_TEST(timers_stretch_to_a_long_path),
+        SIM_TEST(timers_follow_a_path_that_gets_longer),
+        SIM_TEST(timers_that_the_program_sets_do_not_adapt),
+        SIM_TEST(reordering_causes_no_storm),
+        SIM_TEST(duplication_causes_no_storm),
+        SIM_TEST(jitter_causes_no_naks),
+        SIM_TEST(a_burst_of_loss_is_asked_for_in_lists),
+        SIM_TEST(a_hundred_receivers_share_a_loss),
+        SIM_TEST(a_thousand_receivers_share_a_loss),
+        SIM_TEST(a_thousand_receivers_that_join_at_once_share_an_spm),
+        SIM_TEST(a_deaf_source_is_asked_ever_more_slowly),
+        SIM_TEST(the_counters_name_the_source_and_the_receiver),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
