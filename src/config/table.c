@@ -191,11 +191,12 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Use UDP_SEGMENT and UDP_GRO where the kernel has them." },
     { KEY(PGM_SO_SEND_BUFFER, "send-buffer", NETWORK), .type = PGM_TYPE_SIZE, FIELD(send_buffer),
       .min = 1, .max = INT32_MAX, .word = "auto", .initial = "auto",
-      .help = "The kernel's send buffer. Auto is rate times stall, and at least 4MiB for "
-              "pgm_open()." },
+      .help = "The kernel's send buffer. Auto is rate times stall and at least 1MiB, as far "
+              "as net.core.wmem_max allows." },
     { KEY(PGM_SO_RECEIVE_BUFFER, "receive-buffer", NETWORK), .type = PGM_TYPE_SIZE,
       FIELD(receive_buffer), .min = 1, .max = INT32_MAX, .word = "auto", .initial = "auto",
-      .help = "The kernel's receive buffer, sized likewise." },
+      .help = "The kernel's receive buffer. Auto is rate times stall and at least 4MiB, as "
+              "far as net.core.rmem_max allows." },
     { KEY(PGM_SO_STALL, "stall", NETWORK), .type = PGM_TYPE_TIME, FIELD(stall), .min = 0,
       .max = 3600 * SECOND, .initial = "100ms",
       .help = "How long the program may stall before an automatic buffer overflows." },
