@@ -20,7 +20,7 @@ void pgm_set_error(pgm_error_t **error, int domain, int code, const char *format
     va_list arguments;
 
     va_start(arguments, format);
-    char *message = g_strdup_vprintf(format ? format : "", arguments);
+    char *message = format ? g_strdup_vprintf(format, arguments) : NULL;
     va_end(arguments);
 
     pgm_error_t *made = g_new(pgm_error_t, 1);

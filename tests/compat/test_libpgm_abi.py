@@ -5,9 +5,9 @@ import json
 import re
 
 import pytest
-from libpgm import openpgm_headers, openpgm_library, output
 
 from harness import COMPAT_LIB, ROOT, need_program
+from libpgm import openpgm_headers, openpgm_library, output
 
 OUR_HEADERS = ROOT / "include"
 WHOLE_API = """
@@ -77,7 +77,9 @@ def probe_names(declarations):
 
 def probe_macros():
     is_openpgm = False
-    for line in output("cc", "-E", "-dD", f"-I{openpgm_headers()}", "-", input=WHOLE_API).split("\n"):
+    for line in output("cc", "-E", "-dD", f"-I{openpgm_headers()}", "-", input=WHOLE_API).split(
+        "\n"
+    ):
         if line.startswith("# "):
             is_openpgm = "/pgm/" in line
         macro = re.fullmatch(r"#define (\w+)(\(.*?\))? ?(.*)", line)
@@ -100,7 +102,12 @@ def test_layouts_types_and_constants_are_the_same(declarations, tmp_path):
         return output(tmp_path / "probe").splitlines()
 
     theirs = run_probe(openpgm_headers())
-    for known in ("offsetof(struct pgm_sk_buff_t, tsi)", "PGM_RDATA_MAX_RTE", "PGM_OPT_END", "bind3"):
+    for known in (
+        "offsetof(struct pgm_sk_buff_t, tsi)",
+        "PGM_RDATA_MAX_RTE",
+        "PGM_OPT_END",
+        "bind3",
+    ):
         assert any(known in line for line in theirs), f"the probe missed {known}"
     assert not [line for line in theirs if "compatible" in line and line.endswith("= 0")]
     assert run_probe(OUR_HEADERS) == theirs

@@ -2,9 +2,8 @@
 
 import os
 
-from libpgm import ours, unchanged
-
 from harness import skip
+from libpgm import ours, unchanged
 
 NETWORK = "eth0;239.192.0.1"
 NO_HANDLER = {"CLASSIC_NO_HANDLER": 1}

@@ -1,6 +1,7 @@
 """Sockets leave nothing behind, and survive fork, with and without the service thread."""
 
 import pytest
+
 from libpgm import results, unchanged
 
 

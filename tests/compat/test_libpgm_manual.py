@@ -2,9 +2,8 @@
 
 import re
 
-from libpgm import output
-
 from harness import BUILD, ROOT, need_program
+from libpgm import output
 
 PAGES = sorted((ROOT / "man").glob("*.3"))
 REFERENCE = (ROOT / "docs/api.md").read_text()
@@ -45,5 +44,5 @@ def test_every_function_has_a_page_with_its_true_prototype():
 
 
 def test_the_pages_are_well_formed():
-    command = f"{need_program('groff')} -man -ww -z -Tutf8 \"$@\" 2>&1"
+    command = f'{need_program("groff")} -man -ww -z -Tutf8 "$@" 2>&1'
     assert output("sh", "-c", command, "sh", *PAGES) == ""

@@ -3,7 +3,21 @@
 import sys
 
 import pytest
-from libpgm import (AGAIN, IF, INVAL, NODEV, NONAME, NOTUNIQ, ON_OURS, PERM, SOCKET, replace_files, results, unchanged)
+
+from libpgm import (
+    AGAIN,
+    IF,
+    INVAL,
+    NODEV,
+    NONAME,
+    NOTUNIQ,
+    ON_OURS,
+    PERM,
+    SOCKET,
+    replace_files,
+    results,
+    unchanged,
+)
 
 NO_RAW_SOCKETS = ("setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw")
 SECOND_INTERFACE = """
