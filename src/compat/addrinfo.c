@@ -1,10 +1,11 @@
 /* Network strings: [interface][;[group{,group}][;send group]]. */
+#include "compat/addrinfo.h"
+
 #include "config/config.h"
 #include "net/interfaces.h"
 #include "net/resolve.h"
 
 #include <glib.h>
-#include <pgm/socket.h>
 
 enum { MAX_GROUPS = 1024 };
 
@@ -15,6 +16,7 @@ typedef struct fields {
 } fields;
 
 typedef struct network {
+    bool leaves_default_open;
     int family;
     uint32_t index; /* 0: the default */
     pgm_addr address;
@@ -112,22 +114,26 @@ static void use_interface(network *net, const pgm_interface *interface)
     net->address = interface->address;
 }
 
-/* The index stays 0, as in libpgm, where binding to 0 picks the same interface. Where none can be
- * picked it is for the bind to fail, since the program may yet supply one. */
-static void use_default_interface(network *net)
+/* The index stays 0, as in libpgm, where binding to 0 picks the same interface. Having no default
+ * fails here already, because libzmq aborts when a bind fails. */
+static bool use_default_interface(network *net, pgm_error_t **error)
 {
     const pgm_addr *group = net->send_group.family ? &net->send_group : net->groups;
     pgm_interface chosen;
     pgm_interface usual;
 
-    if (!pgm_interface_default(net->family, group, &chosen, NULL)) {
+    if (!pgm_interface_default(net->family, group, &chosen,
+                               net->leaves_default_open ? NULL : error)) {
         net->family = net->family == AF_UNSPEC ? AF_INET : net->family;
-        net->address.family = (uint16_t)net->family;
-        return;
+        return net->leaves_default_open;
     }
     use_interface(net, &chosen);
-    if (pgm_interface_default(net->family, NULL, &usual, NULL) && usual.index == chosen.index)
+    if (pgm_interface_default(net->family, NULL, &usual, NULL) && usual.index == chosen.index) {
         net->index = 0;
+        if (net->leaves_default_open)
+            net->address = (pgm_addr){ 0 };
+    }
+    return true;
 }
 
 static bool read_interface(const char *text, int hinted_family, network *net, pgm_error_t **error)
@@ -135,10 +141,8 @@ static bool read_interface(const char *text, int hinted_family, network *net, pg
     pgm_resolved literal;
     pgm_interface found;
 
-    if (!*text && !net->index) {
-        use_default_interface(net);
-        return true;
-    }
+    if (!*text && !net->index)
+        return use_default_interface(net, error);
     if (hinted_family != AF_UNSPEC && pgm_resolve_network_literal(text, &literal) &&
         literal.items[0].family != hinted_family)
         return refuse(error, PGM_ERROR_INVAL, text, "not of the address family in the hints");
@@ -179,12 +183,32 @@ static struct pgm_addrinfo_t *build_result(network *net)
     return info;
 }
 
+static bool read_network(const char *text, network net, struct pgm_addrinfo_t **result,
+                         pgm_error_t **error)
+{
+    const int hinted_family = net.family;
+    g_auto(GStrv) parts = g_strsplit(text, ";", 4);
+    fields given;
+
+    const bool is_read = assign_fields(text, parts, &given, error) &&
+                         read_groups(&given, &net, error) &&
+                         read_interface(given.interface, hinted_family, &net, error);
+    if (is_read)
+        *result = build_result(&net);
+    g_free(net.groups);
+    return is_read;
+}
+
+bool pgm_read_endpoint_network(const char *text, struct pgm_addrinfo_t **result,
+                               pgm_error_t **error)
+{
+    return read_network(text, (network){ .leaves_default_open = true }, result, error);
+}
+
 bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
                      struct pgm_addrinfo_t **result, pgm_error_t **error)
 {
     const int family = hints ? hints->ai_family : AF_UNSPEC;
-    network net = { .family = family };
-    fields given;
 
     /* Here, because this is the failure that libzmq turns into an error and not an abort. */
     if (!pgm_config_check_environment(error))
@@ -194,15 +218,7 @@ bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
     if (family != AF_UNSPEC && family != AF_INET && family != AF_INET6)
         return refuse(error, PGM_ERROR_AFNOSUPPORT, text,
                       "the family in the hints must be AF_UNSPEC, AF_INET or AF_INET6");
-
-    g_auto(GStrv) parts = g_strsplit(text, ";", 4);
-    const bool is_read = assign_fields(text, parts, &given, error) &&
-                         read_groups(&given, &net, error) &&
-                         read_interface(given.interface, family, &net, error);
-    if (is_read)
-        *result = build_result(&net);
-    g_free(net.groups);
-    return is_read;
+    return read_network(text, (network){ .family = family }, result, error);
 }
 
 void pgm_freeaddrinfo(struct pgm_addrinfo_t *info)

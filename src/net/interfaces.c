@@ -69,7 +69,7 @@ bool pgm_interfaces_list(pgm_interfaces *list, pgm_error_t **error)
     if (fd >= 0) {
         for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
             room++;
-        list->items = g_new(pgm_interface, room);
+        list->items = g_new0(pgm_interface, room);
         add_entries(list, fd, entries, true);
         add_entries(list, fd, entries, false);
         close(fd);

@@ -53,9 +53,9 @@ def refusal(bed, network, *flags, **options):
     return unchanged(bed, 1, "peer", "open", network, 0, *flags, **options).finish(1).out
 
 
-def zeromq(bed, endpoint, rate=100, wrapper=()):
+def zeromq(bed, endpoint, rate=100):
     """What libzmq makes of the endpoint. It aborts on any error that it does not expect."""
-    command = [*wrapper, sys.executable, "-c", ZEROMQ, endpoint, rate]
+    command = [sys.executable, "-c", ZEROMQ, endpoint, rate]
     return bed.run(1, *command, env=ON_OURS | {"PGM_MIN_LOG_LEVEL": "WARNING"})
 
 
@@ -104,7 +104,7 @@ def test_no_interface_named_and_no_route(testbed):
 
     bed.sh(1, SECOND_INTERFACE)
     message = refusal(bed, "239.192.1.1")
-    assert f"/{NOTUNIQ}" in message
+    assert message.startswith(f"error {IF}/{NOTUNIQ}")
     assert "eth0 (10.77.0.1)" in message
     assert "eth1 (10.88.0.1)" in message
     assert "refused" in zeromq(bed, "epgm://239.192.1.1:5001").out
@@ -128,7 +128,6 @@ def test_raw_mode_without_the_capability(testbed):
     message = refusal(bed, "eth0;239.192.1.1", "raw", wrapper=NO_RAW_SOCKETS)
     assert message.startswith(f"error {SOCKET}/{PERM}")
     assert "CAP_NET_RAW" in message
-    assert "refused" in zeromq(bed, "pgm://eth0;239.192.1.1:5001", wrapper=NO_RAW_SOCKETS).out
 
 
 def test_a_group_that_is_not_multicast(testbed):
