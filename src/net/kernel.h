@@ -79,6 +79,7 @@ typedef struct pgm_kernel {
     struct pgm_socket_stats *stats;
     int family;
     bool is_raw;
+    bool is_local_only; /* the program named the loopback interface */
 
     pgm_path paths[PGM_MAX_PATHS];
     int monitor;          /* netlink: news of links and addresses */

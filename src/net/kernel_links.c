@@ -123,6 +123,7 @@ bool pgm_links_choose(pgm_kernel *kernel, uint32_t interface, const pgm_addr *ad
         return pgm_kernel_fail(error, "interface %s is down; try: ip link set %s up", first.name,
                                kernel->paths[0].link.name);
     }
+    kernel->is_local_only = is_named && (first.flags & IFF_LOOPBACK);
     g_strlcpy(self->interface_name, kernel->paths[0].link.name, sizeof self->interface_name);
     if (!config->is_endpoint && config->can_send && config->mtu > self->interface_mtu)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,

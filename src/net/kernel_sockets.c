@@ -161,7 +161,9 @@ static bool open_input(pgm_kernel *kernel, pgm_input *input, const pgm_addr *add
 static bool open_main_input(pgm_kernel *kernel, uint16_t port)
 {
     const pgm_addr any = { .family = (uint16_t)kernel->family };
-    if (!open_input(kernel, &kernel->main_input, &any, port))
+    const bool is_private = kernel->config->unicast && kernel->is_local_only;
+    if (!open_input(kernel, &kernel->main_input, is_private ? kernel->public.addresses : &any,
+                    port))
         return false;
     if (kernel->config->offload && kernel->config->can_receive &&
         !pgm_set_int_option(kernel->main_input.fd, SOL_UDP, UDP_GRO, 1))
