@@ -61,7 +61,9 @@ def test_each_receiver_on_a_host_gets_its_own_group_only(testbed, scheme, versio
 def test_a_source_specific_join_crosses_a_router(testbed, scheme, version):
     bed = testbed(hosts=3, routed=True, delay=1)
     group = SSM_GROUPS[version]
-    crossed = bed.nft(3, "meta l4proto { udp, 113 } meta pkttype multicast meta length > 99 counter")
+    crossed = bed.nft(
+        3, "meta l4proto { udp, 113 } meta pkttype multicast meta length > 99 counter"
+    )
     elsewhere = receiver(bed, 2, endpoint(f"source={address(9, version)}", version, scheme, group))
     source = sender(bed, 1, endpoint(TRICKLE, version, scheme, group)).send(FOR_EVER, 200)
     source.until(lambda report: report.sent > 200, "200 messages")
