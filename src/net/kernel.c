@@ -57,21 +57,6 @@ void pgm_close_descriptor(int *fd)
     *fd = -1;
 }
 
-static bool set_destinations(pgm_transport *self, const pgm_addr *destinations, size_t count)
-{
-    pgm_kernel *kernel = pgm_kernel_of(self);
-    pgm_addr *copy = calloc(count + 1, sizeof *copy);
-    if (!copy)
-        return false;
-    for (size_t i = 0; i < count; i++)
-        copy[i] = destinations[i];
-    free(kernel->destinations);
-    kernel->destinations = copy;
-    kernel->destination_count = count;
-    kernel->unfinished.count = 0;
-    return true;
-}
-
 static bool bind_transport(pgm_transport *self, const pgm_config *config,
                            struct pgm_socket_stats *stats, uint32_t interface,
                            const pgm_addr *address, pgm_error_t **error)
@@ -79,7 +64,7 @@ static bool bind_transport(pgm_transport *self, const pgm_config *config,
     pgm_kernel *kernel = pgm_kernel_of(self);
     kernel->config = config;
     kernel->stats = stats;
-    if (!set_destinations(self, config->to.items, config->to.count))
+    if (!pgm_kernel_set_destinations(self, config->to.items, config->to.count))
         return pgm_kernel_fail(error, "cannot keep the list of destinations");
     if (!pgm_links_choose(kernel, interface, address, error) || !pgm_sockets_bind(kernel, error))
         return false;
@@ -91,8 +76,8 @@ static bool connect_transport(pgm_transport *self, const pgm_addr *send_group, p
     pgm_kernel *kernel = pgm_kernel_of(self);
     if (!pgm_groups_check_address(kernel, send_group, error) || !pgm_sockets_tune(kernel, error))
         return false;
-    kernel->send_group = *send_group;
-    kernel->send_group.port = 0;
+    kernel->to_group.peer = *send_group;
+    kernel->to_group.peer.port = 0;
     for (unsigned i = 0; i < self->path_count; i++) {
         pgm_path *path = &kernel->paths[i];
         if (path->is_up && !pgm_sockets_aim(kernel, path))
@@ -119,7 +104,7 @@ static const pgm_transport_ops kernel_ops = {
     .bind = bind_transport,
     .membership = pgm_groups_change,
     .connect = connect_transport,
-    .set_destinations = set_destinations,
+    .set_destinations = pgm_kernel_set_destinations,
     .send = pgm_kernel_send,
     .receive = pgm_kernel_receive,
     .relay = pgm_kernel_relay,

@@ -21,7 +21,8 @@ enum {
     PGM_IP_PROTOCOL = 113,
     PGM_SIGNAL_COUNT = PGM_FD_STOP + 1,
     PGM_MAX_SIDE_INPUTS = PGM_MAX_PATHS + 1,
-    PGM_RELAY_NOTES = 8
+    PGM_RELAY_NOTES = 8,
+    PGM_RECENT_ROUTES = 61
 };
 
 /* An interface is followed by name, because it may come back under another index. */
@@ -38,6 +39,11 @@ typedef struct pgm_path {
     bool is_connected; /* to the send group */
     bool can_segment;
 } pgm_path;
+
+typedef struct pgm_route {
+    pgm_addr peer;
+    pgm_addr local; /* AF_UNSPEC: the socket's address, or the kernel's choice */
+} pgm_route;
 
 typedef struct pgm_input {
     int fd;
@@ -86,8 +92,9 @@ typedef struct pgm_kernel {
     bool are_links_stale; /* there was news, but the interfaces could not be listed */
     pgm_joined_group *groups;
 
-    pgm_addr send_group;
-    pgm_addr *destinations;
+    pgm_route to_group;
+    pgm_route recent_routes[PGM_RECENT_ROUTES];
+    pgm_route *destinations;
     size_t destination_count;
     pgm_fan_out unfinished;
     bool has_warned_of_mtu;
@@ -158,12 +165,17 @@ bool pgm_groups_use_interface(const pgm_kernel *kernel, uint32_t index);
 bool pgm_groups_check_address(const pgm_kernel *kernel, const pgm_addr *group, pgm_error_t **error);
 void pgm_groups_free(pgm_kernel *kernel);
 
+/* kernel_routes.c */
+bool pgm_kernel_set_destinations(pgm_transport *self, const pgm_addr *destinations, size_t count);
+void pgm_routes_note(pgm_kernel *kernel, const pgm_incoming *datagram);
+pgm_route pgm_route_to(const pgm_kernel *kernel, const pgm_addr *peer);
+
 /* kernel_transmit.c */
 pgm_outbox *pgm_outbox_new(void); /* release with free() */
 
 /* Sends packets to one address, whatever their own `to` and `path`. Returns how many are dealt
  * with; if that is not all, errno says why. */
-size_t pgm_transmit(pgm_kernel *kernel, pgm_path *path, const pgm_addr *to,
+size_t pgm_transmit(pgm_kernel *kernel, pgm_path *path, const pgm_route *route,
                     const pgm_outgoing *packets, size_t count);
 
 /* kernel_send.c */

@@ -127,6 +127,8 @@ static bool describe(pgm_kernel *kernel, pgm_input *input, struct mmsghdr *messa
         datagram->segment = datagram->length;
     if (pgm_addr_same_host(&datagram->to, &pgm_relay_address))
         return pgm_relay_accept(kernel, datagram);
+    if (kernel->config->unicast && kernel->config->can_send)
+        pgm_routes_note(kernel, datagram);
     /* IPv6 gives a member its group from every interface on which any socket has joined it. */
     if (kernel->family == AF_INET6 && pgm_addr_is_multicast(&datagram->to) &&
         !pgm_groups_use_interface(kernel, interface)) {

@@ -31,7 +31,7 @@ static bool is_passing(int reason)
 
 /* Each of these returns how many packets are dealt with; if that is not all, errno says why. */
 
-static size_t send_on_path(pgm_kernel *kernel, unsigned number, const pgm_addr *to,
+static size_t send_on_path(pgm_kernel *kernel, unsigned number, const pgm_route *to,
                            const pgm_outgoing *packets, size_t count)
 {
     pgm_path *path = &kernel->paths[number];
@@ -46,8 +46,8 @@ static size_t send_on_path(pgm_kernel *kernel, unsigned number, const pgm_addr *
     return sent;
 }
 
-static size_t send_on_all_paths(pgm_kernel *kernel, const pgm_addr *to, const pgm_outgoing *packets,
-                                size_t count)
+static size_t send_on_all_paths(pgm_kernel *kernel, const pgm_route *to,
+                                const pgm_outgoing *packets, size_t count)
 {
     size_t best = 0;
     int reason = ENETDOWN;
@@ -56,7 +56,7 @@ static size_t send_on_all_paths(pgm_kernel *kernel, const pgm_addr *to, const pg
         if (sent > best || (sent == best && classify(reason) == PGM_SEND_LINK_DOWN))
             reason = errno;
         best = MAX(best, sent);
-        if (best == count && !pgm_addr_is_multicast(to))
+        if (best == count && !pgm_addr_is_multicast(&to->peer))
             break;
     }
     errno = reason;
@@ -86,7 +86,7 @@ static size_t fan_out(pgm_kernel *kernel, const pgm_outgoing *packets, size_t co
     }
     int reason = EHOSTUNREACH;
     for (; state.next_destination < kernel->destination_count; state.next_destination++) {
-        const pgm_addr *to = &kernel->destinations[state.next_destination];
+        const pgm_route *to = &kernel->destinations[state.next_destination];
         const size_t sent =
             state.sent_to_next + send_on_path(kernel, 0, to, &packets[state.sent_to_next],
                                               state.count - state.sent_to_next);
@@ -98,7 +98,7 @@ static size_t fan_out(pgm_kernel *kernel, const pgm_outgoing *packets, size_t co
         if (sent < state.count && sent >= state.reached)
             reason = errno;
         if (sent < state.count && errno == EMSGSIZE)
-            warn_of_mtu(kernel, to);
+            warn_of_mtu(kernel, &to->peer);
         state.reached = MAX(state.reached, sent);
         state.sent_to_next = 0;
     }
@@ -127,12 +127,17 @@ static bool has_other_path(const pgm_kernel *kernel, unsigned number)
 /* The packets have the same `to` and `path`. */
 static size_t send_alike(pgm_kernel *kernel, const pgm_outgoing *packets, size_t count)
 {
-    const pgm_addr *to = packets->to ? packets->to : &kernel->send_group;
     if (kernel->config->unicast && !packets->to)
         return send_to_destinations(kernel, packets, count);
-    if (kernel->config->unicast && pgm_addr_is_multicast(to))
+    if (kernel->config->unicast && pgm_addr_is_multicast(packets->to))
         return count;
 
+    pgm_route own_route;
+    const pgm_route *to = &kernel->to_group;
+    if (packets->to) {
+        own_route = pgm_route_to(kernel, packets->to);
+        to = &own_route;
+    }
     const bool has_own_path = packets->path < kernel->public.path_count;
     const size_t sent = has_own_path ? send_on_path(kernel, packets->path, to, packets, count)
                                      : send_on_all_paths(kernel, to, packets, count);

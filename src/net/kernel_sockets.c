@@ -286,7 +286,7 @@ bool pgm_sockets_tune(pgm_kernel *kernel, pgm_error_t **error)
 static bool join_own_group(const pgm_kernel *kernel, pgm_path *path)
 {
     struct group_req request = { .gr_interface = path->joined_index };
-    pgm_addr_to_sockaddr(&kernel->send_group, &request.gr_group);
+    pgm_addr_to_sockaddr(&kernel->to_group.peer, &request.gr_group);
     const int level = pgm_kernel_ip_level(kernel);
     if (path->joined_index != 0)
         (void)setsockopt(path->sender, level, MCAST_LEAVE_GROUP, &request, sizeof request);
@@ -298,7 +298,7 @@ static bool join_own_group(const pgm_kernel *kernel, pgm_path *path)
  * interface index for good. */
 static void connect_to_group(const pgm_kernel *kernel, pgm_path *path)
 {
-    pgm_addr group = kernel->send_group;
+    pgm_addr group = kernel->to_group.peer;
     group.port = (uint16_t)kernel->config->multicast_port;
     struct sockaddr_storage name;
     const socklen_t length = pgm_addr_to_sockaddr(&group, &name);
@@ -308,7 +308,7 @@ static void connect_to_group(const pgm_kernel *kernel, pgm_path *path)
 
 bool pgm_sockets_aim(pgm_kernel *kernel, pgm_path *path)
 {
-    if (kernel->config->unicast || kernel->send_group.family == AF_UNSPEC)
+    if (kernel->config->unicast || kernel->to_group.peer.family == AF_UNSPEC)
         return true;
     const int fd = path->sender;
     const struct ip_mreqn interface = { .imr_ifindex = (int)path->link.index };

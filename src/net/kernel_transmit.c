@@ -17,7 +17,7 @@ enum {
     MAX_RUN_PACKETS = 64,  /* the kernel's limit before Linux 6.9 */
     MAX_RUN_BYTES = 65400, /* one IP packet, less its headers */
     MAX_VECTORS = 512,
-    CONTROL_SIZE = 3 * CMSG_SPACE(sizeof(int))
+    CONTROL_SIZE = 3 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(struct in6_pktinfo))
 };
 
 struct pgm_outbox {
@@ -28,6 +28,7 @@ struct pgm_outbox {
     struct sockaddr_storage address;
     struct sockaddr *name; /* the address, or NULL where the socket is connected to it */
     socklen_t name_length;
+    const pgm_addr *local;
     uint8_t heeded_flags;
 };
 
@@ -36,16 +37,18 @@ pgm_outbox *pgm_outbox_new(void)
     return calloc(1, sizeof(pgm_outbox));
 }
 
-static void address_outbox(pgm_kernel *kernel, const pgm_path *path, const pgm_addr *to)
+static void address_outbox(pgm_kernel *kernel, const pgm_path *path, const pgm_route *route)
 {
     const pgm_config *config = kernel->config;
     pgm_outbox *outbox = kernel->outbox;
-    const bool is_send_group = to == &kernel->send_group;
+    const pgm_addr *to = &route->peer;
+    const bool is_send_group = route == &kernel->to_group;
     const bool is_group = is_send_group || pgm_addr_is_multicast(to);
     /* IPv6 lets only privileged programs add a router alert. */
     outbox->heeded_flags =
         (config->router_alert && kernel->family == AF_INET ? PGM_OUT_ROUTER_ALERT : 0) |
         (is_group && config->ttl > 1 ? PGM_OUT_ONE_HOP : 0);
+    outbox->local = &route->local;
     if (is_send_group && path->is_connected) {
         outbox->name = NULL;
         outbox->name_length = 0;
@@ -94,6 +97,19 @@ static void add_control(struct msghdr *message, int level, int type, const void 
     message->msg_controllen += CMSG_SPACE(size);
 }
 
+static void add_local_address(struct msghdr *message, const pgm_addr *local)
+{
+    if (local->family == AF_INET) {
+        struct in_pktinfo info = { 0 };
+        memcpy(&info.ipi_spec_dst, local->bytes, sizeof info.ipi_spec_dst);
+        add_control(message, IPPROTO_IP, IP_PKTINFO, &info, sizeof info);
+    } else if (local->family == AF_INET6) {
+        struct in6_pktinfo info = { 0 };
+        memcpy(&info.ipi6_addr, local->bytes, sizeof info.ipi6_addr);
+        add_control(message, IPPROTO_IPV6, IPV6_PKTINFO, &info, sizeof info);
+    }
+}
+
 static void add_controls(const pgm_kernel *kernel, struct msghdr *message,
                          const pgm_outgoing *first, size_t run)
 {
@@ -102,6 +118,7 @@ static void add_controls(const pgm_kernel *kernel, struct msghdr *message,
     const unsigned flags = first->flags & kernel->outbox->heeded_flags;
     if (run > 1)
         add_control(message, SOL_UDP, UDP_SEGMENT, &first->length, sizeof first->length);
+    add_local_address(message, kernel->outbox->local);
     if (flags & PGM_OUT_ROUTER_ALERT)
         add_control(message, IPPROTO_IP, IP_RETOPTS, router_alert, sizeof router_alert);
     if (flags & PGM_OUT_ONE_HOP)
@@ -187,10 +204,10 @@ static size_t retry_unsegmented(pgm_kernel *kernel, pgm_path *path, const pgm_ou
     return 1;
 }
 
-size_t pgm_transmit(pgm_kernel *kernel, pgm_path *path, const pgm_addr *to,
+size_t pgm_transmit(pgm_kernel *kernel, pgm_path *path, const pgm_route *route,
                     const pgm_outgoing *packets, size_t count)
 {
-    address_outbox(kernel, path, to);
+    address_outbox(kernel, path, route);
     size_t done = 0;
     while (done < count) {
         const size_t longest_run =

@@ -63,13 +63,15 @@ def test_a_source_with_two_addresses_serves_subscribers_on_both(testbed):
         node.gets(200)
 
 
-def test_a_subscriber_to_a_secondary_address(testbed):
+@both_versions
+def test_each_subscriber_is_answered_from_the_address_that_it_wrote_to(testbed, version):
     bed = testbed(loss=5)
-    bed.sh(1, "ip address add 10.77.0.101/24 dev eth0")
-    source = sender(bed, 1, unicast("unicast=on"))
-    listener = receiver(bed, 2, unicast("from=10.77.0.101"))
-    with_subscribers(source, 1).send(200, 200)
-    listener.gets(200)
+    bed.sh(1, "ip address add 10.77.0.101/24 dev eth0; ip address add fd77::101/64 dev eth0 nodad")
+    source = sender(bed, 1, unicast("unicast=on", version))
+    names = [address(1, version), address(101, version)]
+    listeners = [receiver(bed, 2, unicast(f"from={name}", version)) for name in names]
+    with_subscribers(source, 2).send(200, 200)
+    assert [node.gets(200).sources[0].address for node in listeners] == names
 
 
 def test_a_subscriber_behind_nat(testbed):
