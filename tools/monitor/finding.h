@@ -1,0 +1,35 @@
+/* Something that is wrong, or worth knowing, with its cause and its cure. */
+#ifndef MONITOR_FINDING_H
+#define MONITOR_FINDING_H
+
+#include <glib.h>
+
+typedef enum severity { SEVERITY_OK, SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_PROBLEM } severity;
+
+typedef struct finding {
+    severity severity;
+    const char *id; /* scripts rely on these; docs/troubleshooting.md lists them */
+    char *summary;
+    char *cause; /* may be NULL, as may fix */
+    char *fix;   /* a shell command, or a shell comment where no command can do it */
+} finding;
+
+/* An array that owns its findings. */
+GPtrArray *findings_new(void);
+
+/* Appends a finding and returns it for the next two calls. All text is made printable. */
+finding *finding_add(GPtrArray *findings, severity level, const char *id, const char *format, ...)
+    G_GNUC_PRINTF(4, 5);
+void finding_cause(finding *found, const char *format, ...) G_GNUC_PRINTF(2, 3);
+void finding_fix(finding *found, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+severity findings_worst(const GPtrArray *findings);
+const char *severity_name(severity level);
+
+/* Appends a JSON array. */
+void findings_append_json(GString *json, const GPtrArray *findings);
+
+/* Breaks text at spaces into lines of at most `width` characters. Free with g_strfreev(). */
+char **wrap_text(const char *text, int width);
+
+#endif

@@ -1,0 +1,163 @@
+#include "watch.h"
+
+#include "fields.h"
+
+enum { BASELINE_STEP_US = 30 * G_USEC_PER_SEC };
+
+static const socket_view *find_socket(const host_view *host, const socket_view *socket)
+{
+    for (guint i = 0; host && i < host->sockets->len; i++) {
+        const socket_view *other = host->sockets->pdata[i];
+        if (other->inode == socket->inode && other->pid == socket->pid &&
+            other->opened_us == socket->opened_us)
+            return other;
+    }
+    return NULL;
+}
+
+/* Both kinds of record start with their serial, which makes a record its own key. */
+static GHashTable *index_by_serial(GArray *records)
+{
+    GHashTable *index = g_hash_table_new(g_int64_hash, g_int64_equal);
+
+    for (size_t i = 0; records && i < records->len; i++)
+        g_hash_table_add(index, records->data + i * g_array_get_element_size(records));
+    return index;
+}
+
+static void measure_source(source_view *source, const source_view *earlier, bool is_recent)
+{
+    struct pgm_source_stats *gained = is_recent ? &source->recent : &source->lately;
+
+    *gained = source->total;
+    if (earlier)
+        source_subtract(gained, &earlier->total);
+}
+
+static void measure_receiver(receiver_view *receiver, const receiver_view *earlier, bool is_recent)
+{
+    struct pgm_receiver_stats *gained = is_recent ? &receiver->recent : &receiver->lately;
+
+    *gained = receiver->total;
+    if (earlier)
+        fields_subtract(receiver_fields, gained, &earlier->total);
+}
+
+/* Fills in everything `recent`, or everything `lately`, and returns the seconds that it spans. */
+static double measure(socket_view *socket, const host_view *now, const host_view *then,
+                      bool is_recent)
+{
+    const socket_view *earlier = find_socket(then, socket);
+    g_autoptr(GHashTable) sources = index_by_serial(earlier ? earlier->sources : NULL);
+    g_autoptr(GHashTable) receivers = index_by_serial(earlier ? earlier->receivers : NULL);
+    struct pgm_socket_stats *gained = is_recent ? &socket->recent : &socket->lately;
+
+    *gained = socket->total;
+    if (earlier)
+        fields_subtract(socket_fields, gained, &earlier->total);
+    measure_source(&socket->received, earlier ? &earlier->received : NULL, is_recent);
+    for (guint i = 0; i < socket->sources->len; i++) {
+        source_view *source = &g_array_index(socket->sources, source_view, i);
+        measure_source(source, g_hash_table_lookup(sources, source), is_recent);
+    }
+    for (guint i = 0; i < socket->receivers->len; i++) {
+        receiver_view *receiver = &g_array_index(socket->receivers, receiver_view, i);
+        measure_receiver(receiver, g_hash_table_lookup(receivers, receiver), is_recent);
+    }
+    int64_t span =
+        earlier ? now->uptime_us - then->uptime_us : now->time_us - (int64_t)socket->opened_us;
+    return MAX((double)span / G_USEC_PER_SEC, 0.001);
+}
+
+static int higher_first(double a, double b)
+{
+    return (a < b) - (a > b);
+}
+
+int compare_sources(const source_view *a, const source_view *b)
+{
+    int order = higher_first((double)a->lately.packets_lost, (double)b->lately.packets_lost);
+
+    if (order == 0)
+        order = higher_first(source_missed_percent(&a->lately), source_missed_percent(&b->lately));
+    return order ? order : higher_first((double)b->serial, (double)a->serial);
+}
+
+int compare_receivers(const receiver_view *a, const receiver_view *b)
+{
+    const uint32_t trouble = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND;
+    int order = higher_first((a->total.flags & trouble) != 0, (b->total.flags & trouble) != 0);
+
+    if (order == 0)
+        order = higher_first((double)a->lately.repair_requests, (double)b->lately.repair_requests);
+    if (order == 0)
+        order = higher_first((double)a->total.unread_packets, (double)b->total.unread_packets);
+    return order ? order : higher_first((double)b->serial, (double)a->serial);
+}
+
+static int sources_in_order(gconstpointer a, gconstpointer b)
+{
+    return compare_sources(a, b);
+}
+
+static int receivers_in_order(gconstpointer a, gconstpointer b)
+{
+    return compare_receivers(a, b);
+}
+
+static int sockets_in_order(gconstpointer first, gconstpointer second)
+{
+    const socket_view *a = *(const socket_view *const *)first;
+    const socket_view *b = *(const socket_view *const *)second;
+    int order = higher_first(findings_worst(a->findings), findings_worst(b->findings));
+
+    if (order == 0)
+        order = compare_sources(&a->received, &b->received);
+    if (order == 0)
+        order = higher_first(b->pid, a->pid);
+    return order ? order : higher_first(b->fd, a->fd);
+}
+
+static void step_baseline(watch *self, host_view *view)
+{
+    if (self->next_baseline && view->uptime_us - self->next_baseline->uptime_us < BASELINE_STEP_US)
+        return;
+    host_view_unref(self->baseline);
+    self->baseline = self->next_baseline;
+    self->next_baseline = g_rc_box_acquire(view);
+}
+
+void watch_advance(watch *self, host_view *view)
+{
+    step_baseline(self, view);
+    for (guint i = 0; i < view->sockets->len; i++) {
+        socket_view *socket = view->sockets->pdata[i];
+        socket->recent_seconds = measure(socket, view, self->latest, true);
+        socket->lately_seconds = measure(socket, view, self->baseline, false);
+        g_array_sort(socket->sources, sources_in_order);
+        g_array_sort(socket->receivers, receivers_in_order);
+        find_symptoms(socket, view->time_us);
+    }
+    g_ptr_array_sort(view->sockets, sockets_in_order);
+    host_view_unref(self->latest);
+    self->latest = view;
+}
+
+void watch_clear(watch *self)
+{
+    host_view_unref(self->latest);
+    host_view_unref(self->baseline);
+    host_view_unref(self->next_baseline);
+    *self = (watch){ 0 };
+}
+
+double per_second(const socket_view *socket, uint64_t count)
+{
+    return (double)count / socket->recent_seconds;
+}
+
+double receiver_share_percent(const socket_view *socket, const receiver_view *receiver)
+{
+    uint64_t asked = receiver->lately.repair_requests;
+    return asked ? 100 * (double)asked / (double)MAX(socket->lately.repair_requests, asked) : 0;
+}
