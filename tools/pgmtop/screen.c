@@ -10,12 +10,12 @@
 
 enum { TOP_LINES = 2, BOTTOM_LINES = 1, ESCAPE = 27, FIRST_INTERVAL_US = 250000 };
 
-typedef enum overlay { OVERLAY_NONE, OVERLAY_DETAILS, OVERLAY_HELP } overlay;
+typedef enum cover { COVER_NONE, COVER_DETAILS, COVER_HELP } cover;
 
 typedef struct display {
     watch host;
     view view;
-    overlay overlay;
+    cover cover;
     uint64_t detailed; /* the inode of the socket whose details are shown */
     sheet page;
     int top;    /* the first line that is shown */
@@ -66,11 +66,11 @@ static void lay_out(display *self)
 {
     sheet_free(&self->page);
     self->page = sheet_new(COLS);
-    if (self->overlay == OVERLAY_DETAILS)
+    if (self->cover == COVER_DETAILS)
         lay_out_details(self);
-    else if (self->overlay == OVERLAY_NONE)
+    else if (self->cover == COVER_NONE)
         view_lay_out(&self->page, self->host.latest, self->view, body_height());
-    for (size_t i = 0; self->overlay == OVERLAY_HELP && i < G_N_ELEMENTS(help_lines); i++)
+    for (size_t i = 0; self->cover == COVER_HELP && i < G_N_ELEMENTS(help_lines); i++)
         sheet_add(&self->page, STYLE_PLAIN, "%-12s%s", help_lines[i][0], help_lines[i][1]);
 }
 
@@ -86,6 +86,11 @@ static attr_t attributes_of(style look)
     return weights[look] | (has_colors() ? COLOR_PAIR(look) : 0);
 }
 
+static void use_attributes(attr_t attributes)
+{
+    attrset((int)attributes);
+}
+
 static void draw_line(int row, attr_t attributes, const char *text)
 {
     g_autofree char *fitting = text_cut(text, COLS);
@@ -94,9 +99,9 @@ static void draw_line(int row, attr_t attributes, const char *text)
     if (!local)
         local = g_str_to_ascii(fitting, "C");
     mvhline(row, 0, ' ' | attributes, COLS);
-    attrset(attributes);
+    use_attributes(attributes);
     mvaddstr(row, 0, local);
-    attrset(A_NORMAL);
+    use_attributes(A_NORMAL);
 }
 
 static void draw_frame(const display *self)
@@ -106,13 +111,13 @@ static void draw_frame(const display *self)
     bool has_more = line_at(self, self->top + body_height()) != NULL;
     g_autofree char *keys = g_strconcat(
         self->is_paused ? "PAUSED  " : "", "q quit  ",
-        self->overlay ? "Esc back" : "1-6 view  arrows+Enter details", "  Space pause  ? help",
+        self->cover ? "Esc back" : "1-6 view  arrows+Enter details", "  Space pause  ? help",
         has_more ? "  (more below)" : "", NULL);
 
     draw_line(0, A_BOLD, headline);
     move(1, 0);
     for (int i = 0; i < VIEW_COUNT && getcurx(stdscr) + 13 < COLS; i++) {
-        attrset(i == (int)self->view && !self->overlay ? A_REVERSE : attributes_of(STYLE_FAINT));
+        use_attributes(i == (int)self->view && !self->cover ? A_REVERSE : attributes_of(STYLE_FAINT));
         printw(" %d %s ", i + 1, view_name((view)i));
     }
     draw_line(LINES - 1, A_REVERSE, keys);
@@ -143,7 +148,7 @@ static void step(display *self, int direction)
 
     while (line_at(self, index) && !line_at(self, index)->socket)
         index += direction;
-    if (self->overlay || !line_at(self, index)) {
+    if (self->cover || !line_at(self, index)) {
         self->top += direction;
         return;
     }
@@ -151,10 +156,10 @@ static void step(display *self, int direction)
     self->top = CLAMP(self->top, index - body_height() + 1, index);
 }
 
-static void show(display *self, int which, overlay over)
+static void show(display *self, int which, cover over)
 {
     self->view = (view)((which + VIEW_COUNT) % VIEW_COUNT);
-    self->overlay = over;
+    self->cover = over;
     self->top = 0;
     self->cursor = -1;
 }
@@ -164,16 +169,16 @@ static void open_details(display *self)
     if (self->cursor < 0)
         step(self, 1);
     const sheet_line *line = line_at(self, self->cursor);
-    if (line && line->socket && !self->overlay) {
+    if (line && line->socket && !self->cover) {
         self->detailed = line->socket->inode;
-        show(self, (int)self->view, OVERLAY_DETAILS);
+        show(self, (int)self->view, COVER_DETAILS);
     }
 }
 
 static void scroll_to(display *self, int top)
 {
     self->top = top;
-    self->cursor = self->overlay ? -1 : MAX(MIN(top, (int)self->page.lines->len), 0) - 1;
+    self->cursor = self->cover ? -1 : MAX(MIN(top, (int)self->page.lines->len), 0) - 1;
 }
 
 static void handle_key(display *self, int key)
@@ -190,19 +195,19 @@ static void handle_key(display *self, int key)
     case '?':
     case 'h':
     case KEY_F(1):
-        show(self, (int)self->view, self->overlay == OVERLAY_HELP ? OVERLAY_NONE : OVERLAY_HELP);
+        show(self, (int)self->view, self->cover == COVER_HELP ? COVER_NONE : COVER_HELP);
         break;
     case ESCAPE:
     case KEY_BACKSPACE:
-        show(self, self->overlay ? (int)self->view : VIEW_OVERVIEW, OVERLAY_NONE);
+        show(self, self->cover ? (int)self->view : VIEW_OVERVIEW, COVER_NONE);
         break;
     case '\t':
     case KEY_RIGHT:
-        show(self, (int)self->view + 1, OVERLAY_NONE);
+        show(self, (int)self->view + 1, COVER_NONE);
         break;
     case KEY_BTAB:
     case KEY_LEFT:
-        show(self, (int)self->view - 1, OVERLAY_NONE);
+        show(self, (int)self->view - 1, COVER_NONE);
         break;
     case 'j':
     case KEY_DOWN:
@@ -230,7 +235,7 @@ static void handle_key(display *self, int key)
         break;
     default:
         if (key >= '1' && key < '1' + VIEW_COUNT)
-            show(self, key - '1', OVERLAY_NONE);
+            show(self, key - '1', COVER_NONE);
         break;
     }
 }
