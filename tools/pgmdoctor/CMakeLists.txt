@@ -5,4 +5,3 @@ target_link_libraries(pgmdoctor_checks PUBLIC tools_monitor)
 
 add_executable(pgmdoctor main.c)
 target_link_libraries(pgmdoctor PRIVATE pgmdoctor_checks)
-install(TARGETS pgmdoctor)

@@ -90,6 +90,8 @@ static void examine(patient *self, gint64 duration_us)
         poll(&(struct pollfd){ tool_stop_fd(), POLLIN, 0 }, 1, (int)(duration_us / 1000));
     const drop_counters after = read_drop_counters(self);
     check_routes(self, &before, &after);
+    if (listens)
+        drop_explained_silence(self);
     check_drops(self, &before, &after);
 }
 

@@ -91,6 +91,9 @@ typedef struct probe_record {
     nak_record naks[PROBE_MOST_NAKS];
 } probe_record;
 
+/* Takes back "nothing arrives", with its guesses, if the reverse-path filter was caught at work. */
+void drop_explained_silence(patient *subject);
+
 void judge_probe(patient *subject, const probe_record *record);
 
 #endif

@@ -233,3 +233,19 @@ void judge_probe(patient *subject, const probe_record *record)
     }
     judge_stop(subject, record, rounds);
 }
+
+static gboolean is_problem_named(gconstpointer found, gconstpointer id)
+{
+    const finding *each = found;
+    return each->severity == SEVERITY_PROBLEM && strcmp(each->id, id) == 0;
+}
+
+void drop_explained_silence(patient *subject)
+{
+    GPtrArray *findings = subject->findings;
+    guint at = 0;
+
+    if (g_ptr_array_find_with_equal_func(findings, "rp-filter", is_problem_named, NULL) &&
+        g_ptr_array_find_with_equal_func(findings, "nothing-arrives", is_problem_named, &at))
+        g_ptr_array_remove_index(findings, at);
+}

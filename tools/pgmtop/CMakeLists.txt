@@ -13,4 +13,3 @@ add_custom_command(
 add_executable(pgmtop collector.c details.c json.c main.c metrics.c screen.c sheet.c views.c web.c
                       ${CMAKE_CURRENT_BINARY_DIR}/page.c)
 target_link_libraries(pgmtop PRIVATE tools_monitor PkgConfig::NCURSES PkgConfig::SOUP)
-install(TARGETS pgmtop)

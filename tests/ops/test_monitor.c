@@ -1,0 +1,264 @@
+/* The reader against sound, later and forged statistics; rates; and symptoms. */
+#include "fields.h"
+#include "stats/store.h"
+#include "watch.h"
+
+#include <fcntl.h>
+#include <pgm/ext.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cmocka.h>
+
+typedef struct fixture {
+    pgm_stats_store *store;
+    int fd;
+    struct pgm_socket_stats *socket;
+    struct pgm_source_stats *source;
+    struct pgm_receiver_stats *receiver;
+    watch host;
+} fixture;
+
+static int set_up(void **state)
+{
+    fixture *self = *state = g_new0(fixture, 1);
+
+    /* The store's file gets the lowest free descriptor. */
+    self->fd = dup(STDOUT_FILENO);
+    close(self->fd);
+    self->store = pgm_stats_new(true, 3, 3);
+    self->socket = pgm_stats_socket(self->store);
+    self->source = pgm_stats_add_source(self->store);
+    self->receiver = pgm_stats_add_receiver(self->store);
+    self->socket->packets_received = self->source->data_packets = 1000;
+    g_strlcpy(self->source->address, "10.0.0.1", sizeof self->source->address);
+    pgm_stats_publish(self->store, "epgm://eth0;239.192.0.1:7500", &(pgm_tsi_t){ 0 },
+                      PGM_SENDER | PGM_RECEIVER);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    fixture *self = *state;
+
+    watch_clear(&self->host);
+    pgm_stats_free(self->store);
+    g_free(self);
+    return 0;
+}
+
+static const socket_view *look(fixture *self, int64_t second)
+{
+    host_view *host = g_rc_box_new0(host_view);
+    size_t records = RECORDS_A_HOST;
+    socket_view *view = NULL;
+
+    assert_int_equal(socket_view_read(self->fd, &records, &view), READ_OK);
+    host->uptime_us = second * G_USEC_PER_SEC;
+    host->time_us = (int64_t)view->opened_us + host->uptime_us;
+    host->sockets = g_ptr_array_new_with_free_func(socket_view_free);
+    g_ptr_array_add(host->sockets, view);
+    watch_advance(&self->host, host);
+    return view;
+}
+
+typedef union image {
+    struct pgm_stats_header header;
+    uint64_t words[4096];
+} image;
+
+static void take_image(const fixture *self, image *copy)
+{
+    memset(copy, 0, sizeof *copy);
+    assert_in_range(pread(self->fd, copy, sizeof *copy, 0), 1, sizeof *copy - 1);
+}
+
+static read_result read_image(const image *copy, size_t size, int seals, socket_view **view)
+{
+    int fd = memfd_create("forged", MFD_ALLOW_SEALING);
+    size_t records = RECORDS_A_HOST;
+
+    assert_int_equal(write(fd, copy, size), size);
+    assert_int_equal(fcntl(fd, F_ADD_SEALS, seals), 0);
+    read_result result = socket_view_read(fd, &records, view);
+    close(fd);
+    return result;
+}
+
+static void nobody_else_can_write_or_shrink_the_file(void **state)
+{
+    const fixture *self = *state;
+
+    assert_int_equal(pwrite(self->fd, "x", 1, 0), -1);
+    assert_int_equal(ftruncate(self->fd, 0), -1);
+    assert_int_equal(fcntl(self->fd, F_GETFD), FD_CLOEXEC);
+}
+
+static void records_of_other_lengths_are_read_and_other_versions_are_not(void **state)
+{
+    fixture *self = *state;
+    socket_view *view = NULL;
+    image copy;
+
+    self->socket->messages_sent = 5;
+    take_image(self, &copy);
+    copy.header.socket.stride = sizeof(uint64_t);
+    copy.header.sources.stride += 64;
+    copy.header.header_size += 64;
+    assert_int_equal(read_image(&copy, sizeof copy, F_SEAL_SHRINK, &view), READ_OK);
+    assert_int_equal(view->total.messages_sent, 5);
+    assert_int_equal(view->total.packets_received, 0);
+    assert_int_equal(view->received.total.data_packets, 1000);
+    socket_view_free(view);
+
+    assert_int_equal(read_image(&copy, sizeof copy, 0, &view), READ_NOTHING);
+    copy.header.version++;
+    assert_int_equal(read_image(&copy, sizeof copy, F_SEAL_SHRINK, &view), READ_UNKNOWN_VERSION);
+}
+
+static void forged_memory_is_refused_or_made_harmless(void **state)
+{
+    static const uint64_t nasty[] = { 0, 1, 8, 4096, 1ULL << 32, 1ULL << 63, -8ULL, -1ULL };
+    g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    unsigned outcomes[3] = { 0 };
+    image copy;
+
+    for (int run = 0; run < 3000; run++) {
+        socket_view *view = NULL;
+        take_image(*state, &copy);
+        for (int changes = g_rand_int_range(random, 1, 12); changes > 0; changes--) {
+            uint64_t *word = &copy.words[g_rand_int_range(random, 0, run % 2 ? 56 : 300)];
+            uint64_t noise = g_rand_int(random) * 0x1b5b9d3779b97f4bULL;
+            *word = noise & 1 ? nasty[(noise >> 8) % G_N_ELEMENTS(nasty)] : noise;
+        }
+        size_t size = run % 10 ? sizeof copy : (size_t)g_rand_int_range(random, 0, 20000);
+        outcomes[read_image(&copy, size, F_SEAL_SHRINK, &view)]++;
+        if (!view)
+            continue;
+        assert_true(g_utf8_validate(view->endpoint, -1, NULL));
+        assert_null(strchr(view->endpoint, '\033'));
+        for (guint i = 0; i < view->sources->len; i++)
+            assert_true(g_str_is_ascii(g_array_index(view->sources, source_view, i).total.address));
+        view->lately = view->total;
+        find_symptoms(view, 0);
+        socket_view_free(view);
+    }
+    for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)
+        assert_true(outcomes[i] > 10);
+}
+
+static void the_number_of_records_copied_is_bounded(void **state)
+{
+    fixture *self = *state;
+    socket_view *view = NULL;
+    size_t records = 100;
+
+    for (uint32_t sqn = 0; sqn < 500; sqn++)
+        pgm_stats_log_loss(self->store, &(struct pgm_event){ .sqn = sqn });
+    assert_int_equal(look(self, 1)->losses->len, PGM_STATS_LOSS_LOG);
+    assert_int_equal(socket_view_read(self->fd, &records, &view), READ_OK);
+    assert_true(view->is_cut);
+    assert_int_equal(records, 0);
+    assert_int_equal(g_array_index(view->losses, struct pgm_event, 99).sqn, 499);
+    socket_view_free(view);
+}
+
+static void rates_follow_a_source_and_not_its_slot(void **state)
+{
+    fixture *self = *state;
+    const socket_view *view = look(self, 10);
+
+    assert_float_equal(per_second(view, view->received.recent.data_packets), 100, 0.001);
+    self->source->data_packets += 60;
+    pgm_stats_remove_source(self->store, self->source);
+    pgm_stats_add_source(self->store)->data_packets = 2000;
+    view = look(self, 12);
+    assert_float_equal(per_second(view, view->received.recent.data_packets), 1030, 0.001);
+    assert_int_equal(g_array_index(view->sources, source_view, 0).recent.data_packets, 2000);
+}
+
+static void a_symptom_lasts_half_a_minute_and_is_gone_within_one(void **state)
+{
+    fixture *self = *state;
+
+    for (int second = 1; second < 200; second++) {
+        self->socket->kernel_drops += second == 100;
+        guint count = look(self, second)->findings->len;
+        if (second < 100 || second > 160)
+            assert_int_equal(count, 0);
+        else if (second < 130)
+            assert_int_equal(count, 1);
+    }
+}
+
+static void expect_only(fixture *self, const char *id)
+{
+    const GPtrArray *findings = look(self, 10)->findings;
+
+    assert_int_equal(findings->len, id != NULL);
+    if (id) {
+        const finding *found = findings->pdata[0];
+        assert_string_equal(found->id, id);
+        assert_non_null(found->cause);
+        assert_non_null(found->fix);
+    }
+    watch_clear(&self->host);
+}
+
+static void each_symptom_is_told_from_the_others(void **state)
+{
+    static const struct {
+        const char *id;
+        struct pgm_socket_stats socket;
+        struct pgm_source_stats source;
+        struct pgm_receiver_stats receiver;
+    } cases[] = {
+        { NULL, .source = { .gaps = 5, .naks_sent = 5, .repairs_received = 5 } },
+        { NULL, .source = { .gaps = 500, .reordered = 500 } },
+        { "network-loss", .source = { .gaps = 50, .naks_sent = 50, .repairs_received = 50 } },
+        { "kernel-drops", .socket.kernel_drops = 2, .source = { .gaps = 50 } },
+        { "naks-unanswered", .source = { .gaps = 50, .naks_sent = 50 } },
+        { "repairs-missing", .source = { .gaps = 50, .naks_sent = 50, .ncfs_received = 50 } },
+        { "data-lost", .source.packets_lost = 1 },
+        { "source-silent", .source.state = PGM_SOURCE_SILENT },
+        { "slow-reader", .source.window_percent = 95 },
+        { "crybaby", .receiver = { .flags = PGM_RECEIVER_CRYBABY, .repair_requests = 9 } },
+        { "receiver-behind", .receiver.flags = PGM_RECEIVER_EVICTED },
+        { "link-down", .socket.link_down = 1 },
+        { "bad-packets", .socket.dropped_checksum = 1 },
+        { "source-limit", .socket.dropped_source_limit = 1 },
+        { "window-too-small", .socket.requests_out_of_window = 1 },
+        { "no-feedback",
+          .socket = { .congestion_state = PGM_CONGESTION_NO_FEEDBACK, .data_packets_sent = 1 } },
+    };
+    fixture *self = *state;
+
+    self->socket->packets_received = 0;
+    expect_only(self, "nothing-heard");
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        *self->socket = cases[i].socket;
+        *self->source = cases[i].source;
+        *self->receiver = cases[i].receiver;
+        self->socket->packets_received = self->source->data_packets = 1000;
+        expect_only(self, cases[i].id);
+    }
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(nobody_else_can_write_or_shrink_the_file),
+        TEST(records_of_other_lengths_are_read_and_other_versions_are_not),
+        TEST(forged_memory_is_refused_or_made_harmless),
+        TEST(the_number_of_records_copied_is_bounded),
+        TEST(rates_follow_a_source_and_not_its_slot),
+        TEST(a_symptom_lasts_half_a_minute_and_is_gone_within_one),
+        TEST(each_symptom_is_told_from_the_others),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
