@@ -42,12 +42,13 @@ static pgm_stats_store *make_receiver(void)
                                     .time_us = (uint64_t)g_get_real_time() + G_USEC_PER_SEC,
                                     .address = "10.0.0.99" };
 
-    *pgm_stats_add_source(store) = (struct pgm_source_stats){ .tsi = tsi,
-                                                              .address = "10.0.0.99",
-                                                              .data_packets = 100000,
-                                                              .packets_lost = 17,
-                                                              .repairs_received = 30,
-                                                              .repair_times = { [9] = 25, [13] = 5 } };
+    *pgm_stats_add_source(store) =
+        (struct pgm_source_stats){ .tsi = tsi,
+                                   .address = "10.0.0.99",
+                                   .data_packets = 100000,
+                                   .packets_lost = 17,
+                                   .repairs_received = 30,
+                                   .repair_times = { [9] = 25, [13] = 5 } };
     pgm_stats_socket(store)->packets_received = 100000;
     pgm_stats_log_loss(store, &loss);
     pgm_stats_publish(store, "epgm://eth0;239.192.0.2:7500", &tsi, PGM_RECEIVER);

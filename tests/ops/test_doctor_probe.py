@@ -20,7 +20,6 @@ def send(bed, endpoint=ENDPOINT, duration="1.5s"):
 def test_a_healthy_path_gets_no_alarm(testbed):
     bed = testbed(hosts=2)
     endpoints = [ENDPOINT, "pgm://eth0;239.192.0.2:7501", "epgm://eth0;[ff18::8000:1]:7502"]
-    bed.sh(2, "ping -c1 10.77.0.1 && ping -c1 fd77::1")
     listeners = [listen(bed, 2, endpoint) for endpoint in endpoints]
     for process in [send(bed, endpoint) for endpoint in endpoints] + listeners:
         assert verdict(process) == {}
@@ -65,15 +64,16 @@ def test_each_fault_of_the_path_is_told_from_the_others(testbed):
 def test_traffic_that_stops(testbed, is_snooping):
     bed = testbed(hosts=2)
     if is_snooping:
-        # The switch has heard a querier that is now gone, and soon forgets a membership.
+        # The switch snoops, but asks nobody again. The test makes it forget, to save minutes.
         bed.sh(
             0,
-            "ip link set lan type bridge mcast_snooping 1 mcast_querier 1"
+            "ip link set lan type bridge mcast_snooping 1"
             " mcast_query_response_interval 1 mcast_startup_query_count 1"
             " mcast_query_interval 100000 mcast_startup_query_interval 100000"
-            " mcast_membership_interval 100000",
+            " mcast_membership_interval 100000\n"
+            "ip link set lan type bridge mcast_querier 1",
         )
-    bed.sh(2, "ping -c1 10.77.0.1; echo 1 >/proc/sys/net/ipv4/igmp_qrv")
+    bed.sh(2, "echo 1 >/proc/sys/net/ipv4/igmp_qrv")
     listener = listen(bed, 2)
     arriving = bed.nft(2, "udp dport 7500 counter")
     sender = send(bed, duration="30s")

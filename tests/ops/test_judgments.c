@@ -53,11 +53,11 @@ static const device good_card = {
     .features = { FEATURE_ON, FEATURE_ABSENT, FEATURE_ON, FEATURE_UNKNOWN },
 };
 
-#define EXPECT_OF_CARD(change, ids, fix) \
-    do {                                 \
-        device card = good_card;         \
-        card.change;                     \
-        judge_device(*state, &card);     \
+#define EXPECT_OF_CARD(change, ids, fix)         \
+    do {                                         \
+        device card = good_card;                 \
+        card.change;                             \
+        judge_device(*state, &card);             \
         expect(*state, SEVERITY_NOTE, ids, fix); \
     } while (0)
 
@@ -91,16 +91,15 @@ static void drops_of_the_past_are_notes_and_present_ones_warnings(void **state)
 
 static probe_record healthy_probe(uint32_t rounds, int64_t skew_us)
 {
-    probe_record record = { .is_heard = true,
-                            .mtu = 1500,
-                            .last_round = rounds - 1,
-                            .rounds = rounds,
-                            .nak_count = 40 };
+    probe_record record = {
+        .is_heard = true, .mtu = 1500, .last_round = rounds - 1, .rounds = rounds, .nak_count = 40
+    };
 
     for (size_t i = 0; i < PROBE_MOST_SIZES; i++)
         record.arrived[i] = rounds;
     for (uint32_t i = 0; i < record.nak_count; i++)
-        record.naks[i] = (nak_record){ (int64_t)i * PROBE_ROUND_US, true, 80000 - skew_us, 80000 + skew_us };
+        record.naks[i] =
+            (nak_record){ (int64_t)i * PROBE_ROUND_US, true, 80000 - skew_us, 80000 + skew_us };
     return record;
 }
 

@@ -56,11 +56,11 @@ read_result socket_view_read(int fd, size_t *records_left, socket_view **view);
 void socket_view_free(gpointer view);
 
 typedef struct host_view {
-    GPtrArray *sockets;  /* of socket_view */
-    unsigned hidden;     /* sockets that this user may not read */
-    unsigned unknown;    /* sockets with a layout from a later release */
-    int64_t time_us;     /* wall clock */
-    int64_t uptime_us;   /* monotonic clock */
+    GPtrArray *sockets; /* of socket_view */
+    unsigned hidden;    /* sockets that this user may not read */
+    unsigned unknown;   /* sockets with a layout from a later release */
+    int64_t time_us;    /* wall clock */
+    int64_t uptime_us;  /* monotonic clock */
 } host_view;
 
 /* Finds every exporting socket through /proc. The caller must have none of its own: closing a

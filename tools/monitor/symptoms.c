@@ -9,9 +9,9 @@
 #include <string.h>
 
 enum {
-    PEERS_NAMED = 5,      /* a socket may have a thousand; the worst stand for them */
-    NAKS_IN_VAIN = 5,     /* fewer may just be on their way */
-    LOSSY_PERCENT = 1,    /* repair hides less than this at little cost */
+    PEERS_NAMED = 5,   /* a socket may have a thousand; the worst stand for them */
+    NAKS_IN_VAIN = 5,  /* fewer may just be on their way */
+    LOSSY_PERCENT = 1, /* repair hides less than this at little cost */
     LOSSY_PACKETS = 10,
     FULL_PERCENT = 80,
     LONELY_SECONDS = 5
@@ -47,9 +47,10 @@ static void check_process(const patient *self)
         finding_fix(found, "kill -CONT %d", socket->pid);
     }
     if (socket->total.link_down) {
-        finding *found = finding_add(self->findings, SEVERITY_PROBLEM, "link-down",
-                                     "The interface cannot send");
-        finding_cause(found, "It is down or has lost its address. Sending resumes when it is back.");
+        finding *found =
+            finding_add(self->findings, SEVERITY_PROBLEM, "link-down", "The interface cannot send");
+        finding_cause(found,
+                      "It is down or has lost its address. Sending resumes when it is back.");
         finding_fix(found, "pgmdoctor %s", self->endpoint);
     }
     if (socket->is_cut)
@@ -76,8 +77,8 @@ static void check_kernel_drops(const patient *self)
                     stats->receive_buffer_wanted);
         return;
     }
-    g_autofree char *option = g_strdup_printf(
-        "receive-buffer=%" PRIu64 "MiB", CLAMP(stats->receive_buffer >> 18, 8, 1024));
+    g_autofree char *option = g_strdup_printf("receive-buffer=%" PRIu64 "MiB",
+                                              CLAMP(stats->receive_buffer >> 18, 8, 1024));
     finding_cause(found, "The socket buffer of %s overflowed while the program was not reading.",
                   tool_size(stats->receive_buffer).text);
     suggest_option(found, option, "receiver");
@@ -92,7 +93,8 @@ static void check_discards(const patient *self)
         finding *found = finding_add(self->findings, SEVERITY_WARNING, "bad-packets",
                                      "%s packets in %s were corrupt or not PGM",
                                      tool_count((double)bad).text, self->span.text);
-        finding_cause(found, "Another protocol uses this group and port, or a device damages data.");
+        finding_cause(found,
+                      "Another protocol uses this group and port, or a device damages data.");
         finding_fix(found, "sudo pgmdump -i any  # shows who sends them");
     }
     if (stats->dropped_source_limit > 0) {
@@ -102,7 +104,8 @@ static void check_discards(const patient *self)
         suggest_option(found, "max-sources=8192", "receiver");
     }
     if ((self->socket->roles & PGM_RECEIVER) && self->socket->total.packets_received == 0 &&
-        self->now_us - (int64_t)self->socket->opened_us > (int64_t)LONELY_SECONDS * G_USEC_PER_SEC) {
+        self->now_us - (int64_t)self->socket->opened_us >
+            (int64_t)LONELY_SECONDS * G_USEC_PER_SEC) {
         finding *found = finding_add(self->findings, SEVERITY_NOTE, "nothing-heard",
                                      "No packet has ever arrived");
         finding_cause(found, "No source is running, or its packets do not get here.");
@@ -266,10 +269,10 @@ static void check_sending(const patient *self)
     const struct pgm_socket_stats *stats = &self->socket->lately;
 
     if (stats->requests_out_of_window > 0) {
-        finding *found = finding_add(self->findings, SEVERITY_WARNING, "window-too-small",
-                                     "%s repair requests in %s came too late",
-                                     tool_count((double)stats->requests_out_of_window).text,
-                                     self->span.text);
+        finding *found =
+            finding_add(self->findings, SEVERITY_WARNING, "window-too-small",
+                        "%s repair requests in %s came too late",
+                        tool_count((double)stats->requests_out_of_window).text, self->span.text);
         finding_cause(found, "The data had left the window of %s, or was older than repair-age.",
                       tool_size(stats->window_bytes).text);
         suggest_option(found, "window=10s", "source");

@@ -80,10 +80,10 @@ static void judge_speed(patient *self, const struct ethtool_cmd *link)
         finding_fix(found, "sudo ethtool -s %s autoneg on  # and likewise on the switch", name);
     } else if ((double)self->config.rate > speed) {
         g_autofree char *rate = g_strdup_printf("%.0fMbit", ethtool_cmd_speed(link) * 0.8);
-        finding *found = finding_add(self->findings, SEVERITY_PROBLEM, "link-too-slow",
-                                     "The rate of %s is over the %s of %s",
-                                     tool_rate((double)self->config.rate).text,
-                                     tool_rate(speed).text, name);
+        finding *found =
+            finding_add(self->findings, SEVERITY_PROBLEM, "link-too-slow",
+                        "The rate of %s is over the %s of %s",
+                        tool_rate((double)self->config.rate).text, tool_rate(speed).text, name);
         finding_cause(found, "The excess is dropped, and repairs need room too.");
         suggest_option(self, found, "rate", rate);
     } else {
@@ -121,8 +121,8 @@ static void judge_coalescing(patient *self, const struct ethtool_coalesce *coale
                     delay.text);
         return;
     }
-    finding *found = finding_add(self->findings, SEVERITY_NOTE, "coalescing",
-                                 "Interrupts wait %s", is_adaptive ? "longer under load" : delay.text);
+    finding *found = finding_add(self->findings, SEVERITY_NOTE, "coalescing", "Interrupts wait %s",
+                                 is_adaptive ? "longer under load" : delay.text);
     finding_cause(found, "That saves processor time, and delays every packet, NAK and repair.");
     finding_fix(found, "sudo ethtool -C %s %srx-usecs 10  # if latency matters more",
                 self->interface.name, is_adaptive ? "adaptive-rx off " : "");
@@ -134,8 +134,8 @@ static void judge_pause(patient *self, const struct ethtool_pauseparam *pause)
         finding_add(self->findings, SEVERITY_OK, "pause", "Pause frames are off");
         return;
     }
-    finding *found = finding_add(self->findings, SEVERITY_NOTE, "pause-frames",
-                                 "Pause frames are on");
+    finding *found =
+        finding_add(self->findings, SEVERITY_NOTE, "pause-frames", "Pause frames are on");
     finding_cause(found, "If the switch heeds them, one slow receiver can stop the source, and "
                          "with it the whole group.");
     finding_fix(found, "sudo ethtool -A %s autoneg off rx off tx off", self->interface.name);
@@ -153,7 +153,7 @@ static void judge_features(patient *self, const feature_state *states)
             continue;
         finding *found = finding_add(self->findings, SEVERITY_NOTE, "offload-off", "%s is off",
                                      features[i].name);
-        finding_cause(found, "It %s, which matters at high rates.", features[i].purpose);
+        finding_cause(found, "When on, it %s. That matters at high rates.", features[i].purpose);
         finding_fix(found, "sudo ethtool -K %s %s on", self->interface.name, features[i].name);
     }
     if (on->len)

@@ -6,7 +6,12 @@
 
 #include <linux/ethtool.h>
 
-typedef enum feature_state { FEATURE_UNKNOWN, FEATURE_ON, FEATURE_OFF, FEATURE_ABSENT } feature_state;
+typedef enum feature_state {
+    FEATURE_UNKNOWN,
+    FEATURE_ON,
+    FEATURE_OFF,
+    FEATURE_ABSENT
+} feature_state;
 
 enum { FEATURE_GRO, FEATURE_SEGMENTATION, FEATURE_CHECKSUM, FEATURE_GATHER, FEATURE_COUNT };
 

@@ -14,9 +14,9 @@ static bool check_count(patient *self, const char *setting, guint needed, const 
     if (limit < 0 || needed <= limit)
         return true;
     g_autofree char *name = g_strdelimit(g_strdup(setting), "/", '.');
-    finding *found = finding_add(self->findings, SEVERITY_PROBLEM, "membership-limit",
-                                 "A socket may have %d %s, and this one needs %u", (int)limit,
-                                 things, needed);
+    finding *found =
+        finding_add(self->findings, SEVERITY_PROBLEM, "membership-limit",
+                    "A socket may have %d %s, and this one needs %u", (int)limit, things, needed);
     finding_cause(found, "Beyond %s, a join fails with \"No buffer space available\".", name);
     finding_fix(found, "sudo sysctl -w %s=%u", name, MAX(2 * needed, 20));
     return false;
@@ -34,7 +34,8 @@ static void check_igmp_version(patient *self)
             continue;
         finding *found = finding_add(self->findings, SEVERITY_WARNING, "old-igmp",
                                      "Joins cannot name their source");
-        finding_cause(found, "%s holds this host to a version from before source filters.", setting);
+        finding_cause(found, "%s holds this host to a version from before source filters.",
+                      setting);
         finding_fix(found, "sudo sysctl -w net/ipv%d/conf/%s/%s=0", ip, scopes[i], setting);
     }
 }

@@ -41,9 +41,10 @@ static bool check_state(patient *self, const pgm_interface *link)
         finding_cause(found, "The cable is out, or the switch's port is down.");
         finding_fix(found, "# plug it in or enable the port, then check with: ethtool %s", name);
     } else if (link->address.family != self->family) {
-        found = finding_add(self->findings, SEVERITY_PROBLEM, "no-address",
-                            "%s has no %s address", name, self->family == AF_INET ? "IPv4" : "IPv6");
-        finding_cause(found, "A source needs one to get NAKs at, and a receiver to send them from.");
+        found = finding_add(self->findings, SEVERITY_PROBLEM, "no-address", "%s has no %s address",
+                            name, self->family == AF_INET ? "IPv4" : "IPv6");
+        finding_cause(found,
+                      "A source needs one to get NAKs at, and a receiver to send them from.");
         finding_fix(found, "sudo ip address add ADDRESS/PREFIX dev %s", name);
     } else if (!(link->flags & (IFF_MULTICAST | IFF_LOOPBACK)) && !self->config.unicast) {
         found = finding_add(self->findings, SEVERITY_PROBLEM, "no-multicast",
@@ -76,9 +77,9 @@ static void check_link(patient *self, const pgm_interface *link)
         finding_cause(found, "It is the loopback interface; name another to reach other hosts.");
     } else if (link->mtu < 1500 && self->config.mtu == 0) {
         g_autofree char *mtu = g_strdup_printf("%u", link->mtu);
-        finding *found = finding_add(self->findings, SEVERITY_WARNING, "small-mtu",
-                                     "The MTU of %s is %u, under the usual 1500", link->name,
-                                     link->mtu);
+        finding *found =
+            finding_add(self->findings, SEVERITY_WARNING, "small-mtu",
+                        "The MTU of %s is %u, under the usual 1500", link->name, link->mtu);
         finding_cause(found, "A source on another host sends up to 1500 bytes unless told not to, "
                              "and those packets never get here. Give every host the same mtu.");
         suggest_option(self, found, "mtu", mtu);
@@ -225,8 +226,9 @@ static bool check_peer(patient *self, const pgm_addr *peer, gint64 filter)
     if (is_filtered) {
         found = finding_add(self->findings, SEVERITY_PROBLEM, "rp-filter",
                             "The reverse-path filter drops all that %s sends", address.text);
-        finding_cause(found, "rp_filter is %d, and the route back to it does not leave by %s. "
-                             "tcpdump shows its packets, but no socket gets them.",
+        finding_cause(found,
+                      "rp_filter is %d, and the route back to it does not leave by %s. "
+                      "tcpdump shows its packets, but no socket gets them.",
                       (int)filter, self->interface.name);
         suggest_no_filter(self, found);
     }
@@ -234,8 +236,8 @@ static bool check_peer(patient *self, const pgm_addr *peer, gint64 filter)
         found = finding_add(self->findings, SEVERITY_PROBLEM, "no-route-back",
                             "No route leads to %s", address.text);
         finding_cause(found, "NAKs go to the source by unicast, so nothing can be repaired.");
-        finding_fix(found, "%s %s dev %s  # add via ROUTER if it is behind one", route_command(self),
-                    address.text, self->interface.name);
+        finding_fix(found, "%s %s dev %s  # add via ROUTER if it is behind one",
+                    route_command(self), address.text, self->interface.name);
     } else if (!is_filtered) {
         finding_add(self->findings, SEVERITY_OK, "route-back", "%s is routed through %s",
                     address.text, name_of(index).text);
@@ -259,8 +261,9 @@ static void check_filter_setting(patient *self, gint64 filter)
     finding *found =
         finding_add(self->findings, index ? SEVERITY_WARNING : SEVERITY_NOTE, "rp-filter",
                     "The reverse-path filter drops sources that are not routed through %s", name);
-    finding_cause(found, "rp_filter is %d, and %s has no default route. Sources on its own "
-                         "network pass; --peer ADDRESS checks any other.",
+    finding_cause(found,
+                  "rp_filter is %d, and %s has no default route. Sources on its own "
+                  "network pass; --peer ADDRESS checks any other.",
                   (int)filter, name);
     suggest_no_filter(self, found);
 }
@@ -291,8 +294,9 @@ void check_routes(patient *self, const drop_counters *before, const drop_counter
     finding *found = finding_add(self->findings, SEVERITY_PROBLEM, "rp-filter",
                                  "The reverse-path filter dropped %s packets just now",
                                  tool_count((double)filtered).text);
-    finding_cause(found, "rp_filter is %d, and the route back to their sender does not leave by the "
-                         "interface that they came in on. --peer ADDRESS tells if that is yours.",
+    finding_cause(found,
+                  "rp_filter is %d, and the route back to their sender does not leave by the "
+                  "interface that they came in on. --peer ADDRESS tells if that is yours.",
                   (int)filter);
     suggest_no_filter(self, found);
 }

@@ -99,8 +99,8 @@ static void print_wrapped(const char *label, const char *colour, const char *tex
 {
     struct winsize size = { 0 };
     bool is_terminal = ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0;
-    bool is_coloured = is_terminal && colour && !g_getenv("NO_COLOR") &&
-                       g_strcmp0(g_getenv("TERM"), "dumb") != 0;
+    bool is_coloured =
+        is_terminal && colour && !g_getenv("NO_COLOR") && g_strcmp0(g_getenv("TERM"), "dumb") != 0;
     g_auto(GStrv) lines =
         wrap_text(text, is_terminal ? MIN(size.ws_col, WIDEST) - LABEL_WIDTH : G_MAXINT);
 
@@ -156,8 +156,8 @@ static void print_json(const patient *self)
     g_autoptr(GString) json = g_string_new("{\"version\":1,\"endpoint\":");
 
     tool_append_json_string(json, self->text, -1);
-    g_string_append_printf(json, ",\"health\":\"%s\",\"findings\":",
-                           severity_name(findings_worst(self->findings)));
+    g_string_append_printf(
+        json, ",\"health\":\"%s\",\"findings\":", severity_name(findings_worst(self->findings)));
     findings_append_json(json, self->findings);
     printf("%s}\n", json->str);
 }

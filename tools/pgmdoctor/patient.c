@@ -14,25 +14,33 @@ static void add_once(GArray *addresses, const pgm_addr *address)
     g_array_append_vals(addresses, address, 1);
 }
 
-static void add_group(patient *self, const struct pgm_group_source_req *request)
+/* A name is looked up on loopback: trouble with the interface is a finding, not a usage error. */
+static void add_group(patient *self, const char *text)
 {
-    pgm_addr group = pgm_addr_from_sockaddr((const struct sockaddr *)&request->gsr_group);
+    g_autofree char *on_loopback = g_strconcat("lo;", text, NULL);
+    struct pgm_addrinfo_t *network = NULL;
+    pgm_error_t *error = NULL;
+    pgm_addr group;
+
+    if (!pgm_addr_parse(text, &group)) {
+        if (!pgm_getaddrinfo(on_loopback, NULL, &network, &error))
+            tool_usage_error("%s", error->message);
+        group = pgm_addr_from_sockaddr((struct sockaddr *)&network->ai_send_addrs[0].gsr_group);
+        pgm_freeaddrinfo(network);
+    }
+    if (self->family != AF_UNSPEC && group.family != self->family)
+        tool_usage_error("%s: the groups must all be IPv4, or all IPv6", self->text);
+    self->family = group.family;
     add_once(self->groups, &group);
 }
 
-/* The interface is left out, since trouble with that is a finding and not a usage error. */
 static void resolve_groups(patient *self)
 {
-    struct pgm_addrinfo_t *network = NULL;
-    pgm_error_t *error = NULL;
+    g_auto(GStrv) names = g_strsplit_set(strchr(self->endpoint.network, ';') + 1, ";,", -1);
 
-    if (!pgm_getaddrinfo(strchr(self->endpoint.network, ';'), NULL, &network, &error))
-        tool_usage_error("%s", error->message);
-    add_group(self, &network->ai_send_addrs[0]);
-    for (uint32_t i = 0; i < network->ai_recv_addrs_len; i++)
-        add_group(self, &network->ai_recv_addrs[i]);
-    self->family = g_array_index(self->groups, pgm_addr, 0).family;
-    pgm_freeaddrinfo(network);
+    add_group(self, self->endpoint.group);
+    for (char **name = names; *name; name++)
+        add_group(self, *name);
 }
 
 void patient_init(patient *self, const char *text, int roles)

@@ -90,7 +90,8 @@ static bool read_note(const pgm_packet *packet, probe_note *note)
            note->sent_us < latest_us && note->nak_us < latest_us;
 }
 
-static void take_packet(probe *self, const pgm_incoming *origin, const uint8_t *bytes, size_t length)
+static void take_packet(probe *self, const pgm_incoming *origin, const uint8_t *bytes,
+                        size_t length)
 {
     pgm_packet packet;
     probe_note note;

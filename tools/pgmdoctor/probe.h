@@ -23,13 +23,13 @@ enum {
 /* Starts every payload; in network order on the wire. Later releases may append. */
 typedef struct probe_note {
     char magic[8];
-    uint64_t sent_us;    /* wall clock */
-    uint64_t nak_us;     /* RDATA: when the NAK arrived */
-    uint32_t round;      /* RDATA: the NAK's number */
-    uint32_t rounds;     /* in all; lowered when the sender is interrupted */
-    uint32_t listener;   /* RDATA: whose NAK */
-    uint16_t size;       /* of this IP packet */
-    uint16_t mtu;        /* the largest size */
+    uint64_t sent_us;  /* wall clock */
+    uint64_t nak_us;   /* RDATA: when the NAK arrived */
+    uint32_t round;    /* RDATA: the NAK's number */
+    uint32_t rounds;   /* in all; lowered when the sender is interrupted */
+    uint32_t listener; /* RDATA: whose NAK */
+    uint16_t size;     /* of this IP packet */
+    uint16_t mtu;      /* the largest size */
 } probe_note;
 
 typedef struct probe probe;

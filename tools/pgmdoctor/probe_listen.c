@@ -115,9 +115,9 @@ static void follow(probe *self)
     listener *state = self->role;
     probe_record *record = &state->record;
 
-    (void)fprintf(stderr, "Hearing %s, which sends for another %s...\n",
-                  address_text(&record->sender).text,
-                  tool_duration((record->rounds - record->last_round) * (PROBE_ROUND_US / 1e6)).text);
+    (void)fprintf(
+        stderr, "Hearing %s, which sends for another %s...\n", address_text(&record->sender).text,
+        tool_duration((record->rounds - record->last_round) * (PROBE_ROUND_US / 1e6)).text);
     while (!state->is_over) {
         gint64 silence = g_get_monotonic_time() - state->heard_us;
         uint32_t to_come = record->rounds - record->last_round - 1;

@@ -93,7 +93,8 @@ static void judge(patient *subject, const GArray *listeners)
 void probe_send(patient *subject, gint64 duration_us)
 {
     g_autoptr(GArray) listeners = g_array_new(FALSE, FALSE, sizeof(pgm_addr));
-    sender state = { .listeners = listeners, .note.rounds = (uint32_t)(duration_us / PROBE_ROUND_US) };
+    sender state = { .listeners = listeners,
+                     .note.rounds = (uint32_t)(duration_us / PROBE_ROUND_US) };
     probe self;
 
     if (!probe_open(&self, subject, answer, &state))

@@ -34,8 +34,8 @@ static void judge_silence(patient *self, const probe_record *record)
         finding_fix(found, "pgmdoctor --send %s  # on the source's host", self->quoted);
         return;
     }
-    found = finding_add(self->findings, SEVERITY_PROBLEM, "nothing-arrives", "Nothing arrived in %s",
-                        tool_duration(record->waited_seconds).text);
+    found = finding_add(self->findings, SEVERITY_PROBLEM, "nothing-arrives",
+                        "Nothing arrived in %s", tool_duration(record->waited_seconds).text);
     finding_cause(found, "If the sender ran, multicast does not get here: a firewall, another "
                          "VLAN, a router or a TTL in the way, or a cloud or Wi-Fi network that "
                          "carries none. There, use the to= and from= options.");
@@ -60,12 +60,13 @@ static void judge_stop(patient *self, const probe_record *record, uint32_t round
         finding_fix(found, "pgmdoctor --send --duration 6min %s", self->quoted);
         return;
     }
-    finding *found = finding_add(self->findings, SEVERITY_PROBLEM, "traffic-stops",
-                                 "Traffic stopped after %s%s", rounds_text(record->stopped_after).text,
-                                 record->is_cured_by_joining ? ", and a fresh join brought it back"
-                                                             : "");
-    finding_cause(found, "%s a switch does %s snooping with no querier, so nobody asks this host "
-                         "to renew its membership and the switch forgets it.",
+    finding *found =
+        finding_add(self->findings, SEVERITY_PROBLEM, "traffic-stops", "Traffic stopped after %s%s",
+                    rounds_text(record->stopped_after).text,
+                    record->is_cured_by_joining ? ", and a fresh join brought it back" : "");
+    finding_cause(found,
+                  "%s a switch does %s snooping with no querier, so nobody asks this host "
+                  "to renew its membership and the switch forgets it.",
                   record->is_cured_by_joining ? "That shows that"
                                               : "Unless the sender was killed or a link failed,",
                   self->family == AF_INET ? "IGMP" : "MLD");
@@ -115,7 +116,8 @@ static void judge_sizes(patient *self, const probe_record *record, uint32_t roun
 
 static int ascending(const void *a, const void *b)
 {
-    return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
 }
 
 static int64_t median(int64_t *values, size_t count)
@@ -147,14 +149,16 @@ static uint32_t judge_first_nak(patient *self, const probe_record *record, uint3
         return 0;
     const struct address_text sender = address_text(&record->sender);
     delay += record->naks[first].sent_us - record->naks[0].sent_us;
-    finding *found = finding_add(self->findings, SEVERITY_WARNING, "first-nak-delayed",
-                                 "The first NAK was held up for %s; later ones were not",
-                                 time_text(delay).text);
-    finding_cause(found, "Receiving multicast does not teach a host the source's MAC address, so "
-                         "the first NAK after a quiet spell waits for %s, which is slow here.",
+    finding *found =
+        finding_add(self->findings, SEVERITY_WARNING, "first-nak-delayed",
+                    "The first NAK was held up for %s; later ones were not", time_text(delay).text);
+    finding_cause(found,
+                  "Receiving multicast does not teach a host the source's MAC address, so "
+                  "the first NAK after a quiet spell waits for %s, which is slow here.",
                   self->family == AF_INET ? "ARP" : "neighbour discovery");
-    finding_fix(found, "sudo ip neighbour replace %s dev %s managed  # its router, if it has one; "
-                       "needs Linux 5.16",
+    finding_fix(found,
+                "sudo ip neighbour replace %s dev %s managed  # its router, if it has one; "
+                "needs Linux 5.16",
                 sender.text, self->interface.name);
     return first;
 }
@@ -178,8 +182,9 @@ static void judge_times(patient *self, const probe_record *record)
     finding *found = finding_add(self->findings, SEVERITY_NOTE, "clock-skew",
                                  "One way takes %s by the two hosts' clocks, which may disagree",
                                  time_text(down).text);
-    finding_cause(found, "A one-way time includes the skew between the clocks. If both directions "
-                         "are equally fast, that is %s here. Trust the round trip.",
+    finding_cause(found,
+                  "A one-way time includes the skew between the clocks. If both directions "
+                  "are equally fast, that is %s here. Trust the round trip.",
                   time_text(llabs(down - trip / 2)).text);
     finding_fix(found, "chronyc tracking  # on both; times in microseconds need PTP");
 }
@@ -202,10 +207,10 @@ static void judge_naks(patient *self, const probe_record *record)
     g_autofree char *match = self->endpoint.is_raw
                                  ? g_strdup("-p 113")
                                  : g_strdup_printf("-p udp --dport %u", self->endpoint.port);
-    finding *found = finding_add(
-        self->findings, answered ? SEVERITY_WARNING : SEVERITY_PROBLEM, "naks-blocked",
-        "Data arrives, but NAKs do not return: %s answered %u of %u", sender.text, answered,
-        record->nak_count);
+    finding *found =
+        finding_add(self->findings, answered ? SEVERITY_WARNING : SEVERITY_PROBLEM, "naks-blocked",
+                    "Data arrives, but NAKs do not return: %s answered %u of %u", sender.text,
+                    answered, record->nak_count);
     finding_cause(found, "NAKs are unicast to the source. A firewall, NAT or a missing route stops "
                          "them, and then no loss can be repaired.");
     finding_fix(found, "sudo %s -I INPUT %s -j ACCEPT  # on %s, or the same in its firewall",

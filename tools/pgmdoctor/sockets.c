@@ -36,7 +36,8 @@ static void check_socket(patient *self, const socket_view *socket)
         found->fix = g_strdup(symptom->fix);
         /* Where the advice is to run us here, what is left is the probe. */
         if (found->fix && g_str_has_prefix(found->fix, "pgmdoctor '") && !strchr(found->fix, '#'))
-            finding_fix(found, "pgmdoctor --listen %s  # here, and with --send on the source's host",
+            finding_fix(found,
+                        "pgmdoctor --listen %s  # here, and with --send on the source's host",
                         self->quoted);
     }
     for (guint i = 0; i < socket->sources->len; i++) {
@@ -55,9 +56,9 @@ void check_sockets(patient *self)
         if (is_on_endpoint(self, host.latest->sockets->pdata[i]))
             check_socket(self, host.latest->sockets->pdata[i]);
     if (host.latest->hidden > 0) {
-        finding *found = finding_add(self->findings, SEVERITY_NOTE, "sockets-hidden",
-                                     "Sockets of other users were not examined: %u",
-                                     host.latest->hidden);
+        finding *found =
+            finding_add(self->findings, SEVERITY_NOTE, "sockets-hidden",
+                        "Sockets of other users were not examined: %u", host.latest->hidden);
         finding_cause(found, "Only its owner and root can read a socket's statistics.");
         finding_fix(found, "sudo pgmdoctor %s", self->quoted);
     }

@@ -74,7 +74,8 @@ static void append_receivers(GString *json, const socket_view *socket)
         g_string_append_printf(json, "{\"id\":%" PRIu32 ",\"flags\":[%s],", receiver->total.id,
                                flags);
         append_text(json, "address", receiver->total.address);
-        g_string_append_printf(json, "\"share_percent\":%.4g,", receiver_share_percent(socket, receiver));
+        g_string_append_printf(json, "\"share_percent\":%.4g,",
+                               receiver_share_percent(socket, receiver));
         append_fields(json, socket, receiver_fields, &receiver->total, &receiver->recent);
         close_with(json, "},");
     }

@@ -65,9 +65,8 @@ static void print_text(const host_view *host)
 {
     struct winsize size = { 0 };
     g_autofree char *headline = view_headline(host);
-    sheet page =
-        sheet_new(ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col
-                                                                              : PIPE_WIDTH);
+    sheet page = sheet_new(
+        ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col ? size.ws_col : PIPE_WIDTH);
 
     view_lay_out(&page, host, VIEW_OVERVIEW, 0);
     printf("%s\n\n", headline);

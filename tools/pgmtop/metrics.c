@@ -88,9 +88,9 @@ static void append_field(GString *text, const char *prefix, const field *which, 
 {
     bool is_time = g_str_has_suffix(which->name, "_us");
     int stem = (int)(strlen(which->name) - (is_time ? strlen("_us") : 0));
-    g_autofree char *name = g_strdup_printf("%s_%.*s%s%s", prefix, stem, which->name,
-                                            is_time ? "_seconds" : "",
-                                            which->is_counter ? "_total" : "");
+    g_autofree char *name =
+        g_strdup_printf("%s_%.*s%s%s", prefix, stem, which->name, is_time ? "_seconds" : "",
+                        which->is_counter ? "_total" : "");
     g_autoptr(GString) help = g_string_new(which->help);
 
     g_string_replace(help, "Microseconds", "Seconds", 1);
@@ -138,7 +138,8 @@ static void append_all(GString *text, const gathering *all)
     append_fields(text, "pgm_received", source_fields, all->received);
     append_fields(text, "pgm_source", source_fields, all->sources);
     append_fields(text, "pgm_receiver", receiver_fields, all->receivers);
-    append_heading(text, "pgm_repair_seconds", "histogram", "Time from finding a gap to filling it");
+    append_heading(text, "pgm_repair_seconds", "histogram",
+                   "Time from finding a gap to filling it");
     for (guint i = 0; i < all->received->len; i++)
         append_histogram(text, &g_array_index(all->received, series, i));
     append_heading(text, "pgm_finding", "gauge", "Present while a socket shows this symptom");

@@ -109,15 +109,16 @@ static void draw_frame(const display *self)
     g_autofree char *summary = view_headline(self->host.latest);
     g_autofree char *headline = g_strconcat("pgmtop  ", summary, NULL);
     bool has_more = line_at(self, self->top + body_height()) != NULL;
-    g_autofree char *keys = g_strconcat(
-        self->is_paused ? "PAUSED  " : "", "q quit  ",
-        self->cover ? "Esc back" : "1-6 view  arrows+Enter details", "  Space pause  ? help",
-        has_more ? "  (more below)" : "", NULL);
+    g_autofree char *keys =
+        g_strconcat(self->is_paused ? "PAUSED  " : "", "q quit  ",
+                    self->cover ? "Esc back" : "1-6 view  arrows+Enter details",
+                    "  Space pause  ? help", has_more ? "  (more below)" : "", NULL);
 
     draw_line(0, A_BOLD, headline);
     move(1, 0);
     for (int i = 0; i < VIEW_COUNT && getcurx(stdscr) + 13 < COLS; i++) {
-        use_attributes(i == (int)self->view && !self->cover ? A_REVERSE : attributes_of(STYLE_FAINT));
+        use_attributes(i == (int)self->view && !self->cover ? A_REVERSE
+                                                            : attributes_of(STYLE_FAINT));
         printw(" %d %s ", i + 1, view_name((view)i));
     }
     draw_line(LINES - 1, A_REVERSE, keys);

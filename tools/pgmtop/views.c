@@ -74,9 +74,18 @@ static void percent_cell(table *grid, double percent)
 static void lay_out_sockets(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },      { "PROGRAM", -7, 0 },  { "ROLE", -4, 1 },   { "ENDPOINT", -8, 0 },
-        { "DATA", 11, 0 },    { "MSG/S", 5, 4 },     { "REPAIR/S", 5, 3 }, { "LOST", 5, 0 },
-        { "HOST-DROP", 5, 2 }, { "WINDOW", 4, 6 },   { "LIMITED", 4, 7 }, { "FINDING", -7, 5 },
+        { "PID", 5, 0 },
+        { "PROGRAM", -7, 0 },
+        { "ROLE", -4, 1 },
+        { "ENDPOINT", -8, 0 },
+        { "DATA", 11, 0 },
+        { "MSG/S", 5, 4 },
+        { "REPAIR/S", 5, 3 },
+        { "LOST", 5, 0 },
+        { "HOST-DROP", 5, 2 },
+        { "WINDOW", 4, 6 },
+        { "LIMITED", 4, 7 },
+        { "FINDING", -7, 5 },
         { 0 },
     };
     table grid = table_new(columns);
@@ -155,9 +164,18 @@ static style source_style(const struct pgm_source_stats *lately)
 static void lay_out_sources(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },    { "SOURCE", -9, 0 },  { "STATE", -6, 0 },    { "DATA", 11, 0 },
-        { "MISSED", 5, 0 }, { "NAK/S", 5, 1 },    { "REPAIR/S", 5, 3 },  { "REPAIR-P99", 7, 2 },
-        { "LOST", 5, 0 },   { "DUP/S", 5, 5 },    { "WINDOW", 4, 4 },    { "TSI", -3, 6 },
+        { "PID", 5, 0 },
+        { "SOURCE", -9, 0 },
+        { "STATE", -6, 0 },
+        { "DATA", 11, 0 },
+        { "MISSED", 5, 0 },
+        { "NAK/S", 5, 1 },
+        { "REPAIR/S", 5, 3 },
+        { "REPAIR-P99", 7, 2 },
+        { "LOST", 5, 0 },
+        { "DUP/S", 5, 5 },
+        { "WINDOW", 4, 4 },
+        { "TSI", -3, 6 },
         { 0 },
     };
     g_autoptr(GArray) entries = gather(host, VIEW_SOURCES, worst_source_first);
@@ -186,9 +204,9 @@ static void lay_out_sources(sheet *page, const host_view *host)
 static void lay_out_receivers(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },      { "RECEIVER", -9, 0 }, { "SHARE", 4, 0 },  { "ASKED/S", 5, 0 },
+        { "PID", 5, 0 },      { "RECEIVER", -9, 0 }, { "SHARE", 4, 0 },   { "ASKED/S", 5, 0 },
         { "REPAIR/S", 5, 2 }, { "ASKED", 5, 3 },     { "REFUSED", 5, 5 }, { "RTT", 7, 1 },
-        { "UNREAD", 5, 4 },   { "ID", 8, 6 },        { "FLAGS", -5, 0 }, { 0 },
+        { "UNREAD", 5, 4 },   { "ID", 8, 6 },        { "FLAGS", -5, 0 },  { 0 },
     };
     const uint32_t trouble = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND;
     g_autoptr(GArray) entries = gather(host, VIEW_RECEIVERS, worst_receiver_first);
@@ -217,8 +235,13 @@ static void lay_out_receivers(sheet *page, const host_view *host)
 static void lay_out_losses(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "TIME", -12, 0 },  { "PID", 5, 0 },    { "SOURCE", -9, 0 }, { "FIRST", 6, 1 },
-        { "PACKETS", 5, 0 }, { "CAUSE", -5, 0 }, { 0 },
+        { "TIME", -12, 0 },
+        { "PID", 5, 0 },
+        { "SOURCE", -9, 0 },
+        { "FIRST", 6, 1 },
+        { "PACKETS", 5, 0 },
+        { "CAUSE", -5, 0 },
+        { 0 },
     };
     g_autoptr(GArray) entries = gather(host, VIEW_LOSSES, latest_loss_first);
     table grid = table_new(columns);

@@ -43,8 +43,8 @@ static GSocketAddress *parse_address(const char *where)
     if (!host || !*host || g_ascii_strcasecmp(host, "localhost") == 0)
         return g_inet_socket_address_new_from_string("127.0.0.1", (guint)port);
 
-    GSocketAddress *address =
-        g_inet_socket_address_new_from_string(g_strstrip(g_strdelimit(host, "[]", ' ')), (guint)port);
+    GSocketAddress *address = g_inet_socket_address_new_from_string(
+        g_strstrip(g_strdelimit(host, "[]", ' ')), (guint)port);
     if (!address)
         tool_usage_error("--http %s: give the address in numbers, as in 0.0.0.0:9464", where);
     return address;
