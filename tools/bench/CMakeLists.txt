@@ -1,0 +1,35 @@
+# The benchmark's own programs. tools/bench/run builds them; nothing here is installed.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)
+
+# The peers' drivers take our parser of numbers as source, because they must not link our library.
+add_library(bench_peer STATIC peers/peer.c ${PROJECT_SOURCE_DIR}/src/config/values.c)
+target_link_libraries(bench_peer PUBLIC pgmperf_engine)
+
+function(add_peer name source)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE pgmperf_engine bench_peer ${ARGN})
+endfunction()
+
+add_peer(kernel_limit peers/kernel_limit.c)
+
+pkg_check_modules(BENCH_OPENPGM QUIET IMPORTED_TARGET openpgm-5.3)
+if(BENCH_OPENPGM_FOUND)
+  add_peer(perf_libpgm peers/libpgm.c PkgConfig::BENCH_OPENPGM)
+endif()
+
+pkg_check_modules(BENCH_ZEROMQ QUIET IMPORTED_TARGET libzmq)
+if(BENCH_ZEROMQ_FOUND)
+  add_peer(perf_zeromq peers/zeromq.c PkgConfig::BENCH_ZEROMQ)
+endif()
+
+add_executable(microbench microbench.c)
+target_link_libraries(microbench PRIVATE pgmcast_internal)
+
+add_custom_target(bench_programs)
+add_dependencies(bench_programs kernel_limit microbench pgmcat pgmcast_compat pgmperf pgmsim
+                 testbed-forwarder)
+foreach(peer perf_libpgm perf_zeromq)
+  if(TARGET ${peer})
+    add_dependencies(bench_programs ${peer})
+  endif()
+endforeach()

@@ -1,0 +1,329 @@
+import io.aeron.Aeron;
+import io.aeron.ExclusivePublication;
+import io.aeron.FragmentAssembler;
+import io.aeron.Subscription;
+import io.aeron.driver.MediaDriver;
+import io.aeron.driver.ThreadingMode;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.ByteOrder;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.function.BooleanSupplier;
+import org.agrona.DirectBuffer;
+import org.agrona.concurrent.AgentInvoker;
+import org.agrona.concurrent.UnsafeBuffer;
+
+/**
+ * pgmperf's workload on Aeron, with its media driver embedded and one busy-spinning thread.
+ *
+ * <p>It runs one command from each line of input and prints a line of JSON, so that one JVM, with
+ * its code compiled, serves every run. SMALLEST and LARGEST are bytes, the last two seconds:
+ *
+ * <pre>send|recv|ping|pong CHANNEL_PARAMETERS SMALLEST LARGEST DURATION WARMUP</pre>
+ */
+public final class AeronPerf implements AutoCloseable {
+    private static final int HEADER = 12;
+    private static final int PATTERNS = 64;
+    private static final int PATTERN_STEP = 16;
+    private static final int LARGEST = 1 << 16;
+    private static final int DATA_STREAM = 1;
+    private static final int REPLY_STREAM = 2;
+    private static final int END = 1 << 8;
+    private static final long PATIENCE = 5_000_000_000L;
+    private static final long GOLDEN = 0x9e3779b97f4a7c15L;
+    private static final UnsafeBuffer NOISE = noise();
+
+    private final MediaDriver driver;
+    private final AgentInvoker driverAgent;
+    private final Aeron aeron;
+    private final String parameters;
+    private final int smallest;
+    private final int largest;
+    private final long duration;
+    private final long warmup;
+    private final UnsafeBuffer[] buffers;
+    private final FragmentAssembler assembler =
+            new FragmentAssembler((buffer, offset, length, header) -> take(buffer, offset, length));
+    private long verified;
+    private long bytes;
+    private long corrupt;
+    private long missing;
+    private int next;
+    private boolean ended;
+
+    private AeronPerf(String[] words) {
+        parameters = words[1];
+        smallest = Integer.parseInt(words[2]);
+        largest = Integer.parseInt(words[3]);
+        duration = (long) (Double.parseDouble(words[4]) * 1e9);
+        warmup = (long) (Double.parseDouble(words[5]) * 1e9);
+        buffers = new UnsafeBuffer[Math.min(PATTERNS, (1 << 18) / largest)];
+        for (int i = 0; i < buffers.length; i++) {
+            buffers[i] = new UnsafeBuffer(new byte[largest]);
+            buffers[i].putBytes(HEADER, NOISE, i * PATTERN_STEP, largest - HEADER);
+        }
+        driver = MediaDriver.launchEmbedded(new MediaDriver.Context()
+                .threadingMode(ThreadingMode.INVOKER)
+                .asyncTaskExecutorThreads(0)
+                .dirDeleteOnStart(true)
+                .dirDeleteOnShutdown(true)
+                .performStorageChecks(false)
+                .termBufferSparseFile(false)
+                .mtuLength(1472)
+                .socketSndbufLength(4 << 20)
+                .socketRcvbufLength(4 << 20)
+                .initialWindowLength(2 << 20));
+        driverAgent = driver.sharedAgentInvoker();
+        aeron = Aeron.connect(new Aeron.Context()
+                .aeronDirectoryName(driver.aeronDirectoryName())
+                .useConductorAgentInvoker(true)
+                .driverAgentInvoker(driverAgent)
+                .preTouchMappedMemory(true));
+    }
+
+    private static UnsafeBuffer noise() {
+        byte[] noise = new byte[LARGEST + PATTERNS * PATTERN_STEP];
+        new java.util.Random(1).nextBytes(noise);
+        return new UnsafeBuffer(noise);
+    }
+
+    private static int check(int sequence, int length, int tag) {
+        return (int) (((((long) length << 32) + sequence) * GOLDEN + tag) * GOLDEN >>> 32);
+    }
+
+    private int lengthOf(int sequence) {
+        long mixed = sequence * GOLDEN;
+        mixed = (mixed ^ mixed >>> 32) * GOLDEN;
+        return smallest + (int) ((mixed >>> 32) * (largest - smallest + 1) >>> 32);
+    }
+
+    private boolean offer(ExclusivePublication publication, int sequence, int flags) {
+        int pattern = sequence & (Integer.highestOneBit(buffers.length) - 1);
+        int length = lengthOf(sequence);
+        UnsafeBuffer buffer = buffers[pattern];
+        buffer.putInt(0, sequence, ByteOrder.LITTLE_ENDIAN);
+        buffer.putInt(4, pattern | flags);
+        buffer.putInt(8, check(sequence, length, pattern | flags));
+        return publication.offer(buffer, 0, length) > 0;
+    }
+
+    private static boolean hasPattern(DirectBuffer buffer, int offset, int length, int from) {
+        long differences = 0;
+        int at = 0;
+        for (; at + Long.BYTES <= length; at += Long.BYTES) {
+            differences |= buffer.getLong(offset + at) ^ NOISE.getLong(from + at);
+        }
+        for (; at < length; at++) {
+            differences |= buffer.getByte(offset + at) ^ NOISE.getByte(from + at);
+        }
+        return differences == 0;
+    }
+
+    private void take(DirectBuffer buffer, int offset, int length) {
+        int sequence = buffer.getInt(offset, ByteOrder.LITTLE_ENDIAN);
+        int tag = buffer.getInt(offset + 4);
+        int from = (tag & (PATTERNS - 1)) * PATTERN_STEP;
+        if (buffer.getInt(offset + 8) != check(sequence, length, tag) || sequence < next
+                || !hasPattern(buffer, offset + HEADER, length - HEADER, from)) {
+            corrupt++;
+            return;
+        }
+        missing += sequence - next;
+        next = sequence + 1;
+        if ((tag & END) != 0) {
+            ended = true;
+        } else {
+            verified++;
+            bytes += length;
+        }
+    }
+
+    private void work() {
+        driverAgent.invoke();
+        aeron.conductorAgentInvoker().invoke();
+    }
+
+    private void workUntil(BooleanSupplier condition) {
+        for (long start = System.nanoTime(); !condition.getAsBoolean(); work()) {
+            if (System.nanoTime() - start > PATIENCE) {
+                throw new IllegalStateException("the other side does not answer");
+            }
+        }
+    }
+
+    private void workFor(long nanoseconds) {
+        long start = System.nanoTime();
+        workUntil(() -> System.nanoTime() - start > nanoseconds);
+    }
+
+    /** A group for each direction, so that no host hears its own packets. */
+    private String channel(int stream) {
+        return "aeron:udp?endpoint=239.192.0." + (2 * stream - 1) + ":7600|" + parameters;
+    }
+
+    private ExclusivePublication publish(int stream) {
+        ExclusivePublication publication = aeron.addExclusivePublication(channel(stream), stream);
+        workUntil(publication::isConnected);
+        return publication;
+    }
+
+    private Subscription subscribe(int stream) {
+        Subscription subscription = aeron.addSubscription(channel(stream), stream);
+        workFor(5_000_000);
+        return subscription;
+    }
+
+    /** Keeps the driver going until the line that says that the other side has finished. */
+    private String end(ExclusivePublication publication, int count, String result) {
+        workUntil(() -> offer(publication, count, END));
+        System.out.println(result);
+        workUntil(() -> {
+            try {
+                return System.in.available() > 0;
+            } catch (IOException e) {
+                return true;
+            }
+        });
+        return "{}";
+    }
+
+    /** Short calls, so that the JIT compiles them whole and not in the middle of a loop. */
+    private int sendSome(ExclusivePublication publication, int sequence) {
+        for (int i = 0; i < 256 && offer(publication, sequence, 0); i++) {
+            sequence++;
+        }
+        driverAgent.invoke();
+        return sequence;
+    }
+
+    private String send() {
+        ExclusivePublication publication = publish(DATA_STREAM);
+        int sequence = 0;
+        for (long start = System.nanoTime(); System.nanoTime() - start < duration; work()) {
+            for (int i = 0; i < 64; i++) {
+                sequence = sendSome(publication, sequence);
+            }
+        }
+        return end(publication, sequence, "{\"messages\":" + sequence + "}");
+    }
+
+    private int poll(Subscription subscription) {
+        driverAgent.invoke();
+        return subscription.poll(assembler, 1024);
+    }
+
+    private String receive() {
+        Subscription subscription = subscribe(DATA_STREAM);
+        System.out.println("listening");
+        workUntil(() -> poll(subscription) > 0);
+        long first = System.nanoTime();
+        long start = first;
+        long last = first;
+        long uncounted = 0;
+        for (long now = first; !ended && now - last < PATIENCE; now = System.nanoTime()) {
+            if (poll(subscription) == 0) {
+                aeron.conductorAgentInvoker().invoke();
+                continue;
+            }
+            last = System.nanoTime();
+            if (last - first < warmup) {
+                start = last;
+                uncounted = verified;
+                bytes = 0;
+            }
+        }
+        double seconds = (last - start) / 1e9;
+        return String.format(Locale.ROOT, "{\"messages\":%d,\"missing\":%d,\"corrupt\":%d,"
+                + "\"messages_per_second\":%f,\"bytes_per_second\":%f}", verified, missing, corrupt,
+                (verified - uncounted) / seconds, bytes / seconds);
+    }
+
+    private long trip(ExclusivePublication publication, Subscription subscription, int sequence) {
+        long start = System.nanoTime();
+        while (!offer(publication, sequence, 0)) {
+            work();
+        }
+        for (int spins = 1; next <= sequence; spins++) {
+            poll(subscription);
+            if (spins % 4096 == 0 && System.nanoTime() - start > PATIENCE) {
+                throw new IllegalStateException("no answer");
+            }
+        }
+        return System.nanoTime() - start;
+    }
+
+    private String ping() {
+        Subscription subscription = subscribe(REPLY_STREAM);
+        ExclusivePublication publication = publish(DATA_STREAM);
+        workUntil(subscription::isConnected);
+        long[] trips = new long[1 << 20];
+        int count = 0;
+        int sequence = 0;
+        long start = System.nanoTime();
+        for (long age = 0; age < duration && count < trips.length; age = System.nanoTime() - start) {
+            trips[count] = trip(publication, subscription, sequence++);
+            count += age < warmup ? 0 : 1;
+            aeron.conductorAgentInvoker().invoke();
+        }
+        Arrays.sort(trips, 0, count);
+        return end(publication, sequence, String.format(Locale.ROOT,
+                "{\"round_trip_ns\":{\"p50\":%d,\"p99\":%d,\"p99.9\":%d}}", trips[count / 2],
+                trips[(int) (count * 0.99)], trips[(int) (count * 0.999)]));
+    }
+
+    private int answer(ExclusivePublication publication, Subscription subscription, int sequence) {
+        for (int i = 0; i < 1024; i++) {
+            poll(subscription);
+            if (sequence < verified && offer(publication, sequence, 0)) {
+                sequence++;
+            }
+        }
+        return sequence;
+    }
+
+    private String pong() {
+        Subscription subscription = subscribe(DATA_STREAM);
+        System.out.println("listening");
+        ExclusivePublication publication = publish(REPLY_STREAM);
+        int sequence = 0;
+        for (long start = System.nanoTime(); !ended; work()) {
+            sequence = answer(publication, subscription, sequence);
+            if (System.nanoTime() - start > duration + PATIENCE) {
+                throw new IllegalStateException("the pings did not end");
+            }
+        }
+        return "{}";
+    }
+
+    @Override
+    public void close() {
+        aeron.close();
+        driver.close();
+    }
+
+    private static String run(String[] words) {
+        try (AeronPerf perf = new AeronPerf(words)) {
+            switch (words[0]) {
+            case "send":
+                return perf.send();
+            case "recv":
+                return perf.receive();
+            case "ping":
+                return perf.ping();
+            default:
+                return perf.pong();
+            }
+        }
+    }
+
+    public static void main(String[] arguments) throws IOException {
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line = input.readLine(); line != null; line = input.readLine()) {
+            if (!line.isEmpty()) {
+                System.out.println(run(line.split(" ")));
+            }
+        }
+    }
+}

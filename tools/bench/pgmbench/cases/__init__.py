@@ -1,0 +1,12 @@
+"""Every case, under the heading that it has in the page."""
+
+from . import costs, experiments, groups, networks, speed
+
+SECTIONS = {
+    "Speed beside the peers": speed.CASES,
+    "Loss and large groups": groups.CASES,
+    "Real networks": networks.CASES,
+    "Experiments": experiments.CASES,
+    "Costs": costs.CASES,
+}
+CASES = {case.name: case for cases in SECTIONS.values() for case in cases}

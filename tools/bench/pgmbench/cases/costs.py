@@ -1,0 +1,176 @@
+"""Memory, wake-ups, growth with size, and the parts of the packet path."""
+
+import re
+import time
+from pathlib import Path
+
+from ..lan import BUILD, SENDER_CPU, Program
+from ..model import (
+    DELIVERED,
+    Case,
+    Column,
+    Sample,
+    Side,
+    Target,
+    digits,
+    nanoseconds,
+    ratio,
+    size,
+    summary,
+    whole,
+)
+from ..rig import OFFLOAD, WIRE, Rig
+from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream
+from .groups import simulate
+
+IDLE_SECONDS = 1.0
+SENDER_MEMORY = Column("sender_memory", "Sender's memory", size)
+RECEIVER_MEMORY = Column("receiver_memory", "Receiver's", size)
+EACH = Column("each", "Time for each", nanoseconds)
+
+
+def with_costs(stream: Stream) -> Side:
+    def run(rig: Rig) -> Sample:
+        sample = stream(rig)
+        return sample | {
+            "each": 1e9 / sample["rate"],
+            "sender_memory": sample["sender"]["peak_memory_bytes"],
+            "receiver_memory": sample["receiver"]["peak_memory_bytes"],
+        }
+
+    return run
+
+
+def full_window(driver: Driver) -> Side:
+    flags = "--size 64 --count 100k"
+    return with_costs(Stream(driver.given("window=100000"), flags, OFFLOAD, both=""))
+
+
+def wake_ups(program: Program) -> int:
+    tasks = Path(f"/proc/{program.process.pid}/task").glob("*/status")
+    pattern = re.compile(r"^(?:non)?voluntary_ctxt_switches:\s*(\d+)", re.MULTILINE)
+    return sum(int(number) for task in tasks for number in pattern.findall(task.read_text()))
+
+
+def udp_datagrams_sent(program: Program) -> int:
+    table = Path(f"/proc/{program.process.pid}/net/snmp").read_text()
+    names, numbers = (line.split() for line in table.splitlines() if line.startswith("Udp:"))
+    return int(numbers[names.index("OutDatagrams")])
+
+
+def idle(rig: Rig) -> Sample:
+    driver = PGMCAST.given("spm=100ms&heartbeat=2ms")
+    sender = driver.start(rig.lan(WIRE), 1, "send", "--count 2 --interval 60s")
+    time.sleep(0.15)
+
+    def just_after_spm() -> tuple[int, int]:
+        before = udp_datagrams_sent(sender)
+        sender.until(lambda: udp_datagrams_sent(sender) > before)
+        time.sleep(0.02)
+        return wake_ups(sender), udp_datagrams_sent(sender)
+
+    start = just_after_spm()
+    time.sleep(IDLE_SECONDS)
+    woken, spms = (after - before for after, before in zip(just_after_spm(), start, strict=True))
+    return {"wake_ups": woken, "spms": spms, "others": max(woken - spms, 0)}
+
+
+def window_of(packets: int) -> Side:
+    driver = SPINNING.given(f"window={packets}&flow=on")
+    return with_costs(Stream(driver, f"--size 64 {FLAT_OUT}", OFFLOAD))
+
+
+def run_of(messages: str) -> Side:
+    driver = SPINNING.given("bundle=on&flow=on&window=8MiB")
+    return with_costs(Stream(driver, f"--size 64 --count {messages}", OFFLOAD, both=""))
+
+
+def peers(sources: int) -> Side:
+    flags = f"--sources {sources} --receivers 1 --messages {100_000 // sources} --size 64"
+    return lambda _: {"each": simulate(flags)["cpu_ns_per_packet"]}
+
+
+def grows_little(what: str, larger: str, smaller: str) -> Target:
+    return Target(f"Ten times the {what}: time for each", ratio("each", larger, smaller), "≤", 1.5)
+
+
+def parts(rig: Rig) -> Sample:
+    return rig.lan(WIRE).start(0, SENDER_CPU, [BUILD / "bench/microbench"]).succeed().report()
+
+
+CASES = [
+    Case(
+        "memory",
+        "Memory of a full window",
+        "The peak resident memory of the whole sending process, with 100,000 packets of 64 bytes "
+        "in its window.",
+        {"pgmcast": full_window(SPINNING), "OpenPGM": full_window(OPENPGM)},
+        [SENDER_MEMORY],
+        [
+            Target(
+                "Sender's memory: against OpenPGM",
+                ratio("sender_memory", "pgmcast", "OpenPGM"),
+                "≤",
+                0.25,
+            )
+        ],
+    ),
+    Case(
+        "idle",
+        "An idle socket",
+        "Context switches of all the threads of a source that sends only SPMs, with `spm=100ms`.",
+        {"pgmcast": idle},
+        [
+            Column("spms", "SPMs", whole),
+            Column("wake_ups", "Wake-ups", whole),
+            Column("others", "Not for an SPM", whole),
+        ],
+        [
+            Target(
+                "Idle socket: other wake-ups, worst run",
+                summary("pgmcast", "others", max),
+                "≤",
+                0,
+                whole,
+            )
+        ],
+    ),
+    Case(
+        "scaling",
+        "Ten times as much",
+        "64-byte messages in offload mode, where the library is most of the cost, with `flow=on`. "
+        "The long runs are bundled. Sources are simulated, and their figure is processor time that "
+        "includes the simulator's own.",
+        {
+            "Window of 10,000": window_of(10_000),
+            "Window of 100,000": window_of(100_000),
+            "100 sources": peers(100),
+            "1,000 sources": peers(1000),
+            "10 million messages": run_of("10M"),
+            "100 million messages": run_of("100M"),
+        },
+        [EACH, SENDER_MEMORY, RECEIVER_MEMORY, DELIVERED],
+        [
+            grows_little("window", "Window of 100,000", "Window of 10,000"),
+            grows_little("sources", "1,000 sources", "100 sources"),
+            grows_little("run", "100 million messages", "10 million messages"),
+            *(
+                Target(
+                    f"100 million messages against 10 million: {role}'s memory",
+                    ratio(f"{role}_memory", "100 million messages", "10 million messages"),
+                    "≤",
+                    1.1,
+                )
+                for role in ("sender", "receiver")
+            ),
+        ],
+    ),
+    Case(
+        "parts",
+        "Parts of the packet path",
+        "The library's own modules, with no network. Windows hold 4,096 packets.",
+        {"all": parts},
+        [Column("each", "Nanoseconds a packet", digits)],
+        rows=lambda sample: {name: {"each": each} for name, each in sample.items()},
+    ),
+]

@@ -1,0 +1,177 @@
+"""Parity, congestion control, redundant paths and unicast."""
+
+import time
+
+from ..lan import RECEIVER_CPU, SENDER_CPU, Lan
+from ..model import (
+    DELIVERED,
+    GOODPUT,
+    P50,
+    P99,
+    RATE,
+    Case,
+    Column,
+    Sample,
+    Target,
+    all_delivered,
+    bit_rate,
+    median,
+    percent,
+    ratio,
+    summary,
+    whole,
+)
+from ..rig import WIRE, Rig
+from ..sides import GROUP, PGMCAST, SPINNING, Stream, flat_out, transfer
+from .groups import REPAIRS, TRANSFER_COLUMNS, copies_are_whole
+
+ENDPOINT = f"epgm://eth0;{GROUP}:7500"
+LINK = 100e6
+# Without some delay, TCP takes the switch's queue for its own host's and holds back.
+BOTTLENECK = "--rate 100mbit --delay 1"
+TCP_SECONDS = 4
+FAR = "--delay 20 --loss 2"
+SLEEPING = PGMCAST.given("rate=unlimited&window=256MiB")
+
+
+def fifty_receivers(options: str) -> Stream:
+    driver = PGMCAST.given(f"rate=30Mbit&burst=16&{options}")
+    return Stream(driver, "--size 1400 --count 2560", "--hosts 51 --loss 2", receivers=50)
+
+
+def far_away(options: str) -> Stream:
+    return Stream(SLEEPING.given(options), "--size 1400 --interval 7us --time 1.5s", FAR)
+
+
+def file_alone(rig: Rig) -> Sample:
+    sample = transfer(25_000_000, BOTTLENECK, 1, ENDPOINT)(rig)
+    return sample | {"share": sample["whole"] * sample["goodput"] / LINK}
+
+
+def beside_tcp(rig: Rig) -> Sample:
+    lan = rig.lan(BOTTLENECK)
+    server = lan.start(2, RECEIVER_CPU, ["iperf3", "--server", "--one-off", "--forceflush"])
+    server.until(lambda: "listening" in server.out())
+    flags = f"--client 10.77.0.2 --congestion cubic --time {TCP_SECONDS} --json"
+    client = lan.start(1, SENDER_CPU, ["iperf3", *flags.split()])
+    driver = PGMCAST.given("congestion=on")
+    sample = Stream(driver, f"--size 1400 --time {TCP_SECONDS}s", BOTTLENECK)(rig)
+    tcp = client.succeed().report()["end"]["sum_received"]["bits_per_second"]
+    return sample | {"share": sample["goodput"] / LINK, "tcp": tcp, "tcp_share": tcp / LINK}
+
+
+def cut_first_path(lan: Lan) -> None:
+    time.sleep(0.4)
+    lan.shell(0, "ip link set port2 down")
+
+
+def cut_path(rig: Rig) -> Sample:
+    driver = PGMCAST.given("rate=200Mbit&redundant=eth1")
+    stream = Stream(driver, "--size 1400 --time 0.8s", "--second-lan", during=cut_first_path)
+    try:
+        sample = stream(rig)
+    finally:
+        rig.end_case()
+    return sample | {key: sample["receiver"][key] for key in ("path1_packets", "path2_packets")}
+
+
+CASES = [
+    Case(
+        "parity",
+        "Parity on demand",
+        "2,560 messages of 1,400 bytes at 30 Mbit/s, to 50 hosts that each lose 2%. One parity "
+        "packet repairs a different loss at each receiver.",
+        {"Plain repair": fifty_receivers("fec=off"), "`fec=32`": fifty_receivers("fec=32")},
+        [REPAIRS, Column("naks", "NAKs", whole), DELIVERED],
+        [
+            Target(
+                "50 receivers, 2% loss: repairs with parity, against plain",
+                ratio("repairs", "`fec=32`", "Plain repair"),
+                "≤",
+                0.5,
+            )
+        ],
+    ),
+    Case(
+        "distance",
+        "Proactive parity over a long path",
+        "1,400 bytes, one message every 7 µs, with 20 ms each way and 2% loss. The delay comes "
+        "from a program that shares the receiver's processor.",
+        {
+            "Plain repair": far_away("fec=off"),
+            "`fec=32+8`": far_away("fec=32+8"),
+            "Flat out, no delay or loss": flat_out(SPINNING, 1400, WIRE),
+        },
+        [P50, P99, RATE, DELIVERED],
+        [
+            Target(
+                "20 ms, 2% loss: p99 with 25% parity, against plain",
+                ratio("p99", "`fec=32+8`", "Plain repair"),
+                "≤",
+                0.25,
+            ),
+            Target(
+                "20 ms, 2% loss: that rate, against the top rate",
+                ratio("rate", "`fec=32+8`", "Flat out, no delay or loss"),
+                "≥",
+                0.5,
+                percent,
+            ),
+        ],
+    ),
+    Case(
+        "congestion",
+        "A bottleneck, with no rate set",
+        "100 Mbit/s with a 20 ms queue and 1 ms each way. Alone, `pgmcat` carries 25 MB, timed "
+        "from its start. Then `pgmperf` with `congestion=on` runs for 4 s beside TCP CUBIC.",
+        {"Alone": file_alone, "Beside TCP": beside_tcp},
+        [
+            GOODPUT,
+            Column("share", "Share of the link", percent),
+            Column("tcp", "TCP", bit_rate),
+            Column("tcp_share", "TCP's share", percent),
+        ],
+        [
+            Target("Bottleneck: a file's share", median("Alone", "share"), "≥", 0.8, percent),
+            Target(
+                "Bottleneck: TCP's share", median("Beside TCP", "tcp_share"), "≥", 0.25, percent
+            ),
+            Target(
+                "Bottleneck: TCP's share", median("Beside TCP", "tcp_share"), "≤", 0.75, percent
+            ),
+        ],
+    ),
+    Case(
+        "paths",
+        "One of two paths is cut",
+        "200 Mbit/s with `redundant=eth1`. The receiver's first link goes down in mid-stream.",
+        {"pgmcast": cut_path},
+        [
+            DELIVERED,
+            Column("naks", "NAKs", whole),
+            Column("path1_packets", "Packets on the first", whole),
+            Column("path2_packets", "On the second", whole),
+        ],
+        [
+            all_delivered("pgmcast", "Path cut: delivered"),
+            Target("Path cut: NAKs, worst run", summary("pgmcast", "naks", max), "≤", 0, whole),
+        ],
+    ),
+    Case(
+        "unicast",
+        "No multicast",
+        "`pgmcat` carries 10 MB by unicast to 3 hosts that each lose 5%, with `rate=200Mbit`, on "
+        "a LAN that blocks multicast.",
+        {
+            "pgmcast": transfer(
+                10_000_000,
+                "--hosts 4 --loss 5 --no-multicast",
+                3,
+                f"{ENDPOINT}?rate=200Mbit&unicast=on",
+                "&to=10.77.0.2,10.77.0.3,10.77.0.4",
+            )
+        },
+        TRANSFER_COLUMNS,
+        [copies_are_whole("Multicast blocked, 5% loss", "pgmcast", 3)],
+    ),
+]

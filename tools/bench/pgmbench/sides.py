@@ -1,0 +1,190 @@
+"""One run of each library, as a Side."""
+
+import hashlib
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from .lan import BUILD, RECEIVER_CPU, SENDER_CPU, Lan, Program, RunFailed
+from .model import Sample, Side
+from .rig import WIRE, Rig
+
+GROUP = "239.192.0.1"
+SECONDS = 0.8
+WARMUP = 0.2
+FLAT_OUT = f"--time {SECONDS}s"
+KERNEL_LIMIT = BUILD / "bench/kernel_limit"
+PGMCAT = BUILD / "bin/pgmcat"
+
+
+@dataclass(frozen=True)
+class Driver:
+    """pgmperf or a peer's build of it, with the endpoint options of both sides."""
+
+    program: Path
+    options: str
+    env: Mapping[str, str] = field(default_factory=dict)
+    scheme: str = "epgm"
+    port: int = 7500
+
+    def given(self, options: str) -> "Driver":
+        """With more options, which replace those of the same name."""
+        pairs = [pair.split("=") for pair in f"{self.options}&{options}".split("&") if pair]
+        merged = {pair[0]: pair[1] for pair in pairs}
+        return replace(self, options="&".join(f"{key}={value}" for key, value in merged.items()))
+
+    def on_pgmcast(self, options: str = "") -> "Driver":
+        """The same binary, with our library in place of OpenPGM."""
+        library = BUILD / "lib/compat/libpgm-5.3.so.0"
+        return replace(self, env={"LD_LIBRARY_PATH": str(library.parent), "PGM_OPTIONS": options})
+
+    def command(self, mode: str, flags: str = "") -> list[object]:
+        # OpenPGM asks DNS about an interface's name, so the network stands for it.
+        endpoint = f"{self.scheme}://10.77.0.0/24;{GROUP}:{self.port}?{self.options}"
+        if "LD_LIBRARY_PATH" in self.env and not any(Path(self.env["LD_LIBRARY_PATH"]).glob("*.0")):
+            raise RunFailed("our stand-in for OpenPGM is not built")
+        return [self.program, mode, endpoint, "--json", *flags.split()]
+
+    def start(self, lan: Lan, host: int, mode: str, flags: str = "") -> Program:
+        cpu = SENDER_CPU if mode in ("send", "ping") else RECEIVER_CPU
+        return lan.start(host, cpu, self.command(mode, flags), self.env)
+
+
+PGMCAST = Driver(BUILD / "bin/pgmperf", "loop=off")
+SPINNING = PGMCAST.given("rate=unlimited&busy-poll=on&service=off")
+UDP = Driver(BUILD / "bin/pgmperf", "loop=off&busy-poll=on", scheme="udp")
+OPENPGM = Driver(BUILD / "bench/perf_libpgm", "")
+ZEROMQ = Driver(BUILD / "bench/perf_zeromq", "")
+
+
+def total(reports: Sequence[Mapping[str, Any]], key: str) -> float:
+    return float(sum(report.get(key) or 0 for report in reports))
+
+
+def summarize(sent: Sequence[Mapping[str, Any]], received: Sequence[Mapping[str, Any]]) -> Sample:
+    """Rates, shares and times are those of the slowest receiver."""
+    if total(received, "corrupt") or total(received, "duplicates"):
+        raise RunFailed(f"a message was corrupt or came twice: {received}")
+    if not all(report.get("messages_per_second") for report in received):
+        raise RunFailed(f"a receiver got nothing after the warm-up: {received}")
+    slowest = min(received, key=lambda report: float(report["messages_per_second"]))
+    return {
+        "rate": slowest["messages_per_second"],
+        "goodput": slowest["bytes_per_second"] * 8,
+        "delivered": min(report["messages"] for report in received) / total(sent, "messages"),
+        "repairs": total(sent, "repairs_sent"),
+        "naks": total(received, "naks_sent"),
+        "sender": sent[0],
+        "receiver": slowest,
+        **slowest.get("latency_ns", {}),
+    }
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Host 1 sends and the next hosts receive."""
+
+    driver: Driver
+    flags: str
+    lan: str = WIRE
+    receivers: int = 1
+    both: str = f"--warmup {WARMUP}s"  # flags for the sender and the receivers
+    during: Callable[[Lan], None] | None = None
+
+    def __call__(self, rig: Rig) -> Sample:
+        lan = rig.lan(self.lan)
+        hosts = range(2, 2 + self.receivers)
+        flags = f"{self.both} --timeout 2s"
+        receivers = [self.driver.start(lan, host, "recv", flags) for host in hosts]
+        for receiver in receivers:
+            receiver.listening()
+        sender = self.driver.start(lan, 1, "send", f"{self.both} {self.flags}")
+        if self.during:
+            self.during(lan)
+        received = [receiver.report() for receiver in receivers]
+        return summarize([sender.interrupt().report()], received)
+
+
+def flat_out(driver: Driver, size: object, lan: str = WIRE) -> Stream:
+    return Stream(driver, f"--size {size} {FLAT_OUT}", lan)
+
+
+def round_trip(driver: Driver) -> Side:
+    def run(rig: Rig) -> Sample:
+        lan = rig.lan(WIRE)
+        pong = driver.start(lan, 2, "pong").listening()
+        ping = driver.start(lan, 1, "ping", f"--size 64 {FLAT_OUT} --warmup {WARMUP}s")
+        pong.wait()
+        return dict(ping.interrupt().report()["round_trip_ns"])
+
+    return run
+
+
+def kernel(call: str, size: object, lan_flags: str = WIRE, wait: str = "spin") -> Side:
+    def run(rig: Rig) -> Sample:
+        lan = rig.lan(lan_flags)
+        receiver = lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "recv", wait, WARMUP]).listening()
+        lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "send", call, size, SECONDS]).succeed()
+        report = receiver.report()
+        return {"rate": report["messages_per_second"], "goodput": report["bytes_per_second"] * 8}
+
+    return run
+
+
+def kernel_round_trip(rig: Rig) -> Sample:
+    lan = rig.lan(WIRE)
+    lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "pong"]).listening()
+    return dict(lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", SECONDS]).report()["round_trip_ns"])
+
+
+def aeron(smallest: int, largest: int = 0, lan: str = WIRE, term: str = "1m") -> Side:
+    def run(rig: Rig) -> Sample:
+        sizes = smallest, largest or smallest
+        sent, received = rig.aeron(lan).run(("send", "recv"), sizes, term, (SECONDS, WARMUP))
+        return summarize([sent], [received])
+
+    return run
+
+
+def aeron_round_trip(rig: Rig) -> Sample:
+    pinged, _ = rig.aeron(WIRE).run(("ping", "pong"), (64, 64), "1m", (SECONDS, WARMUP))
+    return dict(pinged["round_trip_ns"])
+
+
+def has_socket(program: Program) -> bool:
+    """Whether pgmcat, alone on its host, has opened its socket."""
+    process = Path(f"/proc/{program.process.pid}")
+    if (process / "comm").read_text().strip() != PGMCAT.name:
+        return False
+    tables = ("udp", "udp6", "raw", "raw6")
+    return any((process / "net" / table).read_text().count("\n") > 1 for table in tables)
+
+
+def transfer(size: int, lan_flags: str, receivers: int, endpoint: str, sender: str = "") -> Side:
+    """pgmcat carries a file from host 1. `sender` has options for that host alone."""
+
+    def run(rig: Rig) -> Sample:
+        lan = rig.lan(lan_flags)
+        original, digest = rig.file(size)
+        copies = {host: rig.folder / f"{host}.out" for host in range(2, 2 + receivers)}
+        programs = []
+        for host, copy in copies.items():
+            redirected = ["sh", "-c", 'exec "$@" >"$0"', copy, PGMCAT, "recv", endpoint]
+            programs.append(lan.start(host, RECEIVER_CPU, redirected))
+        for program in programs:
+            program.until(partial(has_socket, program))
+        time.sleep(0.05)
+        start = time.monotonic_ns()
+        lan.start(1, SENDER_CPU, [PGMCAT, "send", endpoint + sender, original])
+        statuses = [program.wait() for program in programs]
+        elapsed = time.monotonic_ns() - start
+        whole = 0
+        for status, copy in zip(statuses, copies.values(), strict=True):
+            whole += status == 0 and hashlib.sha256(copy.read_bytes()).hexdigest() == digest
+            copy.unlink()
+        return {"whole": whole, "time": elapsed, "goodput": size * 8e9 / elapsed}
+
+    return run

@@ -1,0 +1,157 @@
+/* Messages over pgmcast, through <pgm/ext.h> as any program would. */
+#include "link.h"
+#include "tool.h"
+
+#include <pgm/ext.h>
+#include <poll.h>
+#include <string.h>
+
+enum { LOSSES_SHOWN = 5 };
+
+struct pgm_link {
+    struct link link;
+    struct pgm_link *older;
+    pgm_sock_t *sock;
+    int roles;
+    unsigned losses;
+};
+
+static struct pgm_link *newest;
+
+static void interrupt_all(void *first)
+{
+    for (struct pgm_link *self = first; self != NULL; self = self->older)
+        pgm_interrupt(self->sock);
+}
+
+/* For an endpoint with nonblock=on. */
+static void await_socket(const struct pgm_link *self)
+{
+    (void)poll(&(struct pollfd){ pgm_fd(self->sock), POLLIN, 0 }, 1, LINK_WAIT_MS);
+    (void)pgm_service(self->sock);
+}
+
+static size_t send_messages(struct link *link, const struct iovec *messages, size_t count)
+{
+    struct pgm_link *self = (struct pgm_link *)link;
+    struct pgm_iovec batch[LINK_SEND_BATCH];
+    for (size_t i = 0; i < count; i++)
+        batch[i] = (struct pgm_iovec){ messages[i].iov_base, messages[i].iov_len };
+    for (size_t done = 0;; await_socket(self)) {
+        size_t sent = 0;
+        const int status = pgm_send_batch(self->sock, batch + done, count - done, &sent);
+        done += sent;
+        if (status == PGM_IO_STATUS_ERROR)
+            tool_fail("cannot send: %s", pgm_last_error());
+        if (done == count || status == PGM_IO_STATUS_EOF)
+            return done;
+    }
+}
+
+static void take_event(struct pgm_link *self)
+{
+    struct pgm_event event;
+    char text[512];
+    if (!pgm_last_event(self->sock, &event))
+        return;
+    if (event.type == PGM_EVENT_LOSS && self->losses++ < LOSSES_SHOWN)
+        tool_error("%s", pgm_event_describe(&event, text, sizeof text));
+    if (event.type == PGM_EVENT_SOURCE_ENDED || event.type == PGM_EVENT_SOURCE_ABORTED)
+        self->link.sources_done++;
+}
+
+static size_t receive_messages(struct link *link, struct arrival *arrivals)
+{
+    struct pgm_link *self = (struct pgm_link *)link;
+    struct pgm_message messages[LINK_RECEIVE_BATCH];
+    size_t count = 0;
+    const int status = pgm_recv_batch(self->sock, messages, LINK_RECEIVE_BATCH, 0, &count);
+    if (status == PGM_IO_STATUS_ERROR || (status == PGM_IO_STATUS_EOF && !tool_stopping()))
+        tool_fail("cannot receive: %s", pgm_last_error());
+    if (status == PGM_IO_STATUS_RESET || status == PGM_IO_STATUS_EVENT)
+        take_event(self);
+    if (status != PGM_IO_STATUS_NORMAL)
+        return 0;
+    for (size_t i = 0; i < count; i++) {
+        arrivals[i] = (struct arrival){ messages[i].data, messages[i].length, 0 };
+        memcpy(&arrivals[i].source, &messages[i].tsi, sizeof messages[i].tsi);
+    }
+    return count;
+}
+
+static void serve(struct link *link)
+{
+    (void)pgm_service(((struct pgm_link *)link)->sock);
+}
+
+static void finish(struct link *link)
+{
+    (void)pgm_finish(((struct pgm_link *)link)->sock);
+}
+
+/* People see the few counters that explain a poor result, and JSON has them all. */
+static void add_counter(struct report *report, const char *key, uint64_t value)
+{
+    static const char *const labels[][2] = {
+        { "repairs_sent", "Repairs sent" },     { "parity_sent", "Parity sent" },
+        { "naks_received", "NAKs received" },   { "kernel_drops", "Kernel drops" },
+        { "naks_sent", "NAKs sent" },           { "repairs_received", "Packets repaired" },
+        { "packets_lost", "Packets given up" }, { "rebuilt_from_parity", "Packets rebuilt" },
+    };
+    const char *label = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(labels) && value > 0; i++)
+        if (strcmp(key, labels[i][0]) == 0)
+            label = labels[i][1];
+    report_value(report, key, label, REPORT_COUNT, (double)value);
+}
+
+#define ADD_COUNTER(name, value) add_counter(report, name, value);
+#define ADD_GAUGE(name, value)
+#define ADD_FIELD(name, kind, help) ADD_##kind(#name, stats.name)
+
+static void describe_socket(pgm_sock_t *sock, struct report *report)
+{
+    struct pgm_socket_stats stats = { 0 };
+    (void)pgm_get_stats(sock, &stats, sizeof stats);
+    PGM_SOCKET_STATS(ADD_FIELD)
+    if (stats.rate_limited_us > 0 && stats.rate_limit > 0)
+        report_value(report, "rate_limit", "Held to a rate of", REPORT_BYTE_RATE,
+                     (double)stats.rate_limit);
+}
+
+static void describe(struct link *link, struct report *report)
+{
+    struct pgm_link *self = (struct pgm_link *)link;
+    struct pgm_source_stats stats = { 0 };
+    describe_socket(self->sock, report);
+    if (self->roles & LINK_RECEIVES) {
+        (void)pgm_get_source_totals(self->sock, &stats, sizeof stats);
+        PGM_SOURCE_STATS(ADD_FIELD)
+    }
+}
+
+static void close_link(struct link *link)
+{
+    tool_on_stop(NULL, NULL);
+    pgm_close(((struct pgm_link *)link)->sock, false);
+    g_free(link);
+}
+
+struct link *link_open_pgm(const char *endpoint, int roles)
+{
+    const bool receives = (roles & LINK_RECEIVES) != 0;
+    g_autofree char *full = g_strdup_printf("%s%cevents=on&timeout=%dms", endpoint,
+                                            strchr(endpoint, '?') ? '&' : '?', LINK_WAIT_MS);
+    struct pgm_link *self = g_new(struct pgm_link, 1);
+    *self = (struct pgm_link){
+        .link = { send_messages, receive_messages, serve, finish, describe, close_link,
+                  .tracks_sources = true },
+        .older = newest,
+        .sock = tool_open(receives ? full : endpoint,
+                          (roles & LINK_SENDS ? PGM_SENDER : 0) | (receives ? PGM_RECEIVER : 0)),
+        .roles = roles,
+    };
+    newest = self;
+    tool_on_stop(interrupt_all, self);
+    return &self->link;
+}
