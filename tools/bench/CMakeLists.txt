@@ -26,7 +26,7 @@ add_executable(microbench microbench.c)
 target_link_libraries(microbench PRIVATE pgmcast_internal)
 
 add_custom_target(bench_programs)
-add_dependencies(bench_programs kernel_limit microbench pgmcat pgmcast_compat pgmperf pgmsim
+add_dependencies(bench_programs kernel_limit microbench pgmcat pgmcast_compat pgmperf pgmsim pgmtop
                  testbed-forwarder)
 foreach(peer perf_libpgm perf_zeromq)
   if(TARGET ${peer})

@@ -47,10 +47,10 @@ static void measure(const char *name, round_of *round, const void *argument)
     static char separator = '{';
     round(argument);
     const double start = seconds();
-    double packets = 0;
+    uint64_t packets = 0;
     for (; packets == 0 || seconds() - start < TRIAL_SECONDS; packets += WINDOW)
         round(argument);
-    (void)printf("%c\"%s\":%.2f", separator, name, (seconds() - start) * 1e9 / packets);
+    (void)printf("%c\"%s\":%.2f", separator, name, (seconds() - start) * 1e9 / (double)packets);
     separator = ',';
 }
 

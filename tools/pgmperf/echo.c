@@ -27,8 +27,8 @@ static uint64_t await_answer(struct link *link, const struct message *ping, size
 int perf_ping(const struct settings *settings, struct link **links, struct report *report)
 {
     struct link *link = links[0];
-    g_autofree struct histogram *trips = g_new0(struct histogram, 1);
-    g_autofree uint8_t *bytes = g_malloc(settings->largest);
+    static struct histogram trips;
+    uint8_t *bytes = g_malloc(settings->largest);
     const uint64_t start = perf_now();
     struct meter meter = { .first_ns = start };
     uint64_t answered = 0;
@@ -51,13 +51,14 @@ int perf_ping(const struct settings *settings, struct link **links, struct repor
         }
         answered++;
         if (now - start >= settings->warmup)
-            histogram_add(trips, back - now, 1);
+            histogram_add(&trips, back - now, 1);
         meter_add(&meter, settings->warmup, back, 1, length);
     }
     report_value(report, "messages", "Answered", REPORT_COUNT, (double)answered);
     report_value(report, "missing", "Unanswered", REPORT_COUNT, (double)unanswered);
     meter_report(&meter, report);
-    report_times(report, "round_trip_ns", "Round trip", trips);
+    report_times(report, "round_trip_ns", "Round trip", &trips);
+    g_free(bytes);
     perf_send_end(link, (uint32_t)(answered + unanswered));
     if (link->finish != NULL && answered > 0)
         link->finish(link);
@@ -73,7 +74,7 @@ int perf_pong(const struct settings *settings, struct link **links, struct repor
 {
     struct link *link = links[0];
     struct arrival arrivals[LINK_RECEIVE_BATCH];
-    g_autofree uint8_t *bytes = g_malloc(MESSAGE_MAX);
+    uint8_t *bytes = g_malloc(MESSAGE_MAX);
     uint64_t answered = 0;
     for (unsigned ends = 0; ends < settings->streams && !tool_stopping();) {
         const size_t count = link->receive(link, arrivals);
@@ -92,5 +93,6 @@ int perf_pong(const struct settings *settings, struct link **links, struct repor
         }
     }
     report_value(report, "messages", "Answered", REPORT_COUNT, (double)answered);
+    g_free(bytes);
     return TOOL_OK;
 }

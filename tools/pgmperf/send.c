@@ -99,7 +99,7 @@ void perf_send_end(struct link *link, uint32_t count)
 
 int perf_send(const struct settings *settings, struct link **links, struct report *report)
 {
-    g_autofree struct sender *sender = g_new0(struct sender, 1);
+    struct sender *sender = g_new0(struct sender, 1);
     sender->settings = settings;
     make_buffers(sender);
     send_all(sender, links);
@@ -114,5 +114,6 @@ int perf_send(const struct settings *settings, struct link **links, struct repor
     report_value(report, "open_seconds", NULL, REPORT_SECONDS,
                  (double)(perf_now() - sender->meter.first_ns) / 1e9);
     free(sender->buffers);
+    g_free(sender);
     return TOOL_OK;
 }

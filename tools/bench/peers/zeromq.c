@@ -71,10 +71,10 @@ static struct link *open_link(const char *endpoint, int roles)
         zmq_msg_init(&self->messages[i]);
 
     set_int(self->socket, ZMQ_RATE, HIGHEST_KBIT);
-    set_int(self->socket, ZMQ_RECOVERY_IVL, peer_option(endpoint, "recovery", 50));
+    set_int(self->socket, ZMQ_RECOVERY_IVL, peer_option(endpoint, "recovery", 10));
     set_int(self->socket, ZMQ_SNDBUF, SOCKET_BUFFER);
     set_int(self->socket, ZMQ_RCVBUF, SOCKET_BUFFER);
-    set_int(self->socket, ZMQ_SNDHWM, peer_option(endpoint, "queue", 1000));
+    set_int(self->socket, ZMQ_SNDHWM, peer_option(endpoint, "queue", 500));
     set_int(self->socket, ZMQ_RCVHWM, 0);
     set_int(self->socket, ZMQ_RCVTIMEO, LINK_WAIT_MS);
     if (roles == LINK_SENDS)

@@ -27,7 +27,7 @@ def cell(samples: Samples, side: str, column: Column) -> str:
     found = values(samples, side, column.key)
     if not found:
         return ""
-    middle, low, high = (column.show(pick(found)) for pick in (statistics.median, min, max))
+    middle, low, high = map(column.show, (statistics.median(found), min(found), max(found)))
     if low == high:
         return middle
     unit = " " + middle.partition(" ")[2]

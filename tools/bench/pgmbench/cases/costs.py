@@ -7,6 +7,7 @@ from pathlib import Path
 from ..lan import BUILD, SENDER_CPU, Program
 from ..model import (
     DELIVERED,
+    RATE,
     Case,
     Column,
     Sample,
@@ -20,8 +21,9 @@ from ..model import (
     whole,
 )
 from ..rig import OFFLOAD, WIRE, Rig
-from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream
+from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
 from .groups import simulate
+from .speed import FAST
 
 IDLE_SECONDS = 1.0
 SENDER_MEMORY = Column("sender_memory", "Sender's memory", size)
@@ -73,6 +75,11 @@ def idle(rig: Rig) -> Sample:
     time.sleep(IDLE_SECONDS)
     woken, spms = (after - before for after, before in zip(just_after_spm(), start, strict=True))
     return {"wake_ups": woken, "spms": spms, "others": max(woken - spms, 0)}
+
+
+def watched(rig: Rig) -> Sample:
+    rig.lan(OFFLOAD).start(0, SENDER_CPU, [BUILD / "bin/pgmtop", "--json", "--follow"])
+    return flat_out(FAST.given("stats=on"), 1400, OFFLOAD)(rig)
 
 
 def window_of(packets: int) -> Side:
@@ -132,6 +139,19 @@ CASES = [
                 "≤",
                 0,
                 whole,
+            )
+        ],
+    ),
+    Case(
+        "statistics",
+        "Statistics read from outside",
+        "1,400 bytes in offload mode, where the library's share of the cost is largest. `pgmtop` "
+        "starts with the run, on the sender's processor, and reads once a second.",
+        {"`stats=off`": flat_out(FAST.given("stats=off"), 1400, OFFLOAD), "Watched": watched},
+        [RATE],
+        [
+            Target(
+                "Statistics: rate kept", ratio("rate", "Watched", "`stats=off`"), "≥", 0.98, percent
             )
         ],
     ),

@@ -14,7 +14,7 @@ from ..model import (
     ratio,
 )
 from ..plots import rate_bars
-from ..rig import OFFLOAD, WIRE
+from ..rig import OFFLOAD
 from ..sides import (
     OPENPGM,
     SPINNING,
@@ -54,6 +54,10 @@ def small_messages(name: str, title: str, smallest: int, largest: int, method: s
         faster(f"{title}: against ZeroMQ", "ZeroMQ on OpenPGM", 5),
     ]
     return Case(name, title, method, sides, RATES, targets)
+
+
+def large_sides(kib: int) -> dict[str, Side]:
+    return {f"{US}, {kib} KiB": flat_out(FAST, kib << 10), f"Aeron, {kib} KiB": aeron(kib << 10)}
 
 
 CASES = [
@@ -153,14 +157,7 @@ CASES = [
         "large",
         "4, 16 and 64 KiB, wire",
         "Both libraries cut messages into packets and put them together again.",
-        {
-            name: side
-            for kib in LARGE_SIZES
-            for name, side in (
-                (f"pgmcast, {kib} KiB", flat_out(FAST, kib << 10, WIRE)),
-                (f"Aeron, {kib} KiB", aeron(kib << 10)),
-            )
-        },
+        {name: side for kib in LARGE_SIZES for name, side in large_sides(kib).items()},
         RATES,
         [
             faster(f"{kib} KiB, wire: against Aeron", f"Aeron, {kib} KiB", 1.5, f"{US}, {kib} KiB")
