@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 import captures as c
 import pytest
 from captures import PARITY, RDATA, data, frame, nak, option, pgmdump, spm, upstream, words, write
-from peers import run
+from dissectors import run
 
 from harness import BIN, need_program
 

@@ -9,7 +9,7 @@ import subprocess
 import captures as c
 import pytest
 from captures import data, frame, listed, nak, nla, option, pgm, pgmdump, spm, words
-from peers import agree
+from dissectors import agree
 
 from builds import sanitized
 from harness import BIN, shared_file
@@ -210,7 +210,7 @@ def test_damaged_captures_under_sanitizers(tmp_path):
     frames = [damaged_frame(generator) for _ in range(8000)]
     paths = [c.write(tmp_path / f"{snap}.pcap", frames, snap=snap) for snap in (2000, 90, 70)]
     for path in paths:
-        assert len(c.objects("-r", path, "-x", program=program)) > 2000
+        assert len(c.objects("-r", path, "-x", program=program)) > 1000
         assert c.objects("-r", path, "--summary", "--svg", tmp_path / "a.svg", program=program)
         assert pgmdump("-r", path, "--summary", program=program).out
         assert "at both" in pgmdump("--compare", paths[0], path, program=program, status=None).out

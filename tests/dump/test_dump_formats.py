@@ -7,7 +7,7 @@ import struct
 import captures as c
 import pytest
 from captures import data, ethernet, ethertype, frame, ip, listed, nak, pgmdump, spm, udp, write
-from peers import run
+from dissectors import run
 
 PACKETS = [spm(0, 0), data(1, payload=bytes(range(250)) * 12), data(2), nak(1, 2)]
 V6 = {"src": "fd00::1", "dst": "ff08::1"}

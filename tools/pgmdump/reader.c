@@ -85,13 +85,15 @@ static bool is_first_of_run(struct span data, size_t length)
            check_sum(span_limit(data, length)) == CHECKSUM_GOOD;
 }
 
-static void take_packet(struct reader *reader)
+/* `likely_length` serves where the snap length cut the packet's own. */
+static void take_packet(struct reader *reader, size_t likely_length)
 {
     struct record *record = &reader->record;
     parse(record, reader->rest);
     const size_t stated = stated_length(record);
-    if (reader->datagram.is_udp && is_first_of_run(reader->rest, stated))
-        parse(record, span_limit(reader->rest, stated));
+    const size_t length = stated > 0 ? stated : likely_length;
+    if (reader->datagram.is_udp && is_first_of_run(reader->rest, length))
+        parse(record, span_limit(reader->rest, length));
     record->checksum = check_sum(record->data);
     reader->rest = span_skip(reader->rest, record->data.length);
 }
@@ -151,7 +153,7 @@ static bool next_packet(struct reader *reader)
 {
     while (reader->rest.length > 0) {
         if (reader->rest.kept >= MIN(reader->rest.length, PGM_DATA_HEADER_SIZE)) {
-            take_packet(reader);
+            take_packet(reader, reader->record.data.length);
             return true;
         }
         if (infer_hidden_packet(reader))
@@ -160,7 +162,7 @@ static bool next_packet(struct reader *reader)
     while (next_datagram(reader)) {
         const struct span data = reader->rest;
         reader->too_short += data.kept < MIN(data.length, PGM_DATA_HEADER_SIZE);
-        take_packet(reader);
+        take_packet(reader, 0);
         if (is_pgm(reader))
             return true;
     }

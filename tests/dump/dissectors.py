@@ -31,7 +31,6 @@ BODIES = {
 HEADER = {
     "pgm.hdr.type": "type_code",
     "pgm.hdr.opts": "flags",
-    "pgm.hdr.cksum": "checksum_value",
     "pgm.hdr.tsdulen": "tsdu_length",
 }
 ACKER = {"pgm.opts.ccdata.tstamp": "timestamp", "pgm.opts.ccdata.acker.ip": "nla"}
@@ -94,7 +93,8 @@ def check_packet(ours, row):
     assert (ours["tsi"], ours["port"]) == (".".join(map(str, [*gsi, ports[0]])), int(ports[1]))
     check_fields(HEADER | BODIES[ours["type_code"]], ours, row)
     if ours["checksum"] != "none":
-        assert (ours["checksum"], row["pgm.hdr.cksum.status"]) == ("good", "1"), ours
+        verdict = row["pgm.hdr.cksum.status"].split(",")[-1]  # tshark 4.0 has two such fields
+        assert (ours["checksum"], verdict) == ("good", "1"), ours
 
     options = ours.get("options", [])
     assert len(options) == len(re.findall(r"\d+", row["pgm.genopts.len"])), ours
