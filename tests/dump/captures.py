@@ -7,7 +7,19 @@ import subprocess
 
 from harness import BIN, TIMEOUT
 
-SPM, POLL, POLR, ODATA, RDATA, BUNDLE, NAK, NNAK, NCF, SPMR, ACK = 0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13
+SPM, POLL, POLR, ODATA, RDATA, BUNDLE, NAK, NNAK, NCF, SPMR, ACK = (
+    0,
+    1,
+    2,
+    4,
+    5,
+    6,
+    8,
+    9,
+    10,
+    12,
+    13,
+)
 PARITY = 0x80
 SOURCE, RECEIVER, GROUP, PORT = "10.0.0.1", "10.0.0.2", "239.192.0.1", 7500
 TSI = "1.2.3.4.5.6.1000"
@@ -68,7 +80,9 @@ def ip(payload, src=SOURCE, dst=GROUP, protocol=17, fragment=0, ident=1, options
     if ":" in src:
         return struct.pack("!IHBB", 6 << 28, len(payload), protocol, 16) + addresses + payload
     size = 20 + len(options)
-    head = struct.pack("!BxHHHBB", 0x40 + size // 4, size + len(payload), ident, fragment, 16, protocol)
+    head = struct.pack(
+        "!BxHHHBB", 0x40 + size // 4, size + len(payload), ident, fragment, 16, protocol
+    )
     rest = addresses + options
     return head + struct.pack("!H", checksum(head + rest)) + rest + payload
 

@@ -4,7 +4,6 @@ import re
 import subprocess
 
 from captures import ACK, NAK, NCF, NNAK, ODATA, POLL, POLR, RDATA, SPM, SPMR, listed
-
 from harness import TIMEOUT, need_program
 
 DATA = {"pgm.spm.sqn": "sqn", "pgm.spm.trail": "trail"}
@@ -52,8 +51,8 @@ OPTIONS = {
 }
 FAULTS = ["_ws.malformed", "pgm.bad_checksum", "pgm.address_format_invalid"]
 FAULTS += ["pgm.opts.type.invalid", "pgm.opts.tlen.invalid", "pgm.genopts.len.invalid"]
-OTHERS = ["frame.time_epoch", "pgm.hdr.sport", "pgm.hdr.dport", "pgm.hdr.gsi", "pgm.genopts.len"]
-OTHERS += ["pgm.opts.nak.list", "pgm.hdr.cksum.status", "ip.src", "ip.dst", "ipv6.src", "ipv6.dst"]
+OTHERS = ["frame.time_epoch", "pgm.hdr.sport", "pgm.hdr.dport", "pgm.hdr.gsi"]
+OTHERS += ["pgm.hdr.cksum.status", "ip.src", "ip.dst", "ipv6.src", "ipv6.dst"]
 
 
 def run(program, *args):
@@ -85,7 +84,9 @@ def check_fields(table, ours, row):
 
 def check_packet(ours, row):
     assert abs(ours["time"] - float(row["frame.time_epoch"])) < 1e-6
-    assert (ours["src"], ours["dst"]) == tuple(row[f"ip.{e}"] + row[f"ipv6.{e}"] for e in ("src", "dst"))
+    assert (ours["src"], ours["dst"]) == tuple(
+        row[f"ip.{e}"] + row[f"ipv6.{e}"] for e in ("src", "dst")
+    )
     ports = [row["pgm.hdr.sport"], row["pgm.hdr.dport"]]
     if ours["type_code"] in (NAK, NNAK, POLR, ACK):
         ports.reverse()
@@ -96,20 +97,27 @@ def check_packet(ours, row):
         verdict = row["pgm.hdr.cksum.status"].split(",")[-1]  # tshark 4.0 has two such fields
         assert (ours["checksum"], verdict) == ("good", "1"), ours
 
-    options = ours.get("options", [])
-    assert len(options) == len(re.findall(r"\d+", row["pgm.genopts.len"])), ours
-    for option in options:
-        if option["name"] == "NAK_LIST":
-            theirs = bytes.fromhex(re.sub("[:,]", "", row["pgm.opts.nak.list"]))
-            assert b"".join(sqn.to_bytes(4, "big") for sqn in option["sqns"]) == theirs
-        elif "coded" not in option:
+    for option in ours.get("options", []):
+        if "coded" not in option:
             check_fields(OPTIONS.get(option["name"], {}), option, row)
+
+
+def check_labels(path, udp_port, packets):
+    """tshark has some options, and the numbers of a NAK list, only in its labels."""
+    options = [o for p in packets if p["type_code"] in BODIES for o in p.get("options", [])]
+    if options:
+        lines = run("tshark", "-n", "-r", path, "-d", f"udp.port=={udp_port},pgm", "-O", "pgm")
+        assert len(options) == sum(line.lstrip().startswith("Option: ") for line in lines)
+        lists = " ".join(line for line in lines if re.match(r" +List\b", line))
+        theirs = [int(sqn, 16) for sqn in re.findall("0x[0-9a-f]+", lists)]
+        assert [sqn for option in options for sqn in option.get("sqns", [])] == theirs
 
 
 def check_with_tcpdump(path, packets):
     """tshark knows neither SPMRs nor our private types."""
     lines = run("tcpdump", "-n", "-v", "-#", "-T", "pgm", "-r", path)
-    text = dict(re.findall(r"^ *(\d+) +(.*(?:\n +\D.*|\n {4}\S+ > .*)*)", "\n".join(lines), re.M))
+    parts = re.split(r"^ *(\d+)  (?=\d\d:)", "\n".join(lines), flags=re.M)
+    text = dict(zip(parts[1::2], parts[2::2], strict=True))
     for ours in packets:
         *gsi, sport = map(int, ours["tsi"].split("."))
         theirs = text[str(ours["frame"])]
@@ -131,6 +139,7 @@ def agree(path, udp_port=7500):
         assert "error" not in ours and not any(row[fault] for fault in FAULTS), (ours, row)
         if ours["type_code"] in BODIES:
             check_packet(ours, row)
+    check_labels(path, udp_port, packets)
     if others := [packet for packet in packets if packet["type_code"] not in BODIES]:
         check_with_tcpdump(path, others)
     return packets

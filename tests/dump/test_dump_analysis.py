@@ -1,13 +1,14 @@
 """The summary, the plot and the comparison, on captures whose story is known."""
 
 import re
+import struct
 from xml.etree import ElementTree
 
-import captures as c
 import pytest
+
+import captures as c
 from captures import PARITY, RDATA, data, frame, nak, option, pgmdump, spm, upstream, words, write
 from dissectors import run
-
 from harness import BIN, need_program
 
 
@@ -165,17 +166,21 @@ def test_compare_with_nothing_in_common(tmp_path):
 def test_memory_does_not_grow_with_the_file(tmp_path):
     """Every other packet is missing for good: the worst case for each analysis."""
     need_program("/usr/bin/time")
+    zero = data(0, payload=b"")
+    layout = struct.Struct("!6sH8sI4x")
+    head, checksum, gsi, _ = layout.unpack(zero)
+    runs = []
+    for first in range(0, 1_200_000, 4000):
+        sqns = range(first, first + 4000, 2)
+        packets = (layout.pack(head, (checksum - n) % 0xFFFF or 0xFFFF, gsi, n) for n in sqns)
+        runs.append((first / 1e7, frame(b"".join(packets))))
     peaks = []
-    for count in (300_000, 600_000):
-        runs = (
-            (at / 1e7, frame(b"".join(data(2 * n, payload=b"") for n in range(at, at + 2000))))
-            for at in range(0, count, 2000)
-        )
-        path = write(tmp_path / "a", runs)
+    for part in (runs[:150], runs):
+        path = write(tmp_path / "a", part)
         modes = [["-r", path, "--summary", "--svg", tmp_path / "svg"], ["--compare", path, path]]
         for mode in modes:
             run("/usr/bin/time", "-f%M", "-o", tmp_path / "peak", BIN / "pgmdump", *mode)
             peaks.append(int((tmp_path / "peak").read_text()))
-    assert c.summary(path)["unrepaired"] + c.summary(path)["pending"] == count - 1
+    assert c.summary(path)["missing"] == 599_999
     for small, large in zip(peaks[:2], peaks[2:], strict=True):
         assert large < small * 1.1

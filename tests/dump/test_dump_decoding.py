@@ -6,12 +6,12 @@ import signal
 import struct
 import subprocess
 
-import captures as c
 import pytest
+
+import captures as c
+from builds import sanitized
 from captures import data, frame, listed, nak, nla, option, pgm, pgmdump, spm, words
 from dissectors import agree
-
-from builds import sanitized
 from harness import BIN, shared_file
 
 SESSION = option(0x20, words(7, 8, 9, 1000) + struct.pack("!HH", 3, 24), own=1)

@@ -4,8 +4,10 @@ import gzip
 import lzma
 import struct
 
-import captures as c
 import pytest
+
+import captures as c
+from builds import sanitized
 from captures import data, ethernet, ethertype, frame, ip, listed, nak, pgmdump, spm, udp, write
 from dissectors import run
 
@@ -15,7 +17,9 @@ FRAMES = [frame(packet) for packet in PACKETS]
 
 
 def essence(packets):
-    return [(packet["type"], packet["sqn"], packet["size"], packet["checksum"]) for packet in packets]
+    return [
+        (packet["type"], packet["sqn"], packet["size"], packet["checksum"]) for packet in packets
+    ]
 
 
 EXPECTED = [
@@ -65,6 +69,48 @@ def test_file_formats(tmp_path):
         assert c.objects("-r", "-", input=content) == expected
 
 
+def test_pcapng_of_unlike_interfaces(tmp_path):
+    raw = [(0.0005 + n / 1000 + 7e-9, ip(udp(packet, 9))) for n, packet in enumerate(PACKETS)]
+    parts = [
+        write(tmp_path / "a", FRAMES),
+        write(tmp_path / "b", raw, link=101, snap=4000, nano=True),
+        write(tmp_path / "c", FRAMES[:1], link=105),
+    ]
+    run("mergecap", "-F", "pcapng", "-w", merged := tmp_path / "merged", *parts)
+    assert essence(listed(merged)) == [row for row in EXPECTED for _ in range(2)]
+    assert essence(listed(merged, "udp port 9")) == EXPECTED
+    done = pgmdump("-r", "-", "--json", input=merged.read_bytes() * 2)
+    assert done.out.count(f'"time":{c.EPOCH}.000500007,') == 2
+    assert "2 frames of standard input were skipped" in done.err
+    assert "bad BPF" in pgmdump("-r", merged, "udp port", status=2).err
+
+
+def test_pcapng_big_endian_with_rarer_blocks(tmp_path):
+    def block(kind, body):
+        body += bytes(-len(body) % 4)
+        return c.words(kind, len(body) + 12) + body + c.words(len(body) + 12)
+
+    options = struct.pack("!HHB3xHHq", 9, 1, 0x80 | 10, 14, 8, 100)
+    blocks = [
+        block(0x0A0D0D0A, c.words(0x1A2B3C4D, 1 << 16, -1, -1)),
+        block(1, c.words(1 << 16, 0) + options),
+        block(0xBAD, b"a vendor's"),
+        block(6, c.words(0, 0, 1536, len(FRAMES[0]), len(FRAMES[0])) + FRAMES[0]),
+        block(3, c.words(len(FRAMES[1])) + FRAMES[1]),
+        block(2, c.words(5, 0, 2048, len(FRAMES[2]), len(FRAMES[2])) + FRAMES[2]),
+    ]
+    packets = c.objects("-r", "-", input=b"".join(blocks))
+    assert essence(packets) == EXPECTED[:3]
+    assert (packets[0]["time"], packets[2]["time"]) == (101.5, 102)
+
+    program = sanitized("address", "pgmdump") / "bin" / "pgmdump"
+    for index, at in [(0, 8), (1, 4), (1, 16), (1, 20), (3, 8), (3, 20), (4, 8), (5, 8), (5, 4)]:
+        damaged = blocks.copy()
+        damaged[index] = blocks[index][:at] + b"\xff" * 4 + blocks[index][at + 4 :]
+        done = pgmdump("-r", "-", input=b"".join(damaged), status=1, program=program)
+        assert done.err.endswith(("damaged\n", "unknown file format\n"))
+
+
 def test_nanoseconds(tmp_path):
     path = write(tmp_path / "a", [(0.123456789, FRAMES[0])], nano=True)
     assert f'"time":{c.EPOCH}.123456789,' in pgmdump("-r", path, "--json").out
@@ -97,14 +143,16 @@ def test_short_snap_lengths(tmp_path):
     assert essence(packets) == EXPECTED[:1] + [(*row[:3], "unknown") for row in EXPECTED[1:]]
     assert not any("error" in packet for packet in packets)
     assert (packets[1]["length"], packets[1]["captured"]) == (3000, 42)
-    assert "-s 128" in pgmdump("-r", write(tmp_path / "a", FRAMES, snap=54)).err
+    assert "-s 512" in pgmdump("-r", write(tmp_path / "a", FRAMES, snap=54)).err
 
 
 def fragments(payload, ident, is_v6):
     for at in range(0, len(payload), 1200):
         piece, more = payload[at : at + 1200], at + 1200 < len(payload)
         if is_v6:
-            yield ethernet(ip(struct.pack("!BxHI", 17, at | more, ident) + piece, protocol=44, **V6))
+            yield ethernet(
+                ip(struct.pack("!BxHI", 17, at | more, ident) + piece, protocol=44, **V6)
+            )
         else:
             yield ethernet(ip(piece, fragment=at // 8 | more << 13, ident=ident))
 
@@ -112,7 +160,8 @@ def fragments(payload, ident, is_v6):
 @pytest.mark.parametrize("is_v6", [False, True])
 def test_ip_fragments_in_any_order(tmp_path, is_v6):
     a, b, broken = (
-        list(fragments(udp(data(sqn, payload=bytes([sqn]) * 3000)), sqn, is_v6)) for sqn in (1, 2, 3)
+        list(fragments(udp(data(sqn, payload=bytes([sqn]) * 3000)), sqn, is_v6))
+        for sqn in (1, 2, 3)
     )
     frames = [a[0], b[2], broken[0], a[1], a[1], b[1], broken[2], a[2], b[0]]
     for snap, state in ((2000, "good"), (128, "unknown")):

@@ -4,10 +4,10 @@ import json
 import random
 import signal
 
-import captures as c
 import pytest
-from dissectors import agree
 
+import captures as c
+from dissectors import agree
 from harness import BIN, TEST_BIN, need_program, skip, wait_until
 
 GROUP, PORT = c.GROUP, c.PORT

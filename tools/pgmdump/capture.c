@@ -3,57 +3,102 @@
 #include "datagram.h"
 #include "input.h"
 #include "output.h"
+#include "pcapng.h"
 #include "tool.h"
 
 #include <inttypes.h>
-#include <pcap/pcap.h>
 #include <poll.h>
 #include <string.h>
 
 enum { LIVE_BUFFER = 64 << 20, LIVE_DELAY_MS = 20, DRAIN_US = 5 * LIVE_DELAY_MS * 1000 };
 
-struct capture {
-    pcap_t *pcap;
-    const char *name;
+static const char known_links[] = "only Ethernet, Linux cooked, loopback and raw IP can be read";
+
+/* The BPF filter as compiled for one of a pcapng file's link types. */
+struct link_filter {
     int link_type;
+    struct bpf_program program; /* with no instructions if the filter cannot apply to that link */
+};
+
+struct capture {
+    pcap_t *pcap; /* or else pcapng */
+    struct pcapng *pcapng;
+    FILE *stream; /* NULL if live */
+    const char *name;
+    const char *filter;
+    GArray *link_filters;
     int ns_per_tick;
-    bool is_live;
     bool has_error;
     uint64_t frames;
+    uint64_t unreadable; /* frames of a link type that we do not know */
     int64_t drain_until_us;
 };
 
-static struct capture *adopt(pcap_t *pcap, const char *name, const char *filter)
+static struct capture *new_capture(const char *name, const char *filter)
 {
-    const int link_type = pcap_datalink(pcap);
-    if (!datagram_knows_link(link_type))
-        tool_fail("%s has the link type %s; only Ethernet, Linux cooked, loopback and raw IP "
-                  "can be read",
-                  name, pcap_datalink_val_to_description_or_dlt(link_type));
-    if (filter) {
+    struct capture *capture = g_new0(struct capture, 1);
+    capture->name = name;
+    capture->filter = filter;
+    capture->link_filters = g_array_new(FALSE, FALSE, sizeof(struct link_filter));
+    capture->ns_per_tick = 1;
+    return capture;
+}
+
+static G_GNUC_NORETURN void refuse_filter(const char *filter, pcap_t *pcap)
+{
+    tool_usage_error("bad BPF filter '%s': %s", filter, pcap_geterr(pcap));
+}
+
+static void adopt(struct capture *capture, pcap_t *pcap)
+{
+    if (!datagram_knows_link(pcap_datalink(pcap)))
+        tool_fail("%s has the link type %s; %s", capture->name,
+                  pcap_datalink_val_to_description_or_dlt(pcap_datalink(pcap)), known_links);
+    if (capture->filter) {
         struct bpf_program program;
-        if (pcap_compile(pcap, &program, filter, 1, PCAP_NETMASK_UNKNOWN) != 0 ||
+        if (pcap_compile(pcap, &program, capture->filter, 1, PCAP_NETMASK_UNKNOWN) != 0 ||
             pcap_setfilter(pcap, &program) != 0)
-            tool_usage_error("bad BPF filter '%s': %s", filter, pcap_geterr(pcap));
+            refuse_filter(capture->filter, pcap);
         pcap_freecode(&program);
     }
-    struct capture *capture = g_new0(struct capture, 1);
     capture->pcap = pcap;
-    capture->name = name;
-    capture->link_type = link_type;
-    capture->ns_per_tick = pcap_get_tstamp_precision(pcap) == PCAP_TSTAMP_PRECISION_NANO ? 1 : 1000;
-    return capture;
+    if (pcap_get_tstamp_precision(pcap) != PCAP_TSTAMP_PRECISION_NANO)
+        capture->ns_per_tick = 1000;
+}
+
+static const struct bpf_program *filter_for(struct capture *capture, int link_type)
+{
+    GArray *filters = capture->link_filters;
+    for (guint i = 0; i < filters->len; i++)
+        if (g_array_index(filters, struct link_filter, i).link_type == link_type)
+            return &g_array_index(filters, struct link_filter, i).program;
+
+    struct link_filter added = { .link_type = link_type };
+    pcap_t *dead = pcap_open_dead(link_type, INT_MAX);
+    if (pcap_compile(dead, &added.program, capture->filter, 1, PCAP_NETMASK_UNKNOWN) != 0 &&
+        filters->len == 0)
+        refuse_filter(capture->filter, dead);
+    pcap_close(dead);
+    g_array_append_val(filters, added);
+    return &g_array_index(filters, struct link_filter, filters->len - 1).program;
 }
 
 struct capture *capture_open_file(const char *path, const char *filter)
 {
-    char error[PCAP_ERRBUF_SIZE];
-    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
-    pcap_t *pcap = pcap_fopen_offline_with_tstamp_precision(input_open(path),
-                                                            PCAP_TSTAMP_PRECISION_NANO, error);
-    if (!pcap)
-        tool_fail("%s is not a pcap or pcapng capture: %s", name, error);
-    return adopt(pcap, name, filter);
+    char error[PCAP_ERRBUF_SIZE] = "unknown file format";
+    struct capture *capture = new_capture(strcmp(path, "-") == 0 ? "standard input" : path, filter);
+    FILE *stream = capture->stream = input_open(path);
+    pcap_t *pcap = NULL;
+
+    if (ungetc(getc(stream), stream) == PCAPNG_FIRST_BYTE)
+        capture->pcapng = pcapng_open(stream);
+    else
+        pcap = pcap_fopen_offline_with_tstamp_precision(stream, PCAP_TSTAMP_PRECISION_NANO, error);
+    if (pcap)
+        adopt(capture, pcap);
+    else if (!capture->pcapng)
+        tool_fail("%s is not a pcap or pcapng capture: %s", capture->name, error);
+    return capture;
 }
 
 struct capture *capture_open_live(const char *interface, const char *filter, bool promiscuous)
@@ -78,8 +123,8 @@ struct capture *capture_open_live(const char *interface, const char *filter, boo
     if (pcap_setnonblock(pcap, 1, error) != 0)
         tool_fail("cannot capture on %s: %s", interface, error);
 
-    struct capture *capture = adopt(pcap, interface, filter);
-    capture->is_live = true;
+    struct capture *capture = new_capture(interface, filter);
+    adopt(capture, pcap);
     return capture;
 }
 
@@ -90,7 +135,7 @@ static bool must_stop(struct capture *capture)
         return false;
     if (capture->drain_until_us == 0)
         capture->drain_until_us = g_get_monotonic_time() + DRAIN_US;
-    return !capture->is_live || g_get_monotonic_time() > capture->drain_until_us;
+    return capture->stream || g_get_monotonic_time() > capture->drain_until_us;
 }
 
 static void wait_for_frames(const struct capture *capture)
@@ -104,13 +149,39 @@ static void wait_for_frames(const struct capture *capture)
         (void)poll(ready, 2, pcap_get_required_select_timeout(capture->pcap) ? LIVE_DELAY_MS : -1);
 }
 
-bool capture_next(struct capture *capture, struct frame *frame)
+static int next_of_pcapng(struct capture *capture, struct pcapng_frame *next)
+{
+    int status = 0;
+    while (!tool_stopping() && (status = pcapng_next(capture->pcapng, next)) == 1) {
+        if (!datagram_knows_link(next->link_type))
+            capture->unreadable++;
+        else if (!capture->filter || pcap_offline_filter(filter_for(capture, next->link_type),
+                                                         &next->header, next->bytes))
+            return 1;
+    }
+    return status == 1 ? 0 : status;
+}
+
+static int next_of_libpcap(struct capture *capture, struct pcapng_frame *next)
 {
     struct pcap_pkthdr *header = NULL;
-    const u_char *bytes = NULL;
     int status = 0;
-    while (!must_stop(capture) && (status = pcap_next_ex(capture->pcap, &header, &bytes)) == 0)
+    while (!must_stop(capture) &&
+           (status = pcap_next_ex(capture->pcap, &header, &next->bytes)) == 0)
         wait_for_frames(capture);
+    if (status == 1) {
+        next->header = *header;
+        next->link_type = pcap_datalink(capture->pcap);
+    }
+    return status;
+}
+
+bool capture_next(struct capture *capture, struct frame *frame)
+{
+    struct pcapng_frame next;
+    const struct pcap_pkthdr *header = &next.header;
+    const int status =
+        capture->pcapng ? next_of_pcapng(capture, &next) : next_of_libpcap(capture, &next);
     if (status != 1) {
         capture->has_error = status == PCAP_ERROR && !tool_stopping();
         return false;
@@ -121,27 +192,26 @@ bool capture_next(struct capture *capture, struct frame *frame)
         .number = ++capture->frames,
         .time_ns = seconds * NS_PER_SECOND +
                    (int64_t)(uint32_t)header->ts.tv_usec * capture->ns_per_tick % NS_PER_SECOND,
-        .link_type = capture->link_type,
-        .data = { bytes, header->caplen, MAX(header->len, header->caplen) },
+        .link_type = next.link_type,
+        .data = { next.bytes, header->caplen, MAX(header->len, header->caplen) },
     };
     return true;
 }
 
 static void report_end(const struct capture *capture, bool is_cut)
 {
-    const char *error = pcap_geterr(capture->pcap);
+    const char *error = capture->pcap ? pcap_geterr(capture->pcap) : "the file is damaged";
     struct pcap_stat counts;
     if (is_cut)
         tool_error("%s is cut off after frame %" PRIu64 "; all before that was read", capture->name,
                    capture->frames);
     else if (capture->has_error)
-        tool_error("cannot read %s after frame %" PRIu64 ": %s%s", capture->name, capture->frames,
-                   error,
-                   strstr(error, "first interface")
-                       ? "; take one interface with: tshark -r FILE -Y frame.interface_id==0 "
-                         "-F pcap -w OUT"
-                       : "");
-    if (capture->is_live && pcap_stats(capture->pcap, &counts) == 0 && counts.ps_drop > 0)
+        tool_error("cannot read %s after frame %" PRIu64 ": %s", capture->name, capture->frames,
+                   error);
+    if (capture->unreadable > 0)
+        tool_error("%" PRIu64 " frames of %s were skipped: %s", capture->unreadable, capture->name,
+                   known_links);
+    if (!capture->stream && pcap_stats(capture->pcap, &counts) == 0 && counts.ps_drop > 0)
         tool_error("the capture itself missed %u frames, which look like loss; narrow it with a "
                    "BPF filter",
                    counts.ps_drop);
@@ -149,11 +219,19 @@ static void report_end(const struct capture *capture, bool is_cut)
 
 bool capture_close(struct capture *capture, bool report)
 {
-    const bool is_cut = capture->has_error && !capture->is_live && feof(pcap_file(capture->pcap));
+    const bool is_cut = capture->has_error && capture->stream && feof(capture->stream);
     const bool is_good = !capture->has_error || is_cut;
     if (report)
         report_end(capture, is_cut);
-    pcap_close(capture->pcap);
+    if (capture->pcap) {
+        pcap_close(capture->pcap);
+    } else {
+        pcapng_free(capture->pcapng);
+        (void)fclose(capture->stream);
+    }
+    for (guint i = 0; i < capture->link_filters->len; i++)
+        pcap_freecode(&g_array_index(capture->link_filters, struct link_filter, i).program);
+    g_array_unref(capture->link_filters);
     g_free(capture);
     return is_good;
 }

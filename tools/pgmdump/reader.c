@@ -195,7 +195,7 @@ bool reader_close(struct reader *reader, bool report)
                    reader->hidden);
     if (report && reader->too_short > 0)
         tool_error("the snap length left too little of %" PRIu64 " datagrams to read a PGM "
-                   "header; capture with -s 128 or more",
+                   "header; capture with -s 512 or more",
                    reader->too_short);
     const bool is_good = capture_close(reader->capture, report);
     g_free(reader->reassembly);

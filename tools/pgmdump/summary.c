@@ -139,13 +139,10 @@ static void print_gaps(const struct gaps *gaps)
         output_text("  gaps          none\n");
         return;
     }
-    output_printf("  gaps          %" PRIu64 ", of %" PRIu64
-                  " packets in all (%.3g%%); the longest "
-                  "%" PRIu64 "\n  of those      ",
-                  gaps->count, gaps->missing,
-                  100 * (double)gaps->missing /
-                      MAX((double)gaps->missing, (double)(gaps->lead - gaps->start + 1)),
-                  gaps->longest);
+    const double sent = MAX((double)gaps->missing, (double)(gaps->lead - gaps->start + 1));
+    output_printf("  gaps          %" PRIu64 ", the longest of %" PRIu64 "\n"
+                  "  missing       %" PRIu64 " (%.3g%%): ",
+                  gaps->count, gaps->longest, gaps->missing, 100 * (double)gaps->missing / sent);
     bool is_first = true;
     print_count(&is_first, gaps->repaired, "repaired");
     print_count(&is_first, gaps->rebuilt, "rebuilt from parity");

@@ -110,7 +110,7 @@ static void draw_marks(const struct panel *panel, enum series series)
         if (low - high < 1)
             continue;
         g_string_append_printf(panel->svg, "M%.1f %.1f%s", x, high, shape);
-        if (cell->count > 2)
+        if (series == SERIES_DATA || series == SERIES_MISSING)
             g_string_append_printf(panel->svg, "M%.1f %.1fV%.1f", x, low, high);
     }
     g_string_append(panel->svg, "'/>\n");
