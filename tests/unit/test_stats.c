@@ -147,6 +147,20 @@ static void ten_thousand_private_stores_touch_little_memory(void **state)
     assert_in_range(after.ru_maxrss - before.ru_maxrss, 0, STORES * KIB_EACH);
 }
 
+static void the_layout_is_the_documented_one(void **state)
+{
+    (void)state;
+    assert_int_equal(offsetof(struct pgm_stats_header, generation), 16);
+    assert_int_equal(offsetof(struct pgm_stats_header, tsi), 40);
+    assert_int_equal(offsetof(struct pgm_stats_header, socket), 304);
+    assert_int_equal(offsetof(struct pgm_stats_header, losses), 400);
+    assert_int_equal(sizeof(struct pgm_stats_slot), 16);
+    assert_int_equal(offsetof(struct pgm_socket_stats, receive_buffer_wanted), 360);
+    assert_int_equal(offsetof(struct pgm_source_stats, nak_backoff_us), 448);
+    assert_int_equal(offsetof(struct pgm_receiver_stats, unread_packets), 104);
+    assert_int_equal(offsetof(struct pgm_event, address), 40);
+}
+
 static void a_loss_is_described_with_range_source_and_causes(void **state)
 {
     (void)state;
@@ -198,6 +212,7 @@ int main(void)
         cmocka_unit_test(the_loss_log_keeps_the_latest_oldest_first),
         cmocka_unit_test(counts_privately_when_it_cannot_export),
         cmocka_unit_test(ten_thousand_private_stores_touch_little_memory),
+        cmocka_unit_test(the_layout_is_the_documented_one),
         cmocka_unit_test(a_loss_is_described_with_range_source_and_causes),
         cmocka_unit_test(every_type_and_cause_has_its_own_words),
     };

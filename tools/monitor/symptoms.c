@@ -275,7 +275,9 @@ static void check_sending(const patient *self)
                         tool_count((double)stats->requests_out_of_window).text, self->span.text);
         finding_cause(found, "The data had left the window of %s, or was older than repair-age.",
                       tool_size(stats->window_bytes).text);
-        suggest_option(found, "window=10s", "source");
+        g_autofree char *option =
+            g_strdup_printf("window=%" PRIu64 "MiB", CLAMP(stats->window_bytes >> 18, 64, 4096));
+        suggest_option(found, option, "source");
     }
     if (stats->congestion_state == PGM_CONGESTION_NO_FEEDBACK && stats->data_packets_sent > 0) {
         finding *found = finding_add(self->findings, SEVERITY_WARNING, "no-feedback",
