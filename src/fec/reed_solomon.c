@@ -81,10 +81,21 @@ static struct term make_term(const struct basis *basis, const pgm_fec_symbol *sy
     return (struct term){ symbol, row, weight_of(basis, row) };
 }
 
+/* ISA-L returns with the upper halves of the AVX registers in use, which makes each SSE
+ * instruction after it very slow on some processors. */
+static void leave_avx(void)
+{
+#if defined(__x86_64__) && !defined(__AVX__)
+    if (__builtin_cpu_supports("avx"))
+        __asm__ volatile("vzeroupper");
+#endif
+}
+
 static void multiply_add(uint8_t *to, uint8_t *from, size_t length, unsigned logarithm)
 {
     if (length > 0)
         ec_encode_data_update((int)length, 1, 1, 0, field.multiplier[logarithm], from, &to);
+    leave_avx();
 }
 
 static void interpolate(const struct term *terms, unsigned count, struct term target,
