@@ -2,7 +2,8 @@
  *
  * Threads: any call may come from any thread, and one thread may send while another receives.
  * Received data is valid until the next receive call on the socket, so receive from one thread at
- * a time. pgm_close() ends calls that are blocked; no call may start after it.
+ * a time. pgm_close() ends calls that are blocked; no call may start after it. A log handler
+ * runs inside the socket's lock and must not call into the socket.
  *
  * Blocking: calls block unless the socket has `nonblock=on` (PGM_NOBLOCK). Statuses are the
  * PGM_IO_STATUS_* values. After PGM_IO_STATUS_ERROR, pgm_last_error() names the cause. */
@@ -10,6 +11,7 @@
 #define PGM_EXT_H
 
 #include <pgm/event.h>
+#include <pgm/options.h>
 #include <pgm/pgm.h>
 #include <pgm/stats.h>
 
@@ -69,6 +71,11 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
 /* Copies out the event behind the latest RESET or EVENT status. False if there has been none.
  * Never blocks. */
 bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event);
+
+/* Stops following a source: drops its messages, held and to come, reports nothing more of it, and
+ * tells it, if it waits for this receiver, that the receiver left. False if it is not known.
+ * Never blocks. */
+bool pgm_ignore_source(pgm_sock_t *sock, const pgm_tsi_t *tsi);
 
 /* Why this thread's latest call returned PGM_IO_STATUS_ERROR or false, or "". The library owns the
  * text, which lasts until the thread's next failing call. Never blocks. */

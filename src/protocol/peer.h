@@ -88,6 +88,7 @@ struct pgm_peer {
     pgm_ending ending;
     uint8_t abort_code;
     bool is_over; /* the program has had the ending */
+    bool is_ignored;
 
     /* Requests and reports; each time is 0 if none is due */
     uint64_t spmr_at;
@@ -156,6 +157,7 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending);
 
 /* The program has read to the end. */
 void pgm_peer_retire(pgm_peer *peer);
+void pgm_peer_ignore(pgm_peer *peer);
 uint64_t pgm_peer_life_deadline(const pgm_peer *peer);
 
 /* Returns false if the peer was removed. */

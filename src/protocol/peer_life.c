@@ -61,6 +61,19 @@ void pgm_peer_retire(pgm_peer *peer)
     pgm_peer_touch(peer);
 }
 
+void pgm_peer_ignore(pgm_peer *peer)
+{
+    pgm_peer_take_leave(peer);
+    pgm_peer_end(peer, PGM_BY_ABSENCE);
+    peer->is_ignored = true;
+    peer->early.first = NULL;
+    pgm_assembly_clear(&peer->assembly, &peer->receiver->pool);
+    pgm_link_remove(&peer->in_ready);
+    pgm_peer_retire(peer);
+    pgm_link_remove(&peer->in_touched);
+    pgm_peer_set_deadline(peer, PGM_NEVER);
+}
+
 static uint64_t silence_of(const pgm_peer *peer)
 {
     if (peer->context->config->silence)

@@ -42,6 +42,10 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
     pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
     if (!peer && may_be_new)
         peer = pgm_peer_add(receiver, &packet->tsi, origin);
+    if (peer && peer->is_ignored) {
+        receiver->context->stats->dropped_filtered++;
+        return NULL;
+    }
     if (peer) {
         peer->paths[origin->path].heard_at = receiver->context->now;
         pgm_peer_touch(peer);
@@ -91,7 +95,7 @@ void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet, const p
     const bool is_from_receiver = packet->type == PGM_NAK || packet->type == PGM_SPMR;
     pgm_peer *peer = is_from_receiver ? pgm_peer_find(receiver, &packet->tsi)
                                       : meet(receiver, packet, origin, packet->type == PGM_SPM);
-    if (!peer)
+    if (!peer || peer->is_ignored)
         return;
     pgm_peer_touch(peer);
     if (packet->type == PGM_SPM)
@@ -185,6 +189,15 @@ pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
     return item->peer ? item : NULL;
 }
 
+static void lend_message(pgm_receiver *receiver)
+{
+    pgm_item *item = &receiver->item;
+    for (unsigned i = 0; i < item->message.count; i++)
+        pgm_skb_queue_push(&receiver->lent, item->message.parts[i]);
+    item->message.count = 0;
+    item->peer = NULL;
+}
+
 void pgm_receiver_consume(pgm_receiver *receiver)
 {
     pgm_item *item = &receiver->item;
@@ -205,10 +218,7 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         item->length = pgm_bundle_read_prefix(item->data - PGM_BUNDLE_PREFIX);
         return;
     }
-    for (unsigned i = 0; i < item->message.count; i++)
-        pgm_skb_queue_push(&receiver->lent, item->message.parts[i]);
-    item->message.count = 0;
-    item->peer = NULL;
+    lend_message(receiver);
 }
 
 bool pgm_receiver_flatten(pgm_receiver *receiver)
@@ -228,6 +238,19 @@ pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size)
     if (skb)
         pgm_skb_queue_push(&receiver->lent, skb);
     return skb;
+}
+
+bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
+{
+    pgm_peer *peer = pgm_peer_find(receiver, tsi);
+    if (!peer)
+        return false;
+    if (receiver->item.peer == peer) {
+        /* The program may be reading earlier messages of the same bundle. */
+        lend_message(receiver);
+    }
+    pgm_peer_ignore(peer);
+    return true;
 }
 
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)

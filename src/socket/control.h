@@ -8,7 +8,7 @@
 
 typedef enum pgm_stage { PGM_CREATED, PGM_BOUND, PGM_CONNECTED, PGM_CLOSED } pgm_stage;
 
-/* pgm_socket() with a ready configuration. Needs no pgm_init() if config->is_endpoint. */
+/* pgm_socket() with a ready configuration. */
 pgm_sock_t *pgm_sock_new(int family, bool is_raw, const pgm_config *config, pgm_error_t **error);
 
 /* Locks the socket for the calls below. Returns false, with pgm_last_error() set, if it is NULL,
@@ -33,7 +33,7 @@ const pgm_addr *pgm_sock_send_group(const pgm_sock_t *sock);
 /* Once bound: PGM_MSSS, PGM_MSS and PGM_PDU. */
 void pgm_sock_sizes(const pgm_sock_t *sock, size_t *whole, size_t *fragment, size_t *message);
 
-/* Once bound. From the first call on, the socket keeps its descriptors' readiness up to date. */
+/* Once bound. */
 int pgm_sock_descriptor(pgm_sock_t *sock, pgm_descriptor which);
 
 /* Once connected: microseconds for PGM_TIME_REMAIN and PGM_RATE_REMAIN. */

@@ -15,14 +15,27 @@ struct pgm_world {
 
     pgm_transport *(*new_transport)(pgm_world *self, int family, bool is_raw, pgm_error_t **error);
 
-    /* Until stop_service(), has pgm_service() called whenever PGM_FD_RECEIVE is readable.
-     * Returns a handle for stop_service(), or NULL with *error set. */
+    /* Until stop_service(), has pgm_sock_serve() called whenever PGM_FD_RECEIVE is readable.
+     * Called under the socket's lock. Returns a handle for stop_service(), or NULL with *error set. */
     void *(*start_service)(pgm_world *self, pgm_sock_t *sock, pgm_error_t **error);
     void (*stop_service)(pgm_world *self, void *service);
 
     /* Statistics stay private, and the process's exit flushes nothing. */
     bool is_simulated;
 };
+
+typedef enum pgm_service_advice {
+    PGM_WATCH_PACKETS,
+    PGM_WATCH_TIMER, /* the program reads the packets for now; the timer fires when it stops */
+    PGM_WATCH_NOTHING /* the socket is closed */
+} pgm_service_advice;
+
+/* One step on the program's behalf. Takes the lock. */
+pgm_service_advice pgm_sock_serve(pgm_sock_t *sock);
+
+/* While retained, a closed socket keeps its memory and its descriptors. Need no lock. */
+void pgm_sock_retain(pgm_sock_t *sock);
+void pgm_sock_release(pgm_sock_t *sock);
 
 extern pgm_world pgm_host_world;
 
