@@ -193,18 +193,19 @@ void pgm_congestion_feedback(pgm_congestion_control *control, pgm_member *member
         appoint(control, member, packet, sent_end);
     if (member == control->acker) {
         pgm_round_trip_add(&control->round_trip, round_trip);
-        control->acker_slowness = slowness(pgm_max(control->round_trip.smoothed, round_trip),
-                                           packet->pgmcc.loss_rate);
+        control->acker_slowness =
+            slowness(pgm_max(control->round_trip.smoothed, round_trip), packet->pgmcc.loss_rate);
         control->heard_at = now;
     }
-    if (packet->type == PGM_ACK &&
-        (member == control->acker || (member->serial == control->former_serial &&
-                                      pgm_sqn_unwrap(packet->sqn, sent_end) < control->acker_since)))
+    if (packet->type == PGM_ACK && (member == control->acker ||
+                                    (member->serial == control->former_serial &&
+                                     pgm_sqn_unwrap(packet->sqn, sent_end) < control->acker_since)))
         take_ack(control, packet, sent_end);
     pgm_congestion_run(control, sent_end);
 }
 
-/* One silence is more often a lost ACK or a late receiver than congestion: it draws only a probe. */
+/* One silence is more often a lost ACK or a late receiver than congestion: it draws only a probe.
+ */
 static void time_out(pgm_congestion_control *control, uint64_t sent_end)
 {
     control->timeout_at = PGM_NEVER;

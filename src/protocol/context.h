@@ -37,7 +37,7 @@ typedef struct pgm_context {
     uint64_t secret;
     uint64_t random_state;
     pgm_tsi_t tsi;
-    uint16_t port; /* as in pgm_packet */
+    uint16_t port;        /* as in pgm_packet */
     uint32_t ip_overhead; /* IP and UDP headers */
     pgm_addr group;
     unsigned path_count;

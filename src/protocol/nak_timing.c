@@ -32,8 +32,8 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
 /* An answer to a repeated request cannot be timed, so the timeout grows until one comes in time. */
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
 {
-    timing->timeout = pgm_min(timing->timeout * 3 / 2,
-                              pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed));
+    timing->timeout =
+        pgm_min(timing->timeout * 3 / 2, pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed));
 }
 
 void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness)

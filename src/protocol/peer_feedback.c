@@ -60,15 +60,17 @@ void pgm_peer_want_spm(pgm_peer *peer)
     if (peer->spmr_at || context->config->passive)
         return;
     peer->spmr_tries = 0;
-    peer->spmr_at = context->now + 1 +
-                    (uint64_t)(pgm_random_fraction(context) * (double)context->config->spmr_backoff);
+    peer->spmr_at =
+        context->now + 1 +
+        (uint64_t)(pgm_random_fraction(context) * (double)context->config->spmr_backoff);
 }
 
 static void schedule_spmr_retry(pgm_peer *peer)
 {
     pgm_context *context = peer->context;
     const uint64_t first = pgm_max(FIRST_SPMR_RETRY, context->config->spmr_backoff);
-    const double wait = (double)(first << peer->spmr_tries / 2) * (1 + pgm_random_fraction(context));
+    const double wait =
+        (double)(first << peer->spmr_tries / 2) * (1 + pgm_random_fraction(context));
     peer->spmr_at = ++peer->spmr_tries < MAX_SPMR_TRIES ? context->now + (uint64_t)wait : 0;
 }
 
@@ -107,8 +109,9 @@ void pgm_peer_take_poll(pgm_peer *peer, const pgm_packet *poll)
     peer->poll.round = poll->poll.round;
     peer->poll.to = poll->nla;
     peer->poll.to.scope = peer->paths[peer->path].upstream.scope;
-    peer->poll.at = context->now + (uint64_t)(pgm_random_fraction(context) *
-                                              (double)pgm_min(poll->poll.backoff_us, MAX_POLL_BACKOFF));
+    peer->poll.at =
+        context->now + (uint64_t)(pgm_random_fraction(context) *
+                                  (double)pgm_min(poll->poll.backoff_us, MAX_POLL_BACKOFF));
 }
 
 static void send_polr(pgm_peer *peer)

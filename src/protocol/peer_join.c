@@ -119,7 +119,8 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
     pgm_peer_hear(peer);
 
     const bool is_oldest = packet->sqn == packet->trail;
-    if (sqn == peer->held.lowest && (packet->has & PGM_HAS_SYN || (is_oldest && packet->sqn == 0))) {
+    if (sqn == peer->held.lowest &&
+        (packet->has & PGM_HAS_SYN || (is_oldest && packet->sqn == 0))) {
         begin(peer, sqn, true);
         store_held(peer);
     } else if ((is_oldest && !config->events) || config->passive ||

@@ -10,7 +10,8 @@ enum { PROVEN_AFTER_PACKETS = 32 };
 
 void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event)
 {
-    *event = (struct pgm_event){ .type = type, .tsi = peer->tsi, .sqn = (uint32_t)peer->window.next };
+    *event =
+        (struct pgm_event){ .type = type, .tsi = peer->tsi, .sqn = (uint32_t)peer->window.next };
     memcpy(event->address, peer->stats->address, sizeof event->address);
 }
 

@@ -170,7 +170,8 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
 {
     pgm_context *context = peer->context;
     const bool lacks_ncf = gap->state == PGM_GAP_WAIT_NCF;
-    const uint64_t since = context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
+    const uint64_t since =
+        context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
     const bool may_be_queued =
         gap->ticket > peer->naks.served_ticket && context->now < gap->found_at + QUEUE_WAIT;
     if (may_be_queued && peer->naks.served_at > since) {
@@ -273,8 +274,8 @@ static void send_requests(pgm_peer *peer)
     request_list list;
     list.count = 0;
     uint64_t backoff = PGM_NEVER;
-    for (pgm_gap *gap; context->outbox.count + 2 <= PGM_OUTBOX_SIZE &&
-                       (gap = due_gap(peer, PGM_GAP_BACK_OFF));) {
+    for (pgm_gap *gap;
+         context->outbox.count + 2 <= PGM_OUTBOX_SIZE && (gap = due_gap(peer, PGM_GAP_BACK_OFF));) {
         const uint64_t wait = pgm_rxw_has_room(&peer->window, gap->sqn)
                                   ? pgm_peer_parity_wait(peer, gap)
                                   : READER_WAIT;

@@ -108,7 +108,8 @@ static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symb
     bool is_sound = packet.payload_length <= symbol->length && sqn >= peer->window.next;
     if (is_sound) {
         const size_t length =
-            pgm_packet_build(&packet, pgm_checksum(symbol->payload, packet.payload_length), header) +
+            pgm_packet_build(&packet, pgm_checksum(symbol->payload, packet.payload_length),
+                             header) +
             packet.payload_length;
         is_sound = pgm_packet_parse(header, length, &packet) == PGM_PARSED &&
                    pgm_describe_data(peer->receiver, skb, &packet, offset);
@@ -151,14 +152,16 @@ static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8
     }
     for (unsigned i = 0; i < erasures; i++) {
         const pgm_skb_notes *notes = pgm_notes(held[i]);
-        parity[i] = (pgm_fec_symbol){ .payload = pgm_skb_payload(held[i]), .length = notes->length };
+        parity[i] =
+            (pgm_fec_symbol){ .payload = pgm_skb_payload(held[i]), .length = notes->length };
         memcpy(parity[i].meta, notes->parity.meta, PGM_FEC_META_SIZE);
         indexes[i] = notes->parity.index;
         rebuilt[i] = pgm_skb_new(&peer->receiver->pool, (size_t)HEADROOM + length);
         is_possible &= rebuilt[i] && notes->length == length;
         if (rebuilt[i])
-            symbols[erased[i]] = (pgm_fec_symbol){ .payload = (uint8_t *)rebuilt[i]->head + HEADROOM,
-                                                   .length = length };
+            symbols[erased[i]] =
+                (pgm_fec_symbol){ .payload = (uint8_t *)rebuilt[i]->head + HEADROOM,
+                                  .length = length };
     }
     is_possible = is_possible && pgm_fec_decode(peer->window.group_size, symbols, members, erased,
                                                 parity, indexes, erasures);
@@ -246,7 +249,8 @@ static bool is_worth_holding(pgm_peer *peer, pgm_skb *skb)
         (uint64_t)peer->parity.count * skb->truesize > peer->window.max_bytes / 2)
         pgm_peer_drop_parity(peer);
     pgm_skb *held[PGM_FEC_MAX_GROUP];
-    for (unsigned count = find_parity(peer, notes->sqn, notes->parity.members, held); count-- > 0;) {
+    for (unsigned count = find_parity(peer, notes->sqn, notes->parity.members, held);
+         count-- > 0;) {
         if (pgm_notes(held[count])->parity.index == notes->parity.index)
             return false;
     }

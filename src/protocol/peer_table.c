@@ -110,7 +110,8 @@ static bool make_room(pgm_receiver *receiver)
         } else if (peer) {
             /* Should it return, its old data must not be delivered again. */
             if (peer->ending == PGM_BY_ABSENCE)
-                receiver->listening_since = pgm_max(receiver->listening_since, peer->met_at + PGM_MS);
+                receiver->listening_since =
+                    pgm_max(receiver->listening_since, peer->met_at + PGM_MS);
             pgm_peer_remove(peer);
             return true;
         }

@@ -181,9 +181,9 @@ pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
             publish_gauges(peer);
         }
         /* Reading makes room for repairs, and is news under flow control. */
-        if (peer->is_over || (peer->window.next != next &&
-                              (peer->window.scanned < peer->window.end ||
-                               pgm_peer_reports_progress(peer))))
+        if (peer->is_over ||
+            (peer->window.next != next &&
+             (peer->window.scanned < peer->window.end || pgm_peer_reports_progress(peer))))
             pgm_peer_touch(peer);
     }
     return item->peer ? item : NULL;

@@ -122,8 +122,8 @@ void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned reques
     const uint64_t own = fade_and_add(&member->asked, requests, now);
     const uint64_t all = fade_and_add(&roster->asked, requests, now);
     const uint64_t usual = (all - pgm_min(own, all)) / pgm_max(roster->crowd_size - 1, 1);
-    const uint64_t bar = pgm_max(fade_and_add(&roster->sent, 0, now) / CRYBABY_STREAM_SHARE,
-                                 usual * CRYBABY_FACTOR);
+    const uint64_t bar =
+        pgm_max(fade_and_add(&roster->sent, 0, now) / CRYBABY_STREAM_SHARE, usual * CRYBABY_FACTOR);
     if (own >= pgm_max(bar, CRYBABY_MIN_REQUESTS))
         member->stats->flags |= PGM_RECEIVER_CRYBABY;
     else if (own < bar / 2)

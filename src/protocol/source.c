@@ -27,9 +27,8 @@ bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes)
     sizes->whole = config->mtu - headers - in_whole;
     sizes->fragment = config->mtu - headers - in_fragment;
     const size_t classic = sizes->fragment * pgm_min(PGM_MAX_FRAGMENTS, config->txw_packets);
-    sizes->message = config->max_message
-                         ? config->max_message
-                         : pgm_min(pgm_max(classic, sizes->whole), PGM_MAX_APDU);
+    sizes->message = config->max_message ? config->max_message
+                                         : pgm_min(pgm_max(classic, sizes->whole), PGM_MAX_APDU);
     return true;
 }
 
@@ -64,8 +63,8 @@ pgm_source *pgm_source_new(pgm_context *context)
     source->packet_overhead = context->ip_overhead + PGM_DATA_HEADER_SIZE +
                               (congestion ? PGM_OPTION_HEAD + congestion : 0);
     source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + congestion;
-    source->bundle.size =
-        config->bundle_size ? pgm_min(config->bundle_size, source->sizes.whole) : source->sizes.whole;
+    source->bundle.size = config->bundle_size ? pgm_min(config->bundle_size, source->sizes.whole)
+                                              : source->sizes.whole;
 
     pgm_congestion_init(&source->congestion, context, source->first_sqn);
     pgm_flow_init(&source->flow, context, &source->txw);
@@ -120,9 +119,10 @@ void pgm_source_trim(pgm_source *source)
                  age && age < context->now ? context->now - age : 0);
     context->stats->window_packets = txw->end - txw->trail;
     context->stats->window_bytes = txw->bytes;
-    context->stats->window_percent = pgm_min(
-        pgm_max((txw->end - txw->trail) * 100 / txw->max_packets, txw->bytes * 100 / txw->max_bytes),
-        100);
+    context->stats->window_percent =
+        pgm_min(pgm_max((txw->end - txw->trail) * 100 / txw->max_packets,
+                        txw->bytes * 100 / txw->max_bytes),
+                100);
 }
 
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
@@ -183,8 +183,8 @@ uint64_t pgm_source_deadline(const pgm_source *source)
     const uint64_t spm =
         pgm_min(source->spm.ambient_at, pgm_min(source->spm.heartbeat_at, source->spm.reply_at));
     const uint64_t others = pgm_min(source->subscribers.deadline, source->congestion.timeout_at);
-    return pgm_min(pgm_min(spm, others), pgm_min(pgm_max(pgm_repair_wait(source), 1),
-                                                 pgm_parity_deadline(source)));
+    return pgm_min(pgm_min(spm, others),
+                   pgm_min(pgm_max(pgm_repair_wait(source), 1), pgm_parity_deadline(source)));
 }
 
 void pgm_source_finish(pgm_source *source)
@@ -217,7 +217,7 @@ uint64_t pgm_source_quiet_at(const pgm_source *source)
         return announced;
     const bool had_loss =
         source->nak_heard_at && source->nak_heard_at + LOSS_MEMORY > source->fin_sent_at;
-    const uint64_t quiet = (had_loss ? 2 : 1) * QUIET_TIME +
-                           pgm_min(4 * source->round_trip.smoothed, PGM_SECOND);
+    const uint64_t quiet =
+        (had_loss ? 2 : 1) * QUIET_TIME + pgm_min(4 * source->round_trip.smoothed, PGM_SECOND);
     return pgm_max(announced, pgm_max(source->data_sent_at, source->nak_heard_at) + quiet);
 }

@@ -201,10 +201,9 @@ static bool is_for_bundle(const pgm_source *source, size_t length)
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
     const bool needs_fragments =
-        length > source->sizes.whole ||
-        (source->marks_data && length > source->sizes.fragment &&
-         source->context->config->congestion == PGM_FOLLOW_NOBODY &&
-         length + MARK_SIZE > source->sizes.whole);
+        length > source->sizes.whole || (source->marks_data && length > source->sizes.fragment &&
+                                         source->context->config->congestion == PGM_FOLLOW_NOBODY &&
+                                         length + MARK_SIZE > source->sizes.whole);
     if (!needs_fragments)
         source->partial.next.total = 0;
     if (!needs_fragments && is_for_bundle(source, length))

@@ -87,7 +87,8 @@ size_t pgm_source_collect(pgm_source *source, size_t data_limit)
             source->collected[count++] = to_group(parity->start, parity->length, 0);
             link = pgm_chain_after(&source->proactive, link);
         } else if (sqn < end) {
-            source->collected[count++] = build(source, PGM_ODATA, sqn, pgm_txw_get(&source->txw, sqn));
+            source->collected[count++] =
+                build(source, PGM_ODATA, sqn, pgm_txw_get(&source->txw, sqn));
             sqn++;
         } else {
             break;

@@ -111,8 +111,8 @@ void pgm_parity_protect(pgm_source *source)
     if (!gather(source, first, (unsigned)(end - first), &group))
         return;
     /* In a slow stream each packet ends up alone, and must not draw a whole group's parity. */
-    const uint64_t count = pgm_min(pgm_min(config->fec_proactive, unprotected),
-                                   PGM_FEC_MAX_BLOCK - config->fec_group);
+    const uint64_t count =
+        pgm_min(pgm_min(config->fec_proactive, unprotected), PGM_FEC_MAX_BLOCK - config->fec_group);
     for (unsigned index = 0; index < count; index++) {
         pgm_parity *parity = encode(source, &group, PGM_ODATA, index);
         if (!parity)

@@ -83,8 +83,8 @@ static bool enqueue(pgm_source *source, pgm_member *member, uint64_t sqn, bool i
 static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
                            pgm_tx_packet *packet)
 {
-    const bool is_served = !packet->is_wanted &&
-                           is_held_off(source, member, packet, packet->repaired_at);
+    const bool is_served =
+        !packet->is_wanted && is_held_off(source, member, packet, packet->repaired_at);
     note_asker(source, member, packet);
     if (is_served || packet->is_wanted)
         source->context->stats->requests_duplicate++;

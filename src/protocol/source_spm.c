@@ -22,9 +22,9 @@ static pgm_session describe_session(pgm_source *source)
         .first_sqn = (uint32_t)source->first_sqn,
         .ambient_ms = saturated_ms(context->config->ambient_spm + PGM_MS - 1),
         .crowd = (uint16_t)pgm_min(source->spm.crowd, UINT16_MAX),
-        .flags = (uint8_t)((context->config->flow ? PGM_SESSION_FLOW : 0) |
-                           (source->sent_end - source->first_sqn > INT32_MAX ? PGM_SESSION_WRAPPED
-                                                                             : 0)),
+        .flags =
+            (uint8_t)((context->config->flow ? PGM_SESSION_FLOW : 0) |
+                      (source->sent_end - source->first_sqn > INT32_MAX ? PGM_SESSION_WRAPPED : 0)),
     };
     if (source->first_requests > 0) {
         session.duplicates = (uint16_t)pgm_min(
@@ -78,8 +78,8 @@ void pgm_spm_start(pgm_source *source)
 
 void pgm_spm_request(pgm_source *source)
 {
-    source->spm.reply_at = source->spm.replied_at ? source->spm.replied_at + REPLY_INTERVAL
-                                                  : source->context->now;
+    source->spm.reply_at =
+        source->spm.replied_at ? source->spm.replied_at + REPLY_INTERVAL : source->context->now;
 }
 
 static void schedule_heartbeat(pgm_source *source)

@@ -27,11 +27,11 @@ static void take_answer(pgm_subscriptions *subscriptions, struct pgm_subscriptio
     }
     subscription->was_refused = is_refused;
     subscription->cookie = packet->subscribe.cookie;
-    subscription->request_at = packet->subscribe.step == PGM_SUBSCRIBE_CHALLENGE
-                                   ? pgm_min(subscription->request_at,
-                                             pgm_max(now, subscription->answered_at +
-                                                              SHORTEST_INTERVAL))
-                                   : now + PGM_SUBSCRIPTION_RENEWAL;
+    subscription->request_at =
+        packet->subscribe.step == PGM_SUBSCRIBE_CHALLENGE
+            ? pgm_min(subscription->request_at,
+                      pgm_max(now, subscription->answered_at + SHORTEST_INTERVAL))
+            : now + PGM_SUBSCRIPTION_RENEWAL;
     subscription->answered_at = now;
     subscriptions->deadline = pgm_min(subscriptions->deadline, subscription->request_at);
 }
@@ -42,8 +42,7 @@ bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *
     const pgm_addr_list *sources = &subscriptions->context->config->from;
     for (uint32_t i = 0; i < sources->count; i++) {
         const pgm_addr *source = &sources->items[i];
-        if (pgm_addr_same_host(source, from) &&
-            (source->port == from->port || source->port == 0)) {
+        if (pgm_addr_same_host(source, from) && (source->port == from->port || source->port == 0)) {
             take_answer(subscriptions, &subscriptions->each[i], packet, from);
             return true;
         }

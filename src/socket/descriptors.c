@@ -35,8 +35,8 @@ static int list_descriptors(pgm_sock_t *sock, bool wants_input, bool wants_outpu
         return -1;
     }
     const bool can_send = sock->config.can_send;
-    const bool is_congested = sock->refusal == PGM_WAIT_FOR_RECEIVERS &&
-                              sock->config.reports_congestion;
+    const bool is_congested =
+        sock->refusal == PGM_WAIT_FOR_RECEIVERS && sock->config.reports_congestion;
     const struct {
         bool is_wanted;
         pgm_descriptor which;

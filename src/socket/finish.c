@@ -29,7 +29,8 @@ static bool linger(pgm_sock_t *sock)
             return !awaits_readers && quiet_at != PGM_NEVER && !had_nak;
         }
         const uint64_t poll_at = context->now + REPORT_POLL;
-        pgm_sock_wait(sock, false, awaits_readers ? poll_at : pgm_min(pgm_min(limit, quiet_at), poll_at));
+        pgm_sock_wait(sock, false,
+                      awaits_readers ? poll_at : pgm_min(pgm_min(limit, quiet_at), poll_at));
     }
 }
 

@@ -71,8 +71,8 @@ static void send_data(pgm_sock_t *sock, size_t data_limit)
 {
     pgm_source *source = sock->source;
     const uint64_t end = source->sent_end + pgm_min(data_limit, pgm_source_unsent(source));
-    for (int round = 0; sock->blockage == PGM_SENT && (round < MAX_ROUNDS || source->sent_end < end);
-         round++) {
+    for (int round = 0;
+         sock->blockage == PGM_SENT && (round < MAX_ROUNDS || source->sent_end < end); round++) {
         const size_t count = pgm_source_collect(source, (size_t)(end - source->sent_end));
         if (count == 0)
             break;

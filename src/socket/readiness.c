@@ -45,7 +45,8 @@ static void update_timer(pgm_sock_t *sock, uint64_t deadline)
             set_timer(sock, now);
         return;
     }
-    const bool is_about_to_fire = sock->timer_at <= now + pgm_min((deadline - now) / 2, MAX_HORIZON);
+    const bool is_about_to_fire =
+        sock->timer_at <= now + pgm_min((deadline - now) / 2, MAX_HORIZON);
     if (deadline < sock->timer_at ||
         (deadline > sock->timer_at &&
          (is_about_to_fire || now >= sock->timer_set_at + TIMER_IS_OLD)))
@@ -54,7 +55,8 @@ static void update_timer(pgm_sock_t *sock, uint64_t deadline)
 
 static bool is_attended(const pgm_sock_t *sock)
 {
-    return sock->sleepers > 0 || (sock->attended_at && sock->context.now < sock->attended_at + GRACE);
+    return sock->sleepers > 0 ||
+           (sock->attended_at && sock->context.now < sock->attended_at + GRACE);
 }
 
 /* Returns when to look again at a refused send. */

@@ -95,7 +95,8 @@ __attribute__((destructor)) static void flush_at_exit(void)
 {
     if (!lock_briefly(&registry_mutex))
         return;
-    for (pgm_link *link = pgm_chain_first(&registry); link; link = pgm_chain_after(&registry, link)) {
+    for (pgm_link *link = pgm_chain_first(&registry); link;
+         link = pgm_chain_after(&registry, link)) {
         pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
         if (sock->generation != pgm_process_generation || sock->world != &pgm_host_world ||
             !lock_briefly(&sock->mutex))

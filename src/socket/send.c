@@ -90,7 +90,7 @@ int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, 
 int pgm_send_skbv(pgm_sock_t *sock, struct pgm_sk_buff_t **buffers, unsigned count,
                   bool is_one_message, size_t *sent)
 {
-    struct pgm_iovec pieces[PGM_MAX_FRAGMENTS];
+    struct pgm_iovec pieces[PGM_MAX_FRAGMENTS] = { 0 };
     if (count > PGM_MAX_FRAGMENTS || (!buffers && count > 0))
         return pgm_refuse("a vector must be of at most 16 buffers, and not NULL");
     for (unsigned i = 0; i < count; i++) {
@@ -116,7 +116,8 @@ size_t pgm_pkt_offset(bool is_fragment, sa_family_t pgmcc_family)
 int pgm_send_reserve(pgm_sock_t *sock, size_t length, void **buffer)
 {
     pgm_send_call call;
-    int status = buffer ? pgm_send_begin(&call, sock) : pgm_refuse("the place for the buffer is NULL");
+    int status =
+        buffer ? pgm_send_begin(&call, sock) : pgm_refuse("the place for the buffer is NULL");
     if (status != PGM_IO_STATUS_NORMAL)
         return status;
     const size_t limit = pgm_min(sock->sizes.fragment, sock->sizes.message);

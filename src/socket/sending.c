@@ -67,7 +67,7 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
     *call = (pgm_send_call){ .sock = sock,
                              .had_unsent = pgm_source_unsent(source) > 0,
                              .first_end = source->txw.end,
-.bundle = source->bundle.packet };
+                             .bundle = source->bundle.packet };
     if ((!call->had_unsent && !call->bundle) || sock->refusal != PGM_ADMITTED) {
         refresh_time(call);
         end_refusal(sock);
@@ -161,7 +161,8 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
         pgm_batcher_held_up(&sock->batcher);
         if (sock->config.nonblocking)
             return status_of_refusal(sock);
-        pgm_sock_wait(sock, false, admission == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : source->resume_at);
+        pgm_sock_wait(sock, false,
+                      admission == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : source->resume_at);
         pgm_sock_attend(sock);
         end_refusal(sock);
     }

@@ -63,7 +63,7 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
         return sock->retry_at;
     uint64_t deadline = sock->receiver ? pgm_receiver_deadline(sock->receiver) : PGM_NEVER;
     if (sock->source)
-        deadline =
-            pgm_min(deadline, pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));
+        deadline = pgm_min(deadline,
+                           pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));
     return deadline;
 }

@@ -16,7 +16,8 @@ struct pgm_world {
     pgm_transport *(*new_transport)(pgm_world *self, int family, bool is_raw, pgm_error_t **error);
 
     /* Until stop_service(), has pgm_sock_serve() called whenever PGM_FD_RECEIVE is readable.
-     * Called under the socket's lock. Returns a handle for stop_service(), or NULL with *error set. */
+     * Called under the socket's lock. Returns a handle for stop_service(), or NULL with *error set.
+     */
     void *(*start_service)(pgm_world *self, pgm_sock_t *sock, pgm_error_t **error);
     void (*stop_service)(pgm_world *self, void *service);
 
@@ -26,7 +27,7 @@ struct pgm_world {
 
 typedef enum pgm_service_advice {
     PGM_WATCH_PACKETS,
-    PGM_WATCH_TIMER, /* the program reads the packets for now; the timer fires when it stops */
+    PGM_WATCH_TIMER,  /* the program reads the packets for now; the timer fires when it stops */
     PGM_WATCH_NOTHING /* the socket is closed */
 } pgm_service_advice;
 

@@ -49,8 +49,8 @@ static void prefetch_next_block(const pgm_txw *txw, size_t size)
 
 pgm_tx_packet *pgm_txw_prepare(pgm_txw *txw, size_t headroom, size_t capacity, uint64_t keep_from)
 {
-    const size_t payload_at =
-        (sizeof(pgm_tx_packet) + headroom + PAYLOAD_ALIGNMENT - 1) & ~(size_t)(PAYLOAD_ALIGNMENT - 1);
+    const size_t payload_at = (sizeof(pgm_tx_packet) + headroom + PAYLOAD_ALIGNMENT - 1) &
+                              ~(size_t)(PAYLOAD_ALIGNMENT - 1);
     const size_t size = pgm_trash_round(payload_at + capacity);
     while (pgm_txw_is_full(txw) && txw->trail < keep_from && txw->trail < txw->end) {
         drop_oldest(txw);
@@ -60,8 +60,8 @@ pgm_tx_packet *pgm_txw_prepare(pgm_txw *txw, size_t headroom, size_t capacity, u
         return NULL;
     pgm_tx_packet *packet = pgm_trash_take(&txw->trash, size);
     if (packet)
-        *packet = (pgm_tx_packet){ .block_size = (uint32_t)size,
-                                   .payload_at = (uint16_t)payload_at };
+        *packet =
+            (pgm_tx_packet){ .block_size = (uint32_t)size, .payload_at = (uint16_t)payload_at };
     return packet;
 }
 
