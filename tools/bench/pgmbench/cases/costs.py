@@ -15,6 +15,7 @@ from ..model import (
     Target,
     digits,
     nanoseconds,
+    percent,
     ratio,
     size,
     summary,
