@@ -137,7 +137,7 @@ static void suggest_cure_for_loss(const patient *self, finding *found, uint32_t 
     } cures[] = {
         { PGM_LOSS_TOO_LARGE, "max-message=16MiB", "receiver" },
         { PGM_LOSS_PASSIVE, "passive=off", "receiver" },
-        { PGM_LOSS_BUDGET, "fec=16+4", "source" },
+        { PGM_LOSS_BUDGET, "fec=16+4", "source, unless OpenPGM receives it" },
         { PGM_LOSS_OUT_OF_WINDOW, "window=256MiB", "source" },
         { PGM_LOSS_OVERFLOW, "receive-window=512MiB", "receiver" },
         { PGM_LOSS_SOURCE_GONE, "linger=30s", "source" },
@@ -235,7 +235,7 @@ static void check_source(const patient *self, const source_view *source)
                                      "The window for %s is %" PRIu64 "%% full", stats->address,
                                      stats->window_percent);
         finding_cause(found, "The program reads more slowly than the source sends, or waits "
-                             "behind a gap.");
+                             "behind a gap. Without flow control, a full window loses data.");
         suggest_option(found, "flow=on", "source and the receiver");
     }
 }
@@ -289,6 +289,11 @@ static void check_sending(const patient *self)
     }
 }
 
+static int worst_first(gconstpointer a, gconstpointer b)
+{
+    return (int)(*(finding *const *)b)->severity - (int)(*(finding *const *)a)->severity;
+}
+
 void find_symptoms(socket_view *socket, int64_t now_us)
 {
     g_autofree char *bare = g_strndup(socket->endpoint, strcspn(socket->endpoint, "?"));
@@ -304,4 +309,5 @@ void find_symptoms(socket_view *socket, int64_t now_us)
         check_receiver(&self, &g_array_index(socket->receivers, receiver_view, i));
     check_sending(&self);
     check_discards(&self);
+    g_ptr_array_sort(socket->findings, worst_first);
 }

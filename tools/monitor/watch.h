@@ -27,7 +27,7 @@ double per_second(const socket_view *socket, uint64_t count);
 /* The receiver's part of the repair requests that the socket got lately. */
 double receiver_share_percent(const socket_view *socket, const receiver_view *receiver);
 
-/* Adds to socket->findings what its counters have shown lately. */
+/* Adds to socket->findings what its counters have shown lately, worst first. */
 void find_symptoms(socket_view *socket, int64_t now_us);
 
 #endif

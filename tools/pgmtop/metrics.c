@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <pgm/ext.h>
 #include <string.h>
 
 typedef struct series {
@@ -67,7 +68,8 @@ static void gather_socket(gathering *all, const socket_view *socket)
     append_label(labels, "role", roles_name(socket->roles));
     series received = { add_series(all, all->sockets, labels, &socket->total),
                         &socket->received.total };
-    g_array_append_val(all->received, received);
+    if (socket->roles & PGM_RECEIVER)
+        g_array_append_val(all->received, received);
     gather_peers(all, socket, received.labels);
     for (guint i = 0; i < socket->findings->len; i++) {
         const finding *found = socket->findings->pdata[i];

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MAX_COLUMNS = 16, GAP = 2, WIDEST_CELL = 48 };
+enum { MAX_COLUMNS = 16, GAP = 2, WIDEST_CELL = 64 };
 
 static void clear_line(gpointer line)
 {

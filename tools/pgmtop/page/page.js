@@ -151,7 +151,10 @@ function drawReceivers(sockets) {
 }
 
 function drawSources(sockets) {
-  fillTable("sources", gather(sockets, "sources"), [
+  const isLosing = (source) => source.per_second.packets_lost > 0;
+  const sources = gather(sockets, "sources");
+  sources.sort((a, b) => isLosing(b) - isLosing(a) || b.missed_percent - a.missed_percent);
+  fillTable("sources", sources, [
     ["Source", (source) => source.address],
     ["Heard by", (source) => nameOf(source.socket)],
     ["State", (source) => source.state],
