@@ -100,14 +100,14 @@ static void add_counter(struct report *report, const char *key, uint64_t value)
     };
     const char *label = NULL;
     for (size_t i = 0; i < G_N_ELEMENTS(labels) && value > 0; i++)
-        if (strcmp(key, labels[i][0]) == 0)
+        if (strcmp(key + strlen("pgm_"), labels[i][0]) == 0)
             label = labels[i][1];
     report_value(report, key, label, REPORT_COUNT, (double)value);
 }
 
 #define ADD_COUNTER(name, value) add_counter(report, name, value);
 #define ADD_GAUGE(name, value)
-#define ADD_FIELD(name, kind, help) ADD_##kind(#name, stats.name)
+#define ADD_FIELD(name, kind, help) ADD_##kind("pgm_" #name, stats.name)
 
 static void describe_socket(pgm_sock_t *sock, struct report *report)
 {
@@ -115,7 +115,7 @@ static void describe_socket(pgm_sock_t *sock, struct report *report)
     (void)pgm_get_stats(sock, &stats, sizeof stats);
     PGM_SOCKET_STATS(ADD_FIELD)
     if (stats.rate_limited_us > 0 && stats.rate_limit > 0)
-        report_value(report, "rate_limit", "Held to a rate of", REPORT_BYTE_RATE,
+        report_value(report, "pgm_rate_limit", "Held to a rate of", REPORT_BYTE_RATE,
                      (double)stats.rate_limit);
 }
 

@@ -122,7 +122,7 @@ def shared_link(kib: int) -> Side:
         received = [program.report() for program in receivers]
         sent = [program.interrupt().report() for program in senders]
         return summarize(sent, received) | {
-            "repair_rate": total(sent, "repairs_sent") / sent[0]["open_seconds"],
+            "repair_rate": total(sent, "pgm_repairs_sent") / sent[0]["open_seconds"],
             "trip": ping.interrupt().report()["round_trip_ns"]["p50"],
             "sender_cpu": total(sent, "cpu_seconds") / total(sent, "seconds"),
             "receiver_cpu": total(received, "cpu_seconds") / total(received, "seconds"),

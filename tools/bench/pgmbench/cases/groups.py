@@ -59,7 +59,9 @@ def with_crybaby(loss: int) -> Side:
         driver.given(f"drop={loss}%").start(rig.lan(stream.lan), 10, "recv").listening()
         sample = stream(rig)
         sender = sample["sender"]
-        return sample | {"repair_rate": sender["repair_bytes_sent"] * 8 / sender["open_seconds"]}
+        return sample | {
+            "repair_rate": sender["pgm_repair_bytes_sent"] * 8 / sender["open_seconds"]
+        }
 
     return run
 

@@ -72,7 +72,9 @@ def cut_path(rig: Rig) -> Sample:
         sample = stream(rig)
     finally:
         rig.end_case()
-    return sample | {key: sample["receiver"][key] for key in ("path1_packets", "path2_packets")}
+    return sample | {
+        key: sample["receiver"][f"pgm_{key}"] for key in ("path1_packets", "path2_packets")
+    }
 
 
 CASES = [
