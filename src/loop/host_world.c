@@ -4,9 +4,11 @@
 #include "socket/sock.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 typedef struct service {
@@ -15,8 +17,24 @@ typedef struct service {
     GSource *source;
 } service;
 
+/* Capabilities belong to a thread, so the program cannot drop these for this one. Those that change
+ * the user stay: libc aborts if setuid() works in one thread and fails in another. */
+static void drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return;
+    const uint32_t kept = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+    struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3] = {
+        { .effective = sets[0].effective & kept, .permitted = sets[0].permitted & kept }
+    };
+    (void)syscall(SYS_capset, &header, fewer);
+}
+
 static void *run_service(void *loop)
 {
+    drop_capabilities();
     pthread_setname_np(pthread_self(), "pgmcast");
     g_main_loop_run(loop);
     return NULL;

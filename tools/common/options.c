@@ -63,6 +63,58 @@ static void remove_separator(int *argc, char **argv)
     }
 }
 
+static const GOptionEntry *find_option(const GOptionEntry *options, char letter, const char *name)
+{
+    for (; options != NULL && options->long_name != NULL; options++)
+        if (name != NULL ? strcmp(options->long_name, name) == 0 : options->short_name == letter)
+            return options;
+    return NULL;
+}
+
+static bool takes_value(const GOptionEntry *option)
+{
+    return option != NULL && option->arg != G_OPTION_ARG_NONE &&
+           !(option->flags & G_OPTION_FLAG_NO_ARG);
+}
+
+/* Where in the word its option's value starts: at its end if that is the next word. Else NULL. */
+static char *find_value(const GOptionEntry *options, char *word)
+{
+    if (word[0] != '-')
+        return NULL;
+    if (word[1] == '-')
+        return takes_value(find_option(options, 0, word + 2)) ? word + strlen(word) : NULL;
+    for (char *letter = word + 1; *letter != '\0'; letter++) {
+        const GOptionEntry *option = find_option(options, *letter, NULL);
+        if (option == NULL || takes_value(option))
+            return option != NULL ? letter + 1 : NULL;
+    }
+    return NULL;
+}
+
+/* GOption does not know that "-n3" is "-n 3". The new words last as long as argv would. */
+static void detach_values(const GOptionEntry *options, int *argc, char ***argv)
+{
+    /* Volatile, or the compiler drops these references and a leak checker complains. */
+    static GPtrArray *volatile words;
+    static GStringChunk *volatile texts;
+    words = g_ptr_array_new();
+    texts = g_string_chunk_new(64);
+    bool is_literal = false;
+    bool is_value = true; /* as the program's name is, for this purpose */
+    for (char **word = *argv; *word != NULL; word++) {
+        is_literal |= !is_value && strcmp(*word, "--") == 0;
+        char *value = is_literal || is_value ? NULL : find_value(options, *word);
+        is_value = value != NULL && *value == '\0';
+        if (value != NULL && !is_value)
+            g_ptr_array_add(words, g_string_chunk_insert_len(texts, *word, value - *word));
+        g_ptr_array_add(words, value != NULL && !is_value ? value : *word);
+    }
+    *argc = (int)words->len;
+    g_ptr_array_add(words, NULL);
+    *argv = (char **)words->pdata;
+}
+
 void tool_init(const struct tool_info *info, int *argc, char ***argv)
 {
     gboolean version = FALSE;
@@ -81,6 +133,7 @@ void tool_init(const struct tool_info *info, int *argc, char ***argv)
         g_option_context_add_main_entries(context, info->options, NULL);
     g_option_context_add_main_entries(context, shared, NULL);
 
+    detach_values(info->options, argc, argv);
     GError *error = NULL;
     bool parsed = g_option_context_parse(context, argc, argv, &error);
     g_option_context_free(context);

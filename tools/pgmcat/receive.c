@@ -145,6 +145,8 @@ static int ignore(struct receiver *receiver, const pgm_tsi_t *tsi, const char *w
         complain("ignoring %s: %s", address, why);
     }
     receiver->warned_of_others = true;
+    /* Or that source would hear that its whole stream was read. */
+    (void)pgm_ignore_source(receiver->sock, tsi);
     return GOING_ON;
 }
 
