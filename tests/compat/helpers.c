@@ -61,7 +61,7 @@ static void errors(void)
     printf("error => %d/%d %s\n", second->domain, second->code, second->message);
     pgm_clear_error(&second);
     pgm_clear_error(NULL);
-    SHOW(second == NULL);
+    printf("cleared => %d\n", second == NULL);
     for (int code = 0; code < 134; code++)
         printf("errno %d => %d %d\n", code, pgm_error_from_errno(code),
                pgm_error_from_eai_errno(EAI_SYSTEM, code));

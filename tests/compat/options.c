@@ -125,7 +125,8 @@ static void print_value(pgm_sock_t *sock, int option)
 static void read_all(const char *kind, const char *stage, const classic *self)
 {
     for (const struct option *option = options; option < options_end; option++) {
-        if (option->number == PGM_TXW_BYTES && !(self->roles & SENDS))
+        if ((option->number == PGM_TXW_BYTES || option->number == PGM_TXW_SQNS) &&
+            !(self->roles & SENDS))
             continue; /* see missing_window() */
         printf("%s of %s %s => ", option->name, stage, kind);
         print_value(self->sock, option->number);
