@@ -219,8 +219,8 @@ int pgm_send(pgm_sock_t *sock, const void *message, size_t length, size_t *sent)
 int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, bool is_one_message,
               size_t *sent);
 
-/* The same for socket buffers, each with pgm_pkt_offset() bytes reserved. The socket takes over
- * the caller's references. */
+/* The same for socket buffers, each with pgm_pkt_offset() bytes reserved. With NORMAL it has
+ * copied them, and dropped the caller's references. */
 int pgm_send_skbv(pgm_sock_t *sock, struct pgm_sk_buff_t **buffers, unsigned count,
                   bool is_one_message, size_t *sent);
 

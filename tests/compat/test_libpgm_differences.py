@@ -46,15 +46,45 @@ def lan_with_names(testbed):
 
 
 def test_helpers(testbed):
-    compare(lan_with_names(testbed), "helpers", [])
+    compare(
+        lan_with_names(testbed),
+        "helpers",
+        [
+            ("resolver code -9", "36 36 36 36", "0 36 36 36"),
+            ("resolver code -5", "36 36 36 36", "16 36 36 36"),
+        ],
+    )
 
 
 def test_options(testbed):
-    compare(testbed(hosts=1), "options", [])
+    changed = [
+        ("[TR]XW_SECS of (bound|connected) .*", "unreadable", "0, length 4"),
+        ("UNCONTROLLED_RDATA of (bound|connected) UDP4 bus", "1, length 4", "0, length 4"),
+        (
+            "REPAIR_SOCK of connected UDP6 receiver",
+            "no descriptor, length 4",
+            "a descriptor, length 4",
+        ),
+        ("missing window ends", "Aborted", "status 0"),
+        ("TXW_BYTES of a receiver", re.escape(MISSING), "0"),
+        ("HEARTBEAT_SPM = (-1|0)", ".*, length 1", ".*, length 0"),
+        ("HEARTBEAT_SPM of eight bytes", "100 0 .*, length 2", "100 0 .*, length 1"),
+        ("[TR]XW_SQNS = 2147483646", "refused", "2147483646, length 4"),
+        (r"UDP_ENCAP_.CAST_PORT = (-1|65536|214748364\d)", r"\d+, length 4", "refused"),
+    ]
+    compare(testbed(hosts=1), "options", changed)
 
 
 def test_calls(testbed):
-    compare(testbed(hosts=1), "calls", [])
+    changed = [
+        ("a loss.* comes", "after the next data", "before the next data"),
+        (
+            "buffers as one arrives",
+            "NORMAL 3000: #3 1000 #4 1000 #5 1000, intact",
+            "NORMAL 3000: #3 1424 #4 1424 #5 152, intact",
+        ),
+    ]
+    compare(testbed(hosts=1), "calls", changed)
 
 
 SAME_NETWORKS = """

@@ -8,7 +8,10 @@ from libpgm import results, unchanged
 @pytest.fixture(params=["service=off", "service=thread"])
 def lifecycle(request, testbed):
     bed = testbed(hosts=1)
-    env = {"PGM_OPTIONS": request.param}
+    env = {
+        "PGM_OPTIONS": request.param,
+        "G_SLICE": "always-malloc",
+    }  # GLib's caches look like leaks
     return lambda case: results(unchanged(bed, 1, "lifecycle", case, env=env))
 
 
@@ -17,7 +20,7 @@ def test_a_thousand_opens_and_closes_leak_nothing(lifecycle):
     assert growth["descriptors"] == 0
     assert growth["threads"] == 0
     assert growth["mappings"] < 10
-    assert growth["heap"] < 16 * 1000, "the smallest block, if leaked each time, would pass this"
+    assert growth["heap"] < 16_000, "one block leaked each time would be 32,000 bytes"
 
 
 def test_only_the_last_shutdown_closes_sockets(lifecycle):

@@ -25,19 +25,21 @@ SECOND_INTERFACE = """
     ip address add 10.88.0.1/24 dev eth1
     until ip link show eth1 | grep -q 'state UP'; do sleep 0.02; done
 """
+# libzmq opens the PGM socket in its own thread, after connect() has returned.
 ZEROMQ = """
-import sys, zmq
+import os, sys, time, zmq
 publisher = zmq.Context().socket(zmq.PUB)
 publisher.rate = int(sys.argv[2])
 publisher.linger = 0
 try:
     publisher.connect(sys.argv[1])
-    publisher.send(b"hello")
-    publisher.poll(100, zmq.POLLIN)
+    while os.system("ss -Hua 'sport = 5001' | grep -q ."):
+        time.sleep(0.01)
     print("connected")
 except zmq.ZMQError as error:
     print("refused:", error)
-publisher.context.destroy()
+publisher.close()
+publisher.context.term()
 """
 
 
@@ -123,6 +125,17 @@ def test_loopback_is_the_default_only_on_a_host_with_nothing_else(testbed):
     assert "only lo has an address" in alone.err
 
 
+def test_a_program_that_starts_before_its_link(testbed):
+    bed = testbed(hosts=2)
+    bed.sh(2, "ip link set eth0 down")
+    receiver = unchanged(bed, 2, "peer", "recv", "eth0;239.192.1.1", 20).wait_for("open")
+    bed.sh(
+        2, "ip link set eth0 up; until ip link show eth0 | grep -q 'state UP'; do sleep 0.02; done"
+    )
+    unchanged(bed, 1, "peer", "send", "eth0;239.192.1.1", 20)
+    assert "received 20" in receiver.finish().out
+
+
 def test_raw_mode_without_the_capability(testbed):
     bed = testbed(hosts=1)
     message = refusal(bed, "eth0;239.192.1.1", "raw", wrapper=NO_RAW_SOCKETS)
@@ -179,6 +192,6 @@ def test_a_negative_or_absurd_rate_is_named_in_the_log(testbed):
     for rate in (-5, -2_000_000):
         peer = unchanged(bed, 1, "peer", "both", "eth0;239.192.1.1", 5, f"rate={rate}").finish()
         assert str(rate) in peer.err
-    overflowed = zeromq(bed, "epgm://eth0;239.192.1.1:5001", rate=3_000_000)
+    overflowed = zeromq(bed, "epgm://eth0;239.192.1.1:5001", rate=20_000_000)
     assert "connected" in overflowed.out
-    assert str((3_000_000_000 - 2**32) // 8) in overflowed.err
+    assert str(20_000_000 * 1000 // 8 - 2**32) in overflowed.err
