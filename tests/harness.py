@@ -18,7 +18,7 @@ BIN = BUILD / "bin"
 TEST_BIN = BUILD / "tests" / "bin"
 COMPAT_LIB = BUILD / "lib" / "compat"
 SHARED = ROOT.parent / "shared"
-TIMEOUT = 30
+TIMEOUT = float(os.environ.get("PGMCAST_TEST_TIMEOUT", "30"))
 
 
 def skip(reason):

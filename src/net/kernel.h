@@ -160,6 +160,9 @@ bool pgm_groups_change(pgm_transport *self, const pgm_membership *request, pgm_e
 /* Joins again where an interface has a new index, or had the index `deleted` (UINT32_MAX: any). */
 void pgm_groups_renew(pgm_kernel *kernel, uint32_t deleted);
 
+/* Whether the socket asked for this multicast datagram on the interface with this index. */
+bool pgm_groups_admit(pgm_kernel *kernel, const pgm_incoming *datagram, uint32_t index);
+
 /* Whether the index is that of a path, or of an interface on which a group is joined. */
 bool pgm_groups_use_interface(const pgm_kernel *kernel, uint32_t index);
 bool pgm_groups_check_address(const pgm_kernel *kernel, const pgm_addr *group, pgm_error_t **error);

@@ -281,6 +281,16 @@ void pgm_groups_renew(pgm_kernel *kernel, uint32_t deleted)
     }
 }
 
+bool pgm_groups_admit(pgm_kernel *kernel, const pgm_incoming *datagram, uint32_t index)
+{
+    for (pgm_joined_group *joined = kernel->groups; joined; joined = joined->next)
+        if (joined->link.index == index && pgm_addr_same_host(&joined->group, &datagram->to))
+            return joined->is_in_kernel &&
+                   joined->filter.is_include ==
+                       (find_source(&joined->filter.sources, &datagram->from) != NULL);
+    return false;
+}
+
 bool pgm_groups_use_interface(const pgm_kernel *kernel, uint32_t index)
 {
     for (unsigned i = 0; i < kernel->public.path_count; i++)

@@ -129,9 +129,10 @@ static bool describe(pgm_kernel *kernel, pgm_input *input, struct mmsghdr *messa
         return pgm_relay_accept(kernel, datagram);
     if (kernel->config->unicast && kernel->config->can_send)
         pgm_routes_note(kernel, datagram);
-    /* IPv6 gives a member its group from every interface on which any socket has joined it. */
+    /* IPv6 gives a member its group from every interface on which any socket has joined it,
+     * and an unbound raw socket every group of the host. */
     if (kernel->family == AF_INET6 && pgm_addr_is_multicast(&datagram->to) &&
-        !pgm_groups_use_interface(kernel, interface)) {
+        !pgm_groups_admit(kernel, datagram, interface)) {
         kernel->stats->dropped_foreign++;
         return false;
     }

@@ -139,6 +139,16 @@ static void prepare_input(const pgm_kernel *kernel, int fd, int family)
         pgm_set_int_option(fd, SOL_SOCKET, SO_TIMESTAMPNS, 1);
 }
 
+static void prepare_raw_input(const pgm_kernel *kernel)
+{
+    const pgm_addr *address = kernel->public.addresses;
+    prepare_input(kernel, kernel->main_input.fd, kernel->family);
+    /* IPv6 heeds a raw socket's memberships only once that is bound. */
+    if (kernel->family == AF_INET6 && kernel->public.path_count == 1 && !kernel->config->unicast &&
+        address->scope == 0)
+        bind_to(kernel->main_input.fd, address, 0);
+}
+
 /* Port 0 is any. Multicast ports are shared, in both of the ways that other programs use. */
 static bool open_input(pgm_kernel *kernel, pgm_input *input, const pgm_addr *address, uint16_t port)
 {
@@ -256,7 +266,7 @@ static bool open_sender(pgm_kernel *kernel, unsigned index, pgm_error_t **error)
 bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error)
 {
     if (kernel->is_raw) {
-        prepare_input(kernel, kernel->main_input.fd, kernel->family);
+        prepare_raw_input(kernel);
     } else {
         pgm_sockets_close(kernel); /* what a failed bind left */
         if (!(kernel->config->unicast ? open_unicast_input : open_multicast_inputs)(kernel, error))
