@@ -48,6 +48,7 @@ typedef struct pgm_route {
 typedef struct pgm_input {
     int fd;
     uint16_t port;
+    bool hears_all_groups;
     uint32_t drops; /* the kernel's count, as last seen */
 } pgm_input;
 
@@ -91,6 +92,7 @@ typedef struct pgm_kernel {
     int monitor;          /* netlink: news of links and addresses */
     bool are_links_stale; /* there was news, but the interfaces could not be listed */
     pgm_joined_group *groups;
+    bool have_groups_changed; /* since the main input was last seen empty */
 
     pgm_route to_group;
     pgm_route recent_routes[PGM_RECENT_ROUTES];
@@ -142,6 +144,10 @@ bool pgm_sockets_bind(pgm_kernel *kernel, pgm_error_t **error);
 /* Sets what a program may still change between bind and connect: TTL, loop, TOS and buffers. */
 bool pgm_sockets_tune(pgm_kernel *kernel, pgm_error_t **error);
 void pgm_sockets_close(pgm_kernel *kernel);
+
+/* Has the kernel give an IPv4 socket every group of the host, to be filtered here. Then no packet
+ * is for just one socket of the port, and so none goes astray. */
+void pgm_input_hear_all_groups(pgm_input *input);
 bool pgm_set_int_option(int fd, int level, int name, int value);
 
 /* Points the path's multicast at its interface, as that is now. False with errno set. */

@@ -245,6 +245,7 @@ bool pgm_groups_change(pgm_transport *self, const pgm_membership *request, pgm_e
         !check_sources(kernel, only->items, only->count, error))
         return false;
 
+    kernel->have_groups_changed = true;
     pgm_link links[PGM_MAX_PATHS] = { kernel->paths[0].link, kernel->paths[1].link };
     unsigned count = self->path_count;
     if (request->interface != 0 && request->interface != links[0].index) {
@@ -270,6 +271,7 @@ bool pgm_groups_change(pgm_transport *self, const pgm_membership *request, pgm_e
 
 void pgm_groups_renew(pgm_kernel *kernel, uint32_t deleted)
 {
+    kernel->have_groups_changed = true;
     for (pgm_joined_group *joined = kernel->groups; joined; joined = joined->next) {
         const uint32_t index = if_nametoindex(joined->link.name);
         if (index != joined->link.index || deleted == index || deleted == UINT32_MAX)

@@ -101,6 +101,16 @@ static uint32_t read_controls(pgm_kernel *kernel, pgm_input *input, struct msghd
     return interface;
 }
 
+/* Multicast that was not asked for. IPv6 gives a member its group from every interface on which any
+ * socket has joined it. Over IPv4 it is left over from a group that was left, or else it was taken
+ * from a socket that has since bound the port with SO_REUSEPORT. */
+static void note_stray(pgm_kernel *kernel, pgm_input *input)
+{
+    kernel->stats->dropped_foreign++;
+    if (kernel->family == AF_INET && !input->hears_all_groups && !kernel->have_groups_changed)
+        pgm_input_hear_all_groups(input);
+}
+
 /* Returns false for a datagram that is not for the protocol. */
 static bool describe(pgm_kernel *kernel, pgm_input *input, struct mmsghdr *message,
                      pgm_incoming *datagram)
@@ -129,14 +139,10 @@ static bool describe(pgm_kernel *kernel, pgm_input *input, struct mmsghdr *messa
         return pgm_relay_accept(kernel, datagram);
     if (kernel->config->unicast && kernel->config->can_send)
         pgm_routes_note(kernel, datagram);
-    /* IPv6 gives a member its group from every interface on which any socket has joined it,
-     * and an unbound raw socket every group of the host. */
-    if (kernel->family == AF_INET6 && pgm_addr_is_multicast(&datagram->to) &&
-        !pgm_groups_admit(kernel, datagram, interface)) {
-        kernel->stats->dropped_foreign++;
-        return false;
-    }
-    return true;
+    if (!pgm_addr_is_multicast(&datagram->to) || pgm_groups_admit(kernel, datagram, interface))
+        return true;
+    note_stray(kernel, input);
+    return false;
 }
 
 static int read_messages(int fd, struct mmsghdr *messages, unsigned most)
@@ -175,6 +181,7 @@ static bool read_main_input(pgm_kernel *kernel, bool is_after_empty_spin)
         return false;
     }
     const bool more = read_input(kernel, &kernel->main_input, inbox->batch_slots);
+    kernel->have_groups_changed &= more;
     if (inbox->filled > 0) {
         const unsigned fit = BYTES_A_BATCH / (inbox->messages[inbox->filled - 1].msg_len + 1);
         inbox->batch_slots = fit < SLOTS ? fit : SLOTS;

@@ -149,18 +149,34 @@ static void prepare_raw_input(const pgm_kernel *kernel)
         bind_to(kernel->main_input.fd, address, 0);
 }
 
-/* Port 0 is any. Multicast ports are shared, in both of the ways that other programs use. */
+/* Linux has two ways to share a port, and OpenPGM uses SO_REUSEPORT alone. Among sockets bound that
+ * way, an IPv4 multicast packet that just one of them wants may be given to any of them. So a
+ * socket binds the other way if it can, and sets that flag afterwards only to let others in. */
+static bool bind_shared(pgm_input *input, const pgm_addr *address)
+{
+    pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    const bool is_bound = bind_to(input->fd, address, input->port);
+    pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEPORT, 1);
+    if (is_bound)
+        return true;
+    if (address->family == AF_INET && pgm_addr_is_unspecified(address))
+        pgm_input_hear_all_groups(input);
+    return bind_to(input->fd, address, input->port);
+}
+
+void pgm_input_hear_all_groups(pgm_input *input)
+{
+    input->hears_all_groups = pgm_set_int_option(input->fd, IPPROTO_IP, IP_MULTICAST_ALL, 1);
+}
+
+/* Port 0 is any. */
 static bool open_input(pgm_kernel *kernel, pgm_input *input, const pgm_addr *address, uint16_t port)
 {
     *input = (pgm_input){ .fd = open_udp(address->family), .port = port };
     if (input->fd < 0)
         return false;
     prepare_input(kernel, input->fd, address->family);
-    if (!kernel->config->unicast) {
-        pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEADDR, 1);
-        pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEPORT, 1);
-    }
-    if (bind_to(input->fd, address, port))
+    if (kernel->config->unicast ? bind_to(input->fd, address, port) : bind_shared(input, address))
         return true;
     const int reason = errno;
     pgm_close_descriptor(&input->fd);

@@ -153,7 +153,7 @@ def receiver(bed, host, where, **options):
 
 def lose(bed, host, percent, device="eth0"):
     """Drops that share of the UDP and PGM packets that reach a host."""
-    rule = f"meta l4proto {{ udp, 113 }} numgen random mod 100 < {percent} counter drop"
+    rule = f"meta l4proto {{ udp, 113 }} numgen random mod 100 <= {percent - 1} counter drop"
     return bed.nft(host, rule, device=device)
 
 

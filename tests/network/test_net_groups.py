@@ -17,6 +17,7 @@ from nodes import (
     opened,
     receiver,
     sender,
+    udp_data,
 )
 
 SSM_GROUPS = {4: "232.1.1.1", 6: "ff38::8000:1"}
@@ -50,10 +51,11 @@ def test_each_receiver_on_a_host_gets_its_own_group_only(testbed, scheme, versio
     bed = testbed(second_lan=bool(options))
     places = [endpoint(options, version, scheme, kind[version]) for kind in (GROUPS, OTHER_GROUPS)]
     listeners = [receiver(bed, 2, where) for where in places]
-    for count, where in zip((30, 50), places, strict=True):
-        sender(bed, 1, where).send(count)
-    listeners[1].gets(50)
-    assert listeners[0].gets(30).streams == 1
+    # The kernel spreads senders over the sockets of a port by a hash, so one might be lucky.
+    for where in places * 4:
+        sender(bed, 1, where).send(10)
+    listeners[1].gets(40)
+    assert [node.gets(40).streams for node in listeners] == [4, 4]
 
 
 @both_schemes
@@ -183,20 +185,34 @@ def test_every_nak_reaches_its_own_source_on_a_crowded_port(testbed, where, thir
     remote.gets(1300)
 
 
-@pytest.mark.parametrize("role", ["recv", "send"])
-def test_an_openpgm_source_gets_its_naks_beside_our_socket(testbed, role):
+def openpgm(bed, host, role, group=GROUP):
+    """Sends or checks 300 messages."""
     program = TEST_BIN / "interop_classic"
     if not program.exists():
         skip("interop_classic is not built: install libpgm-dev")
+    return bed.spawn(host, program, role, "epgm", f"{address(host)};{group}", 7500, 300)
+
+
+@pytest.mark.parametrize(("role", "count"), [("recv", 7), ("send", 1)])
+def test_an_openpgm_source_gets_its_naks_beside_our_sockets(testbed, role, count):
     bed = testbed()
-    opened(bed, 1, role, endpoint()).read()
-    arguments = ("epgm", f"{address(1)};{GROUP}", 7500, 300)
-    listener = bed.spawn(2, program, "recv", "epgm", f"{address(2)};{GROUP}", 7500, 300)
+    ours = [opened(bed, 1, role, endpoint()).read() for _ in range(count)]
+    listener = openpgm(bed, 2, "recv")
     bed.wait_joined(2, GROUP)
-    dropped = bed.nft(2, "udp dport 7500 @th,96,8 4 numgen inc mod 20 == 10 counter drop")
-    # Of the sockets that share a port, this makes the kernel choose ours in either role.
-    for _ in range(7 if role == "recv" else 0):
-        receiver(bed, 1, endpoint())
-    bed.spawn(1, program, "send", *arguments)
+    dropped = bed.nft(2, f"{udp_data()} numgen inc mod 20 == 10 counter drop")
+    openpgm(bed, 1, "send")
     listener.finish()
     assert dropped.packets() > 0
+    assert role == "recv" or ours[0].report().dropped_foreign > 0
+
+
+@pytest.mark.parametrize("is_ours_first", [True, False])
+def test_an_openpgm_receiver_of_another_group_shares_the_port(testbed, is_ours_first):
+    bed = testbed()
+    ours = [receiver(bed, 2, endpoint()) for _ in range(is_ours_first)]
+    theirs = openpgm(bed, 2, "recv", OTHER_GROUPS[4])
+    bed.wait_joined(2, OTHER_GROUPS[4])
+    ours += [receiver(bed, 2, endpoint(group=f"239.192.1.{last}")) for last in range(1, 6)]
+    openpgm(bed, 1, "send", OTHER_GROUPS[4])
+    theirs.finish()
+    assert [node.report().received for node in ours] == [0] * len(ours)

@@ -4,6 +4,7 @@ import time
 
 import pytest
 
+from harness import wait_until
 from nodes import (
     FOR_EVER,
     GROUP,
@@ -123,7 +124,7 @@ def test_source_filters_and_ttl_0_outlast_their_interface(testbed):
     bed.sh(1, "ip link delete eth0")
     replace_interface(bed, 1, "index 50")
     listener.gets_more(200)
-    assert "0x0a4d0001" in bed.sh(1, "cat /proc/net/mcfilter")
+    wait_until(lambda: "0x0a4d0001" in bed.sh(1, "cat /proc/net/mcfilter"), "the source filter")
     listener.close()
     goal = source.report().sent + 100
     source.until(lambda report: report.sent > goal, "more sending")
