@@ -79,7 +79,9 @@ def check_fields(table, ours, row):
             assert ours[key] == row[field + "v4"] + row[field + "v6"], (field, ours)
         else:
             value = int(ours[key], 16) if key == "bitmap" else ours[key]
-            assert value == int(row[field], 0), (field, ours)
+            # tshark 4.0 declares the timestamp 16 bits wide, and prints no more of it.
+            accepted = (value, value % 2**16) if key == "timestamp" else (value,)
+            assert int(row[field], 0) in accepted, (field, ours)
 
 
 def check_packet(ours, row):

@@ -25,8 +25,8 @@ class Capture:
         self.process.wait_for("listening on")
 
     def end(self):
-        """Waits until tcpdump has written all that came before a last frame of our own."""
-        self.bed.run(self.host, "bash", "-c", f"echo {END_MARK.decode()} >/dev/udp/{GROUP}/9")
+        """Waits until tcpdump has written all that came before a last frame from host 1."""
+        self.bed.run(1, "bash", "-c", f"echo {END_MARK.decode()} >/dev/udp/{GROUP}/9")
         wait_until(lambda: END_MARK in self.path.read_bytes(), "tcpdump to catch up")
         self.process.send_signal(signal.SIGINT)
         assert "\n0 packets dropped by kernel" in self.process.finish().err
@@ -39,13 +39,14 @@ class Capture:
         return path
 
 
-def transfer(bed, source="", receiver="", scheme="epgm", size=600_000):
-    """Sends a file from host 1 to all others."""
+def transfer(bed, source="", receiver="", size=600_000):
+    """Sends a file from host 1 to host 2."""
     original = bed.folder / "original"
     original.write_bytes(random.Random(1).randbytes(size))
-    address = f"{scheme}://eth0;{GROUP}:{PORT}?"
+    address = f"epgm://eth0;{GROUP}:{PORT}?"
     recv = bed.spawn(2, BIN / "pgmcat", "recv", address + (receiver or "ttl=16"))
-    bed.wait_joined(2, GROUP)
+    if not receiver:
+        bed.wait_joined(2, GROUP)
     bed.run(1, BIN / "pgmcat", "send", address + "rate=50Mbit" + source, original, "--receivers", 1)
     assert recv.finish().out_path.read_bytes() == original.read_bytes()
 
@@ -127,6 +128,17 @@ def test_loss_between_two_points_is_found_and_nowhere_else(testbed):
     assert (seen["gaps"], seen["missing"], seen["repaired"], seen["unrepaired"]) == (1, 20, 20, 0)
     assert [naker["address"] for naker in seen["nakers"]] == ["10.77.0.2"]
     assert c.summary(sender)["missing"] == 0
+
+
+def test_summary_follows_repair_by_parity(testbed):
+    bed = testbed(hosts=2)
+    rule = f"udp dport {PORT} @th,96,8 {{ 4, 6 }} @th,104,1 0 numgen inc mod 50 < 3 counter drop"
+    dropped = bed.nft(0, rule, "egress", "port2")
+    capture = Capture(bed, 2)
+    transfer(bed, "&fec=8+1")
+    seen = c.summary(capture.end())
+    assert seen["missing"] == seen["rebuilt"] + seen["repaired"] == dropped.packets()
+    assert seen["rebuilt"] > 0
 
 
 def test_live_capture_of_super_packets_on_a_healthy_network(testbed):
