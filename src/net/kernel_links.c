@@ -118,11 +118,17 @@ bool pgm_links_choose(pgm_kernel *kernel, uint32_t interface, const pgm_addr *ad
         !(pgm_interface_find(config->redundant, kernel->family, &second, error) &&
           add_path(kernel, &second, error)))
         return false;
-    if (!config->unicast && !((first.flags | second.flags) & IFF_UP)) {
+    /* libzmq aborts if bind fails, so a libpgm program waits for its link instead. */
+    if (config->is_endpoint && !config->unicast && !((first.flags | second.flags) & IFF_UP)) {
         errno = ENETDOWN;
         return pgm_kernel_fail(error, "interface %s is down; try: ip link set %s up", first.name,
                                kernel->paths[0].link.name);
     }
+    for (unsigned i = 0; i < self->path_count; i++)
+        if (!kernel->paths[i].is_up)
+            pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
+                    "interface %s is down or has no carrier; it is used once that changes",
+                    kernel->paths[i].link.name);
     kernel->is_local_only = is_named && (first.flags & IFF_LOOPBACK);
     g_strlcpy(self->interface_name, kernel->paths[0].link.name, sizeof self->interface_name);
     if (!config->is_endpoint && config->can_send && config->mtu > self->interface_mtu)

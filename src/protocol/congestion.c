@@ -22,6 +22,12 @@ enum {
 
 static void set_state(pgm_congestion_control *control, enum pgm_congestion_state state)
 {
+    const pgm_config *config = control->context->config;
+    const uint64_t limit = config->rate ? config->rate : config->total_rate;
+    const uint64_t fallback = pgm_max(config->fallback_rate, config->min_rate);
+    const bool has_fallen_back =
+        state == PGM_CONGESTION_NO_FEEDBACK && fallback > 0 && (limit == 0 || fallback < limit);
+    control->context->stats->rate_limit = has_fallen_back ? fallback : limit;
     control->context->stats->congestion_state = state;
     control->context->stats->congestion_window = control->acker ? (uint64_t)control->window : 0;
 }

@@ -4,7 +4,6 @@ import time
 
 import pytest
 
-from harness import wait_until
 from nodes import (
     FOR_EVER,
     GROUP,
@@ -124,7 +123,9 @@ def test_source_filters_and_ttl_0_outlast_their_interface(testbed):
     bed.sh(1, "ip link delete eth0")
     replace_interface(bed, 1, "index 50")
     listener.gets_more(200)
-    wait_until(lambda: "0x0a4d0001" in bed.sh(1, "cat /proc/net/mcfilter"), "the source filter")
+    stranger = sender(bed, 2, endpoint("loop=off"))
+    stranger.send(20).do("finish").close()
+    assert listener.gets_more().dropped_filtered == 0
     listener.close()
     goal = source.report().sent + 100
     source.until(lambda report: report.sent > goal, "more sending")
