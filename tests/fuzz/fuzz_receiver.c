@@ -1,0 +1,200 @@
+/* The receiver's state machine, fed by a source that says anything. Whatever comes, it must not
+ * crash, leak, spin or outgrow its memory, nor account for a packet twice. */
+#include "script.h"
+
+enum { SOURCES = 4, MAX_MESSAGE = 200000, MAX_MEMORY = 4 << 20 };
+
+typedef struct source {
+    uint32_t sqn;
+    uint32_t spm_sqn;
+    uint32_t first_sqn;
+    bool is_tracked;
+    uint32_t read_end; /* no message or loss may start below this */
+} source;
+
+typedef struct trial {
+    script input;
+    sim_world *world;
+    sim_peer *peer;
+    pgm_sock_t *sock;
+    bool is_ordered;
+    source sources[SOURCES];
+} trial;
+
+static const char *const choices[16] = {
+    "order=arrival", "budget=5ms",  "join=oldest",          "passive=on",
+    "flow=on",       "retries=2",   "receive-window=8",     "max-sources=2",
+    "silence=50ms",  "service=off", "peer-expiry=200ms",    "nak-backoff=1ms",
+    "join=live",     "evict=100ms", "receive-window=64KiB", "nak-data-wait=2ms",
+};
+
+static void send_data(trial *test, pgm_packet *packet, source *from, uint8_t form)
+{
+    static uint8_t payload[1400];
+    script *input = &test->input;
+    packet->sqn = form & 1 ? take_near(input, from->sqn) : from->sqn;
+    packet->trail = form & 2 ? take_near(input, packet->sqn) : from->first_sqn;
+    packet->payload_length = (uint16_t)(take_number(input) % 1300);
+    packet->is_private = (form & 0x0c) == 0x0c;
+    for (size_t i = 0; i < 6; i++)
+        payload[i] = packet->is_private ? take8(input) : 0;
+    packet->payload = payload;
+    if ((form & 0x0c) == 4) {
+        packet->has |= PGM_HAS_FRAGMENT;
+        packet->fragment.first_sqn = packet->sqn - take_number(input);
+        packet->fragment.total = packet->payload_length * take_number(input);
+    }
+    if (form & 0x10) {
+        const uint8_t extras = take8(input);
+        packet->flags = (uint8_t)(PGM_OPT_PARITY | (extras & PGM_OPT_VAR_PKTLEN));
+        packet->has =
+            (extras & 1 ? PGM_HAS_CURR_TGSIZE : 0U) | (extras & 2 ? PGM_HAS_PARITY_GRP : 0U) |
+            (extras & 4 ? PGM_HAS_CODED_FRAGMENT : 0U) | (extras & 8 ? PGM_HAS_CODED_BUNDLE : 0U);
+        packet->current_group_size = packet->parity_group = take_number(input);
+        packet->coded_fragment[12] = packet->coded_bundle = take8(input);
+    } else if (packet->type == PGM_ODATA && (int32_t)(packet->sqn - from->sqn) >= 0) {
+        from->sqn = packet->sqn + 1;
+    }
+    if (form & 0x20) {
+        packet->has |= PGM_HAS_PGMCC_DATA;
+        packet->pgmcc.address =
+            form & 0x40 ? sim_host_address(sim_peer_host(test->peer), AF_INET, 0) : (pgm_addr){ 0 };
+        packet->pgmcc.address.bytes[3] = form & 0x40 ? take8(input) : 0;
+    } else if (form & 0x40) {
+        packet->has |= form & 0x80 ? PGM_HAS_FIN : PGM_HAS_SYN;
+    }
+}
+
+static void send_spm(trial *test, pgm_packet *packet, source *from, uint8_t form)
+{
+    script *input = &test->input;
+    packet->sqn = form & 1 ? take_near(input, from->spm_sqn) : from->spm_sqn++;
+    packet->lead = take_near(input, from->sqn - 1);
+    packet->trail = form & 2 ? take_near(input, packet->lead) : from->first_sqn;
+    if (form & 4) {
+        packet->has |= PGM_HAS_SESSION;
+        const uint8_t traits = take8(input);
+        packet->session = (pgm_session){ .nonce = traits >> 6,
+                                         .age_ms = traits & 4 ? 100000 : 0,
+                                         .first_sqn = take_near(input, from->first_sqn),
+                                         .ambient_ms = traits & 8 ? 0 : 1000,
+                                         .crowd = traits & 16 ? 1000 : 1,
+                                         .duplicates = traits & 32 ? 900 : 16,
+                                         .flags = traits & 3 };
+    }
+    if (form & 8) {
+        packet->has |= PGM_HAS_PARITY_PRM;
+        packet->parity_group_size = take_number(input);
+        packet->parity_modes = take8(input) & 3;
+    }
+    packet->has |= (form & 0x10 ? PGM_HAS_JOIN : 0U) | ((form & 0x60) == 0x20 ? PGM_HAS_FIN : 0U) |
+                   ((form & 0x60) == 0x60 ? PGM_HAS_RST : 0U);
+    packet->join_min = form & 0x10 ? take_near(input, packet->trail) : 0;
+}
+
+static void send_packet(trial *test, uint8_t action)
+{
+    static const uint8_t types[] = { PGM_ODATA, PGM_ODATA, PGM_RDATA, PGM_SPM,
+                                     PGM_NCF,   PGM_NAK,   PGM_SPMR,  PGM_POLL };
+    source *from = &test->sources[action >> 6];
+    const uint8_t form = take8(&test->input);
+    pgm_packet packet = sim_peer_packet(test->peer, types[action & 7]);
+    packet.tsi.gsi.identifier[0] = action >> 6;
+    if (packet.type == PGM_ODATA || packet.type == PGM_RDATA) {
+        send_data(test, &packet, from, form);
+    } else if (packet.type == PGM_SPM) {
+        send_spm(test, &packet, from, form);
+    } else {
+        packet.sqn = take_near(&test->input, from->sqn);
+        packet.poll.round = form & 1;
+        packet.poll.backoff_us = form;
+        packet.flags = packet.type == PGM_NCF ? form & PGM_OPT_PARITY : 0;
+        if (packet.type == PGM_NCF && form & 1)
+            take_list(&test->input, &packet, from->sqn);
+    }
+    sim_peer_send(test->peer, NULL, &packet);
+}
+
+static void account_for(trial *test, const pgm_tsi_t *tsi, uint32_t sqn, uint64_t count)
+{
+    source *from = &test->sources[tsi->gsi.identifier[0] % SOURCES];
+    require(!test->is_ordered || !from->is_tracked || sqn - from->read_end <= INT32_MAX,
+            "a packet was accounted for twice");
+    from->read_end = sqn + (uint32_t)count;
+}
+
+static void check_event(trial *test)
+{
+    struct pgm_event event;
+    require(pgm_last_event(test->sock, &event), "a status with no event");
+    source *from = &test->sources[event.tsi.gsi.identifier[0] % SOURCES];
+    if (event.type != PGM_EVENT_LOSS) {
+        /* A restarted source numbers afresh, and shares its turn with the rest of the old one. */
+        from->is_tracked = event.type == PGM_EVENT_SOURCE_STARTED && from->read_end == 0;
+        from->read_end = event.sqn | !from->is_tracked;
+        return;
+    }
+    require(event.count > 0 && event.causes != 0, "an empty loss report");
+    if (!(event.causes & (PGM_LOSS_NO_SPM | PGM_LOSS_PASSIVE)))
+        account_for(test, &event.tsi, event.sqn, event.count);
+}
+
+static void read_some(trial *test, unsigned calls, bool is_classic)
+{
+    static uint8_t copy[MAX_MESSAGE];
+    for (; calls > 0; calls--) {
+        struct pgm_message messages[4];
+        struct pgm_msgv_t entry;
+        size_t count = 0;
+        const int status = is_classic
+                               ? pgm_recvmsg(test->sock, &entry, MSG_DONTWAIT, NULL, NULL)
+                               : pgm_recv_batch(test->sock, messages, 4, MSG_DONTWAIT, &count);
+        if (status == PGM_IO_STATUS_RESET || status == PGM_IO_STATUS_EVENT)
+            check_event(test);
+        else if (status != PGM_IO_STATUS_NORMAL)
+            return;
+        for (size_t i = 0; i < count; i++) {
+            require(messages[i].length <= MAX_MESSAGE, "a message over max-message");
+            memcpy(copy, messages[i].data, messages[i].length);
+            if (messages[i].index == 0)
+                account_for(test, &messages[i].tsi, messages[i].sqn, 1);
+        }
+        for (unsigned i = 0; is_classic && status == PGM_IO_STATUS_NORMAL && i < entry.msgv_len;
+             i++)
+            memcpy(copy, entry.msgv_skb[i]->data, entry.msgv_skb[i]->len);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+    trial test = { .input = { bytes, size }, .world = sim_new(1) };
+    char *options = take_options(
+        &test.input, "events=on&max-message=200000&max-memory=4MiB&receive-window=2MiB", choices);
+    test.is_ordered = !strstr(options, "arrival");
+    test.sock = sim_open(sim_add_host(test.world), options, PGM_RECEIVER);
+    test.peer = sim_add_peer(test.world, AF_INET);
+    g_free(options);
+    test.sources[1].sqn = test.sources[1].first_sqn = UINT32_MAX - 5;
+
+    for (int steps = 0; test.sock && test.input.left > 0 && steps < 200; steps++) {
+        const uint8_t action = take8(&test.input);
+        if ((action & 0x38) == 0x38)
+            read_some(&test, 1U << (action & 3) * 2, action & 4);
+        else if ((action & 0x38) == 0x30)
+            take_pause(&test.input, test.world);
+        else
+            send_packet(&test, action);
+        sim_peer_clear(test.peer);
+    }
+    sim_run_for(test.world, SIM_MS);
+    struct pgm_source_stats totals;
+    if (test.sock) {
+        pgm_get_source_totals(test.sock, &totals, sizeof totals);
+        require(totals.window_bytes <= MAX_MEMORY, "memory over max-memory");
+        read_some(&test, 1000, false);
+    }
+    end_script(test.world, test.peer);
+    return 0;
+}
