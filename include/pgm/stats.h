@@ -85,7 +85,8 @@ PGM_BEGIN_DECLS
     X(window_percent, GAUGE, "How full the receive window is") \
     X(missing, GAUGE, "Gaps under repair") \
     X(round_trip_us, GAUGE, "Smoothed time from NAK to answer") \
-    X(nak_backoff_us, GAUGE, "Present upper bound of the NAK back-off")
+    X(nak_backoff_us, GAUGE, "Present upper bound of the NAK back-off") \
+    X(history_gaps, COUNTER, "Gaps that were history, sent before this receiver joined")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \

@@ -57,12 +57,15 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
         const uint64_t lowest = pgm_sqn_unwrap((uint32_t)peer->held.lowest, end);
         start = lowest + MAX_HELD_SPAN > trail ? pgm_min(lowest, end) : end;
     }
+    const uint64_t live = start;
     if (was_listening_first(peer))
         start = pgm_min(start, first);
     else if (join == PGM_JOIN_OLDEST)
         start = pgm_min(start, trail);
     else if (join == PGM_JOIN_AUTO && spm->has & PGM_HAS_JOIN)
         start = pgm_min(start, pgm_max(pgm_sqn_unwrap(spm->join_min, end), trail));
+    if (!was_listening_first(peer))
+        peer->stats->history_gaps += live - start;
 
     begin(peer, start,
           start == first && !(peer->has_session && peer->session.flags & PGM_SESSION_WRAPPED));
@@ -75,8 +78,10 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
 void pgm_peer_join_without_spm(pgm_peer *peer)
 {
     uint64_t start = peer->held.lowest ? peer->held.lowest : pgm_sqn_origin(0);
-    if (peer->context->config->join == PGM_JOIN_OLDEST && peer->trail)
-        start = pgm_min(start, peer->trail);
+    if (peer->context->config->join == PGM_JOIN_OLDEST && peer->trail && peer->trail < start) {
+        peer->stats->history_gaps += start - peer->trail;
+        start = peer->trail;
+    }
     begin(peer, start, false);
     store_held(peer);
 }

@@ -110,7 +110,8 @@ void pgm_roster_note_data(pgm_roster *roster, size_t packets)
     fade_and_add(&roster->sent, packets, roster->context->now);
 }
 
-void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests)
+void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
+                         bool is_for_history)
 {
     const uint64_t now = roster->context->now;
     member->stats->naks++;
@@ -119,6 +120,9 @@ void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned reques
     roster->crowd_size += !pgm_link_is_chained(&member->in_crowd);
     pgm_chain_append(&roster->crowd, &member->in_crowd);
 
+    /* A late receiver asks for much, with no fault on its path. */
+    if (is_for_history)
+        return;
     const uint64_t own = fade_and_add(&member->asked, requests, now);
     const uint64_t all = fade_and_add(&roster->asked, requests, now);
     const uint64_t usual = (all - pgm_min(own, all)) / pgm_max(roster->crowd_size - 1, 1);

@@ -32,6 +32,7 @@ typedef struct pgm_member {
     struct pgm_receiver_stats *stats;
     uint64_t heard_at;
     uint64_t asked_at;
+    uint64_t history_end; /* what was sent before its first NAK */
     pgm_fading asked;
 
     pgm_request *requests;
@@ -66,7 +67,8 @@ void pgm_roster_free(pgm_roster *roster);
 pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const pgm_addr *from);
 
 /* These two feed the judgement of who is a crybaby. */
-void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests);
+void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
+                         bool is_for_history);
 void pgm_roster_note_data(pgm_roster *roster, size_t packets);
 
 /* How many receivers sent a NAK in the last ten seconds. */

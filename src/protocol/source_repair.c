@@ -159,7 +159,10 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);
     context->stats->repair_requests += requests;
-    pgm_roster_note_nak(&source->roster, member, requests);
+    if (member->stats->naks == 0)
+        member->history_end = source->sent_end;
+    pgm_roster_note_nak(&source->roster, member, requests,
+                        pgm_sqn_unwrap(nak->sqn, source->sent_end) < member->history_end);
 
     if (source->roster.crowd_size > 2 * pgm_max(source->spm.crowd, 1) ||
         (source->first_requests > 0 &&

@@ -88,7 +88,7 @@ def test_traffic_that_stops(testbed, is_snooping):
     else:
         cut = bed.nft(2, "udp dport 7500 counter drop", hook="input")
         wait_until(lambda: cut.packets() > 150, "a dozen rounds to be dropped")
-        cut.remove()
+        listener.send_signal(signal.SIGINT)
     sender.send_signal(signal.SIGINT)
 
     found = verdict(listener)

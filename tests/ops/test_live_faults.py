@@ -63,6 +63,17 @@ def test_a_healthy_stream_gets_no_alarm_and_a_probe_leaves_it_alone(testbed):
     assert sent["tsi"] == received["sources"][0]["tsi"]
 
 
+def test_a_late_receiver_that_fetches_history_gets_no_alarm(testbed):
+    bed = testbed(hosts=2)
+    sender = start(bed, 1, "send", "rate=10Mbit&history=on")
+    wait_for_socket(sender, lambda socket: socket["stats"]["data_packets_sent"] > 200)
+    receiver = start(bed, 2, "receive")
+    late = wait_for_socket(receiver, lambda s: s["received"]["stats"]["repairs_received"] > 200)
+    assert late["received"]["stats"]["history_gaps"] > 200
+    assert late["findings"] == []
+    assert sockets_of(sender.pid)[0]["findings"] == []
+
+
 def test_a_crybaby_is_named_first_and_its_own_host_blames_the_network(testbed):
     bed = testbed(hosts=4)
     for host, percent in ((2, 1), (3, 40), (4, 1)):

@@ -49,7 +49,7 @@ void source_subtract(struct pgm_source_stats *record, const struct pgm_source_st
 
 uint64_t source_missed(const struct pgm_source_stats *source)
 {
-    return gain(source->gaps, source->reordered);
+    return gain(source->gaps, source->reordered + source->history_gaps);
 }
 
 double source_missed_percent(const struct pgm_source_stats *source)

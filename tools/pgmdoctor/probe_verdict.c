@@ -67,7 +67,7 @@ static void judge_stop(patient *self, const probe_record *record, uint32_t round
     finding_cause(found,
                   "%s a switch does %s snooping with no querier, so nobody asks this host "
                   "to renew its membership and the switch forgets it.",
-                  record->is_cured_by_joining ? "That shows that"
+                  record->is_cured_by_joining ? "Almost surely,"
                                               : "Unless the sender was killed or a link failed,",
                   self->family == AF_INET ? "IGMP" : "MLD");
     finding_fix(found, "sudo ip link set BRIDGE type bridge mcast_querier 1  # on a Linux bridge; "

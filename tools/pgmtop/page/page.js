@@ -45,7 +45,7 @@ function measure(socket) {
     messages: out.messages_sent + into.messages_delivered || 0,
     repairsSent: out.repairs_sent || 0,
     repairsReceived: into.repairs_received + into.rebuilt_from_parity || 0,
-    missed: Math.max(into.gaps - into.reordered, 0) || 0,
+    missed: Math.max(into.gaps - into.reordered - into.history_gaps, 0) || 0,
     dropped: out.kernel_drops || 0,
     lost: into.packets_lost || 0,
   };
