@@ -274,19 +274,6 @@
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='engine.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
-    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
     <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -631,6 +618,19 @@
     </function-decl>
     <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
       <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='engine.c' language='LANG_C11'>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='version.c' language='LANG_C11'>
@@ -1064,7 +1064,7 @@
         <var-decl name='receive_buffer_wanted' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_source_stats' size-in-bits='3648' is-struct='yes' visibility='default' id='10409bed'>
+    <class-decl name='pgm_source_stats' size-in-bits='3712' is-struct='yes' visibility='default' id='10409bed'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tsi' type-id='502e120c' visibility='default'/>
       </data-member>
@@ -1151,6 +1151,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='3584'>
         <var-decl name='nak_backoff_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3648'>
+        <var-decl name='history_gaps' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1536' id='38d7011e'>
@@ -1389,31 +1392,6 @@
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
-    <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='6b2697b0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='5eea5d07'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='send.c' language='LANG_C11'>
     <class-decl name='pgm_iovec' size-in-bits='128' is-struct='yes' visibility='default' id='7d2f09fe'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1476,6 +1454,31 @@
     <function-decl name='pgm_flush' mangled-name='pgm_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_flush'>
       <parameter type-id='28730cfc'/>
       <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
+      <parameter type-id='28730cfc'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='6b2697b0'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
+      <parameter type-id='28730cfc'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='5eea5d07'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
+      <parameter type-id='28730cfc'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>
