@@ -122,8 +122,17 @@ static uint32_t packet_limit(uint64_t asked)
     return (uint32_t)(asked > 0 ? MIN(asked, PGM_MAX_WINDOW_PACKETS) : PGM_MAX_WINDOW_PACKETS);
 }
 
+/* libpgm reads back a window of seconds in packets, once bound. */
+static void note_libpgm_window(pgm_config *config, int sqns, uint64_t packets)
+{
+    config->libpgm.numbers[sqns - PGM_SEND_SOCK] = (int32_t)MIN(packets, INT32_MAX);
+}
+
 static char *size_windows(pgm_config *config)
 {
+    note_libpgm_window(config, PGM_TXW_SQNS, libpgm_send_window(config));
+    note_libpgm_window(config, PGM_RXW_SQNS, libpgm_receive_window(config));
+
     pgm_window_size send = config->window;
     pgm_window_size receive = config->receive_window;
     bool has_window = is_set(config, PGM_SO_WINDOW);

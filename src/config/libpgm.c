@@ -269,9 +269,10 @@ static int64_t get_int(const pgm_config *config, const pgm_libpgm_option *option
     case PGM_UNCONTROLLED_RDATA:
         return config->repair_rate == 0;
     case PGM_TXW_SQNS:
-        return replaced ? (int64_t)config->txw_packets : pgm_config_libpgm(config, PGM_TXW_SQNS);
     case PGM_RXW_SQNS:
-        return replaced ? (int64_t)config->rxw_packets : pgm_config_libpgm(config, PGM_RXW_SQNS);
+        if (!replaced)
+            return pgm_config_libpgm(config, option->number);
+        return option->number == PGM_TXW_SQNS ? config->txw_packets : config->rxw_packets;
     default:
         if (replaced && !is_window(option))
             return pgm_option_number(config, pgm_option_numbered(option->key));

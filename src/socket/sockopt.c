@@ -162,6 +162,8 @@ static bool get_window_bytes(pgm_sock_t *sock, const pgm_libpgm_option *option, 
     if (pgm_sock_stage(sock) == PGM_CREATED)
         return pgm_fail("%s is read after pgm_bind()", option->name);
     bool is_send = option->number == PGM_TXW_BYTES;
+    if (!(is_send ? config->can_send : config->can_receive))
+        return put_int(option->name, value, length, 0);
     uint64_t full = (uint64_t)(is_send ? config->txw_packets : config->rxw_packets) * config->mtu;
     uint64_t cap = is_send ? config->txw_bytes : config->rxw_bytes;
     return put_int(option->name, value, length, (int64_t)MIN(full, cap));

@@ -127,6 +127,7 @@ static void a_connected_socket_tells_what_it_uses(void **state)
     pgm_sock_t *sock = sim_open(host, "window=100&mtu=1000", PGM_SENDER);
     assert_non_null(sock);
     assert_int_equal(get_int(sock, PGM_TXW_BYTES), 100000);
+    assert_int_equal(get_int(sock, PGM_RXW_BYTES), 0);
     assert_int_equal(get_int(sock, PGM_ODATA_MAX_RTE), 1250000);
     assert_int_equal(get_int(sock, PGM_UDP_ENCAP_UCAST_PORT), SIM_PORT);
     assert_int_equal(get_int(sock, PGM_SEND_ONLY), 1);

@@ -243,6 +243,7 @@ static void a_classic_socket_needs_each_required_option(void **state)
     assert_true(set(PGM_TXW_SECS, 3, false) && set(PGM_TXW_MAX_RTE, 150000, false));
     assert_true(pgm_config_finish(&config, NULL));
     assert_true(config.txw_packets == 300 && config.total_rate == 150000);
+    assert_int_equal(get(PGM_TXW_SQNS), 300);
 }
 
 static void the_environment_wins_over_the_program(void **state)
