@@ -39,6 +39,7 @@ def lan_with_names(testbed):
     replace_files(
         bed,
         nsswitch_conf="hosts: files\nnetworks: files\n",
+        networks="lan 10.77.0.0\n",
         hosts=f"127.0.0.1 localhost\n10.77.0.1 me {host_name}\n10.77.0.2 other\nfd77::1 me6\n"
         "239.5.5.5 quotes quotes.example\nff08::5 quotes6\n",
     )
@@ -111,6 +112,7 @@ def test_network_strings(testbed):
     refused = f"error {IF}/{NODEV}"
     changed = [
         ("lo;239.1.1.1", refused, usual("lo", "127.0.0.1", "239.1.1.1")),
+        ("lan", refused, usual("eth0", "10.77.0.1", "239.192.0.1")),
         ("10.0.0.0/8", refused, usual("eth0", "10.77.0.1", "239.192.0.1")),
         ("fe80::1", refused, usual("eth0", "fe80::1%eth0", "ff08::1")),
         ("eth0;ff08::1", usual("eth0", "none", "ff08::1"), usual("eth0", "fd77::1", "ff08::1")),
