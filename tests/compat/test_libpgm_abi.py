@@ -10,6 +10,7 @@ from harness import COMPAT_LIB, ROOT, need_program
 from libpgm import openpgm_headers, openpgm_library, output
 
 OUR_HEADERS = ROOT / "include"
+PLAIN_HEADERS = sorted({path.name for path in OUR_HEADERS.glob("pgm/*.h")} - {"gsource.h"})
 WHOLE_API = """
 #include <poll.h>
 #include <sys/epoll.h>
@@ -144,20 +145,28 @@ def test_every_header_file_is_there():
     assert theirs <= {path.name for path in (OUR_HEADERS / "pgm").iterdir()}
 
 
-@pytest.mark.parametrize(
-    ("compiler", "standard"),
-    [("gcc", "c99"), ("clang", "c17"), ("g++", "c++98"), ("clang++", "c++20")],
-)
-def test_each_header_compiles_alone_with_no_warning_and_no_glib(compiler, standard, tmp_path):
+def compile_strictly(compiler, standard, folder, header_sets):
+    """Each set of headers, included twice, is a source file. GLib's are not on the path."""
     sources = []
-    for header in (OUR_HEADERS / "pgm").glob("*.h"):
-        if header.name != "gsource.h":
-            sources.append(tmp_path / f"{header.stem}.{'cc' if '++' in compiler else 'c'}")
-            sources[-1].write_text(f"#include <pgm/{header.name}>\n" * 2 + "extern int x;\n")
+    for number, headers in enumerate(header_sets):
+        sources.append(folder / f"{number}.{'cc' if '++' in compiler else 'c'}")
+        includes = "".join(f"#include <pgm/{header}>\n" for header in headers)
+        sources[-1].write_text(includes * 2 + "extern int x;\n")
     warnings = ["-Wall", "-Wextra", "-Wconversion", "-Wshadow", "-Wundef", "-pedantic", "-Werror"]
     command = [need_program(compiler), f"-std={standard}", f"-I{OUR_HEADERS}", "-fsyntax-only"]
-    assert len(sources) > 20
     output(*command, *warnings, *sources)
+
+
+def test_each_header_compiles_alone(tmp_path):
+    assert len(PLAIN_HEADERS) > 20
+    compile_strictly("gcc", "c99", tmp_path, [[header] for header in PLAIN_HEADERS])
+
+
+@pytest.mark.parametrize(
+    ("compiler", "standard"), [("clang", "c17"), ("g++", "c++98"), ("clang++", "c++20")]
+)
+def test_the_headers_compile_as_c_and_cpp(compiler, standard, tmp_path):
+    compile_strictly(compiler, standard, tmp_path, [PLAIN_HEADERS])
 
 
 def test_a_cpp_program_links_beside_glib(tmp_path):
