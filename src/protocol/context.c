@@ -39,6 +39,14 @@ void pgm_packet_begin(const pgm_context *context, pgm_packet *packet, uint8_t ty
     packet->list_length = 0;
 }
 
+unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet)
+{
+    const size_t option_heads = 8; /* OPT_LENGTH and the list's own */
+    const size_t used = context->ip_overhead + pgm_packet_header_size(packet) + option_heads;
+    const size_t room = context->config->mtu - pgm_min(context->config->mtu, used);
+    return 1 + (unsigned)pgm_min(room / sizeof(uint32_t), PGM_MAX_NAK_LIST);
+}
+
 void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
               uint8_t flags)
 {

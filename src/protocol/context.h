@@ -56,6 +56,10 @@ double pgm_random_fraction(pgm_context *context);
 void pgm_packet_begin(const pgm_context *context, pgm_packet *packet, uint8_t type,
                       const pgm_tsi_t *source);
 
+/* How many requests a NAK or NCF, whose list is not yet marked in `has`, can carry within the MTU.
+ */
+unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet);
+
 /* Queues a packet that has no payload, for `to` or, if that is NULL, the group. A full outbox
  * drops it, as a network might. */
 void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,

@@ -224,8 +224,8 @@ static void send_list(pgm_peer *peer, request_list *list)
 
 static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, uint8_t flags)
 {
-    if (list->count > 0 && (list->count > PGM_MAX_NAK_LIST || list->nak.flags != flags ||
-                            (flags && !peer->has_session)))
+    if (list->count > 0 && (list->count >= pgm_request_limit(peer->context, &list->nak) ||
+                            list->nak.flags != flags || (flags && !peer->has_session)))
         send_list(peer, list);
     if (list->count++ > 0) {
         list->nak.list[list->count - 2] = (uint32_t)request;

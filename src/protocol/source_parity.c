@@ -63,7 +63,7 @@ static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, 
     }
     memcpy(packet.coded_fragment, symbol.meta, PGM_META_FRAGMENT_SIZE);
     packet.coded_bundle = symbol.meta[PGM_META_BUNDLE];
-    packet.parity_group = index / k;
+    packet.parity_group = index >> __builtin_ctz(k);
     packet.current_group_size = group->count;
     packet.has = (group->has_fragments ? PGM_HAS_CODED_FRAGMENT : 0U) |
                  (group->has_bundles ? PGM_HAS_CODED_BUNDLE : 0U) |

@@ -27,7 +27,8 @@ static void confirm_later(pgm_source *source, const pgm_packet *nak, uint32_t sq
     pgm_context *context = source->context;
     pgm_packet *ncf = &source->ncf;
     const uint8_t flags = nak->flags & PGM_OPT_PARITY;
-    if (source->ncf_count > PGM_MAX_NAK_LIST || ncf->flags != flags)
+    if (source->ncf_count > 0 &&
+        (source->ncf_count >= pgm_request_limit(context, ncf) || ncf->flags != flags))
         pgm_repair_confirm(source);
     if (source->ncf_count == 0) {
         pgm_packet_begin(context, ncf, PGM_NCF, &context->tsi);

@@ -129,7 +129,9 @@ static void shut_down(pgm_sock_t *sock, bool flush)
 
 bool pgm_close(pgm_sock_t *sock, bool flush)
 {
-    if (sock && sock->generation != pgm_process_generation) {
+    if (!sock)
+        return pgm_fail("the socket is NULL");
+    if (sock->generation != pgm_process_generation) {
         /* The parent's threads may have been anywhere in it, so its memory is left alone. */
         pgm_registry_remove(sock);
         release_kernel_objects(sock);

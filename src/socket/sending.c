@@ -106,7 +106,8 @@ static void flush_batch(pgm_send_call *call, size_t run, bool expects_more)
     const uint64_t started = sock->context.now;
     if (expects_more)
         pgm_sock_put_off_timer(sock, started + batcher->kernel_time + batcher->kernel_time / 4);
-    pgm_sock_transmit(sock, expects_more && unsent > run ? unsent - unsent % run : unsent);
+    pgm_sock_transmit(sock,
+                      expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent);
     pgm_sock_read_clock(sock);
     pgm_batcher_flushed(batcher, started, sock->context.now, run);
     /* Paced by nothing but the kernel, a program without batching is as busy as one with it. */

@@ -75,6 +75,13 @@ TEST(a_burst_of_loss_is_asked_for_in_lists)
     assert_at_most(done->naks.packets, done->repairs.packets / 10);
 }
 
+TEST(lists_fit_a_small_mtu)
+{
+    const run *done = simulate("--receivers 1 --messages 2000 --size 100 --options mtu=200 "
+                               "--at 50ms+50ms:r1:cut --expect-all");
+    assert_at_least(done->repairs.packets, 200);
+}
+
 TEST(a_hundred_receivers_share_a_loss)
 {
     const run *done = simulate("--receivers 100 --messages 600 --size 100 --interval 5ms "
@@ -132,6 +139,7 @@ int main(void)
         SIM_TEST(duplication_causes_no_storm),
         SIM_TEST(jitter_causes_no_naks),
         SIM_TEST(a_burst_of_loss_is_asked_for_in_lists),
+        SIM_TEST(lists_fit_a_small_mtu),
         SIM_TEST(a_hundred_receivers_share_a_loss),
         SIM_TEST(a_thousand_receivers_share_a_loss),
         SIM_TEST(a_thousand_receivers_that_join_at_once_share_an_spm),
