@@ -39,7 +39,7 @@ def lan_with_names(testbed):
     replace_files(
         bed,
         nsswitch_conf="hosts: files\nnetworks: files\n",
-        networks="lan 10.77.0.0\nfeed 239.6.6.6\n",
+        networks="feed 239.6.6.6\n",
         hosts=f"127.0.0.1 localhost\n10.77.0.1 me {host_name}\n10.77.0.2 other\nfd77::1 me6\n"
         "239.5.5.5 quotes quotes.example\nff08::5 quotes6\n",
     )
@@ -94,7 +94,7 @@ SAME_NETWORKS = """
     10.77.0.1 10.77.0.0 10.77.0 10.77 10.77.0.0/24 10.77/16 10.77.0.5/24 127.0.0.1;239.1.1.1
     10.77.0.0/24;239.1.1.1,239.1.1.2;239.1.1.3 fd77::1 [fd77::1];[ff08::2] fd77::/64 fd77::
     [fd77::/64] fe80::1%eth0 localhost me me6 quotes quotes.example eth0;quotes me6;quotes6
-    lan feed lan;feed eth0;239.1.1 eth0;239.001.001.010
+    feed eth0;feed eth0;239.1.1 eth0;239.001.001.010
     10.77.0.2 10 10.77.0.0/33 0.0.0.0 :: other eth9 ETH0 eth0! eth0,lo;239.1.1.1 eth0;nothing
     eth0;me eth0;10.77.0.2 eth0;255.255.255.255 eth0;239.1.1.1:75 eth0;239.1.1.256
     eth0;239.1.1.1,,239.1.1.2 eth0;239.1.1.1;239.1.1.2,239.1.1.3
