@@ -211,12 +211,11 @@ def test_a_group_that_is_not_multicast_fails_zmq_connect(testbed, group):
 
 def test_a_rate_that_overflows_in_libzmq_is_named_and_survived(testbed):
     bed = testbed(hosts=2)
-    subscriber = subscribe(bed, 2, endpoint(), "--rate=3000000")
-    publisher = start(bed, 1, "pub", endpoint(), "--rate=3000000", "--count=100")
+    subscriber = subscribe(bed, 2, endpoint(), "--rate=20000000")
+    publisher = start(bed, 1, "pub", endpoint(), "--rate=20000000", "--count=100")
     subscriber.wait_for("reached 100.")
     end(publisher, subscriber)
-    overflowed = int((3_000_000_000 - 2**32) / 8)
-    assert str(overflowed) in publisher.out + publisher.err
+    assert re.search(r"-\d{9,}, a rate that overflowed", publisher.err)
 
 
 def test_raw_mode_without_the_capability_points_to_epgm(testbed):
