@@ -2,6 +2,8 @@
 #include "wire/bundle.h"
 #include "wire/checksum.h"
 
+#include <pgm/ext.h>
+
 /* What one peer may post in a run, NAKs aside. */
 enum { OUTBOX_MARGIN = 8 };
 
@@ -219,6 +221,31 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         return;
     }
     lend_message(receiver);
+}
+
+size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
+{
+    pgm_item *item = &receiver->item;
+    const size_t count = item->bundled ? pgm_min(item->bundled - item->index, capacity) : 1;
+    const pgm_tsi_t tsi = item->tsi;
+    const uint32_t sqn = (uint32_t)item->message.first_sqn;
+    const uint64_t arrival_ns = item->message.arrival_ns;
+    const uint8_t *data = item->data;
+    size_t length = item->length;
+    uint32_t index = item->index;
+    for (size_t i = 0;; index++) {
+        views[i] = (struct pgm_message){ data, length, tsi, sqn, index, arrival_ns, 0 };
+        if (++i == count)
+            break;
+        data += length + PGM_BUNDLE_PREFIX;
+        length = pgm_bundle_read_prefix(data - PGM_BUNDLE_PREFIX);
+    }
+    item->data = data;
+    item->length = length;
+    item->index = index;
+    item->peer->stats->messages_delivered += count - 1;
+    pgm_receiver_consume(receiver);
+    return count;
 }
 
 bool pgm_receiver_flatten(pgm_receiver *receiver)

@@ -74,6 +74,11 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver);
 pgm_item *pgm_receiver_peek(pgm_receiver *receiver);
 void pgm_receiver_consume(pgm_receiver *receiver);
 
+/* Consumes the item, a message in one piece, and as much of the rest of its bundle as fits.
+ * Returns how many views it wrote: at least one. */
+struct pgm_message;
+size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views, size_t capacity);
+
 /* Sets the peeked message's `data`. False when out of memory. */
 bool pgm_receiver_flatten(pgm_receiver *receiver);
 

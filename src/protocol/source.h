@@ -128,6 +128,10 @@ void pgm_source_free(pgm_source *source);
  * enter in parts: offering it again goes on with it, and offering another abandons it. */
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length);
 
+/* A short cut for offering many: adds leading messages to the open bundle for as long as that is
+ * all there is to do, and returns how many. Call it straight after an offer was admitted. */
+size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count);
+
 /* Whether the next packet would be admitted. Sets resume_at if not. */
 pgm_admission pgm_source_gate(pgm_source *source);
 

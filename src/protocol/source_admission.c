@@ -88,6 +88,36 @@ static void close_full_bundle(pgm_source *source)
     pgm_source_close_bundle(source);
 }
 
+/* With no room for even half of another such message, a bundle need not wait for one. */
+static bool is_nearly_full(size_t used, size_t size, size_t length)
+{
+    return used + PGM_BUNDLE_PREFIX + length > size + length / 2;
+}
+
+size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count)
+{
+    if (!source->bundle.packet)
+        return 0;
+    uint8_t *payload = pgm_tx_payload(source->bundle.packet);
+    const size_t size = source->bundle.size;
+    size_t used = source->bundle.length;
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        const size_t length = messages[taken].iov_len;
+        const size_t after = used + PGM_BUNDLE_PREFIX + length;
+        if (!messages[taken].iov_base || length > size || after > size ||
+            is_nearly_full(after, size, length))
+            break;
+        pgm_bundle_write_prefix(payload + used, length);
+        memcpy(payload + used + PGM_BUNDLE_PREFIX, messages[taken].iov_base, length);
+        used = after;
+    }
+    source->bundle.length = used;
+    source->bundle.count += taken;
+    source->context->stats->messages_sent += taken;
+    return taken;
+}
+
 static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length,
                                    bool is_gated)
 {
@@ -113,7 +143,7 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
     source->bundle.length += needed;
     source->bundle.count++;
     source->context->stats->messages_sent++;
-    if (source->bundle.length + needed > source->bundle.size + length / 2)
+    if (is_nearly_full(source->bundle.length, source->bundle.size, length))
         close_full_bundle(source);
     return PGM_ADMITTED;
 }

@@ -27,13 +27,7 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
     size_t taken = 0;
     for (const pgm_item *item; taken < capacity && (item = pgm_receive_peek(sock)) &&
                                (item->data || pgm_receiver_flatten(sock->receiver));) {
-        messages[taken++] = (struct pgm_message){ .data = item->data,
-                                                  .length = item->length,
-                                                  .tsi = item->tsi,
-                                                  .sqn = (uint32_t)item->message.first_sqn,
-                                                  .index = item->index,
-                                                  .arrival_ns = item->message.arrival_ns };
-        pgm_receiver_consume(sock->receiver);
+        taken += pgm_receiver_hand_over(sock->receiver, messages + taken, capacity - taken);
     }
     *count = taken;
     return pgm_receive_end(sock, taken > 0 ? status : fail_for_memory(NULL));

@@ -33,6 +33,7 @@ static int send_each(pgm_send_call *call, const struct pgm_iovec *messages, size
                                : pgm_refuse("a message is NULL");
         if (status != PGM_IO_STATUS_NORMAL)
             return status;
+        *done += pgm_source_extend_bundle(call->sock->source, message + 1, count - *done - 1);
     }
     return PGM_IO_STATUS_NORMAL;
 }

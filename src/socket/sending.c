@@ -80,7 +80,8 @@ static size_t run_length(const pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
     const size_t size = source->headroom + pgm_txw_get(&source->txw, source->txw.end - 1)->length;
-    return pgm_clamp(MAX_RUN_BYTES / size, 1, pgm_min(sock->config.burst, MAX_RUN_PACKETS));
+    return pgm_clamp(MAX_RUN_BYTES / (uint32_t)size, 1,
+                     pgm_min(sock->config.burst, MAX_RUN_PACKETS));
 }
 
 static void look_at_network(pgm_send_call *call, bool is_busy)

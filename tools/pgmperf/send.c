@@ -43,7 +43,10 @@ static uint64_t send_batch(struct sender *sender, struct link *link, uint32_t *s
         const struct message message = { *sequence + (uint32_t)i, sender->next_buffer, MESSAGE_DATA,
                                          due + i * settings->interval };
         batch[i].iov_base = sender->buffers + sender->next_buffer * sender->stride;
-        batch[i].iov_len = message_length(message.sequence, settings->smallest, settings->largest);
+        batch[i].iov_len =
+            settings->smallest == settings->largest
+                ? settings->largest
+                : message_length(message.sequence, settings->smallest, settings->largest);
         message_stamp(batch[i].iov_base, batch[i].iov_len, &message);
         bytes += batch[i].iov_len;
         if (++sender->next_buffer == sender->buffer_count)

@@ -119,7 +119,7 @@ class Lan:
         # The LAN lasts until cat's input closes, which it does however this process ends.
         holder = [script, *flags.split(), "sh", "-c", "echo listening >&2; exec cat"]
         self._holder = Program(
-            ["taskset", "-c", RECEIVER_CPU, *holder],
+            holder,
             {"TESTBED_SHARE_PIDS": "1", "PGMCAST_BUILD": str(BUILD)},
         ).listening()
 
