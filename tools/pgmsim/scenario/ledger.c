@@ -287,14 +287,17 @@ static uint64_t enter_loss(ledger_book *book, ledger_stream *stream, const struc
         *taken_at(entry, i) = LOST;
         messages += packet_at(stream, i)->message_count;
     }
-    if (!problem)
+    /* Only an SPM tells a receiver that it missed the start, and that may come after data. */
+    const bool is_of_the_start = entry->lowest != NONE && position + loss->count <= entry->lowest;
+    if (!problem && !is_of_the_start)
         problem = check_turn(book, entry, position);
     if (problem) {
         breach(book, stream, loss->sqn, problem);
         return 0;
     }
     entry->lowest = MIN(entry->lowest, position);
-    entry->next = position + (uint32_t)loss->count;
+    if (!is_of_the_start)
+        entry->next = position + (uint32_t)loss->count;
     return messages;
 }
 
