@@ -29,7 +29,8 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
     timing->caution /= 4;
 }
 
-/* An answer to a repeated request cannot be timed, so the timeout grows until one comes in time. */
+/* An answer to a repeated request cannot be timed, so the timeout grows until one comes in time.
+ * It passes the usual patience only while repairs show that the path is long, and not dead. */
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
 {
     timing->timeout =

@@ -17,6 +17,7 @@ typedef struct pgm_nak_timing {
     uint64_t reordering; /* how late original data has come */
     double spread;       /* grows while the source hears duplicate NAKs */
     uint32_t crowd;
+    bool had_repair; /* since the last time-out */
 } pgm_nak_timing;
 
 void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config);

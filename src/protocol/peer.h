@@ -64,6 +64,8 @@ struct pgm_peer {
         uint64_t tickets;
         uint64_t served_ticket;
         uint64_t served_at;       /* when a repair last filled a gap of ours */
+        uint64_t backlog_found_at; /* the oldest gap that was repaired lately, and when */
+        uint64_t backlog_served_at;
         uint64_t repair_heard_at; /* anyone's */
         uint64_t probe_sqn;       /* the request being timed */
         uint64_t probe_at;

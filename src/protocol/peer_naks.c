@@ -6,6 +6,7 @@
 #define PASSIVE_PARITY_WAIT PGM_SECOND
 #define SPM_WAIT (10 * PGM_SECOND)
 #define QUEUE_WAIT (30 * PGM_SECOND) /* in a source's queue that is seen to move */
+#define BACKLOG_MEMORY (500 * PGM_MS)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 #define PATH_LAG (50 * PGM_MS)
@@ -39,6 +40,23 @@ static void note_answer(pgm_peer *peer, uint64_t sqn)
     peer->naks.probe_sqn = 0;
 }
 
+/* Receivers' queues take turns at the source, so it may serve a backlog in any order. */
+static bool is_backlog_moving(const pgm_peer *peer, const pgm_gap *gap)
+{
+    return peer->naks.backlog_found_at <= gap->found_at &&
+           peer->context->now < peer->naks.backlog_served_at + BACKLOG_MEMORY;
+}
+
+static void note_backlog_served(pgm_peer *peer, const pgm_gap *gap)
+{
+    const uint64_t now = peer->context->now;
+    if (gap->found_at > peer->naks.backlog_found_at &&
+        now < peer->naks.backlog_served_at + BACKLOG_MEMORY / 2)
+        return;
+    peer->naks.backlog_found_at = gap->found_at;
+    peer->naks.backlog_served_at = now;
+}
+
 void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
 {
     const uint64_t elapsed = peer->context->now - gap->found_at;
@@ -52,6 +70,7 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
     if (!(flags & PGM_SKB_REPAIR))
         return;
     note_answer(peer, gap->sqn);
+    note_backlog_served(peer, gap);
     pgm_nak_timing_repaired(&peer->naks.timing);
     peer->naks.served_ticket = pgm_max(peer->naks.served_ticket, gap->ticket);
     peer->naks.served_at = peer->context->now;
@@ -182,7 +201,8 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
         pgm_nak_timing_timed_out(&peer->naks.timing);
         peer->naks.probe_sqn = 0;
     }
-    const bool is_free = may_be_queued && peer->naks.repair_heard_at > since;
+    const bool is_free = (may_be_queued || is_backlog_moving(peer, gap)) &&
+ peer->naks.repair_heard_at > since;
     if (!is_free && lacks_ncf && ++gap->ncf_tries > context->config->ncf_retries) {
         /* Nobody answers, so what waits behind for a placeholder need not wait as long again. */
         if (peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)
