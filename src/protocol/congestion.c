@@ -172,7 +172,9 @@ static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uin
 
     /* Repairs have no ACKs, so they are paced by what the window says of the path. */
     const double pace = 2e6 * control->window / (double)pgm_max(control->round_trip.smoothed, 1);
-    pgm_bucket_set_rate(&control->repairs, (uint64_t)pace + 1);
+    const pgm_config *config = control->context->config;
+    const uint64_t floor = config->congestion == PGM_FOLLOW_TO_FLOOR ? config->min_rate : 0;
+    pgm_bucket_set_rate(&control->repairs, pgm_max((uint64_t)pace, floor / config->mtu) + 1);
 }
 
 void pgm_congestion_feedback(pgm_congestion_control *control, pgm_member *member,

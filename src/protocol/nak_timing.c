@@ -33,8 +33,10 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
  * It passes the usual patience only while repairs show that the path is long, and not dead. */
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
 {
-    timing->timeout =
-        pgm_min(timing->timeout * 3 / 2, pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed));
+    const uint64_t usual = pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed);
+    const uint64_t limit = timing->had_repair ? MAX_TIMEOUT : pgm_max(usual, timing->timeout);
+    timing->timeout = pgm_min(timing->timeout * 3 / 2, limit);
+    timing->had_repair = false;
 }
 
 void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness)
@@ -44,6 +46,7 @@ void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness)
 
 void pgm_nak_timing_repaired(pgm_nak_timing *timing)
 {
+    timing->had_repair = true;
     timing->reordering -= (timing->reordering + 63) / 64;
 }
 

@@ -12,6 +12,8 @@
 #define PATH_LAG (50 * PGM_MS)
 #define PATH_MEMORY (2 * PGM_SECOND)
 
+enum { TRIES_BEFORE_OVERFLOW = 12 };
+
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
     pgm_packet nak;
@@ -184,6 +186,14 @@ static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
     return gap && gap->deadline <= peer->context->now ? gap : NULL;
 }
 
+/* True if what a full window turned away cannot be asked for until this gap is out of the way. */
+static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const pgm_rxw *window = &peer->window;
+    return gap->sqn == window->next && window->scanned < peer->overflow_end &&
+           !pgm_rxw_has_room(window, window->scanned);
+}
+
 /* *deadline is the end of the back-off that this round's retries share, or 0 until drawn. */
 static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
 {
@@ -193,7 +203,10 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
         context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
     const bool may_be_queued =
         gap->ticket > peer->naks.served_ticket && context->now < gap->found_at + QUEUE_WAIT;
-    if (may_be_queued && peer->naks.served_at > since) {
+    const bool is_in_slow_queue = !lacks_ncf && gap->ticket > peer->naks.served_ticket &&
+                                  context->now > gap->found_at + 2 * BACKLOG_MEMORY &&
+                                  is_backlog_moving(peer, gap);
+    if ((may_be_queued && peer->naks.served_at > since) || is_in_slow_queue) {
         await(peer, gap, gap->state);
         return;
     }
@@ -201,8 +214,8 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
         pgm_nak_timing_timed_out(&peer->naks.timing);
         peer->naks.probe_sqn = 0;
     }
-    const bool is_free = (may_be_queued || is_backlog_moving(peer, gap)) &&
- peer->naks.repair_heard_at > since;
+    const bool is_free =
+        (may_be_queued || is_backlog_moving(peer, gap)) && peer->naks.repair_heard_at > since;
     if (!is_free && lacks_ncf && ++gap->ncf_tries > context->config->ncf_retries) {
         /* Nobody answers, so what waits behind for a placeholder need not wait as long again. */
         if (peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)
@@ -213,6 +226,10 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     }
     if (!is_free && !lacks_ncf && ++gap->data_tries > context->config->data_retries) {
         pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_RETRIES_SPENT);
+        return;
+    }
+    if (gap->data_tries >= TRIES_BEFORE_OVERFLOW && holds_up_repairs(peer, gap)) {
+        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_OVERFLOW);
         return;
     }
     if (*deadline == 0)

@@ -32,11 +32,16 @@ TEST(classic_sockets_follow_congestion_too)
 
 TEST(the_slowest_receiver_sets_the_pace)
 {
-    const run *done = simulate("--receivers 4 --messages 6000 --bandwidth 100Mbit --queue 64KiB "
-                               "--for r3:bandwidth=10Mbit --options congestion=on --expect-all");
+    run *test = prepare("--receivers 4 --messages 6000 --bandwidth 100Mbit --queue 64KiB "
+                        "--for r3:bandwidth=10Mbit --options congestion=on --expect-all");
+    /* Until its first NAK is heard, the source follows another and overruns it. */
+    sim_run_for(test->world, 2 * SIM_SECOND);
+    const uint64_t early_repairs = test->repairs.packets;
+    const run *done = complete(test);
     assert_between(rate_of(&done->data), 8 * MBIT, 11 * MBIT);
     assert_has(flags_of(&done->receivers[2]), PGM_RECEIVER_ACKER);
-    assert_at_most(done->repairs.packets, done->data.packets / 8);
+    assert_at_most(early_repairs, 1000);
+    assert_at_most(done->repairs.packets - early_repairs, done->data.packets / 100);
 }
 
 TEST(two_senders_share_a_link)
@@ -78,6 +83,15 @@ TEST(the_floor_holds_and_names_who_is_left_behind)
     assert_has(flags_of(&done->receivers[1]), PGM_RECEIVER_LEFT_BEHIND);
     assert_false(flags_of(&done->receivers[0]) & PGM_RECEIVER_LEFT_BEHIND);
     assert_exactly(done->receivers[0].messages, 10000);
+}
+
+TEST(one_left_behind_does_not_slow_the_repairs_of_others)
+{
+    const run *done = simulate("--receivers 2 --messages 6000 --for r1:loss=3%% --queue 64KiB "
+                               "--for r2:bandwidth=2Mbit --options min-rate=20Mbit");
+    assert_exactly(done->receivers[0].messages, 6000);
+    assert_at_most(done->receivers[0].longest_delay, 200 * SIM_MS);
+    assert_at_most(done->naks.packets, 2 * done->data.packets);
 }
 
 TEST(a_floor_below_the_bottleneck_leaves_nobody_behind)
@@ -203,6 +217,7 @@ int main(void)
         SIM_TEST(a_set_rate_is_still_the_ceiling),
         SIM_TEST(the_group_goes_on_when_the_acker_dies),
         SIM_TEST(the_floor_holds_and_names_who_is_left_behind),
+        SIM_TEST(one_left_behind_does_not_slow_the_repairs_of_others),
         SIM_TEST(a_floor_below_the_bottleneck_leaves_nobody_behind),
         SIM_TEST(no_feedback_means_the_fallback_rate),
         SIM_TEST(feedback_that_returns_ends_the_fallback),

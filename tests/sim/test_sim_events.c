@@ -73,7 +73,7 @@ TEST(an_idle_socket_wakes_only_for_spms)
     assert_between(far->wakes, 99, 101);
 }
 
-TEST(a_killed_source_expires_and_is_forgotten)
+TEST(a_killed_source_expires)
 {
     sim_world *world = new_world(1);
     pgm_sock_t *receiver =
@@ -85,8 +85,11 @@ TEST(a_killed_source_expires_and_is_forgotten)
     assert_exactly(next_event(receiver).type, PGM_EVENT_SOURCE_SILENT);
     assert_exactly(next_event(receiver).type, PGM_EVENT_SOURCE_GONE);
     assert_between(sim_now(world) - SIM_START, 20 * SIM_SECOND, 21 * SIM_SECOND);
+    struct pgm_source_stats stats;
     sim_run_for(world, 60 * SIM_SECOND);
-    assert_exactly(pgm_get_sources(receiver, NULL, 0, sizeof(struct pgm_source_stats)), 0);
+    assert_exactly(pgm_get_sources(receiver, &stats, 1, sizeof stats), 1);
+    assert_exactly(stats.state, PGM_SOURCE_GONE);
+    assert_exactly(stats.window_bytes, 0);
 }
 
 TEST(gaps_left_by_a_killed_source_are_reported)
@@ -228,7 +231,7 @@ int main(void)
         SIM_TEST(silence_is_told_and_so_is_its_end),
         SIM_TEST(an_idle_source_is_not_silent),
         SIM_TEST(an_idle_socket_wakes_only_for_spms),
-        SIM_TEST(a_killed_source_expires_and_is_forgotten),
+        SIM_TEST(a_killed_source_expires),
         SIM_TEST(gaps_left_by_a_killed_source_are_reported),
         SIM_TEST(a_source_that_expired_and_returns_repeats_nothing),
         SIM_TEST(a_restarted_source_is_a_new_stream),

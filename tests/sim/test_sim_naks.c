@@ -17,12 +17,18 @@ TEST(repair_on_a_lan_takes_about_a_millisecond)
 
 TEST(timers_stretch_to_a_long_path)
 {
-    const run *done =
-        simulate("--receivers 1 --messages 5000 --loss 2%% --delay 150ms --expect-all");
-    const struct pgm_source_stats *totals = &done->receivers[0].totals;
-    assert_at_most(done->repairs.packets, 1.25 * (double)totals->gaps);
-    assert_at_most(done->requests, 1.5 * (double)totals->gaps);
-    assert_at_most(run_delivery_time(done, 0.9), 550 * SIM_MS);
+    for (uint64_t delay = 50; delay <= 450; delay += 200) {
+        run *test = prepare("--receivers 1 --messages 10000 --loss 2%% --delay %ums --expect-all",
+                            (unsigned)delay);
+        const sim_link *link = &test->receivers[0].host->in[0];
+        sim_run_for(test->world, 5 * SIM_SECOND);
+        const uint64_t early_repairs = test->repairs.packets;
+        const uint64_t early_losses = link->dropped;
+        const run *done = complete(test);
+        assert_at_most(done->repairs.packets - early_repairs,
+                       1.25 * (double)(link->dropped - early_losses));
+        assert_at_most(run_delivery_time(done, 0.5), 3.6 * (double)(delay * SIM_MS));
+    }
 }
 
 TEST(timers_follow_a_path_that_gets_longer)
@@ -112,6 +118,13 @@ TEST(a_deaf_source_is_asked_ever_more_slowly)
     assert_at_most(done->naks.packets, 2000);
 }
 
+TEST(a_slow_queue_of_repairs_draws_few_repeated_naks)
+{
+    const run *done = simulate("--receivers 1 --messages 2000 --at 200ms+1500ms:r1:cut --hold 3min "
+                               "--options repair-rate=100kbit --expect-all");
+    assert_at_most(done->requests, 20 * done->repairs.packets);
+}
+
 TEST(the_counters_name_the_source_and_the_receiver)
 {
     const run *done = simulate("--sources 2 --receivers 3 --for r2:loss=20%% --expect-all");
@@ -144,6 +157,7 @@ int main(void)
         SIM_TEST(a_thousand_receivers_share_a_loss),
         SIM_TEST(a_thousand_receivers_that_join_at_once_share_an_spm),
         SIM_TEST(a_deaf_source_is_asked_ever_more_slowly),
+        SIM_TEST(a_slow_queue_of_repairs_draws_few_repeated_naks),
         SIM_TEST(the_counters_name_the_source_and_the_receiver),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

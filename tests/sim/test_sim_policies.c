@@ -125,11 +125,13 @@ TEST(confirmations_and_spm_replies_are_bounded)
 
 TEST(a_source_declines_to_repair_old_data)
 {
-    const run *done = simulate("--receivers 1 --interval 2ms --at 500ms+600ms:r1:cut "
+    const run *done = simulate("--receivers 1 --interval 2ms --loss 10%% --at 500ms+600ms:r1:mute "
                                "--options repair-age=200ms");
-    assert_between(done->receivers[0].messages_lost, 195, 215);
-    assert_at_most(done->repairs.packets, 105);
-    assert_has(done->receivers[0].loss_causes, PGM_LOSS_OUT_OF_WINDOW);
+    const struct pgm_event *loss = event_of(&done->receivers[0], PGM_EVENT_LOSS);
+    assert_between(done->receivers[0].messages_lost, 10, 35);
+    assert_has(loss->causes, PGM_LOSS_OUT_OF_WINDOW);
+    assert_between(loss->time_us - 10 * SIM_MS - 2 * SIM_MS * loss->sqn, 200 * SIM_MS,
+                   210 * SIM_MS);
 }
 
 TEST(arrival_order_does_not_wait_and_still_repairs)

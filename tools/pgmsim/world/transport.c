@@ -120,7 +120,8 @@ static pgm_send_result refusal(sim_socket *socket, const pgm_outgoing *packet)
         errno = EMSGSIZE;
         return PGM_SEND_TOO_BIG;
     }
-    if (!packet->to && !takes_path(socket, packet, 0) && !takes_path(socket, packet, 1)) {
+    if (!packet->to && socket->host->is_down[0] &&
+        (socket->transport.path_count == 1 || socket->host->is_down[1])) {
         errno = ENETUNREACH;
         return PGM_SEND_LINK_DOWN;
     }
