@@ -88,6 +88,9 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
     if (sock->blockage != PGM_SENT && sock->blockage != PGM_SEND_FULL &&
         sock->context.now < sock->retry_at)
         return;
+    /* Only offering the data that was refused can show that the way is clear. */
+    if (sock->blockage != PGM_SENT)
+        data_limit = SIZE_MAX;
     sock->blockage = PGM_SENT;
     pgm_subscribers *subscribers = sock->source ? &sock->source->subscribers : NULL;
     if (subscribers && subscribers->has_changed)

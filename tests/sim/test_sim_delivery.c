@@ -223,14 +223,15 @@ TEST(enobufs_and_eintr_lose_nothing)
                  styles[i]);
 }
 
-TEST(a_full_send_buffer_loses_nothing)
+TEST(a_full_send_buffer_loses_nothing_and_nobody_spins)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(styles); i++) {
-        run *test = prepare("--receivers 1 --size 0-20000 --loss 2%% --api %s --hold 5s "
-                            "--options rate=unlimited&send-buffer=32KiB --expect-all",
-                            styles[i]);
-        test->sources[0].host->card_rate = (uint64_t)(100 * MBIT);
-        assert_at_least(rate_of(&complete(test)->data), 85 * MBIT);
+        const run *done = simulate("--receivers 1 --size 0-20000 --loss 2%% --api %s --hold 5s "
+                                   "--card 100Mbit --options rate=unlimited&send-buffer=32KiB "
+                                   "--expect-all",
+                                   styles[i]);
+        assert_at_least(rate_of(&done->data), 85 * MBIT);
+        assert_at_most(done->sources[0].host->wakes, done->data.packets);
     }
 }
 
@@ -279,7 +280,7 @@ int main(void)
         SIM_TEST(a_passive_receiver_is_told_of_kernel_drops),
         SIM_TEST(paused_readers_always_resume),
         SIM_TEST(enobufs_and_eintr_lose_nothing),
-        SIM_TEST(a_full_send_buffer_loses_nothing),
+        SIM_TEST(a_full_send_buffer_loses_nothing_and_nobody_spins),
         SIM_TEST(a_step_of_the_wall_clock_changes_nothing),
         SIM_TEST(damaged_packets_are_counted_and_repaired),
     };

@@ -83,6 +83,7 @@ static void add_programs(dice *self)
         g_string_append(self->line, " --for r:options=service=off");
     maybe(self, 8, "--early-wake ", "30%");
     maybe(self, 8, "--no-buffer ", "1% 20%");
+    maybe(self, 6, "--options send-buffer=32KiB --card ", "20Mbit 500Mbit");
 }
 
 static void add_network(dice *self)

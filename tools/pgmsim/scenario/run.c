@@ -131,6 +131,8 @@ static void add_node(run *self, unsigned index, uint64_t random)
         (added->is_source ? wire_source : wire_receiver)(&host->in[path], &host->out[path], plan);
     host->no_buffer = plan->no_buffer;
     host->early_wake = MIN(plan->early_wake, 0.99);
+    if (plan->card)
+        host->card_rate = plan->card;
     if (plan->buffer)
         host->max_receive_buffer = (uint32_t)MIN(plan->buffer, UINT32_MAX);
     self->quiet_after = MAX(self->quiet_after, SIM_START + plan->start);

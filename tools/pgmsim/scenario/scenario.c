@@ -52,6 +52,7 @@ static const flag flags[] = {
     { "duplicate", RECEIVERS, SHARE, OF_NODE(duplicate), "Packets that arrive twice" },
     { "corrupt", RECEIVERS, SHARE, OF_NODE(corrupt), "Packets with a flipped bit" },
     { "bottleneck", SOURCES, RATE, OF_NODE(bottleneck), "Rate of the link from a source" },
+    { "card", SOURCES, RATE, OF_NODE(card), "Rate at which its send buffer drains (10Gbit)" },
     { "bandwidth", RECEIVERS, RATE, OF_NODE(bandwidth), "Rate of the link to a receiver" },
     { "queue", NODES, SIZE, OF_NODE(queue), "Queue in front of those links (256KiB)" },
     { "buffer", RECEIVERS, SIZE, OF_NODE(buffer), "Largest kernel receive buffer (no limit)" },

@@ -30,6 +30,7 @@ typedef struct node_plan {
     uint64_t hold;
     double shared_loss;
     uint64_t bottleneck;
+    uint64_t card;
 
     double loss;
     double return_loss;

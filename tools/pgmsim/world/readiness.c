@@ -1,8 +1,9 @@
 /* Descriptors: which are ready, whom that wakes, and whether waking does any good. */
 #include "world/internal.h"
 
-/* This many wakes in quick succession with no packet or message to show for them are a spin. */
-enum { SPIN_WAKES = 1000, SPIN_GAP = 20 };
+/* This many wakes in quick succession, with no packet or message to show for them, are a spin.
+ * More may be for events, which a task reads unseen. */
+enum { SPIN_WAKES = 40, SPIN_WAKES_FOR_EVENTS = 5000, SPIN_GAP = 20 };
 
 unsigned sim_socket_ready(const sim_socket *socket)
 {
@@ -38,10 +39,11 @@ void sim_socket_count_wake(sim_socket *socket)
     if (now - socket->last_wake > socket->host->wake_delay + SPIN_GAP)
         socket->idle_wakes = 0;
     socket->last_wake = now;
-    if (++socket->idle_wakes == SPIN_WAKES)
+    if (++socket->idle_wakes >=
+        (socket->signals & SIM_FD(PENDING) ? SPIN_WAKES_FOR_EVENTS : SPIN_WAKES))
         sim_fail(socket->world,
-                 "a socket on host %u spins: woken %d times for nothing (ready: %#x)",
-                 socket->host->number, SPIN_WAKES, sim_socket_ready(socket));
+                 "a socket on host %u spins: woken %u times for nothing (ready: %#x)",
+                 socket->host->number, socket->idle_wakes, sim_socket_ready(socket));
 }
 
 void sim_watch_attach(sim_watch *watch, sim_socket *socket, unsigned descriptors)

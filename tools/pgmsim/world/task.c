@@ -160,8 +160,6 @@ void sim_block(sim_world *world, sim_socket *socket, unsigned descriptors, uint6
     }
     task->is_blocked = false;
     sim_watch_detach(&task->watch);
-    if (socket)
-        sim_socket_count_wake(socket);
 }
 
 bool sim_sleep(sim_world *world, uint64_t duration)
@@ -172,8 +170,12 @@ bool sim_sleep(sim_world *world, uint64_t duration)
 
 bool sim_poll(sim_world *world, pgm_sock_t *sock, unsigned descriptors, uint64_t deadline)
 {
-    if (!sim_is_over(world))
-        sim_block(world, sim_socket_of(world, sock), descriptors, deadline);
+    if (sim_is_over(world))
+        return false;
+    sim_socket *socket = sim_socket_of(world, sock);
+    sim_block(world, socket, descriptors, deadline);
+    if (world->now < deadline)
+        sim_socket_count_wake(socket);
     return !sim_is_over(world);
 }
 

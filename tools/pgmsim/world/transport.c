@@ -335,8 +335,10 @@ static uint64_t on_wall_clock(pgm_transport *self)
 static void on_wait(pgm_transport *self, unsigned descriptors, uint64_t deadline)
 {
     sim_socket *socket = socket_of(self);
-    if (!sim_chance(&socket->world->random, socket->host->early_wake))
-        sim_block(socket->world, socket, descriptors | SIM_PACKETS | SIM_FD(STOP), deadline);
+    if (sim_chance(&socket->world->random, socket->host->early_wake))
+        return;
+    sim_block(socket->world, socket, descriptors | SIM_PACKETS | SIM_FD(STOP), deadline);
+    sim_socket_count_wake(socket);
 }
 
 static void on_timer(void *data)
