@@ -111,9 +111,9 @@ def test_an_idle_socket_wakes_only_for_its_spms(testbed):
 @pytest.mark.parametrize(
     "where",
     [
-        endpoint("loop=off&rate=50Mbit&events=on"),
-        endpoint("loop=off&bundle=on&fec=8+1&congestion=on&nonblock=on"),
-        classic("loop=off&rate=50Mbit&service=thread"),
+        endpoint("join=oldest&loop=off&rate=50Mbit&events=on"),
+        endpoint("join=oldest&loop=off&bundle=on&fec=8+1&congestion=on&nonblock=on"),
+        classic("join=oldest&loop=off&rate=50Mbit&service=thread"),
     ],
     ids=["endpoint", "everything on", "classic"],
 )

@@ -226,7 +226,10 @@ def test_a_source_joins_nothing_and_does_not_hear_itself(testbed, version):
 
 def test_sockets_that_both_send_and_receive(testbed):
     bed = testbed()
-    nodes = [opened(bed, host, "both", endpoint("loop=off&rate=100Mbit")).read() for host in (1, 2)]
+    nodes = [
+        opened(bed, host, "both", endpoint("join=oldest&loop=off&rate=100Mbit")).read()
+        for host in (1, 2)
+    ]
     for host in (1, 2):
         lose(bed, host, 5)
     for node in nodes:
@@ -237,7 +240,7 @@ def test_sockets_that_both_send_and_receive(testbed):
 
 def test_busy_polling_still_hears_naks(testbed):
     bed = testbed(loss=5)
-    where = endpoint("loop=off&rate=100Mbit&busy-poll=on&service=off")
+    where = endpoint("join=oldest&loop=off&rate=100Mbit&busy-poll=on&service=off")
     nodes = [opened(bed, host, "both", where).read() for host in (1, 2)]
     nodes[0].send(300)
     nodes[1].gets(300)
