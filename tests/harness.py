@@ -20,6 +20,9 @@ COMPAT_LIB = BUILD / "lib" / "compat"
 SHARED = ROOT.parent / "shared"
 TIMEOUT = float(os.environ.get("PGMCAST_TEST_TIMEOUT", "30"))
 
+# Debian keeps nft, tc and ethtool off an ordinary user's path.
+os.environ["PATH"] += ":/usr/sbin:/sbin"
+
 
 def skip(reason):
     """Skips the test, or fails it under CI=true, where everything must run."""

@@ -146,3 +146,13 @@ def test_a_source_on_loopback_cannot_be_reached_from_outside(testbed):
     listener = receiver(bed, 1, unicast("from=127.0.0.1"))
     with_subscribers(source, 1).send(20)
     listener.gets(20)
+
+
+def test_a_small_path_to_one_destination_is_named_and_spares_the_others(testbed):
+    bed = testbed(hosts=3)
+    bed.sh(1, f"ip route add {address(2)} dev eth0 mtu 1300")
+    listener = receiver(bed, 3, unicast("unicast=on"))
+    source = sender(bed, 1, unicast(f"rate=100Mbit&mtu=1500&to={address(2)},{address(3)}"))
+    source.send(200, 1000, 1400).sent()
+    listener.gets(200)
+    assert source.process.err.count(f"the path to {address(2)} refuses") == 1
