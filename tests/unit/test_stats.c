@@ -111,7 +111,7 @@ static void the_loss_log_keeps_the_latest_oldest_first(void **state)
 static void counts_privately_when_it_cannot_export(void **state)
 {
     (void)state;
-    const int resources[] = { RLIMIT_NOFILE, RLIMIT_FSIZE };
+    const unsigned resources[] = { RLIMIT_NOFILE, RLIMIT_FSIZE };
 
     for (size_t i = 0; i < G_N_ELEMENTS(resources); i++) {
         struct rlimit usual;
