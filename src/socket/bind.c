@@ -141,9 +141,12 @@ bool pgm_bind3(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t
     memcpy(&request, send_request, send_length);
     if (!pgm_sock_enter(sock))
         return false;
-    const bool is_bound = sock->stage == PGM_CREATED ? bind_socket(sock, address, &request, error)
-                                                     : pgm_fail("the socket is already bound");
+    const bool is_new = sock->stage == PGM_CREATED;
+    const bool is_bound = is_new ? bind_socket(sock, address, &request, error)
+                                 : pgm_fail("the socket is already bound");
     pgm_sock_leave(sock);
+    if (is_new && !is_bound) /* libzmq throws the error away, and then aborts */
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_CONFIGURATION, "%s", pgm_last_error());
     return is_bound;
 }
 

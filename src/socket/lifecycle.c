@@ -52,8 +52,8 @@ bool pgm_socket(pgm_sock_t **sock, sa_family_t family, int type, int protocol, p
     pgm_sock_t *created = pgm_sock_new(family, protocol == IPPROTO_PGM, &config, error);
     if (created)
         *sock = created;
-    else if (protocol == IPPROTO_PGM) /* libzmq throws the error away, and then aborts */
-        pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "%s", pgm_last_error());
+    else /* libzmq throws the error away, and then aborts */
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_CONFIGURATION, "%s", pgm_last_error());
     return created != NULL;
 }
 

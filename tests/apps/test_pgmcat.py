@@ -112,6 +112,20 @@ def test_every_awkward_size_through_loss(testbed, tmp_path):
         assert (tmp_path / f"out{size}").read_bytes() == noise(size)
 
 
+def test_other_options_of_the_library_work_in_a_transfer(testbed, tmp_path):
+    bed = testbed(hosts=2, loss=5)
+    original = noise_file(tmp_path, 300_000)
+    queries = ["fec=16+2", "bundle=on", "min-rate=5Mbit", "profile=bulk", "mtu=300", "batch=off"]
+    processes = []
+    for port, query in enumerate(queries, 7500):
+        pasted = f" EPGM://eth0;239.192.0.1:{port}? {query} & "
+        processes.append(receive(bed, 2, tmp_path / query, endpoint=pasted))
+        processes.append(send(bed, original, "-qn1", endpoint=pasted))
+    for process in processes:
+        process.finish()
+    assert {digest(tmp_path / query) for query in queries} == {digest(original)}
+
+
 def test_a_trickle_from_a_pipe_arrives_at_once(testbed):
     bed = testbed(hosts=2, loss=5)
     receiver = receive(bed, 2, "-")

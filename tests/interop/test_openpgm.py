@@ -87,7 +87,12 @@ def test_tshark_finds_nothing_wrong_in_our_traffic(testbed, tmp_path):
 
     fields = ["ip.proto", "pgm.hdr.type", "pgm.hdr.cksum.status", "_ws.malformed"]
     command = [need_program("tshark"), "-nr", capture, "-d", f"udp.port=={PORT},pgm", "-Tfields"]
-    command += ["-o", "pgm.check_checksum:TRUE", "-Eoccurrence=l", *(f"-e{field}" for field in fields)]
+    command += [
+        "-o",
+        "pgm.check_checksum:TRUE",
+        "-Eoccurrence=l",
+        *(f"-e{field}" for field in fields),
+    ]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     seen = collections.Counter(tuple(line.split("\t")) for line in lines)
     good = "1"

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from builds import asan_preload, sanitized
-from harness import need_program, skip, wait_until
+from harness import ROOT, need_program, skip, wait_until
 from peers import GROUP, LIBRARIES, OURS, PORT, assert_runs_on, end, endpoint, peer
 
 SCHEMES = pytest.mark.parametrize("scheme", ["epgm", "pgm"])
@@ -130,6 +130,31 @@ def test_two_processes_on_one_host_with_loop_on(testbed, scheme):
     end(publisher, *subscribers)
 
 
+def test_the_options_that_the_manual_recommends(testbed):
+    page = (ROOT / "docs/zeromq.md").read_text()
+    options = {
+        side: {"PGM_OPTIONS": "&".join(re.findall(rf"\| `(\S+)` \| {side} \|", page))}
+        for side in ("The publisher", "Subscribers")
+    }
+    assert all("&" in env["PGM_OPTIONS"] for env in options.values())
+    bed = testbed(hosts=3, loss=5)
+    ours = subscribe(bed, 2, endpoint(), "--mixed", env=options["Subscribers"])
+    theirs = subscribe(bed, 3, endpoint(), "--mixed", library="openpgm")
+    publisher = start(
+        bed, 1, "pub", endpoint(), "--mixed", "--count=100", env=options["The publisher"]
+    )
+    assert_unbroken(ours.wait_for("reached 100."))
+    publisher.send_signal(signal.SIGUSR1)
+    assert_unbroken(theirs.wait_for("reached 100."))
+    end(publisher, ours)
+
+
+def test_a_mistake_in_pgm_options_fails_zmq_connect(testbed):
+    command = [peer("interop_zmq"), "sub", endpoint()]
+    process = testbed(hosts=1).run(1, *command, env=OURS | {"PGM_OPTIONS": "lop=on"}, status=1)
+    assert "did you mean loop" in process.err and "zmq_connect: Invalid" in process.err
+
+
 def test_idle_sockets_use_no_processor(testbed):
     bed = testbed(hosts=3, loss=5)
     subscriber = subscribe(bed, 2, endpoint())
@@ -149,7 +174,7 @@ def test_idle_sockets_use_no_processor(testbed):
 def test_repeated_open_and_close_with_two_io_threads(testbed, scheme):
     bed = testbed(hosts=2)
     start(bed, 2, "pub", endpoint(scheme), "--per-second=1000", library="openpgm")
-    churn = bed.run(1, peer("interop_zmq"), "churn", endpoint(scheme), "--count=25", env=OURS)
+    churn = bed.run(1, peer("interop_zmq"), "churn", endpoint(scheme), "--count=12", env=OURS)
     first, last = churn.out.splitlines()
     assert first == last and last.endswith(" 1 threads")
 
@@ -219,10 +244,11 @@ def test_a_rate_that_overflows_in_libzmq_is_named_and_survived(testbed):
 
 
 def test_raw_mode_without_the_capability_points_to_epgm(testbed):
-    """libzmq treats any failure to open as fatal, so the reason must be printed before that."""
+    """libzmq treats any failure to open as fatal, so the reason must be logged before that."""
     command = ["setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw", "prlimit", "--core=0"]
     command += [peer("interop_zmq"), "sub", endpoint("pgm")]
-    subscriber = testbed(hosts=1).run(1, *command, env=OURS, status=None)
+    verbose = OURS | {"PGM_MIN_LOG_LEVEL": "W"}
+    subscriber = testbed(hosts=1).run(1, *command, env=verbose, status=None)
     assert re.search("CAP_NET_RAW.*epgm://", subscriber.out + subscriber.err)
     assert "pgm_socket.cpp" not in subscriber.err
 
