@@ -153,8 +153,8 @@ static void refresh_path(pgm_kernel *kernel, unsigned number, const pgm_interfac
     path->link.index = index;
     if (is_up && !(path->is_up && is_same))
         is_up = pgm_sockets_aim(kernel, path);
-    /* With one path, the socket reports this itself, as an event. */
-    if (is_up != path->is_up && kernel->public.path_count > 1)
+    /* A source with one path reports this itself, as an event. */
+    if (is_up != path->is_up && (kernel->public.path_count > 1 || !kernel->config->can_send))
         pgm_log(is_up ? PGM_LOG_LEVEL_NORMAL : PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
                 "the path through %s is %s", path->link.name, is_up ? "back" : "down");
     path->is_up = is_up;

@@ -103,6 +103,15 @@ def test_interfaces_return_under_a_new_index(testbed, scheme, version):
     listener.gets(source.stop())
 
 
+def test_a_receiver_says_that_its_address_is_gone(testbed):
+    bed = testbed(hosts=1)
+    listener = receiver(bed, 1, endpoint())
+    bed.sh(1, "ip address del 10.77.0.1/24 dev eth0")
+    listener.process.wait_for("the path through eth0 is down")
+    bed.sh(1, "ip address add 10.77.0.1/24 dev eth0")
+    listener.process.wait_for("the path through eth0 is back")
+
+
 def test_an_interface_returns_under_its_old_index_while_the_program_is_away(testbed):
     bed = testbed()
     listener = Node(bed, 2, "recv", endpoint("service=off"))
