@@ -119,7 +119,7 @@ class Lan:
         # The LAN lasts until cat's input closes, which it does however this process ends.
         holder = [script, *flags.split(), "sh", "-c", "echo listening >&2; exec cat"]
         self._holder = Program(
-            holder,
+            ["taskset", "-c", RECEIVER_CPU, *holder],
             {"TESTBED_SHARE_PIDS": "1", "PGMCAST_BUILD": str(BUILD)},
         ).listening()
 
@@ -151,4 +151,8 @@ class Lan:
 
     def close(self) -> None:
         self.end_run()
+        # Left to end by itself, the testbed takes its forwarder with it.
+        assert self._holder.process.stdin
+        self._holder.process.stdin.close()
+        self._holder.wait()
         self._holder.close()

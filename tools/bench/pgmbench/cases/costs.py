@@ -89,7 +89,7 @@ def window_of(packets: int) -> Side:
 
 
 def run_of(messages: str) -> Side:
-    driver = SPINNING.given("bundle=on&flow=on&window=8MiB")
+    driver = FAST.given("bundle=on")
     return with_costs(Stream(driver, f"--size 64 --count {messages}", OFFLOAD, both=""))
 
 

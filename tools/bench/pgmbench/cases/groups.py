@@ -26,7 +26,7 @@ from ..model import (
     summary,
     whole,
 )
-from ..rig import WIRE, Rig
+from ..rig import Rig
 from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Stream, flat_out, transfer
 
 TRANSFER_COLUMNS = [
@@ -36,6 +36,8 @@ TRANSFER_COLUMNS = [
 ]
 REPAIRS = Column("repairs", "Repairs", whole)
 REPAIR_RATE = 10e6
+PARITY = "fec=32+8"
+LOSSY = SPINNING.given("window=16MiB")
 SIMULATED_GROUPS = (1000, 10000)
 FAMILIES = {
     "UDP, IPv4": f"epgm://eth0;{GROUP}",
@@ -99,16 +101,26 @@ CASES = [
     Case(
         "loss",
         "Flat out through loss",
-        "1,400 bytes, wire. Both hosts lose that share of what arrives, so NAKs are lost too.",
+        "1,400 bytes, wire, with `window=16MiB`. Both hosts lose that share of what arrives, so NAKs "
+        "are lost too. The firewall rule that drops packets has a cost, so the first row has it too, "
+        "set to one in a million.",
         {
-            "No loss": flat_out(SPINNING, 1400, WIRE),
-            "1% loss": flat_out(SPINNING, 1400, "--loss 1"),
-            "10% loss": flat_out(SPINNING, 1400, "--loss 10"),
+            "No loss": flat_out(LOSSY, 1400, "--loss 0.0001"),
+            "1% loss": flat_out(LOSSY, 1400, "--loss 1"),
+            "10% loss": flat_out(LOSSY, 1400, "--loss 10"),
+            f"2% loss, `{PARITY}`": flat_out(LOSSY.given(PARITY), 1400, "--loss 2"),
         },
         [RATE, DELIVERED, REPAIRS],
         [
             Target("1% loss: rate kept", ratio("rate", "1% loss", "No loss"), "≥", 0.9, percent),
             Target("10% loss: rate kept", ratio("rate", "10% loss", "No loss"), "≥", 0.7, percent),
+            Target(
+                "2% loss, 25% parity, no delay: rate kept",
+                ratio("rate", f"2% loss, `{PARITY}`", "No loss"),
+                "≥",
+                0.5,
+                percent,
+            ),
             all_delivered("1% loss", "1% loss: delivered"),
             all_delivered("10% loss", "10% loss: delivered"),
         ],

@@ -8,7 +8,6 @@ from ..model import (
     GOODPUT,
     P50,
     P99,
-    RATE,
     Case,
     Column,
     Sample,
@@ -21,9 +20,9 @@ from ..model import (
     summary,
     whole,
 )
-from ..rig import WIRE, Rig
-from ..sides import GROUP, PGMCAST, SPINNING, Stream, flat_out, transfer
-from .groups import REPAIRS, TRANSFER_COLUMNS, copies_are_whole
+from ..rig import Rig
+from ..sides import GROUP, PGMCAST, Stream, transfer
+from .groups import PARITY, REPAIRS, TRANSFER_COLUMNS, copies_are_whole
 
 ENDPOINT = f"epgm://eth0;{GROUP}:7500"
 LINK = 100e6
@@ -31,7 +30,6 @@ LINK = 100e6
 BOTTLENECK = "--rate 100mbit --delay 1"
 TCP_SECONDS = 4
 FAR = "--delay 20 --loss 2"
-SLEEPING = PGMCAST.given("rate=unlimited&window=256MiB")
 
 
 def fifty_receivers(options: str) -> Stream:
@@ -40,7 +38,8 @@ def fifty_receivers(options: str) -> Stream:
 
 
 def far_away(options: str) -> Stream:
-    return Stream(SLEEPING.given(options), "--size 1400 --interval 7us --time 1.5s", FAR)
+    driver = PGMCAST.given(f"rate=unlimited&{options}")
+    return Stream(driver, "--size 1400 --interval 50us --time 1.5s", FAR)
 
 
 def file_alone(rig: Rig) -> Sample:
@@ -97,27 +96,17 @@ CASES = [
     Case(
         "distance",
         "Proactive parity over a long path",
-        "1,400 bytes, one message every 7 µs, with 20 ms each way and 2% loss. The delay comes "
-        "from a program that shares the receiver's processor.",
-        {
-            "Plain repair": far_away("fec=off"),
-            "`fec=32+8`": far_away("fec=32+8"),
-            "Flat out, no delay or loss": flat_out(SPINNING, 1400, WIRE),
-        },
-        [P50, P99, RATE, DELIVERED],
+        "20,000 messages a second of 1,400 bytes, with 20 ms each way and 2% loss. The delay comes "
+        "from a program that cannot carry pgmcast's top rate, so the rate with parity is measured "
+        "without it, under [loss](#loss).",
+        {"Plain repair": far_away("fec=off"), f"`{PARITY}`": far_away(PARITY)},
+        [P50, P99, REPAIRS, DELIVERED],
         [
             Target(
                 "20 ms, 2% loss: p99 with 25% parity, against plain",
-                ratio("p99", "`fec=32+8`", "Plain repair"),
+                ratio("p99", f"`{PARITY}`", "Plain repair"),
                 "≤",
                 0.25,
-            ),
-            Target(
-                "20 ms, 2% loss: that rate, against the top rate",
-                ratio("rate", "`fec=32+8`", "Flat out, no delay or loss"),
-                "≥",
-                0.5,
-                percent,
             ),
         ],
     ),

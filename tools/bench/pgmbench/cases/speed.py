@@ -28,7 +28,7 @@ from ..sides import (
 )
 
 US = "pgmcast"
-FAST = SPINNING.given("window=8MiB")
+FAST = SPINNING.given("window=4MiB&flow=on")
 BUNDLED = FAST.given("bundle=on")
 RATES = [RATE, GOODPUT, DELIVERED]
 LARGE_SIZES = (4, 16, 64)
@@ -170,7 +170,7 @@ CASES = [
         "One message in flight, with every side busy-polling. pgmcast's batching is left on.",
         {
             "Bare UDP": kernel_round_trip,
-            US: round_trip(FAST),
+            US: round_trip(SPINNING.given("window=1024")),
             "Aeron": aeron_round_trip,
             "OpenPGM": round_trip(OPENPGM),
         },
