@@ -39,6 +39,9 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending)
                                        [PGM_BY_ABSENCE] = PGM_SOURCE_GONE };
     if (!peer->is_started)
         pgm_peer_join_without_spm(peer);
+    /* Its last word will never be confirmed now, and must not go unreported. */
+    if (ending == PGM_BY_ABSENCE)
+        pgm_peer_note_missing(peer, peer->claimed_end);
     if (ending == PGM_BY_RST || ending == PGM_BY_ABSENCE)
         pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
     peer->ending = ending;

@@ -28,10 +28,14 @@ static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_s
                             peer->context->now - gap->found_at, peer->ending == PGM_BY_FIN);
 }
 
+/* Adaptive waits end on a grid, so that thousands of gaps share their wake-ups and their NAKs. */
 static void await(pgm_peer *peer, pgm_gap *gap, pgm_gap_state state)
 {
-    pgm_rxw_schedule(&peer->window, gap, state,
-                     pgm_later(peer->context->now, patience_for(peer, gap, state)));
+    const pgm_config *config = peer->context->config;
+    const uint64_t patience = patience_for(peer, gap, state);
+    const bool is_fixed = state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait;
+    const uint64_t grid = is_fixed ? 0 : UINT64_MAX >> __builtin_clzll(patience / 8 | 1);
+    pgm_rxw_schedule(&peer->window, gap, state, pgm_later(peer->context->now, patience) | grid);
 }
 
 static void note_answer(pgm_peer *peer, uint64_t sqn)

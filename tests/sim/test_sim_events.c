@@ -98,6 +98,14 @@ TEST(gaps_left_by_a_killed_source_are_reported)
     assert_at_least(done->receivers[0].messages_lost, 1);
 }
 
+TEST(an_outage_that_only_one_spm_showed_is_reported_when_the_source_is_gone)
+{
+    const run *done = simulate("--receivers 1 --messages 1000 --hold 5s --at 100ms+1500ms:r1:cut "
+                               "--at 1600ms:r1:mute --at 2500ms:s1:kill "
+                               "--options window=100&peer-expiry=10s");
+    assert_exactly(done->receivers[0].messages + done->receivers[0].messages_lost, 1000);
+}
+
 TEST(a_source_that_expired_and_returns_repeats_nothing)
 {
     const run *done = simulate("--receivers 1 --messages 300 --interval 100ms --at 2s+15s:r1:cut "
@@ -233,6 +241,7 @@ int main(void)
         SIM_TEST(an_idle_socket_wakes_only_for_spms),
         SIM_TEST(a_killed_source_expires),
         SIM_TEST(gaps_left_by_a_killed_source_are_reported),
+        SIM_TEST(an_outage_that_only_one_spm_showed_is_reported_when_the_source_is_gone),
         SIM_TEST(a_source_that_expired_and_returns_repeats_nothing),
         SIM_TEST(a_restarted_source_is_a_new_stream),
         SIM_TEST(a_source_that_restarts_under_the_same_name_is_heard_afresh),

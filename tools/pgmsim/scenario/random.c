@@ -136,6 +136,9 @@ static void add_policies(dice *self)
     maybe(self, 8, "--options mtu=", "576 1280");
     maybe(self, 8, "--options repair-rate=", "5Mbit 50Mbit");
     maybe(self, 10, "--options history=", "on");
+    maybe(self, 12, "--options total-rate=", "20Mbit");
+    maybe(self, 12, "--options holdoff=", "100us 20ms");
+    maybe(self, 12, "--options bundle-size=", "100 500");
     maybe_for_receivers(self, 4, "options=order=", "arrival");
     maybe_for_receivers(self, 4, "options=join=", "live oldest");
     if (one_in(self, 5)) {
@@ -157,6 +160,9 @@ static void add_policies(dice *self)
     maybe(self, 8, "--options repair-age=", "2ms 100ms");
     maybe(self, 6, "--options linger=", "0 20ms");
     maybe(self, 6, "--options evict=", "100ms 1s");
+    maybe(self, 8, "--options spm=100ms --options peer-expiry=", "400ms 2s");
+    maybe_for_receivers(self, 10, "options=max-memory=", "1MiB 20MiB");
+    maybe(self, 10, "--options profile=", "low-latency video");
 }
 
 static void add_fault(dice *self)

@@ -50,7 +50,7 @@ static bool resolve(pgm_world *self, const char *network, struct pgm_addrinfo_t 
                       "\"%s\" has no multicast address, and the simulator knows no names", network);
         return false;
     }
-    struct pgm_addrinfo_t *info = pgm_malloc0(sizeof *info + (count + 1) * sizeof send_group);
+    struct pgm_addrinfo_t *info = g_malloc0(sizeof *info + (count + 1) * sizeof send_group);
     info->ai_recv_addrs_len = count;
     info->ai_recv_addrs = memcpy(info + 1, groups, count * sizeof send_group);
     info->ai_send_addrs_len = 1;
