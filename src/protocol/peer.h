@@ -63,7 +63,7 @@ struct pgm_peer {
         uint64_t not_before;
         uint64_t tickets;
         uint64_t served_ticket;
-        uint64_t served_at;       /* when a repair last filled a gap of ours */
+        uint64_t served_at;        /* when a repair last filled a gap of ours */
         uint64_t backlog_found_at; /* the oldest gap that was repaired lately, and when */
         uint64_t backlog_served_at;
         uint64_t repair_heard_at; /* anyone's */
@@ -149,6 +149,9 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
 /* Packets no longer find it; it stays until it is read. */
 void pgm_peer_detach(pgm_peer *peer);
 void pgm_peer_remove(pgm_peer *peer);
+
+/* Removes one that may yet be heard again. */
+void pgm_peer_forget(pgm_peer *peer);
 void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline);
 
 /* peer_life.c */

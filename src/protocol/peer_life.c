@@ -113,7 +113,7 @@ bool pgm_peer_run_life(pgm_peer *peer)
     if (context->now < pgm_peer_life_deadline(peer))
         return true;
     if (peer->is_over) {
-        pgm_peer_remove(peer);
+        pgm_peer_forget(peer);
         return false;
     }
     if (peer->ending == PGM_BY_FIN) {

@@ -2,6 +2,7 @@
 #include "protocol/peer.h"
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
+#define DELAY_MARGIN PGM_SECOND /* a source seems younger by the time that its SPM takes */
 
 enum { EVICTION_ATTEMPTS = 4 };
 
@@ -97,6 +98,15 @@ void pgm_peer_remove(pgm_peer *peer)
     free(peer);
 }
 
+/* Should it return, its old data must not be delivered again. */
+void pgm_peer_forget(pgm_peer *peer)
+{
+    pgm_receiver *receiver = peer->receiver;
+    const uint64_t known_since = pgm_min(peer->heard_at, peer->met_at + DELAY_MARGIN);
+    receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
+    pgm_peer_remove(peer);
+}
+
 /* Makes room by forgetting a source that is over. Failing that, ends one that spoke only briefly
  * and long ago, whose place is free once the program has heard of it. */
 static bool make_room(pgm_receiver *receiver)
@@ -108,11 +118,7 @@ static bool make_room(pgm_receiver *receiver)
         if (peer && pgm_link_is_chained(&peer->in_ready)) {
             pgm_chain_append(&table->retired, &peer->in_standing);
         } else if (peer) {
-            /* Should it return, its old data must not be delivered again. */
-            if (peer->ending == PGM_BY_ABSENCE)
-                receiver->listening_since =
-                    pgm_max(receiver->listening_since, peer->met_at + PGM_MS);
-            pgm_peer_remove(peer);
+            pgm_peer_forget(peer);
             return true;
         }
         peer = PGM_OWNER(pgm_chain_first(&table->unproven), pgm_peer, in_standing);

@@ -144,12 +144,17 @@ static void run_peer(pgm_peer *peer)
                       peer->is_started ? pgm_peer_life_deadline(peer) : peer->held.until));
 }
 
+bool pgm_receiver_can_run(const pgm_receiver *receiver)
+{
+    return receiver->context->outbox.count + OUTBOX_MARGIN <= PGM_OUTBOX_SIZE;
+}
+
 void pgm_receiver_run(pgm_receiver *receiver)
 {
     const pgm_context *context = receiver->context;
     const pgm_peer_table *table = &receiver->peers;
     pgm_subscriptions_run(&receiver->subscriptions);
-    while (context->outbox.count + OUTBOX_MARGIN <= PGM_OUTBOX_SIZE) {
+    while (pgm_receiver_can_run(receiver)) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
         if (!peer && table->count > 0 && table->heap[0]->deadline <= context->now)
             peer = table->heap[0];

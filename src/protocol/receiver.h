@@ -67,6 +67,8 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
 void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet,
                        const pgm_incoming *origin);
 
+/* False while the outbox is too full for a run to do anything. */
+bool pgm_receiver_can_run(const pgm_receiver *receiver);
 void pgm_receiver_run(pgm_receiver *receiver);
 uint64_t pgm_receiver_deadline(const pgm_receiver *receiver);
 

@@ -63,8 +63,10 @@ static void send_control(pgm_sock_t *sock)
 {
     pgm_outbox *outbox = &sock->context.outbox;
     const size_t done = send_packets(sock, outbox->packets, outbox->count, SIZE_MAX);
-    /* Control packets are repeated anyway, and would be stale by the time that the link is back. */
-    pgm_outbox_remove(outbox, sock->blockage == PGM_SEND_LINK_DOWN ? outbox->count : done);
+    /* Control packets are repeated anyway. They would be stale by the time that a link is back,
+     * and a full outbox would stop the receiver's timers. */
+    const size_t kept = sock->blockage == PGM_SEND_LINK_DOWN ? 0 : PGM_OUTBOX_SIZE / 2;
+    pgm_outbox_remove(outbox, outbox->count - pgm_min(outbox->count - done, kept));
 }
 
 static void send_data(pgm_sock_t *sock, size_t data_limit)

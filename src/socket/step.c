@@ -59,9 +59,12 @@ bool pgm_sock_attend(pgm_sock_t *sock)
 
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
 {
-    if (sock->blockage != PGM_SENT)
-        return sock->retry_at;
     uint64_t deadline = sock->receiver ? pgm_receiver_deadline(sock->receiver) : PGM_NEVER;
+    /* A budget runs out whether or not NAKs can leave. */
+    if (sock->blockage != PGM_SENT)
+        return sock->receiver && pgm_receiver_can_run(sock->receiver)
+                   ? pgm_min(deadline, sock->retry_at)
+                   : sock->retry_at;
     if (sock->source)
         deadline = pgm_min(deadline,
                            pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));

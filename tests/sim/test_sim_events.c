@@ -114,6 +114,13 @@ TEST(a_source_that_expired_and_returns_repeats_nothing)
     assert_at_least(done->receivers[0].messages, 145);
 }
 
+TEST(a_source_that_ended_and_was_forgotten_repeats_nothing)
+{
+    const run *done = simulate("--receivers 2 --messages 100 --at 0+8s:r2:stall --at 1s+3s:r1:cut "
+                               "--options flow=on&peer-expiry=2s");
+    assert_exactly(done->receivers[0].messages, 100);
+}
+
 TEST(a_restarted_source_is_a_new_stream)
 {
     const run *done = simulate("--receivers 2 --at 300ms+100ms:s1:restart --options events=on "
@@ -243,6 +250,7 @@ int main(void)
         SIM_TEST(gaps_left_by_a_killed_source_are_reported),
         SIM_TEST(an_outage_that_only_one_spm_showed_is_reported_when_the_source_is_gone),
         SIM_TEST(a_source_that_expired_and_returns_repeats_nothing),
+        SIM_TEST(a_source_that_ended_and_was_forgotten_repeats_nothing),
         SIM_TEST(a_restarted_source_is_a_new_stream),
         SIM_TEST(a_source_that_restarts_under_the_same_name_is_heard_afresh),
         SIM_TEST(a_restarted_receiver_goes_on_from_the_live_edge),

@@ -27,7 +27,8 @@ TEST(timers_stretch_to_a_long_path)
         const run *done = complete(test);
         assert_at_most(done->repairs.packets - early_repairs,
                        1.25 * (double)(link->dropped - early_losses));
-        assert_at_most(run_delivery_time(done, 0.5), 3.6 * (double)(delay * SIM_MS));
+        const struct pgm_source_stats *totals = &done->receivers[0].totals;
+        assert_at_most(totals->repair_time_us / totals->repairs_received, 3 * delay * SIM_MS);
     }
 }
 

@@ -159,6 +159,14 @@ TEST(a_budget_bounds_the_wait_behind_a_gap)
     }
 }
 
+TEST(a_budget_holds_while_naks_cannot_leave)
+{
+    const run *done = simulate("--receivers 1 --size 100 --interval 3ms --loss 10%% "
+                               "--for r:no-buffer=100%% --options budget=300us");
+    assert_at_least(done->receivers[0].messages_lost, 50);
+    assert_at_most(done->receivers[0].longest_delay, 100 + 300 + 50);
+}
+
 TEST(a_budget_still_repairs_what_it_can)
 {
     const run *done = simulate("--receivers 3 --size 100 --messages 5000 --interval 100us "
@@ -252,6 +260,7 @@ int main(void)
         SIM_TEST(a_source_declines_to_repair_old_data),
         SIM_TEST(arrival_order_does_not_wait_and_still_repairs),
         SIM_TEST(a_budget_bounds_the_wait_behind_a_gap),
+        SIM_TEST(a_budget_holds_while_naks_cannot_leave),
         SIM_TEST(a_budget_still_repairs_what_it_can),
         SIM_TEST(join_chooses_where_a_late_receiver_starts),
         SIM_TEST(the_oldest_data_is_what_the_window_holds),
