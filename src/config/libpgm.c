@@ -144,10 +144,10 @@ static int32_t without_overflow(int32_t rate)
     enum { LEAST_THAT_OVERFLOWS = 1 << 28 };
     if (rate >= -UINT16_MAX)
         return rate;
-    pgm_log_or_print(stderr, PGM_LOG_LEVEL_WARNING,
-                     "PGM_ODATA_MAX_RTE is %d, a rate that overflowed; sending at 2147 Mbit/s. "
-                     "For more, set PGM_OPTIONS=rate=10Gbit or the like",
-                     rate);
+    pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_CONFIGURATION,
+            "PGM_ODATA_MAX_RTE is %d, a rate that overflowed; sending at 2147 Mbit/s. "
+            "For more, set PGM_OPTIONS=rate=10Gbit or the like",
+            rate);
     return LEAST_THAT_OVERFLOWS;
 }
 

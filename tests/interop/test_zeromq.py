@@ -12,6 +12,7 @@ from builds import asan_preload, sanitized
 from harness import ROOT, need_program, skip, wait_until
 from peers import GROUP, LIBRARIES, OURS, PORT, assert_runs_on, end, endpoint, peer
 
+VERBOSE = {"PGM_MIN_LOG_LEVEL": "WARNING"}
 SCHEMES = pytest.mark.parametrize("scheme", ["epgm", "pgm"])
 PUBLISHERS = pytest.mark.parametrize("publisher_library", ["ours", "openpgm"])
 
@@ -195,7 +196,7 @@ def test_three_paused_subscribers_always_resume_at_100000_messages_a_second(test
 def test_a_publisher_outlives_its_link_and_its_address(testbed):
     bed = testbed(hosts=2)
     subscriber = subscribe(bed, 2, endpoint())
-    publisher = start(bed, 1, "pub", endpoint(), "--per-second=2000")
+    publisher = start(bed, 1, "pub", endpoint(), "--per-second=2000", env=VERBOSE)
     for fault, cure in [
         ("link set eth0 down", "link set eth0 up"),
         ("address del 10.77.0.1/24 dev eth0", "address add 10.77.0.1/24 dev eth0"),
@@ -205,7 +206,7 @@ def test_a_publisher_outlives_its_link_and_its_address(testbed):
     wait_for_more(subscriber)
     end(publisher, subscriber)
     assert_unbroken(subscriber)
-    assert len((publisher.out + publisher.err).splitlines()) < 12
+    assert 0 < len(publisher.err.splitlines()) < 10
 
 
 @pytest.mark.parametrize(
@@ -237,7 +238,7 @@ def test_a_group_that_is_not_multicast_fails_zmq_connect(testbed, group):
 def test_a_rate_that_overflows_in_libzmq_is_named_and_survived(testbed):
     bed = testbed(hosts=2)
     subscriber = subscribe(bed, 2, endpoint(), "--rate=20000000")
-    publisher = start(bed, 1, "pub", endpoint(), "--rate=20000000", "--count=100")
+    publisher = start(bed, 1, "pub", endpoint(), "--rate=20000000", "--count=100", env=VERBOSE)
     subscriber.wait_for("reached 100.")
     end(publisher, subscriber)
     assert re.search(r"-\d{9,}, a rate that overflowed", publisher.err)
@@ -247,8 +248,7 @@ def test_raw_mode_without_the_capability_points_to_epgm(testbed):
     """libzmq treats any failure to open as fatal, so the reason must be logged before that."""
     command = ["setpriv", "--bounding-set=-net_raw", "--inh-caps=-net_raw", "prlimit", "--core=0"]
     command += [peer("interop_zmq"), "sub", endpoint("pgm")]
-    verbose = OURS | {"PGM_MIN_LOG_LEVEL": "W"}
-    subscriber = testbed(hosts=1).run(1, *command, env=verbose, status=None)
+    subscriber = testbed(hosts=1).run(1, *command, env=OURS | VERBOSE, status=None)
     assert re.search("CAP_NET_RAW.*epgm://", subscriber.out + subscriber.err)
     assert "pgm_socket.cpp" not in subscriber.err
 
@@ -298,5 +298,12 @@ def test_no_memory_error_through_repair_loss_and_close(testbed, checker):
     wait_for_more(subscriber.wait_for("gap"))
     assert "lib/compat/libpgm" in Path(f"/proc/{subscriber.pid}/maps").read_text()
     end(publisher, subscriber)
-    for process in (publisher, subscriber, churn.finish()):
+    churn.finish()
+
+    mixed = [endpoint("pgm"), "--mixed", "--count=60", "--report-every=60"]
+    large_subscriber = bed.spawn(2, *command, "sub", *mixed, env=env)
+    bed.wait_joined(2, GROUP)
+    large_publisher = bed.spawn(1, *command, "pub", *mixed, env=env)
+    end(large_subscriber.wait_for("reached 60."), large_publisher)
+    for process in (publisher, subscriber, churn, large_publisher, large_subscriber):
         assert "==" not in process.err

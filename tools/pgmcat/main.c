@@ -38,7 +38,9 @@ static const struct tool_info info = {
     .examples = "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' disk.img\n"
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500' disk.img --receivers 3\n"
                 "  tar -c photos | pgmcat send 'epgm://eth0;239.192.0.1:7500?rate=100Mbit'\n"
-                "  pgmcat send 'epgm://239.192.0.1:7500?to=10.0.0.2,10.0.0.3' disk.img\n",
+                "Without multicast, from 10.0.0.1:\n"
+                "  pgmcat recv 'epgm://eth0;239.192.0.1:7500?from=10.0.0.1' disk.img\n"
+                "  pgmcat send 'epgm://eth0;239.192.0.1:7500?unicast=on' disk.img -n 3\n",
     .options = options,
 };
 

@@ -62,7 +62,8 @@ static void prepend_bar(GString *line, double share, int room)
 
 static void draw(void)
 {
-    const int columns = terminal_width() - 1;
+    /* Leaves room for an echoed ^C, which would otherwise wrap and strand the bar. */
+    const int columns = MAX(terminal_width() - 3, 1);
     g_autoptr(GString) line = g_string_new(NULL);
     if (bar.total == FRAME_SIZE_UNKNOWN || bar.total == 0 || bar.done > bar.total) {
         g_string_printf(line, "%7s  %11s", tool_size(bar.done).text, tool_rate(bar.rate).text);
