@@ -54,6 +54,7 @@ struct pgm_peer {
     } held;
     pgm_rxw window;
     uint64_t claimed_end; /* a far jump or an outage that only one packet has shown */
+    uint64_t claimed_at;
     uint64_t kernel_drops_from;
     uint64_t kernel_drops_end;
     uint64_t overflow_end;

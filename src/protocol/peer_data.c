@@ -4,9 +4,11 @@
 #include "wire/layout.h"
 
 #define KERNEL_DROP_MEMORY (50 * PGM_MS)
+#define TIME_TO_REFUTE (100 * PGM_MS)
 
 enum {
     BELIEVABLE_JUMP = 4096,
+    WILD_JUMP = 1 << 20,
     REQUESTS_BEFORE_OVERFLOW = 6 /* for a gap that holds up a full window */
 };
 
@@ -48,7 +50,13 @@ bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
     if (end <= peer->window.end + BELIEVABLE_JUMP)
         return true;
     peer->claimed_end = end;
-    if (end + BELIEVABLE_JUMP >= claimed && end <= claimed + (uint64_t)BELIEVABLE_JUMP * 16)
+    const bool is_seconded =
+        end + BELIEVABLE_JUMP >= claimed && end <= claimed + (uint64_t)BELIEVABLE_JUMP * 16;
+    if (!is_seconded)
+        peer->claimed_at = peer->context->now;
+    /* A false jump this far would end the real stream, so that gets time to speak up. */
+    else if (end <= peer->window.end + WILD_JUMP ||
+             peer->context->now >= peer->claimed_at + TIME_TO_REFUTE)
         return true;
     peer->context->stats->dropped_sequence_jump++;
     pgm_peer_want_spm(peer);
@@ -181,6 +189,9 @@ void pgm_peer_take_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
         peer->data_heard_at = peer->context->now;
     else
         peer->naks.repair_heard_at = peer->context->now;
+
+    if (packet->has & PGM_HAS_PGMCC_DATA)
+        pgm_peer_take_congestion_option(peer, packet);
 
     const uint64_t trail = pgm_sqn_unwrap(packet->trail, sqn);
     if (trail > peer->trail && trail <= sqn) {

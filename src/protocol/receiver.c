@@ -78,7 +78,7 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
-    if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity)
+    if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)
         pgm_peer_take_parity(peer, skb, packet);
