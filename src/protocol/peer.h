@@ -39,6 +39,7 @@ struct pgm_peer {
     pgm_session session;
     uint32_t former_nonce;
     uint32_t spm_sqn;
+    uint64_t spm_at; /* when that number came */
     uint64_t trail;
 
     /* Data that comes first is held, outside the window, until an SPM says where to start. */

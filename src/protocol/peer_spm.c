@@ -2,12 +2,22 @@
 #include "protocol/peer.h"
 
 #define RESTART_QUIET (100 * PGM_MS)
+#define MAX_SPM_DELAY PGM_SECOND
 
-enum { OPENING_SPMS = 3 };
+enum { OPENING_SPMS = 3, MAX_SPMS_OVERTAKEN = 16 };
 
-static bool is_stale(const pgm_peer *peer, const pgm_packet *spm)
+static bool is_behind(const pgm_peer *peer, const pgm_packet *spm)
 {
     return peer->has_spm && (int32_t)(spm->sqn - peer->spm_sqn) < 0;
+}
+
+/* No network delays an SPM by so much and leaves its lead current: the number before was false. */
+static bool is_stale(const pgm_peer *peer, const pgm_packet *spm)
+{
+    return is_behind(peer, spm) &&
+           (peer->spm_sqn - spm->sqn <= MAX_SPMS_OVERTAKEN ||
+            peer->context->now < peer->spm_at + MAX_SPM_DELAY ||
+            pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->window.end);
 }
 
 static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
@@ -16,7 +26,7 @@ static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
         return peer->has_session && spm->session.nonce != peer->session.nonce;
     /* Without a nonce, only numbers that begin again after a pause tell. */
     const bool is_opening = spm->sqn < OPENING_SPMS && spm->trail == spm->lead + 1;
-    return is_stale(peer, spm) && (peer->is_over || is_opening) && !(spm->has & PGM_HAS_FIN) &&
+    return is_behind(peer, spm) && (peer->is_over || is_opening) && !(spm->has & PGM_HAS_FIN) &&
            peer->context->now >= peer->heard_at + RESTART_QUIET;
 }
 
@@ -124,6 +134,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     else if (!learn_edges(peer, spm))
         return;
     peer->spm_sqn = spm->sqn;
+    peer->spm_at = peer->context->now;
     peer->spmr_tries = 0;
     learn_ending(peer, spm);
     pgm_peer_mark_ready(peer);
