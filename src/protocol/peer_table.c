@@ -3,6 +3,7 @@
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
 #define DELAY_MARGIN PGM_SECOND /* a source seems younger by the time that its SPM takes */
+#define LINGER_QUIET (150 * PGM_MS) /* a source that lingers speaks every 50 ms */
 
 enum { EVICTION_ATTEMPTS = 4 };
 
@@ -115,7 +116,7 @@ static bool make_room(pgm_receiver *receiver)
     const uint64_t now = receiver->context->now;
     for (int attempt = 0; attempt < EVICTION_ATTEMPTS; attempt++) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&table->retired), pgm_peer, in_standing);
-        if (peer && pgm_link_is_chained(&peer->in_ready)) {
+        if (peer && (pgm_link_is_chained(&peer->in_ready) || now < peer->heard_at + LINGER_QUIET)) {
             pgm_chain_append(&table->retired, &peer->in_standing);
         } else if (peer) {
             pgm_peer_forget(peer);
