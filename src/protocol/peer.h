@@ -79,6 +79,7 @@ struct pgm_peer {
         uint8_t modes;
         uint32_t count;
         pgm_skb_queue *buckets; /* by group */
+        uint64_t short_end;     /* where the latest short group ends */
     } parity;
 
     /* Delivery */
@@ -198,6 +199,9 @@ bool pgm_peer_believe(pgm_peer *peer, uint64_t end);
 /* Notes that all below `end` was sent and has not come. */
 void pgm_peer_note_missing(pgm_peer *peer, uint64_t end);
 
+/* Whether nothing from `end` on is known to have been sent. */
+bool pgm_peer_is_at_end(const pgm_peer *peer, uint32_t end);
+
 /* True if the source's trail has passed all that we hold. */
 bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail);
 void pgm_peer_note_trail(pgm_peer *peer, uint64_t trail);
@@ -217,6 +221,9 @@ uint64_t pgm_peer_nak_deadline(const pgm_peer *peer);
 
 /* peer_parity.c */
 void pgm_peer_set_parity(pgm_peer *peer, const pgm_packet *spm);
+
+/* Notes that the packet below `end` is the last of a group of this size, if that is a short one. */
+void pgm_peer_close_group(pgm_peer *peer, uint64_t end, uint32_t members);
 
 /* Takes over the caller's hold. */
 void pgm_peer_take_parity(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet);

@@ -78,6 +78,15 @@ void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
     pgm_rxw_extend(window, end);
 }
 
+bool pgm_peer_is_at_end(const pgm_peer *peer, uint32_t end)
+{
+    const pgm_rxw *window = &peer->window;
+    const uint64_t sqn = pgm_sqn_unwrap(end, window->end);
+    return sqn == window->end ||
+           (sqn == peer->parity.short_end && window->end - sqn < window->group_size &&
+            window->end % window->group_size == 0);
+}
+
 bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail)
 {
     const pgm_rxw *window = &peer->window;
@@ -203,8 +212,11 @@ void pgm_peer_take_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
             pgm_rxw_give_up_below(window, sqn, PGM_LOSS_OUT_OF_WINDOW);
     }
     pgm_peer_store(peer, skb);
+    if (packet->has & PGM_HAS_CURR_TGSIZE)
+        pgm_peer_close_group(peer, sqn + 1, packet->current_group_size);
     if (peer->parity.count > 0)
         pgm_peer_rebuild(peer, sqn, flags);
-    if (packet->has & PGM_HAS_FIN && peer->ending == PGM_NOT_ENDING && sqn + 1 == window->end)
+    if (packet->has & PGM_HAS_FIN && peer->ending == PGM_NOT_ENDING &&
+        pgm_peer_is_at_end(peer, packet->sqn + 1))
         pgm_peer_end(peer, PGM_BY_FIN);
 }

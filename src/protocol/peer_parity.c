@@ -38,6 +38,17 @@ static uint64_t group_of(const pgm_peer *peer, uint64_t sqn)
     return sqn & ~(uint64_t)(peer->window.group_size - 1);
 }
 
+/* In the RFC's own scheme a short group is closed, and its other numbers go unused. */
+void pgm_peer_close_group(pgm_peer *peer, uint64_t end, uint32_t members)
+{
+    const uint64_t group = group_of(peer, end);
+    if (members == 0 || end != group + members)
+        return;
+    peer->parity.short_end = pgm_max(peer->parity.short_end, end);
+    for (uint64_t sqn = end; sqn < group + peer->window.group_size; sqn++)
+        pgm_rxw_void(&peer->window, sqn);
+}
+
 static pgm_skb_queue *bucket_of(const pgm_peer *peer, uint64_t group)
 {
     return &peer->parity.buckets[group / peer->window.group_size % BUCKETS];
@@ -273,9 +284,8 @@ void pgm_peer_take_parity(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet
         pgm_peer_end(peer, PGM_NOT_ENDING);
     if (is_usable && pgm_peer_believe(peer, end)) {
         pgm_peer_note_missing(peer, end);
-        /* In the RFC's own scheme a short group is closed, and its other numbers go unused. */
-        for (uint64_t sqn = end; !packet->is_private && sqn < group + window->group_size; sqn++)
-            pgm_rxw_void(window, sqn);
+        if (!packet->is_private)
+            pgm_peer_close_group(peer, end, notes->parity.members);
         if (packet->type == PGM_RDATA)
             peer->naks.repair_heard_at = peer->context->now;
         pgm_peer_mark_ready(peer);

@@ -90,7 +90,7 @@ static void learn_ending(pgm_peer *peer, const pgm_packet *spm)
         peer->abort_code = spm->rst_code;
         pgm_peer_end(peer, PGM_BY_RST);
     } else if (spm->has & PGM_HAS_FIN && peer->ending == PGM_NOT_ENDING &&
-               spm->lead + 1 == (uint32_t)peer->window.end) {
+               pgm_peer_is_at_end(peer, spm->lead + 1)) {
         pgm_peer_end(peer, PGM_BY_FIN);
     }
 }
@@ -136,6 +136,9 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     peer->spm_sqn = spm->sqn;
     peer->spm_at = peer->context->now;
     peer->spmr_tries = 0;
+    if (spm->has & PGM_HAS_CURR_TGSIZE)
+        pgm_peer_close_group(peer, pgm_sqn_unwrap(spm->lead + 1, peer->window.end),
+                             spm->current_group_size);
     learn_ending(peer, spm);
     pgm_peer_mark_ready(peer);
 
