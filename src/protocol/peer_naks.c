@@ -252,11 +252,26 @@ static void choose_path(pgm_peer *peer, bool went_unanswered)
         peer->path = other;
 }
 
+/* RFC 3208, section 9.3. Only retries that fall due with newer gaps are out of order. */
+static void sort_requests(pgm_packet *nak)
+{
+    for (unsigned i = 0; i < nak->list_length; i++) {
+        const uint32_t request = nak->list[i];
+        unsigned at = i;
+        for (; at > 0 && (int32_t)(request - nak->list[at - 1]) < 0; at--)
+            nak->list[at] = nak->list[at - 1];
+        const bool is_oldest = at == 0 && (int32_t)(request - nak->sqn) < 0;
+        nak->list[at] = is_oldest ? nak->sqn : request;
+        nak->sqn = is_oldest ? request : nak->sqn;
+    }
+}
+
 static void send_list(pgm_peer *peer, request_list *list)
 {
     if (list->count == 0)
         return;
     list->nak.list_length = (uint8_t)(list->count - 1);
+    sort_requests(&list->nak);
     list->nak.has |= list->count > 1 ? PGM_HAS_NAK_LIST : 0U;
     pgm_peer_post(peer, &list->nak, PGM_OUT_ROUTER_ALERT);
     peer->stats->naks_sent++;
