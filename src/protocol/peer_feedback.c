@@ -104,7 +104,8 @@ void pgm_peer_take_poll(pgm_peer *peer, const pgm_packet *poll)
     peer->poll.sqn = poll->sqn;
     peer->poll.has_round_zero |= poll->poll.round == 0;
     if (!peer->poll.has_round_zero || (peer->receiver->id ^ poll->poll.random) & poll->poll.mask ||
-        poll->nla.family != context->addresses[0].family || pgm_addr_is_multicast(&poll->nla))
+        poll->nla.family != context->addresses[0].family || pgm_addr_is_multicast(&poll->nla) ||
+        pgm_addr_is_unspecified(&poll->nla))
         return;
     peer->poll.round = poll->poll.round;
     peer->poll.to = poll->nla;
