@@ -118,7 +118,7 @@ static bool make_room(pgm_news *news)
 void pgm_announce(pgm_context *context, struct pgm_event *event)
 {
     pgm_record_event(context, event);
-    if ((context->config->events || event->type == PGM_EVENT_LOSS) && make_room(&context->news))
+    if (context->config->events && make_room(&context->news))
         context->news.events[context->news.end++] = *event;
 }
 

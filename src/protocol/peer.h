@@ -47,6 +47,7 @@ struct pgm_peer {
     bool is_from_first; /* delivery starts at the source's first packet */
     bool joined_late;   /* so the rest of a message cut by `start` is not a loss */
     uint64_t start;
+    uint32_t missed; /* packets before `start` that were owed, and await their report */
     struct {
         pgm_skb_queue packets;
         uint64_t bytes;

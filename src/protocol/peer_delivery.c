@@ -30,6 +30,25 @@ void pgm_peer_pass_losses(pgm_peer *peer)
     pgm_peer_mark_ready(peer);
 }
 
+static bool hand_over_loss(pgm_peer *peer, pgm_item *item)
+{
+    peer->stats->packets_lost += item->event.count;
+    peer->stats->loss_reports++;
+    pgm_record_event(peer->context, &item->event);
+    return item->is_event = true;
+}
+
+static bool report_missed_start(pgm_peer *peer, pgm_item *item)
+{
+    struct pgm_event *loss = &item->event;
+    pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
+    loss->sqn = peer->session.first_sqn;
+    loss->count = peer->missed;
+    loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
+    peer->missed = 0;
+    return hand_over_loss(peer, item);
+}
+
 static bool report_loss(pgm_peer *peer, pgm_item *item)
 {
     const uint64_t end = peer->window.next;
@@ -43,10 +62,7 @@ static bool report_loss(pgm_peer *peer, pgm_item *item)
     if (peer->loss_from < peer->overflow_end)
         loss->causes |= PGM_LOSS_OVERFLOW;
     peer->loss_causes = 0;
-    peer->stats->packets_lost += loss->count;
-    peer->stats->loss_reports++;
-    pgm_record_event(peer->context, loss);
-    return item->is_event = true;
+    return hand_over_loss(peer, item);
 }
 
 /* True if the program wants to hear of it. */
@@ -247,6 +263,8 @@ bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
         if (report(peer, item, PGM_EVENT_SOURCE_STARTED, peer->is_from_first))
             return true;
     }
+    if (peer->missed > 0)
+        return report_missed_start(peer, item);
     if (peer->told_silent && !peer->is_silent) {
         peer->told_silent = false;
         if (report(peer, item, PGM_EVENT_SOURCE_RESUMED, 0))

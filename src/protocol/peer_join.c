@@ -93,16 +93,9 @@ void pgm_peer_review_join(pgm_peer *peer)
     const uint64_t first = pgm_sqn_unwrap(peer->session.first_sqn, peer->start);
     peer->joined_late = false;
     peer->is_from_first = first >= peer->start;
-    if (peer->is_from_first)
-        return;
-    struct pgm_event loss;
-    pgm_peer_describe(peer, PGM_EVENT_LOSS, &loss);
-    loss.sqn = (uint32_t)first;
-    loss.count = peer->start - first;
-    loss.causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
-    peer->stats->packets_lost += loss.count;
-    peer->stats->loss_reports++;
-    pgm_announce(peer->context, &loss);
+    if (!peer->is_from_first)
+        peer->missed = (uint32_t)(peer->start - first);
+    pgm_peer_mark_ready(peer);
 }
 
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
