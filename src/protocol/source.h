@@ -67,6 +67,8 @@ typedef struct pgm_source {
     struct {
         pgm_fragment next; /* total is 0 unless a message is partly in the window */
         uint32_t fingerprint;
+        uint64_t digest;       /* of the checksums of its fragments so far */
+        bool may_have_changed; /* a refusal went back to the program */
     } partial;
     struct {
         pgm_tx_packet *packet; /* not yet in the window; NULL if none is open */

@@ -11,18 +11,24 @@ typedef struct reader {
     size_t offset;
 } reader;
 
+/* Takes up to `most` bytes that lie together, and stores how many in *length. */
+static const uint8_t *read_span(reader *from, size_t most, size_t *length)
+{
+    while (from->offset >= from->piece->iov_len)
+        from->offset -= from->piece++->iov_len;
+    const uint8_t *bytes = (const uint8_t *)from->piece->iov_base + from->offset;
+    *length = pgm_min(most, from->piece->iov_len - from->offset);
+    from->offset += *length;
+    return bytes;
+}
+
 /* Returns the checksum of what it copied. */
 static uint16_t read_into(reader *from, uint8_t *to, size_t length)
 {
     uint32_t sum = 0;
-    for (size_t done = 0; done < length;) {
-        while (from->offset >= from->piece->iov_len)
-            from->offset -= from->piece++->iov_len;
-        const size_t step = pgm_min(length - done, from->piece->iov_len - from->offset);
-        const uint8_t *bytes = (const uint8_t *)from->piece->iov_base + from->offset;
+    for (size_t done = 0, step; done < length; done += step) {
+        const uint8_t *bytes = read_span(from, length - done, &step);
         sum = pgm_checksum_join(sum, pgm_checksum_copy(to + done, bytes, step), done);
-        from->offset += step;
-        done += step;
     }
     return (uint16_t)sum;
 }
@@ -178,12 +184,40 @@ static uint32_t fingerprint(const struct pgm_iovec *pieces, size_t length)
     return (uint32_t)pgm_keyed_hash(0, start, taken);
 }
 
+static uint64_t add_to_digest(uint64_t digest, uint32_t sum)
+{
+    return digest * 0x100000001b3 + sum % UINT16_MAX; /* the sum has two zeros */
+}
+
+/* Whether the fragments that are in the window, of `size` bytes each, came from this message. */
+static bool is_same_message(const pgm_source *source, const struct pgm_iovec *pieces, size_t size)
+{
+    reader from = { .piece = pieces };
+    uint64_t digest = 0;
+    for (size_t at = 0; at < source->partial.next.offset; at += size) {
+        uint32_t sum = 0;
+        for (size_t done = 0, step; done < size; done += step) {
+            const uint8_t *bytes = read_span(&from, size - done, &step);
+            sum = pgm_checksum_join(sum, pgm_checksum(bytes, step), done);
+        }
+        digest = add_to_digest(digest, (uint16_t)sum);
+    }
+    return digest == source->partial.digest;
+}
+
+static void restart_message(pgm_source *source)
+{
+    source->partial.next = (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end };
+    source->partial.digest = 0;
+    source->partial.may_have_changed = false;
+}
+
 static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *pieces,
                                    size_t length)
 {
     pgm_fragment *next = &source->partial.next;
     if (next->total != length || source->partial.fingerprint != fingerprint(pieces, length))
-        *next = (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end };
+        restart_message(source);
     uint8_t pad_length;
     const size_t size = plan_fragments(source, length, &pad_length);
     const bool enters_whole = length <= PGM_MAX_FRAGMENTS * size;
@@ -192,12 +226,21 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         const pgm_admission admission =
             enters_whole && next->offset > 0 ? PGM_ADMITTED : pgm_source_gate(source);
         const size_t taken = pgm_min(size, length - next->offset);
+        /* Two messages that begin alike must not be joined into one that looks whole. */
+        if (source->partial.may_have_changed && admission == PGM_ADMITTED &&
+            next->offset + taken == length && !is_same_message(source, pieces, size)) {
+            restart_message(source);
+            from = (reader){ .piece = pieces };
+            continue;
+        }
         const uint8_t pad = next->offset + taken == length ? pad_length : 0;
         const size_t options = PGM_FRAGMENT_OPTION + (size_t)pad;
         pgm_tx_packet *packet = admission == PGM_ADMITTED ? prepare(source, options, taken) : NULL;
         if (!packet) {
             if (next->total)
                 source->partial.fingerprint = fingerprint(pieces, length);
+            source->partial.may_have_changed |=
+                source->context->config->nonblocking || admission == PGM_ADMITTED;
             return admission == PGM_ADMITTED ? PGM_ADMISSION_NO_MEMORY : admission;
         }
         next->total = (uint32_t)length;
@@ -205,6 +248,7 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         packet->pad_length = pad;
         packet->length = (uint16_t)taken;
         packet->sum = read_into(&from, pgm_tx_payload(packet), taken);
+        source->partial.digest = add_to_digest(source->partial.digest, packet->sum);
         source->marks_data = true;
         append(source, packet, PGM_OPTION_HEAD + options);
         next->offset += (uint32_t)taken;
