@@ -101,7 +101,7 @@ typedef struct pgm_config {
     uint32_t first_sqn;
     bool offer_history; /* OPT_JOIN */
     uint32_t max_receivers;
-    uint32_t max_message; /* 0: libpgm's limit to send, PGM_MAX_MESSAGE to receive */
+    uint32_t max_message; /* 0: libpgm's limit to send, PGM_MAX_VECTOR_MESSAGE to receive */
     bool batch;
     uint32_t burst;
     uint64_t batch_delay;

@@ -9,7 +9,7 @@
 static uint32_t message_limit(const pgm_peer *peer)
 {
     const uint32_t limit = peer->context->config->max_message;
-    return limit ? limit : PGM_MAX_MESSAGE;
+    return limit ? limit : PGM_MAX_VECTOR_MESSAGE;
 }
 
 /* Call before the window moves past what is lost. */

@@ -16,6 +16,9 @@
 #include "protocol/assembly.h"
 #include "protocol/subscriptions.h"
 
+/* What a struct pgm_msgv_t can hold, and so all that a libpgm program is sure to get past. */
+enum { PGM_MAX_VECTOR_MESSAGE = PGM_MAX_FRAGMENTS * UINT16_MAX };
+
 typedef struct pgm_peer pgm_peer;
 
 /* What the program gets next. */

@@ -90,7 +90,7 @@ static bool fill_entry(pgm_sock_t *sock, const pgm_item *item, struct pgm_msgv_t
 
 static bool fits_in_entry(const pgm_item *item)
 {
-    return item->length <= (size_t)PGM_MAX_FRAGMENTS * UINT16_MAX;
+    return item->length <= PGM_MAX_VECTOR_MESSAGE;
 }
 
 static int fill_entries(pgm_sock_t *sock, struct pgm_msgv_t *entries, size_t count,
