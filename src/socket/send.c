@@ -1,6 +1,9 @@
 /* The public send calls. */
+#include "base/hash_index.h"
 #include "base/log.h"
 #include "socket/sending.h"
+
+enum { FINGERPRINT_BYTES = 2048 };
 
 static int report(int status, size_t bytes, size_t *sent)
 {
@@ -57,6 +60,31 @@ static bool may_repeat(int status)
            status == PGM_IO_STATUS_CONGESTION;
 }
 
+/* Tells a refused vector that is repeated from another one. */
+static uint64_t fingerprint(const struct pgm_iovec *messages, size_t count)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < count; i++) {
+        const size_t length = messages[i].iov_len;
+        hash = pgm_keyed_hash(hash + length, length > 0 ? messages[i].iov_base : "",
+                              pgm_min(length, FINGERPRINT_BYTES));
+    }
+    return hash;
+}
+
+/* The caller is not told how many messages of a refused vector were taken, so the socket knows. */
+static int send_vector(pgm_send_call *call, const struct pgm_iovec *messages, size_t count)
+{
+    pgm_sock_t *sock = call->sock;
+    size_t done = sock->vector_done;
+    if (done > 0 && (done >= count || fingerprint(messages, done) != sock->vector_fingerprint))
+        done = 0;
+    const int status = send_each(call, messages, count, &done);
+    sock->vector_done = may_repeat(status) ? done : 0;
+    sock->vector_fingerprint = fingerprint(messages, sock->vector_done);
+    return status;
+}
+
 int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, bool is_one_message,
               size_t *sent)
 {
@@ -80,7 +108,7 @@ int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, 
     if (is_one_message || longest > sock->sizes.message)
         status = pgm_send_message(&call, pieces, is_one_message ? length : longest);
     else
-        status = send_each(&call, pieces, count, &sock->vector_done);
+        status = send_vector(&call, pieces, count);
     if (!may_repeat(status))
         sock->vector_done = 0;
     return report(pgm_send_end(&call, status), length, sent);

@@ -62,6 +62,7 @@ struct pgm_sock_t {
     unsigned next_turn;
     unsigned current_turn;
     size_t vector_done; /* messages of a refused vector call that were taken */
+    uint64_t vector_fingerprint;
     pgm_admission refusal;
     uint64_t refused_at;
     bool can_resume;
