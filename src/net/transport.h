@@ -83,7 +83,8 @@ typedef struct pgm_transport_ops {
     uint64_t (*wall_clock)(pgm_transport *self); /* microseconds since 1970 */
 
     /* Sleeps until the deadline, a packet, PGM_FD_STOP or one of `descriptors`, a set of
-     * 1 << PGM_FD_PENDING, _ACK and _SEND. May return early. The timer does not end it. */
+     * 1 << PGM_FD_PENDING, _ACK and _SEND. May return early, and leaves EINTR in errno if that was
+     * for a signal handler. The timer does not end it. */
     void (*wait)(pgm_transport *self, unsigned descriptors, uint64_t deadline);
 
     void (*set_timer)(pgm_transport *self, uint64_t deadline);

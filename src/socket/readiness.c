@@ -5,6 +5,8 @@
  * before it would fire. */
 #include "socket/sock.h"
 
+#include <errno.h>
+
 /* How long after the program's last step the service thread takes over again. */
 #define GRACE (2 * PGM_MS)
 #define MAX_HORIZON PGM_MS
@@ -104,7 +106,7 @@ void pgm_sock_settle(pgm_sock_t *sock)
     update_timer(sock, deadline);
 }
 
-void pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
+bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
 {
     uint64_t *wakes_at = is_reader ? &sock->reader_wakes_at : &sock->writer_wakes_at;
     const uint64_t deadline = *wakes_at =
@@ -117,10 +119,13 @@ void pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
     sock->sleepers++;
     pgm_sock_settle(sock);
     pgm_sock_leave(sock);
+    errno = 0;
     sock->transport->ops->wait(sock->transport, descriptors, deadline);
+    const bool was_signalled = errno == EINTR;
     pgm_sock_lock(sock);
     sock->sleepers--;
     *wakes_at = PGM_NEVER;
+    return was_signalled;
 }
 
 pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)

@@ -21,7 +21,7 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
         return pgm_refuse("there is no room for a message");
     if (!pgm_sock_enter_connected(sock))
         return PGM_IO_STATUS_ERROR;
-    const int status = pgm_receive_await(sock, flags);
+    const int status = pgm_receive_await(sock, flags, NULL);
     if (status != PGM_IO_STATUS_NORMAL)
         return pgm_receive_end(sock, status);
     size_t taken = 0;
@@ -128,7 +128,7 @@ int pgm_recvmsgv(pgm_sock_t *sock, struct pgm_msgv_t *messages, size_t count, in
         return pgm_refuse("there is no room for a message");
     if (!pgm_sock_enter_connected(sock))
         return PGM_IO_STATUS_ERROR;
-    int status = pgm_receive_await(sock, flags);
+    int status = pgm_receive_await(sock, flags, error);
     if (status == PGM_IO_STATUS_NORMAL)
         status = fill_entries(sock, messages, count, received, error);
     else if (status == PGM_IO_STATUS_RESET)
@@ -166,7 +166,7 @@ int pgm_recvfrom(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t 
         return pgm_refuse("the place for the source is not a struct pgm_sockaddr_t");
     if (!pgm_sock_enter_connected(sock))
         return PGM_IO_STATUS_ERROR;
-    const int status = pgm_receive_await(sock, flags);
+    const int status = pgm_receive_await(sock, flags, error);
     if (status == PGM_IO_STATUS_RESET)
         set_loss_error(sock, error);
     if (status != PGM_IO_STATUS_NORMAL)

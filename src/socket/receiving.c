@@ -51,7 +51,7 @@ static bool read_network(pgm_sock_t *sock)
     return false;
 }
 
-static int block(pgm_sock_t *sock)
+static int block(pgm_sock_t *sock, pgm_error_t **error)
 {
     const pgm_config *config = &sock->config;
     const pgm_context *context = &sock->context;
@@ -62,21 +62,28 @@ static int block(pgm_sock_t *sock)
     if (sock->source && sock->current_turn == sock->next_turn)
         pgm_sock_transmit(sock, SIZE_MAX);
     while (context->now < limit) {
+        bool was_signalled = false;
         if (context->now < spin_until) {
             pgm_sock_settle(sock);
             pgm_sock_give_way(sock);
         } else {
-            pgm_sock_wait(sock, true, limit);
+            was_signalled = pgm_sock_wait(sock, true, limit);
         }
         if (pgm_sock_is_stopping(sock))
             return PGM_IO_STATUS_EOF;
         if (read_network(sock))
             return take_next(sock);
+        /* libpgm has no pgm_interrupt(), so this is how its programs get to see a SIGINT. */
+        if (was_signalled && !config->is_endpoint) {
+            pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_INTR,
+                          "a signal interrupted the wait for a message");
+            return PGM_IO_STATUS_ERROR;
+        }
     }
     return idle_status(sock);
 }
 
-int pgm_receive_await(pgm_sock_t *sock, int flags)
+int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
 {
     sock->told_resume = sock->can_resume;
     if (pgm_sock_is_stopping(sock))
@@ -97,7 +104,7 @@ int pgm_receive_await(pgm_sock_t *sock, int flags)
         return idle_status(sock);
 
     sock->readers++;
-    const int status = block(sock);
+    const int status = block(sock, error);
     if (--sock->readers == 0 && sock->is_closing)
         pthread_cond_broadcast(&sock->changed);
     return status;

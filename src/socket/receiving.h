@@ -6,7 +6,7 @@
 
 /* On a locked socket: takes back the last call's buffers and waits, if the call may, for something
  * to return. NORMAL if a message is next. RESET or EVENT takes the event, into last_event. */
-int pgm_receive_await(pgm_sock_t *sock, int flags);
+int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error);
 
 /* The next item if it is a message, else NULL. Take it with pgm_receiver_consume(). */
 static inline pgm_item *pgm_receive_peek(pgm_sock_t *sock)

@@ -163,8 +163,8 @@ void pgm_sock_settle(pgm_sock_t *sock);
 /* Keeps the timer from waking anyone before `time`, while the caller is busy. */
 void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time);
 
-/* Sleeps, unlocked, until there may be work or until `limit`. */
-void pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
+/* Sleeps, unlocked, until there may be work or until `limit`. True if a signal handler ran. */
+bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
 
 /* finish.c */
 bool pgm_sock_finish(pgm_sock_t *sock);

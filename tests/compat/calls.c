@@ -3,6 +3,8 @@
 #include "classic.h"
 
 #include <arpa/inet.h>
+#include <signal.h>
+#include <sys/time.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -423,6 +425,30 @@ static void loss_as_end(void)
     printf("and after it => %s\n", classic_status(await(&message, 1, 0, NULL, NULL)));
 }
 
+static void on_alarm(int number)
+{
+    static volatile sig_atomic_t alarms;
+
+    if (++alarms == 200)
+        _exit(number);
+}
+
+/* A program that sets a flag on SIGINT counts on getting back to look at it. */
+static void signal_while_blocked(void)
+{
+    const struct itimerval often = { { 0, 10000 }, { 0, 10000 } };
+    const struct sigaction action = { .sa_handler = on_alarm, .sa_flags = SA_RESTART };
+    char byte = 0;
+
+    receiver.is_blocking = true;
+    REQUIRE(classic_open(&receiver) && sigaction(SIGALRM, &action, NULL) == 0);
+    REQUIRE(setitimer(ITIMER_REAL, &often, NULL) == 0);
+    const int status = pgm_recv(receiver.sock, &byte, 1, 0, NULL, &receiver.error);
+    REQUIRE(setitimer(ITIMER_REAL, &(struct itimerval){ 0 }, NULL) == 0);
+    printf("a signal during a blocking receive => %s\n", classic_status(status));
+    print_outcome("that receive", false, &receiver.error);
+}
+
 static void close_pair(void)
 {
     classic_close(&source, false);
@@ -446,5 +472,6 @@ int main(void)
     classic_isolate("loss as an error", loss_as_error);
     classic_isolate("loss as a buffer", loss_as_buffer);
     classic_isolate("loss as the end", loss_as_end);
+    classic_isolate("a signal", signal_while_blocked);
     return !pgm_shutdown();
 }
