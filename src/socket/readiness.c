@@ -91,7 +91,8 @@ void pgm_sock_settle(pgm_sock_t *sock)
         else if (sock->readers > 0 && !sock->service)
             is_pending = true;
     } else {
-        if (sock->service && !sock->world->is_simulated && is_attended(sock))
+        if (sock->service && !sock->world->is_simulated &&
+            (sock->service_stands_back || is_attended(sock)))
             deadline = pgm_min(deadline, sock->attended_at + GRACE);
         /* The next batch would want the timer straight back. */
         const uint64_t hot_until = pgm_later(sock->batcher.flushed_at, sock->config.batch_delay);
@@ -134,8 +135,9 @@ pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
     pgm_service_advice advice = PGM_WATCH_NOTHING;
     if (sock->stage == PGM_CONNECTED) {
         pgm_sock_step(sock);
+        sock->service_stands_back = is_attended(sock);
         pgm_sock_settle(sock);
-        advice = is_attended(sock) ? PGM_WATCH_TIMER : PGM_WATCH_PACKETS;
+        advice = sock->service_stands_back ? PGM_WATCH_TIMER : PGM_WATCH_PACKETS;
     }
     pgm_sock_leave(sock);
     return advice;

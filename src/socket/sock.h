@@ -79,7 +79,8 @@ struct pgm_sock_t {
     uint64_t reader_wakes_at; /* PGM_NEVER unless such a call sleeps */
     uint64_t writer_wakes_at;
     unsigned sleepers;
-    uint64_t attended_at; /* when the program last did the service thread's work */
+    uint64_t attended_at;     /* when the program last did the service thread's work */
+    bool service_stands_back; /* it watches only the timer, which must call it back */
     uint64_t timer_at;
     uint64_t timer_set_at;
     unsigned raised; /* a bit for each pgm_descriptor */
