@@ -62,7 +62,8 @@ bool pgm_finish(pgm_sock_t *sock)
 {
     if (!pgm_take_turn(sock))
         return false;
-    const bool went_well = pgm_sock_finish(sock);
+    const bool went_well =
+        sock->is_closing ? pgm_fail("the socket is being closed") : pgm_sock_finish(sock);
     pgm_sock_settle(sock);
     pgm_end_turn(sock);
     return went_well;

@@ -166,6 +166,9 @@ void pgm_interrupt(pgm_sock_t *sock)
 {
     if (!sock || sock->generation != pgm_process_generation)
         return;
+    /* Another thread may close the socket as soon as it sees EOF, and closing waits for this. */
+    atomic_fetch_add(&sock->contenders, 1);
     atomic_store(&sock->is_interrupted, true);
     sock->transport->ops->signal(sock->transport, PGM_FD_STOP, true);
+    atomic_fetch_sub(&sock->contenders, 1);
 }

@@ -155,7 +155,7 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
         pgm_sock_read_clock(sock);
         pgm_sock_transmit(sock, SIZE_MAX);
         pgm_sock_attend(sock);
-    } else if (pgm_sock_is_stopping(sock) || source->is_aborted) {
+    } else if (pgm_sock_is_stopping(sock)) {
         return PGM_IO_STATUS_EOF;
     } else {
         sock->refusal = admission;
@@ -167,6 +167,8 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
                       admission == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : source->resume_at);
         pgm_sock_attend(sock);
         end_refusal(sock);
+        if (source->is_aborted)
+            return PGM_IO_STATUS_EOF;
     }
     call->has_fresh_time = true;
     call->had_unsent = pgm_source_unsent(source) > 0;
