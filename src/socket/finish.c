@@ -5,6 +5,28 @@
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
 #define RECENT_NAK (250 * PGM_MS)
+#define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
+
+void pgm_sock_send_held_data(pgm_sock_t *sock)
+{
+    if (!sock->source)
+        return;
+    pgm_sock_read_clock(sock);
+    pgm_sock_transmit_all(sock);
+    size_t least_unsent = SIZE_MAX;
+    uint64_t limit = 0;
+    while (sock->source && pgm_sock_is_short_of_buffers(sock) && pgm_sock_is_backed_up(sock)) {
+        if (pgm_source_unsent(sock->source) < least_unsent) {
+            least_unsent = pgm_source_unsent(sock->source);
+            limit = sock->context.now + KERNEL_PATIENCE;
+        }
+        if (sock->context.now >= limit)
+            break;
+        pgm_sock_wait(sock, false, limit);
+        if (sock->source) /* at exit, another thread may have closed it */
+            pgm_sock_step(sock);
+    }
+}
 
 static bool linger(pgm_sock_t *sock)
 {

@@ -5,8 +5,6 @@
 #include <netinet/in.h>
 #include <sched.h>
 
-enum { CLOSING_FLUSH_US = 100000 };
-
 pgm_sock_t *pgm_sock_new(int family, bool is_raw, const pgm_config *config, pgm_error_t **error)
 {
     pgm_sock_t *sock = calloc(1, sizeof *sock);
@@ -102,17 +100,6 @@ static void take_leave(pgm_sock_t *sock)
     sock->receiver = NULL;
 }
 
-/* Even without a flush, what a send call accepted is handed to the kernel. */
-static void send_held_data(pgm_sock_t *sock)
-{
-    const uint64_t limit = sock->context.now + CLOSING_FLUSH_US;
-    pgm_sock_transmit_all(sock);
-    while (sock->blockage == PGM_SEND_FULL && sock->context.now < limit) {
-        pgm_sock_wait(sock, false, limit);
-        pgm_sock_step(sock);
-    }
-}
-
 static void shut_down(pgm_sock_t *sock, bool flush)
 {
     pgm_sock_read_clock(sock);
@@ -120,8 +107,7 @@ static void shut_down(pgm_sock_t *sock, bool flush)
         take_leave(sock);
     if (sock->source && flush)
         pgm_sock_finish(sock);
-    else if (sock->source)
-        send_held_data(sock);
+    pgm_sock_send_held_data(sock);
     pgm_source_free(sock->source);
     sock->source = NULL;
     /* Wakes the service thread and any other GSource, which then remove themselves. */

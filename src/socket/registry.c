@@ -101,8 +101,7 @@ __attribute__((destructor)) static void flush_at_exit(void)
         if (sock->generation != pgm_process_generation || sock->world != &pgm_host_world ||
             !lock_briefly(&sock->mutex))
             continue;
-        if (sock->source)
-            pgm_sock_transmit_all(sock);
+        pgm_sock_send_held_data(sock);
         pgm_sock_leave(sock);
     }
     unlock_registry();

@@ -1,7 +1,7 @@
 /* The send path: admission, batching, and waiting for limits.
  *
- * While a batch fills, a call reads no clock and makes no system call. The network is looked at
- * after a flush, so a source answers NAKs even if its program only ever sends. */
+ * While a batch fills, a call makes no system call, and with a service thread reads no clock. The
+ * network is looked at after a flush, so a source answers NAKs even if its program only sends. */
 #include "socket/sending.h"
 
 #include "base/log.h"
@@ -226,9 +226,25 @@ static void send_or_hold(pgm_send_call *call)
         starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);
     if (pgm_source_unsent(source) >= target || is_last_for_now)
         flush_batch(call, run, target > 1 && !is_last_for_now);
-    /* With no thread to try again, a full socket buffer would strand the message. */
-    if (sock->blockage == PGM_SEND_FULL && !sock->service && !sock->config.nonblocking)
+    /* With no thread to try again, a want of buffers would strand the message. */
+    if (pgm_sock_is_short_of_buffers(sock) && !sock->service && !sock->config.nonblocking)
         pgm_send_drain(call);
+}
+
+/* With no thread to keep time, a program that slowed down would be left to fill its batch or
+ * bundle, however long that took. Returns true if it did anything. */
+static bool send_overdue(const pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    const uint64_t held_until = pgm_sock_held_until(sock);
+    if (held_until == PGM_NEVER || sock->refusal != PGM_ADMITTED)
+        return false;
+    if (!call->has_fresh_time)
+        pgm_sock_read_clock(sock);
+    if (sock->context.now < held_until)
+        return false;
+    pgm_sock_step(sock);
+    return true;
 }
 
 int pgm_send_end(pgm_send_call *call, int status)
@@ -237,11 +253,10 @@ int pgm_send_end(pgm_send_call *call, int status)
     const bool has_unsent = pgm_source_unsent(sock->source) > 0;
     const bool only_grew_bundle = call->bundle && call->bundle == sock->source->bundle.packet &&
                                   sock->source->txw.end == call->first_end && !call->has_fresh_time;
-    if (!only_grew_bundle) {
-        if (has_unsent && sock->refusal == PGM_ADMITTED)
-            send_or_hold(call);
+    if (!only_grew_bundle && has_unsent && sock->refusal == PGM_ADMITTED)
+        send_or_hold(call);
+    if ((!sock->service && send_overdue(call)) || !only_grew_bundle)
         pgm_sock_settle(sock);
-    }
     if (sock->lost_data_to_mtu && sock->config.is_endpoint && status == PGM_IO_STATUS_NORMAL) {
         sock->lost_data_to_mtu = false;
         pgm_fail("the path refuses packets of mtu=%u, and data was lost; set a lower `mtu`",

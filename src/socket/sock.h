@@ -152,6 +152,12 @@ static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
     return sock->blockage != PGM_SENT && pgm_source_unsent(sock->source) > 0;
 }
 
+/* True if the kernel refuses packets for a reason that soon passes. */
+static inline bool pgm_sock_is_short_of_buffers(const pgm_sock_t *sock)
+{
+    return sock->blockage == PGM_SEND_FULL || sock->blockage == PGM_SEND_NO_BUFFER;
+}
+
 /* When data that is held back must go. */
 uint64_t pgm_sock_held_until(const pgm_sock_t *sock);
 
@@ -169,6 +175,9 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
 
 /* finish.c */
 bool pgm_sock_finish(pgm_sock_t *sock);
+
+/* Hands the kernel what send calls accepted, for as long as it keeps taking some. */
+void pgm_sock_send_held_data(pgm_sock_t *sock);
 
 /* bind.c */
 void pgm_sock_drop_early_memberships(pgm_sock_t *sock);
