@@ -26,7 +26,8 @@ def rates(*values):
 
 
 def test_targets_are_judged_on_medians(tmp_path):
-    sides = {"pgmcast": rates(9e6, 4e6, 1e6), "Aeron": rates(1e6), "ZeroMQ on OpenPGM": rates(1e6)}
+    peer = rates(1e6, 1e6, 1e6)
+    sides = {"pgmcast": rates(9e6, 4e6, 1e6), "Aeron": peer, "ZeroMQ on OpenPGM": peer}
     page = page_from(tmp_path, sides)
     assert "| pgmcast | 4.00M (1.00M to 9.00M) |" in page
     assert "against Aeron | 4.00× | ≥ 3.00× | yes |" in page

@@ -51,8 +51,9 @@ def run_once(rig: Rig, name: str, side: Side) -> Sample:
 def measure(rig: Rig, case: Case, runs: int, only: str) -> Samples:
     kept = {"error", *case.plot_keys, *(column.key for column in case.columns)}
     samples: Samples = {}
-    for _ in range(runs):
-        for name, side in case.sides.items():
+    for turn in range(2 * runs - 1 if case.is_brief else runs):
+        # Back and forth, so that no side always follows the same one.
+        for name, side in list(case.sides.items())[:: -1 if turn % 2 else 1]:
             if not re.search(only, name):
                 continue
             sample = run_once(rig, f"{case.name}, {name}", side)
@@ -73,7 +74,7 @@ def parse_arguments() -> argparse.Namespace:
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="the cases to run; all, if none is named")
     add("--list", action="store_true", help="name the cases")
-    add("--runs", type=int, default=5, metavar="N", help="runs of each side (5)")
+    add("--runs", type=int, default=5, metavar="N", help="runs of each side (5); 2N-1 if brief")
     add("--only", default="", metavar="REGEX", help="run the sides that match, and keep nothing")
     add("--output", type=Path, default=ROOT / "docs", metavar="DIR", help="for the page (docs)")
     add("--page-only", action="store_true", help="write the page again from the kept results")

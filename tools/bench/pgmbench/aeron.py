@@ -54,7 +54,7 @@ class Jvm:
         self.program.tell(f"{mode} {channel}|term-length={term}|fc=min {arguments}")
 
     def line(self) -> str:
-        self.program.until(lambda: self.program.out().count("\n") > self._lines_read, pause=0.05)
+        self.program.until(lambda: self.program.out().count("\n") > self._lines_read, pause=0.025)
         self._lines_read += 1
         return self.program.out().splitlines()[self._lines_read - 1]
 

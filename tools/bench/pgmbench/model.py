@@ -73,8 +73,13 @@ def median(side: str, key: str) -> Measure:
 
 
 def ratio(key: str, side: str, other: str) -> Measure:
-    """Of the medians."""
-    return lambda samples: median(side, key)(samples) / (median(other, key)(samples) or math.nan)
+    """The median of each turn's ratio, which cancels slow changes in the machine's speed."""
+
+    def measure(samples: Samples) -> float:
+        turns = zip(values(samples, side, key), values(samples, other, key), strict=False)
+        return statistics.median([a / b if b else math.inf for a, b in turns] or [math.nan])
+
+    return measure
 
 
 @dataclass(frozen=True)
@@ -109,6 +114,7 @@ class Case:
     targets: Sequence[Target] = ()
     plot: Callable[["Figure", Samples], None] | None = None
     plot_keys: Sequence[str] = ()  # kept from each run besides the columns
+    is_brief: bool = False  # its runs are short, so it takes more of them
     # For a run that measures many things at once: splits its sample into one for each row.
     rows: Callable[[Sample], dict[str, Sample]] | None = field(default=None)
 

@@ -1,6 +1,7 @@
 """One run of each library, as a Side."""
 
 import hashlib
+import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,8 +14,8 @@ from .model import Sample, Side
 from .rig import WIRE, Rig
 
 GROUP = "239.192.0.1"
-SECONDS = 0.8
-WARMUP = 0.2
+SECONDS = 0.45
+WARMUP = 0.1
 FLAT_OUT = f"--time {SECONDS}s"
 KERNEL_LIMIT = BUILD / "bench/kernel_limit"
 PGMCAT = BUILD / "bin/pgmcat"
@@ -182,8 +183,11 @@ def transfer(size: int, lan_flags: str, receivers: int, endpoint: str, sender: s
         statuses = [program.wait() for program in programs]
         elapsed = time.monotonic_ns() - start
         whole = 0
-        for status, copy in zip(statuses, copies.values(), strict=True):
-            whole += status == 0 and hashlib.sha256(copy.read_bytes()).hexdigest() == digest
+        for program, status, copy in zip(programs, statuses, copies.values(), strict=True):
+            if status == 0 and hashlib.sha256(copy.read_bytes()).hexdigest() == digest:
+                whole += 1
+            else:
+                print(program.failure(f"a bad copy, exit status {status}"), file=sys.stderr)
             copy.unlink()
         return {"whole": whole, "time": elapsed, "goodput": size * 8e9 / elapsed}
 

@@ -27,6 +27,7 @@ from .groups import simulate
 from .speed import FAST
 
 IDLE_SECONDS = 1.0
+TOP_FLAGS = "--json --follow --interval 300ms"
 SENDER_MEMORY = Column("sender_memory", "Sender's memory", size)
 RECEIVER_MEMORY = Column("receiver_memory", "Receiver's", size)
 EACH = Column("each", "Time for each", nanoseconds)
@@ -79,7 +80,8 @@ def idle(rig: Rig) -> Sample:
 
 
 def watched(rig: Rig) -> Sample:
-    rig.lan(OFFLOAD).start(0, SENDER_CPU, [BUILD / "bin/pgmtop", "--json", "--follow"])
+    top = rig.lan(OFFLOAD).start(0, SENDER_CPU, [BUILD / "bin/pgmtop", *TOP_FLAGS.split()])
+    top.until(top.out)
     return flat_out(FAST.given("stats=on"), 1400, OFFLOAD)(rig)
 
 
@@ -147,7 +149,7 @@ CASES = [
         "statistics",
         "Statistics read from outside",
         "1,400 bytes in offload mode, where the library's share of the cost is largest. `pgmtop` "
-        "starts with the run, on the sender's processor, and reads once a second.",
+        "runs on the sender's processor and reads every 0.3 s.",
         {"`stats=off`": flat_out(FAST.given("stats=off"), 1400, OFFLOAD), "Watched": watched},
         [RATE],
         [
@@ -155,6 +157,7 @@ CASES = [
                 "Statistics: rate kept", ratio("rate", "Watched", "`stats=off`"), "≥", 0.98, percent
             )
         ],
+        is_brief=True,
     ),
     Case(
         "scaling",

@@ -110,13 +110,13 @@ def scheduling(receivers: int, priority: str) -> Side:
 def shared_link(kib: int) -> Side:
     def run(rig: Rig) -> Sample:
         lan = rig.lan(SHARED_LINK)
-        driver = PGMCAST.given("rate=32.8Mbit&burst=8")
+        driver = PGMCAST.given("rate=32.6Mbit&burst=8")
         echo = replace(PGMCAST, port=7501)
         flags = f"--streams {LINK_SENDERS} --warmup 0.3s"
         receivers = [driver.start(lan, host, "recv", flags) for host in range(LINK_SENDERS + 1, 21)]
         for program in [*receivers, echo.start(lan, 20, "pong")]:
             program.listening()
-        flags = f"--size {kib}KiB --batch 1 --time 1.6s --warmup 0.3s"
+        flags = f"--size {kib}KiB --batch 1 --time 1.8s --warmup 0.3s"
         senders = [driver.start(lan, host + 1, "send", flags) for host in range(LINK_SENDERS)]
         ping = lan.start(1, SENDER_CPU, echo.command("ping", "-i 20ms --time 1.5s --warmup 0.3s"))
         received = [program.report() for program in receivers]
@@ -164,7 +164,7 @@ CASES = [
     Case(
         "shared-link",
         "A shared link",
-        "20 hosts share 100 Mbit/s. Three send, with `rate=32.8Mbit&burst=8` each, and 17 receive; "
+        "20 hosts share 100 Mbit/s. Three send, with `rate=32.6Mbit&burst=8` each, and 17 receive; "
         "payload is that of the slowest. Round trips cross the same link. Processor use is for one "
         "process, and a sender's includes the switch's work. The Spread toolkit's published "
         f"figures for these sizes, on other hardware, are {SPREAD[4]}, {SPREAD[16]} and "

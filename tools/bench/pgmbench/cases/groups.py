@@ -78,7 +78,7 @@ def simulate(flags: str) -> Sample:
 
 
 def shared_loss(receivers: int) -> Side:
-    flags = "--messages 100 --size 100 --interval 20ms --shared-loss 10% --delay 250us"
+    flags = "--messages 40 --size 100 --interval 20ms --shared-loss 25% --delay 250us"
     return lambda _: simulate(f"--receivers {receivers} {flags}")
 
 
@@ -101,9 +101,9 @@ CASES = [
     Case(
         "loss",
         "Flat out through loss",
-        "1,400 bytes, wire, with `window=16MiB`. Both hosts lose that share of what arrives, so NAKs "
-        "are lost too. The firewall rule that drops packets has a cost, so the first row has it too, "
-        "set to one in a million.",
+        "1,400 bytes, wire, with `window=16MiB`. Both hosts lose that share of what arrives, so "
+        "NAKs are lost too. The firewall rule that drops packets has a cost, so the first row has "
+        "it too, set to one in a million.",
         {
             "No loss": flat_out(LOSSY, 1400, "--loss 0.0001"),
             "1% loss": flat_out(LOSSY, 1400, "--loss 1"),
@@ -124,6 +124,7 @@ CASES = [
             all_delivered("1% loss", "1% loss: delivered"),
             all_delivered("10% loss", "10% loss: delivered"),
         ],
+        is_brief=True,
     ),
     Case(
         "repair-time",
@@ -189,7 +190,7 @@ CASES = [
         "suppression",
         "NAK suppression, simulated",
         "`pgmsim` runs the library in virtual time, with a new seed each run. Every receiver "
-        "loses the same tenth of 100 messages.",
+        "loses the same quarter of 40 messages.",
         {f"{size:,} receivers": shared_loss(size) for size in SIMULATED_GROUPS},
         [
             Column("requests_per_shared_loss", "NAKs for each loss", digits),

@@ -1,5 +1,7 @@
 """Throughput and round trips, with no loss."""
 
+from dataclasses import replace
+
 from ..model import (
     DELIVERED,
     GOODPUT,
@@ -60,7 +62,7 @@ def large_sides(kib: int) -> dict[str, Side]:
     return {f"{US}, {kib} KiB": flat_out(FAST, kib << 10), f"Aeron, {kib} KiB": aeron(kib << 10)}
 
 
-CASES = [
+BRIEF_CASES = [
     Case(
         "wire",
         "1,400 bytes, wire",
@@ -68,8 +70,8 @@ CASES = [
         "message. It runs on pgmcast through `LD_LIBRARY_PATH`, with `PGM_OPTIONS` for `batch=on`.",
         {
             "Kernel, `UDP_SEGMENT`": kernel("gso", 1400),
-            US: flat_out(FAST, 1400),
             "Aeron": aeron(1400),
+            US: flat_out(FAST, 1400),
             "OpenPGM": flat_out(OPENPGM, 1400),
             "libpgm program on pgmcast": flat_out(OPENPGM.on_pgmcast(), 1400),
             "libpgm program on pgmcast, `batch=on`": flat_out(OPENPGM.on_pgmcast("batch=on"), 1400),
@@ -182,3 +184,4 @@ CASES = [
         ],
     ),
 ]
+CASES = [replace(case, is_brief=True) for case in BRIEF_CASES]
