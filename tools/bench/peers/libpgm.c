@@ -2,7 +2,7 @@
  * pgmcast through LD_LIBRARY_PATH. Options, with times in microseconds:
  *
  *   window        packets                 serve-every   sends between a sender's receive calls
- *   nak-backoff, nak-repeat               spin          1: never sleep while receiving
+ *   nak-backoff, nak-repeat, heartbeat    spin          1: never sleep while receiving
  */
 #include "peer.h"
 #include "perf.h"
@@ -119,7 +119,9 @@ static void set_int(pgm_sock_t *sock, int name, int value)
 
 static void configure(pgm_sock_t *sock, const char *endpoint, int roles, int port)
 {
-    static const int heartbeats[] = { 1000, 2000, 4000, 10000, 50000, 100000, 1000000 };
+    const int heartbeats[] = {
+        peer_option(endpoint, "heartbeat", 1000), 2000, 4000, 10000, 50000, 100000, 1000000
+    };
     const int window = peer_option(endpoint, "window", 8192);
     const int repeat = peer_option(endpoint, "nak-repeat", 1000);
     const int options[][2] = {

@@ -31,16 +31,21 @@ from ..sides import FLAT_OUT, PGMCAST, SPINNING, UDP, WARMUP, Driver, Stream, su
 
 PRIORITIES = {"normal": "", "nice -20": "nice -n -20", "real-time": "chrt --fifo 50"}
 SOURCES = 5
+HOG = ["sh", "-c", "while :; do :; done"]
 SHARED_LINK = "--hosts 20 --shared-rate 100mbit"
 LINK_SENDERS = 3
 SPREAD = {4: 30, 16: 52, 64: 64}  # KiB: the Spread toolkit's published Mbit/s
 
 
-def feed(driver: Driver, pace: str) -> Side:
+def feed(driver: Driver, pace: str, is_crowded: bool) -> Side:
+    if is_crowded:
+        driver = driver.given("receive-buffer=104KiB")  # which the kernel doubles
     flags = f"--size 12-50 --batch 1 {FLAT_OUT} {pace}"
     stream = Stream(driver, flags, both=f"--warmup {WARMUP}s --histogram")
 
     def run(rig: Rig) -> Sample:
+        if is_crowded:
+            rig.lan(WIRE).start(2, RECEIVER_CPU, HOG)
         sample = stream(rig)
         cost, runs = sample["sender"]["send_cost_ns"], sample["receiver"]["loss_runs"]
         return sample | {
@@ -54,17 +59,17 @@ def feed(driver: Driver, pace: str) -> Side:
     return run
 
 
-def feed_case(name: str, title: str, pace: str, method: str) -> Case:
+def feed_case(name: str, title: str, pace: str, method: str, is_crowded: bool = False) -> Case:
     sides = {
-        "Plain UDP": feed(UDP, pace),
-        "pgmcast": feed(SPINNING, pace),
-        "pgmcast, `bundle=on`": feed(SPINNING.given("bundle=on"), pace),
+        "Plain UDP": feed(UDP, pace, is_crowded),
+        "pgmcast": feed(SPINNING, pace, is_crowded),
+        "pgmcast, `bundle=on`": feed(SPINNING.given("bundle=on"), pace, is_crowded),
     }
     cost, losses = (
         Column("cost", "Mean send cost", nanoseconds),
         Column("losses", "Loss runs", whole),
     )
-    columns = [RATE, cost, P50, P99, losses]
+    columns = [RATE, cost, P50, P99, DELIVERED, losses]
     return Case(
         name, title, method, sides, columns, (), feed_histograms, ["costs", "delays", "loss_runs"]
     )
@@ -82,7 +87,7 @@ def scheduling(receivers: int, priority: str) -> Side:
         for program in programs:
             if program.listening().err().startswith("nice:"):
                 raise program.failure("a higher priority needs root")
-        lan.start(1, RECEIVER_CPU, ["sh", "-c", "while :; do :; done"])
+        lan.start(1, RECEIVER_CPU, HOG)
         for _ in range(SOURCES):
             words = driver.command("send", "--size 2000 --interval 100ms --count 14")
             lan.start(1, RECEIVER_CPU, [*priority.split(), *words])
@@ -145,6 +150,14 @@ CASES = [
         "--interval 10us",
         "The same, with `--interval 10us`. Delivery time runs from when a message was due, so a "
         "sender that falls behind is charged for it.",
+    ),
+    feed_case(
+        "feed-loss",
+        "The feed at a busy receiver",
+        "--interval 10us",
+        "The receiver has the kernel's usual buffer of 208 KiB, and shares its processor with a "
+        "program that never sleeps.",
+        is_crowded=True,
     ),
     Case(
         "scheduling",

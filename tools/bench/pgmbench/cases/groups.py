@@ -82,7 +82,10 @@ def shared_loss(receivers: int) -> Side:
     return lambda _: simulate(f"--receivers {receivers} {flags}")
 
 
-PACED = "--size 1400 --interval 100us --time 1.5s"
+PACED = "--size 1400 --interval 100us --time 1.3s"
+LOW_LATENCY = SPINNING.given("profile=low-latency")
+SERVING = OPENPGM.given("serve-every=1")
+EAGER = "pgmcast, SPM after 20 µs"
 
 CASES = [
     Case(
@@ -130,10 +133,14 @@ CASES = [
         "repair-time",
         "Delivery time through 1% loss",
         "10,000 messages a second of 1,400 bytes, delivered in order. OpenPGM has a NAK back-off "
-        "of 0.2 ms and repeats after 1 ms; pgmcast has `profile=low-latency`.",
+        "of 0.2 ms and repeats after 1 ms; pgmcast has `profile=low-latency`. A loss shows only "
+        "when the next message comes, 100 µs later, unless a heartbeat SPM follows each message "
+        "sooner (`heartbeat=20us,250us,2ms`), which doubles the packets.",
         {
-            "pgmcast": Stream(SPINNING.given("profile=low-latency"), PACED, "--loss 1"),
-            "OpenPGM": Stream(OPENPGM.given("serve-every=1"), PACED, "--loss 1"),
+            "pgmcast": Stream(LOW_LATENCY, PACED, "--loss 1"),
+            "OpenPGM": Stream(SERVING, PACED, "--loss 1"),
+            EAGER: Stream(LOW_LATENCY.given("heartbeat=20us,250us,2ms"), PACED, "--loss 1"),
+            "OpenPGM, SPM after 20 µs": Stream(SERVING.given("heartbeat=20"), PACED, "--loss 1"),
         },
         [P50, P99, P999, DELIVERED],
         [
@@ -142,7 +149,8 @@ CASES = [
                 ratio("p99", "pgmcast", "OpenPGM"),
                 "≤",
                 0.2,
-            )
+            ),
+            Target("The same, with our SPM after 20 µs", ratio("p99", EAGER, "OpenPGM"), "≤", 0.2),
         ],
     ),
     Case(
