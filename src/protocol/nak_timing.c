@@ -71,17 +71,20 @@ uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *c
     return pgm_min((uint64_t)limit, pgm_max(MAX_BACKOFF, config->first_backoff));
 }
 
+double pgm_late_fraction(pgm_context *context)
+{
+    return log1p(pgm_random_fraction(context) * expm1(BIAS)) / BIAS;
+}
+
 uint64_t pgm_nak_backoff(const pgm_nak_timing *timing, pgm_context *context)
 {
     const pgm_config *config = context->config;
-    double fraction = pgm_random_fraction(context);
     uint64_t limit = pgm_nak_backoff_limit(timing, config);
     if (config->nak_backoff)
-        return 1 + (uint64_t)(fraction * (double)limit);
+        return 1 + (uint64_t)(pgm_random_fraction(context) * (double)limit);
     if (config->budget)
         limit = pgm_min(limit, config->budget / 4);
-    fraction = log1p(fraction * expm1(BIAS)) / BIAS;
-    return limit < SHORTEST_SLEEP ? 0 : (uint64_t)(fraction * (double)limit);
+    return limit < SHORTEST_SLEEP ? 0 : (uint64_t)(pgm_late_fraction(context) * (double)limit);
 }
 
 uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t age,

@@ -32,6 +32,9 @@ void pgm_nak_timing_repaired(pgm_nak_timing *timing);
 
 void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session);
 
+/* From 0 to 1, with that bias. */
+double pgm_late_fraction(pgm_context *context);
+
 uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config);
 uint64_t pgm_nak_backoff(const pgm_nak_timing *timing, pgm_context *context);
 

@@ -60,9 +60,8 @@ void pgm_peer_want_spm(pgm_peer *peer)
     if (peer->spmr_at || context->config->passive)
         return;
     peer->spmr_tries = 0;
-    peer->spmr_at =
-        context->now + 1 +
-        (uint64_t)(pgm_random_fraction(context) * (double)context->config->spmr_backoff);
+    peer->spmr_at = context->now + 1 +
+                    (uint64_t)(pgm_late_fraction(context) * (double)context->config->spmr_backoff);
 }
 
 static void schedule_spmr_retry(pgm_peer *peer)

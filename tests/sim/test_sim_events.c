@@ -222,6 +222,24 @@ TEST(two_sources_on_one_host_each_get_their_naks)
     }
 }
 
+TEST(sockets_that_send_and_receive_converse_through_loss)
+{
+    sim_world *world = new_world(1);
+    pgm_sock_t *socks[2];
+    for (int i = 0; i < 2; i++) {
+        sim_host *host = sim_add_host(world);
+        host->in[0].loss = 0.2;
+        socks[i] = must_open(host, "timeout=30s&bundle=on&loop=off", PGM_SENDER | PGM_RECEIVER);
+    }
+    for (int turn = 0; turn < 500; turn++) {
+        char text[16];
+        g_snprintf(text, sizeof text, "turn %d", turn);
+        send_text(socks[turn % 2], text);
+        expect_text(socks[1 - turn % 2], text);
+    }
+    assert_at_most(sim_now(world) - SIM_START, 5 * SIM_SECOND);
+}
+
 TEST(source_filters_keep_a_sender_out)
 {
     sim_world *world = new_world(1);
@@ -259,6 +277,7 @@ int main(void)
         SIM_TEST(a_blocking_receive_times_out),
         SIM_TEST(arrival_times_come_from_the_kernel),
         SIM_TEST(two_sources_on_one_host_each_get_their_naks),
+        SIM_TEST(sockets_that_send_and_receive_converse_through_loss),
         SIM_TEST(source_filters_keep_a_sender_out),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -99,17 +99,17 @@ TEST(a_hundred_receivers_share_a_loss)
 
 TEST(a_thousand_receivers_share_a_loss)
 {
-    const run *done = simulate("--receivers 1000 --messages 300 --size 100 --interval 20ms "
-                               "--shared-loss 10%% --delay 250us --expect-all");
+    const run *done = simulate("--receivers 1000 --messages 150 --size 100 --interval 20ms "
+                               "--shared-loss 15%% --delay 250us --expect-all");
     assert_at_most(requests_per_shared_loss(done), 9.99);
     assert_at_least(done->receivers[0].totals.naks_suppressed, 10);
 }
 
 TEST(a_thousand_receivers_that_join_at_once_share_an_spm)
 {
-    const run *done = simulate("--receivers 1000 --messages 100 --size 100 --interval 2ms "
+    const run *done = simulate("--receivers 1000 --messages 100 --size 100 --interval 1500us "
                                "--for r:start=100ms --delay 250us --expect-all");
-    assert_at_most(done->feedback.packets, 200);
+    assert_at_most(done->feedback.packets, 20);
 }
 
 TEST(a_deaf_source_is_asked_ever_more_slowly)

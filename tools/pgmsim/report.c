@@ -118,14 +118,8 @@ static void print_worst_receivers(const run *finished, const summary *sum)
 
 static const char *receiver_name(const run *finished, const char *address)
 {
-    pgm_addr parsed;
-    if (!pgm_addr_parse(address, &parsed))
-        return address;
-    const size_t end = parsed.family == AF_INET6 ? 16 : 4;
-    const unsigned number = (unsigned)parsed.bytes[end - 2] << 8 | parsed.bytes[end - 1];
-    const bool is_known =
-        number > 0 && number <= finished->plan->sources + finished->plan->receivers;
-    return is_known ? finished->sources[number - 1].name : address;
+    const node *found = run_find_node(finished, address);
+    return found ? found->name : address;
 }
 
 static void print_named_by_sources(const run *finished, const char *title, uint32_t flag)

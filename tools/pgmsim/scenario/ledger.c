@@ -339,6 +339,15 @@ bool ledger_is_incomplete(ledger_book *book, ledger_stream *stream, uint32_t *sq
     return position < stream->packets->len;
 }
 
+bool ledger_has_all(ledger_book *book, ledger_stream *stream)
+{
+    const account *entry = account_of(book, stream);
+    for (uint32_t position = 0; position < stream->packets->len; position++)
+        if (!is_delivered(entry, stream, position))
+            return false;
+    return true;
+}
+
 uint64_t ledger_event(ledger_book *book, ledger_stream *stream, const struct pgm_event *event)
 {
     account *entry = account_of(book, stream);

@@ -73,4 +73,7 @@ bool ledger_is_owed(ledger_book *book, ledger_stream *stream, uint32_t *sqn);
  * not; stores the sqn. */
 bool ledger_is_incomplete(ledger_book *book, ledger_stream *stream, uint32_t *sqn);
 
+/* True if it has had every message from the stream's first, however late it started. */
+bool ledger_has_all(ledger_book *book, ledger_stream *stream);
+
 #endif

@@ -202,6 +202,31 @@ static uint64_t drain_time(const run *self)
     return STEP + 2 * longest;
 }
 
+const node *run_find_node(const run *self, const char *address)
+{
+    pgm_addr parsed;
+    if (!pgm_addr_parse(address, &parsed))
+        return NULL;
+    const unsigned number = sim_host_number(&parsed);
+    return number > 0 && number <= node_count(self) ? &self->sources[number - 1] : NULL;
+}
+
+/* Under flow control a source says who got everything, and must be right. */
+static void check_confirmations(run *self, const node *source)
+{
+    for (unsigned i = 0; i < source->receivers->len; i++) {
+        const struct pgm_receiver_stats *seen =
+            &g_array_index(source->receivers, struct pgm_receiver_stats, i);
+        const node *receiver = run_find_node(self, seen->address);
+        if ((seen->flags & (PGM_RECEIVER_DONE | PGM_RECEIVER_INCOMPLETE)) == PGM_RECEIVER_DONE &&
+            receiver && receiver->book &&
+            receiver->book->opened == SIM_START + receiver->plan->start &&
+            !ledger_has_all(receiver->book, source->stream))
+            sim_fail(self->world, "%s believes that %s got everything", source->name,
+                     receiver->name);
+    }
+}
+
 const char *run_to_end(run *self)
 {
     sim_world *world = self->world;
@@ -224,6 +249,8 @@ const char *run_to_end(run *self)
     for (uint64_t i = 0; i < node_count(self); i++)
         if (self->sources[i].sock)
             node_take_statistics(&self->sources[i]);
+    for (uint64_t i = 0; i < self->plan->sources; i++)
+        check_confirmations(self, &self->sources[i]);
     return sim_failure(world);
 }
 

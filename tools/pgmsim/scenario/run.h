@@ -94,6 +94,9 @@ uint64_t run_shared_losses(const run *self);
 /* Payload bytes a second, from the first message sent to the last that this receiver got. */
 double run_goodput(const node *receiver);
 
+/* The node with this address, or NULL. */
+const node *run_find_node(const run *self, const char *address);
+
 /* For the programs. */
 void source_start(node *self);
 void receiver_start(node *self);

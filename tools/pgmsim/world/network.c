@@ -19,10 +19,15 @@ pgm_addr sim_host_address(const sim_host *host, int family, unsigned path)
     return address;
 }
 
-static sim_machine *find_machine(const sim_world *world, const pgm_addr *address, unsigned path)
+unsigned sim_host_number(const pgm_addr *address)
 {
     const size_t end = address->family == AF_INET6 ? 16 : 4;
-    const unsigned number = (unsigned)address->bytes[end - 2] << 8 | address->bytes[end - 1];
+    return (unsigned)address->bytes[end - 2] << 8 | address->bytes[end - 1];
+}
+
+static sim_machine *find_machine(const sim_world *world, const pgm_addr *address, unsigned path)
+{
+    const unsigned number = sim_host_number(address);
     if (number == 0 || number > world->machines->len)
         return NULL;
     sim_machine *machine = world->machines->pdata[number - 1];

@@ -21,7 +21,7 @@
 #define UNPOISON(bottom, size) ((void)0)
 #endif
 
-enum { STACK_SIZE = 512 << 10, GUARD_SIZE = 64 << 10, BLOCKS_AFTER_END = 100000 };
+enum { STACK_SIZE = 256 << 10, GUARD_SIZE = 32 << 10, BLOCKS_AFTER_END = 100000 };
 
 /* Outside a task, nobody else would notice a call that never returns. */
 #define LONGEST_BLOCK (SIM_SECOND * 24 * 3600)

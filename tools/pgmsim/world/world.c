@@ -12,7 +12,14 @@ void *sim_allocate(sim_world *world, size_t size)
     return block;
 }
 
-static bool read_group(const char *text, struct pgm_group_source_req *request)
+static sim_host *current_host(sim_world *world)
+{
+    if (!world->current_host)
+        world->current_host = sim_add_host(world);
+    return world->current_host;
+}
+
+static bool read_group(const sim_host *host, const char *text, struct pgm_group_source_req *request)
 {
     char *literal = g_strstrip(g_strdelimit(g_strdup(text), "[]", ' '));
     pgm_addr group;
@@ -22,6 +29,8 @@ static bool read_group(const char *text, struct pgm_group_source_req *request)
         *request = (struct pgm_group_source_req){ .gsr_interface = 1 };
         pgm_addr_to_sockaddr(&group, &request->gsr_group);
         request->gsr_source = request->gsr_group;
+        const pgm_addr own = sim_host_address(host, group.family, 0);
+        pgm_addr_to_sockaddr(&own, &request->gsr_addr);
     }
     return is_group;
 }
@@ -30,7 +39,7 @@ static bool read_group(const char *text, struct pgm_group_source_req *request)
 static bool resolve(pgm_world *self, const char *network, struct pgm_addrinfo_t **result,
                     pgm_error_t **error)
 {
-    (void)self;
+    const sim_host *host = current_host((sim_world *)self);
     struct pgm_group_source_req groups[MAX_GROUPS];
     struct pgm_group_source_req send_group;
     uint32_t count = 0;
@@ -38,11 +47,11 @@ static bool resolve(pgm_world *self, const char *network, struct pgm_addrinfo_t 
     char **field = fields;
     for (; *field && count == 0; field++) {
         char **names = g_strsplit(*field, ",", MAX_GROUPS);
-        while (names[count] && read_group(names[count], &groups[count]))
+        while (names[count] && read_group(host, names[count], &groups[count]))
             count++;
         g_strfreev(names);
     }
-    if (count > 0 && !(*field && read_group(*field, &send_group)))
+    if (count > 0 && !(*field && read_group(host, *field, &send_group)))
         send_group = groups[0];
     g_strfreev(fields);
     if (count == 0) {
@@ -62,9 +71,7 @@ static bool resolve(pgm_world *self, const char *network, struct pgm_addrinfo_t 
 static pgm_transport *new_transport(pgm_world *self, int family, bool is_raw, pgm_error_t **error)
 {
     (void)error;
-    sim_world *world = (sim_world *)self;
-    sim_host *host = world->current_host ? world->current_host : sim_add_host(world);
-    return &sim_socket_new(host, family, is_raw)->transport;
+    return &sim_socket_new(current_host((sim_world *)self), family, is_raw)->transport;
 }
 
 /* Asks for a descriptor as a program would, so that the library keeps readiness up to date. */
