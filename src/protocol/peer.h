@@ -25,6 +25,9 @@ struct pgm_peer {
     pgm_link in_standing; /* unproven or retired */
     uint32_t heap_index;
     uint64_t deadline;
+    /* After a restart under the same TSI, the new stream waits until the old one is read. */
+    pgm_peer *predecessor;
+    pgm_peer *successor;
 
     pgm_addr group;
     pgm_peer_path paths[PGM_MAX_PATHS];

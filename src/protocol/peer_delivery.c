@@ -256,7 +256,7 @@ static bool deliver_ending(pgm_peer *peer, pgm_item *item)
 
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
 {
-    if (!peer->is_started)
+    if (!peer->is_started || peer->predecessor)
         return false;
     if (!peer->told_started) {
         peer->told_started = true;

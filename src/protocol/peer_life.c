@@ -62,6 +62,13 @@ void pgm_peer_retire(pgm_peer *peer)
     pgm_peer_drop_parity(peer);
     pgm_rxw_clear(&peer->window);
     pgm_chain_append(&peer->receiver->peers.retired, &peer->in_standing);
+    if (peer->predecessor) /* only one that is ignored gets here ahead of its turn */
+        peer->predecessor->successor = NULL;
+    if (peer->successor) {
+        peer->successor->predecessor = NULL;
+        pgm_peer_mark_ready(peer->successor);
+    }
+    peer->predecessor = peer->successor = NULL;
     pgm_peer_touch(peer);
 }
 

@@ -40,13 +40,18 @@ static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
     else
         pgm_rxw_give_up_below(&old->window, old->window.end, PGM_LOSS_SOURCE_GONE);
     pgm_receiver *receiver = old->receiver;
+    pgm_peer *unread = old->is_over ? NULL : old;
     if (old->is_over && !pgm_link_is_chained(&old->in_ready))
         pgm_peer_remove(old);
     else
         pgm_peer_mark_ready(old);
     pgm_peer *peer = pgm_peer_add(receiver, &tsi, origin);
-    if (peer)
-        peer->former_nonce = nonce;
+    if (!peer)
+        return NULL;
+    peer->former_nonce = nonce;
+    peer->predecessor = unread;
+    if (unread)
+        unread->successor = peer;
     return peer;
 }
 

@@ -8,7 +8,6 @@ typedef struct source {
     uint32_t sqn;
     uint32_t spm_sqn;
     uint32_t first_sqn;
-    bool is_tracked;
     uint32_t read_end; /* no message or loss may start below this */
 } source;
 
@@ -118,7 +117,7 @@ static void send_packet(trial *test, uint8_t action)
 static void account_for(trial *test, const pgm_tsi_t *tsi, uint32_t sqn, uint64_t count)
 {
     source *from = &test->sources[tsi->gsi.identifier[0] % SOURCES];
-    require(!test->is_ordered || !from->is_tracked || sqn - from->read_end <= INT32_MAX,
+    require(!test->is_ordered || sqn - from->read_end <= INT32_MAX,
             "a packet was accounted for twice");
     from->read_end = sqn + (uint32_t)count;
 }
@@ -129,9 +128,8 @@ static void check_event(trial *test)
     require(pgm_last_event(test->sock, &event), "a status with no event");
     source *from = &test->sources[event.tsi.gsi.identifier[0] % SOURCES];
     if (event.type != PGM_EVENT_LOSS) {
-        /* A restarted source numbers afresh, and shares its turn with the rest of the old one. */
-        from->is_tracked = event.type == PGM_EVENT_SOURCE_STARTED && from->read_end == 0;
-        from->read_end = event.sqn | !from->is_tracked;
+        if (event.type == PGM_EVENT_SOURCE_STARTED)
+            from->read_end = event.sqn;
         return;
     }
     require(event.count > 0 && event.causes != 0, "an empty loss report");
@@ -172,7 +170,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     trial test = { .input = { bytes, size }, .world = sim_new(1) };
     char *options = take_options(
         &test.input, "events=on&max-message=200000&max-memory=4MiB&receive-window=2MiB", choices);
-    test.is_ordered = !strstr(options, "arrival");
+    /* At the limit, a restarted source is turned away and comes back as a stranger. */
+    test.is_ordered = !strstr(options, "arrival") && !strstr(options, "max-sources");
     test.sock = sim_open(sim_add_host(test.world), options, PGM_RECEIVER);
     test.peer = sim_add_peer(test.world, AF_INET);
     g_free(options);

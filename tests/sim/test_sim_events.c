@@ -150,6 +150,23 @@ TEST(a_source_that_restarts_under_the_same_name_is_heard_afresh)
     }
 }
 
+TEST(what_a_source_sent_before_it_restarted_is_read_first)
+{
+    sim_world *world = new_world(1);
+    sim_host *host = sim_add_host(world);
+    pgm_sock_t *receiver = must_open(sim_add_host(world), "timeout=10s", PGM_RECEIVER);
+    const char *const texts[] = { "first", "second", "third" };
+    for (int life = 0; life < 3; life++) {
+        pgm_sock_t *source = sim_open_classic(host, "service=thread", PGM_SENDER, AF_INET, 42);
+        for (int i = 0; i < 5; i++)
+            send_text(source, texts[life]);
+        pgm_close(source, false);
+        sim_run_for(world, 100 * SIM_MS);
+    }
+    for (int i = 0; i < 15; i++)
+        expect_text(receiver, texts[i / 5]);
+}
+
 TEST(a_restarted_receiver_goes_on_from_the_live_edge)
 {
     const run *done = simulate("--receivers 1 --at 300ms+300ms:r1:restart --expect-all");
@@ -271,6 +288,7 @@ int main(void)
         SIM_TEST(a_source_that_ended_and_was_forgotten_repeats_nothing),
         SIM_TEST(a_restarted_source_is_a_new_stream),
         SIM_TEST(a_source_that_restarts_under_the_same_name_is_heard_afresh),
+        SIM_TEST(what_a_source_sent_before_it_restarted_is_read_first),
         SIM_TEST(a_restarted_receiver_goes_on_from_the_live_edge),
         SIM_TEST(a_link_that_goes_down_is_one_event_and_sending_resumes),
         SIM_TEST(a_path_that_shrinks_is_told),
