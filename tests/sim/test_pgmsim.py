@@ -43,7 +43,9 @@ def test_json_adds_up_and_repeats_itself():
 
 def test_values_may_be_spelled_as_people_do():
     plain = figures("--messages=1000", "--bottleneck", "8Mbit", "--for", "r2:delay=1500us")
-    assert figures("--messages", "1k", "--bottleneck=1 MB/s", "--for", "R2: Delay = 1.5 ms") == plain
+    assert (
+        figures("--messages", "1k", "--bottleneck=1 MB/s", "--for", "R2: Delay = 1.5 ms") == plain
+    )
 
 
 def test_a_missing_message_fails_when_all_are_expected():

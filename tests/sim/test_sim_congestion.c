@@ -17,7 +17,7 @@ TEST(a_sender_finds_the_bottleneck)
                                    "--expect-all",
                                    cases[i].path, cases[i].megabits);
         assert_at_least(run_goodput(&done->receivers[1]), 0.8 * cases[i].megabits * MBIT);
-        assert_at_most(done->repairs.packets, done->data.packets / 10);
+        assert_at_most(done->repairs.packets, (double)done->data.packets / 10);
     }
 }
 
@@ -27,7 +27,7 @@ TEST(classic_sockets_follow_congestion_too)
                                "--queue 64KiB --api classic --options congestion=on --hold 2s "
                                "--expect-all");
     assert_at_least(run_goodput(&done->receivers[1]), 14 * MBIT);
-    assert_at_most(done->repairs.packets, done->data.packets / 10);
+    assert_at_most(done->repairs.packets, (double)done->data.packets / 10);
 }
 
 TEST(the_slowest_receiver_sets_the_pace)
@@ -41,7 +41,7 @@ TEST(the_slowest_receiver_sets_the_pace)
     assert_between(rate_of(&done->data), 8 * MBIT, 11 * MBIT);
     assert_has(flags_of(&done->receivers[2]), PGM_RECEIVER_ACKER);
     assert_at_most(early_repairs, 1000);
-    assert_at_most(done->repairs.packets - early_repairs, done->data.packets / 100);
+    assert_at_most(done->repairs.packets - early_repairs, (double)done->data.packets / 100);
 }
 
 TEST(two_senders_share_a_link)

@@ -8,7 +8,7 @@ TEST(parity_on_demand_halves_the_repairs_of_a_group)
     const uint64_t plain = simulate("%s", flags)->repairs.packets;
     const run *done = simulate("%s --options fec=16", flags);
     assert_at_least(done->parity.packets, 100);
-    assert_at_most(done->parity.packets + done->repairs.packets, plain / 2);
+    assert_at_most(done->parity.packets + done->repairs.packets, (double)plain / 2);
 }
 
 TEST(parity_on_demand_costs_nothing_without_loss)
@@ -20,10 +20,9 @@ TEST(proactive_parity_cuts_the_tail_on_a_long_path)
 {
     const char *flags = "--receivers 1 --messages 10000 --loss 2% --delay 20ms --interval 200us "
                         "--options rate=100Mbit --expect-all";
-    const uint64_t path = 20 * SIM_MS;
-    const uint64_t plain = run_delivery_time(simulate("%s", flags), 0.99) - path;
+    const uint64_t plain = run_delivery_time(simulate("%s", flags), 0.99);
     const run *done = simulate("%s --options fec=16+4", flags);
-    assert_at_most(run_delivery_time(done, 0.99) - path, plain / 4);
+    assert_at_most(run_delivery_time(done, 0.99), (double)plain / 4);
     assert_between(done->parity.packets, 2500, 2600);
     assert_at_most(done->naks.packets, 10);
 }

@@ -44,7 +44,7 @@ TEST(links_lose_what_they_are_told_to)
     assert_between(result.runs_of_loss, 1650, 1950);
     result = probe((sim_link){ .loss = 0.1, .burst = 10 });
     assert_between(PROBES - result.arrived, 1500, 2500);
-    assert_between((PROBES - result.arrived) / result.runs_of_loss, 8, 12);
+    assert_between((double)(PROBES - result.arrived) / result.runs_of_loss, 8, 12);
 }
 
 TEST(links_delay_reorder_and_duplicate)

@@ -28,7 +28,8 @@ TEST(timers_stretch_to_a_long_path)
         assert_at_most(done->repairs.packets - early_repairs,
                        1.25 * (double)(link->dropped - early_losses));
         const struct pgm_source_stats *totals = &done->receivers[0].totals;
-        assert_at_most(totals->repair_time_us / totals->repairs_received, 3 * delay * SIM_MS);
+        assert_at_most((double)totals->repair_time_us / (double)totals->repairs_received,
+                       3 * delay * SIM_MS);
     }
 }
 
@@ -46,7 +47,8 @@ TEST(timers_that_the_program_sets_do_not_adapt)
     const run *done = simulate("--receivers 1 --messages 2000 --interval 100ms --loss 10%% "
                                "--options nak-backoff=40ms&order=arrival --hold 2s");
     const struct pgm_source_stats *totals = &done->receivers[0].totals;
-    assert_between(totals->repair_time_us / totals->repairs_received, 15 * SIM_MS, 35 * SIM_MS);
+    assert_between((double)totals->repair_time_us / (double)totals->repairs_received, 15 * SIM_MS,
+                   35 * SIM_MS);
 }
 
 TEST(reordering_causes_no_storm)
@@ -79,7 +81,7 @@ TEST(a_burst_of_loss_is_asked_for_in_lists)
         simulate("--receivers 1 --messages 2000 --at 200ms+700ms:r1:cut --expect-all");
     assert_at_least(done->repairs.packets, 550);
     assert_at_most(done->repairs.packets, 1.05 * (double)done->receivers[0].totals.gaps);
-    assert_at_most(done->naks.packets, done->repairs.packets / 10);
+    assert_at_most(done->naks.packets, (double)done->repairs.packets / 10);
 }
 
 TEST(lists_fit_a_small_mtu)

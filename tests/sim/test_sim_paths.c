@@ -64,7 +64,7 @@ TEST(a_subscription_expires_unless_it_is_renewed)
                                "--expect-all " SUBSCRIBED);
     assert_exactly(done->sources[0].stats.subscribers, 1);
     assert_at_most(done->receivers[0].host->in[0].packets,
-                   done->receivers[1].host->in[0].packets / 5);
+                   (double)done->receivers[1].host->in[0].packets / 5);
 }
 
 TEST(a_subscriber_finds_a_restarted_source)

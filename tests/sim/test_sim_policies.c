@@ -204,7 +204,7 @@ TEST(bundles_fill_packets_and_are_repaired)
 {
     const run *done = simulate("--receivers 3 --messages 20000 --size 12-50 --loss 5%% "
                                "--options bundle=on --expect-all");
-    assert_at_most(done->data.packets, 20000 / 40);
+    assert_at_most(done->data.packets, 20000.0 / 40);
 }
 
 TEST(a_bundle_leaves_after_its_delay)
@@ -240,7 +240,7 @@ TEST(every_profile_works)
     simulate("--loss 2%% --size 0-9000 --options profile=low-latency --expect-all");
     simulate("--loss 2%% --size 0-9000 --options profile=bulk --expect-all");
     const run *done = simulate("--loss 2%% --options profile=video");
-    assert_at_least(done->parity.packets, 2 * 1000 / 16);
+    assert_at_least(done->parity.packets, 2 * 1000.0 / 16);
     assert_at_least(done->receivers[0].messages, 995);
 }
 
