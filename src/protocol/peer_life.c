@@ -4,6 +4,7 @@
 /* Three of the 30-second ambient SPMs that libpgm programs usually choose. */
 #define DEFAULT_SILENCE (95 * PGM_SECOND)
 #define SILENCE_AFTER_FIN (3 * PGM_SECOND)
+#define LINGER_MEMORY (60 * PGM_SECOND)
 #define PROVEN_AFTER (500 * PGM_MS)
 
 enum { PROVEN_AFTER_PACKETS = 32 };
@@ -111,7 +112,9 @@ uint64_t pgm_peer_life_deadline(const pgm_peer *peer)
                                                              : SILENCE_AFTER_FIN));
     const bool can_go =
         peer->is_over && peer->ending != PGM_BY_ABSENCE && !pgm_link_is_chained(&peer->in_ready);
-    return can_go ? expiry : PGM_NEVER;
+    /* Forgotten while it still lingers, its repairs for others would pass for a new stream. */
+    const uint64_t remembered = peer->has_session ? peer->heard_at + LINGER_MEMORY : 0;
+    return can_go ? pgm_max(expiry, remembered) : PGM_NEVER;
 }
 
 bool pgm_peer_run_life(pgm_peer *peer)

@@ -194,6 +194,22 @@ TEST(a_source_that_lingers_is_not_forgotten_and_delivered_again)
     }
 }
 
+TEST(a_short_expiry_does_not_forget_a_source_that_may_still_linger)
+{
+    script play = with_receiver("peer-expiry=400ms");
+    pgm_packet fin = spm_packet(&play, 1);
+    fin.has = PGM_HAS_FIN | PGM_HAS_SESSION;
+    fin.session = (pgm_session){ .nonce = 1, .ambient_ms = 100 };
+    say_data(&play, PGM_ODATA, 0);
+    say(&play, &fin);
+    assert_reads(&play, "0");
+    pass(&play, 5 * SIM_SECOND);
+    say_data(&play, PGM_RDATA, 0);
+    assert_reads(&play, "");
+    pass(&play, 60 * SIM_SECOND);
+    assert_int_equal(pgm_get_sources(play.sock, NULL, 0, sizeof(struct pgm_source_stats)), 0);
+}
+
 /* For two seconds, 50,000 requests a second reach a source whose one real receiver loses a packet
  * in twenty. Returns the source's statistics at the end of the flood. */
 static struct pgm_socket_stats flood_source(uint8_t type, bool invents_receivers, uint32_t max_lag)
@@ -290,6 +306,7 @@ int main(void)
         SIM_TEST(sources_that_claim_huge_gaps_share_max_memory),
         SIM_TEST(one_source_is_held_to_its_window),
         SIM_TEST(a_source_that_lingers_is_not_forgotten_and_delivered_again),
+        SIM_TEST(a_short_expiry_does_not_forget_a_source_that_may_still_linger),
         SIM_TEST(a_nak_flood_keeps_to_the_repair_rate_and_delays_nobody),
         SIM_TEST(a_nak_flood_from_invented_receivers_loses_no_data),
         SIM_TEST(an_spmr_flood_draws_a_hundred_spms_a_second),
