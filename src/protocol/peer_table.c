@@ -2,7 +2,7 @@
 #include "protocol/peer.h"
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
-#define DELAY_MARGIN PGM_SECOND /* a source seems younger by the time that its SPM takes */
+#define DELAY_MARGIN PGM_SECOND     /* a source seems younger by the time that its SPM takes */
 #define LINGER_QUIET (150 * PGM_MS) /* a source that lingers speaks every 50 ms */
 
 enum { EVICTION_ATTEMPTS = 4 };

@@ -172,8 +172,8 @@ TEST(a_poll_draws_one_response_to_its_path_after_a_random_delay)
         shortest = MIN(shortest, response->time - start);
         longest = MAX(longest, response->time - start);
     }
-    assert_at_most(shortest, POLL_BACK_OFF / 4);
-    assert_at_least(longest, POLL_BACK_OFF / 4 * 3);
+    assert_at_most(shortest, 0.25 * POLL_BACK_OFF);
+    assert_at_least(longest, 0.75 * POLL_BACK_OFF);
 }
 
 TEST(a_poll_with_a_mask_matches_one_value_of_its_bits)

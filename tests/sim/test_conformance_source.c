@@ -113,7 +113,7 @@ TEST(odata_rate)
         send_text(play.sock, "at a crawl");
         bytes += overhead + expect(&play, PGM_ODATA, MOMENT)->length;
     }
-    assert_between(bytes / 20, 1400, 1649);
+    assert_between(bytes, 20 * 1400, 20 * 1649);
 }
 
 TEST(nak)

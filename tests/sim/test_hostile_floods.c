@@ -107,8 +107,8 @@ TEST(a_million_invented_sources)
     assert_at_least(stats_of(play.sock).dropped_source_limit, 0.98 * INVENTED);
     assert_at_most(pgm_get_sources(play.sock, NULL, 0, sizeof(struct pgm_source_stats)), 1024);
     assert_at_most(heap.peak, 3 * MIB);
-    assert_at_most(heap.calls, INVENTED / 25);
-    assert_at_most(play.host->out[0].packets, INVENTED / 10);
+    assert_at_most(heap.calls, 0.04 * INVENTED);
+    assert_at_most(play.host->out[0].packets, 0.1 * INVENTED);
     check_that_a_new_source_gets_in(&play);
 }
 
@@ -162,7 +162,7 @@ TEST(one_source_is_held_to_its_window)
     packet.payload_length = sizeof bytes;
     for (; packet.sqn < 5000; packet.sqn++)
         say(&play, &packet);
-    assert_between(heap.peak, MIB / 2, MIB + 64 * KIB);
+    assert_between(heap.peak, 512 * KIB, MIB + 64 * KIB);
     assert_at_least(stats_of(play.sock).dropped_window_full, 4000);
 }
 

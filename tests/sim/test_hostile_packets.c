@@ -78,7 +78,7 @@ TEST(two_billion_missing_packets_cost_bounded_memory_and_requests)
     pass(&play, 60 * SIM_SECOND);
     assert_reads(&play, "lost:1+2147483546");
     assert_at_most(heap.peak, MIB);
-    assert_at_most(play.host->out[0].packets, 51 * (4096 / 63 + 2));
+    assert_at_most(play.host->out[0].packets, 51 * (4096.0 / 63 + 2));
     assert_at_most(play.host->wakes, 500);
     say_data(&play, PGM_ODATA, FAR);
     assert_reads(&play, "2147483547");
@@ -137,7 +137,7 @@ TEST(a_false_total_length_reserves_nothing_and_costs_its_own_packets)
         const char *words = read_all(play.sock);
         assert_true(strstr(words, "21") && !strstr(words, "bytes"));
         assert_int_equal(totals_of(play.sock).packets_lost, 20);
-        assert_lost_for(&play, cases[i / 2].cause);
+        assert_true(latest_causes(play.sock) & cases[i / 2].cause);
         assert_at_most(heap.peak, 200 * KIB);
     }
 }
