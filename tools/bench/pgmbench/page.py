@@ -31,7 +31,9 @@ def cell(samples: Samples, side: str, column: Column) -> str:
     if low == high:
         return middle
     unit = " " + middle.partition(" ")[2]
-    return f"{middle} ({low.removesuffix(unit)} to {high.removesuffix(unit)})"
+    if low.endswith(unit) and high.endswith(unit):
+        low, high = low.removesuffix(unit), high.removesuffix(unit)
+    return f"{middle} ({low} to {high})"
 
 
 def figures(case: Case, samples: Samples) -> str:

@@ -73,13 +73,15 @@ def feed_histograms(figure: "Figure", samples: Samples) -> None:
     draw_times(panels[0], samples, "costs", "Send cost")
     draw_times(panels[1], samples, "delays", "Delivery time")
     figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=3, frameon=False
+        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=4, frameon=False
     )
     figure.get_layout_engine().set(rect=(0, 0, 1, 0.92))
     for axes in panels[2:]:
         for runs in losses.values():
             axes.plot(sorted(runs), [runs[length] for length in sorted(runs)], "o-")
         axes.set(xscale="log", yscale="log", xlabel="Messages lost in a row", ylabel="Runs")
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.yaxis.set_major_formatter("{x:g}")
 
 
 def scatter(figure: "Figure", samples: Samples) -> None:

@@ -63,6 +63,7 @@ def feed_case(name: str, title: str, pace: str, method: str, is_crowded: bool = 
     sides = {
         "Plain UDP": feed(UDP, pace, is_crowded),
         "pgmcast": feed(SPINNING, pace, is_crowded),
+        "pgmcast, `batch=off`": feed(SPINNING.given("batch=off"), pace, is_crowded),
         "pgmcast, `bundle=on`": feed(SPINNING.given("bundle=on"), pace, is_crowded),
     }
     cost, losses = (
@@ -149,7 +150,8 @@ CASES = [
         "A market-data feed, one message every 10 µs",
         "--interval 10us",
         "The same, with `--interval 10us`. Delivery time runs from when a message was due, so a "
-        "sender that falls behind is charged for it.",
+        "sender that falls behind is charged for it. This pace is close to all that the kernel "
+        "takes one packet at a time, so pgmcast batches, at a cost in delay.",
     ),
     feed_case(
         "feed-loss",
