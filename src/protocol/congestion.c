@@ -7,6 +7,7 @@
 #define MAX_ROUND_TRIP (10 * PGM_SECOND)
 #define ACKER_PATIENCE (250 * PGM_MS)
 #define ELECTION_PATIENCE (500 * PGM_MS)
+#define LONG_PATH (2 * PGM_MS)
 #define SWITCH_MARGIN (0.75 * 0.75)
 
 enum {
@@ -134,6 +135,7 @@ static void appoint(pgm_congestion_control *control, pgm_member *member, const p
     control->acker_since = control->judged_end = sent_end;
     control->heard_at = control->context->now;
     control->timeouts = 0;
+    control->shortest_trip = MAX_ROUND_TRIP;
     set_state(control, control->floor_score >= FLOOR_SCORE_LIMIT ? PGM_CONGESTION_AT_FLOOR
                                                                  : PGM_CONGESTION_FOLLOWING);
 }
@@ -145,6 +147,22 @@ static bool shows_new_loss(const pgm_congestion_control *control, uint64_t highe
             return true;
     }
     return false;
+}
+
+/* The first threshold suits a LAN. A long path that has shown no loss and no queue has more room
+ * than one packet for each round trip would find in minutes. */
+static bool has_room_to_spare(const pgm_congestion_control *control)
+{
+    return control->threshold == FIRST_THRESHOLD && control->shortest_trip >= LONG_PATH &&
+           control->round_trip.smoothed < control->shortest_trip + control->shortest_trip / 8;
+}
+
+static double growth_for(const pgm_congestion_control *control, double acked)
+{
+    if (control->window < control->threshold)
+        return fmin(acked, control->window);
+    return has_room_to_spare(control) ? fmin(acked, control->window) / 4
+                                      : fmin(acked / control->window, 1);
 }
 
 static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uint64_t sent_end)
@@ -163,10 +181,7 @@ static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uin
         control->window = control->threshold = fmax(control->window / 2, MIN_WINDOW);
         control->judged_end = sent_end;
     } else if (was_in_use && highest >= control->judged_end) {
-        const double growth = control->window < control->threshold
-                                  ? fmin(acked, control->window)
-                                  : fmin(acked / control->window, 1);
-        control->window = fmin(control->window + growth, MAX_WINDOW);
+        control->window = fmin(control->window + growth_for(control, acked), MAX_WINDOW);
     }
     control->context->stats->congestion_window = (uint64_t)control->window;
 
@@ -201,6 +216,7 @@ void pgm_congestion_feedback(pgm_congestion_control *control, pgm_member *member
         appoint(control, member, packet, sent_end);
     if (member == control->acker) {
         pgm_round_trip_add(&control->round_trip, round_trip);
+        control->shortest_trip = pgm_min(control->shortest_trip, round_trip);
         control->acker_slowness =
             slowness(pgm_max(control->round_trip.smoothed, round_trip), packet->pgmcc.loss_rate);
         control->heard_at = now;

@@ -28,6 +28,7 @@ typedef struct pgm_congestion_control {
     uint64_t timeout_at;
     unsigned timeouts;
     pgm_round_trip round_trip;
+    uint64_t shortest_trip;
 
     pgm_bucket fallback;
     pgm_bucket floor;

@@ -21,6 +21,17 @@ TEST(a_sender_finds_the_bottleneck)
     }
 }
 
+TEST(a_long_fast_path_is_filled_within_a_second)
+{
+    run *test = prepare("--receivers 1 --messages 50000 --bottleneck 500Mbit --delay 20ms "
+                        "--queue 2MiB --options congestion=on --expect-all");
+    sim_run_for(test->world, SIM_SECOND);
+    const uint64_t early_bytes = test->data.bytes;
+    sim_run_for(test->world, SIM_SECOND / 2);
+    assert_at_least(2 * (test->data.bytes - early_bytes), 400 * MBIT);
+    assert_at_most(complete(test)->repairs.packets, 500);
+}
+
 TEST(classic_sockets_follow_congestion_too)
 {
     const run *done = simulate("--receivers 2 --messages 3000 --size 100-9000 --bottleneck 20Mbit "
@@ -211,6 +222,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_TEST(a_sender_finds_the_bottleneck),
+        SIM_TEST(a_long_fast_path_is_filled_within_a_second),
         SIM_TEST(classic_sockets_follow_congestion_too),
         SIM_TEST(the_slowest_receiver_sets_the_pace),
         SIM_TEST(two_senders_share_a_link),
