@@ -5,13 +5,40 @@
 #include <netdb.h>
 #include <pgm/error.h>
 #include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Errors tell of losses and of failed allocations, so making one must not abort. */
+static pgm_error_t no_memory = { PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_NOMEM,
+                                 (char *)"no memory to describe the error" };
 
 void pgm_error_free(pgm_error_t *error)
 {
-    if (!error)
+    if (!error || error == &no_memory)
         return;
-    g_free(error->message);
-    g_free(error);
+    free(error->message);
+    free(error);
+}
+
+/* Sets pgm_last_error() to the formatted text and `rest`. Returns them whole, or NULL. */
+__attribute__((format(printf, 1, 0))) static char *describe(const char *format, va_list arguments,
+                                                            const char *rest)
+{
+    char start[PGM_TEXT_SIZE] = "";
+    va_list again;
+
+    va_copy(again, arguments);
+    const int printed = format ? vsnprintf(start, sizeof start, format, arguments) : 0;
+    const size_t length = printed > 0 ? (size_t)printed : 0;
+    char *message = malloc(length + strlen(rest) + 1);
+    if (message && length > 0)
+        (void)vsnprintf(message, length + 1, format, again);
+    if (message)
+        memcpy(message + length, rest, strlen(rest) + 1);
+    va_end(again);
+    g_strlcat(start, rest, sizeof start);
+    pgm_set_last_error(start);
+    return message;
 }
 
 void pgm_set_error(pgm_error_t **error, int domain, int code, const char *format, ...)
@@ -20,13 +47,15 @@ void pgm_set_error(pgm_error_t **error, int domain, int code, const char *format
     va_list arguments;
 
     va_start(arguments, format);
-    char *message = format ? g_strdup_vprintf(format, arguments) : NULL;
+    char *message = describe(format, arguments, "");
     va_end(arguments);
 
-    pgm_error_t *made = g_new(pgm_error_t, 1);
-    *made = (pgm_error_t){ domain, code, message ? message : g_strdup("") };
-    pgm_set_last_error(made->message);
-    pgm_propagate_error(error, made);
+    pgm_error_t *made = message ? malloc(sizeof *made) : NULL;
+    if (made)
+        *made = (pgm_error_t){ domain, code, message };
+    else
+        free(message);
+    pgm_propagate_error(error, made ? made : &no_memory);
     errno = saved_errno;
 }
 
@@ -54,15 +83,16 @@ void pgm_prefix_error(pgm_error_t **error, const char *format, ...)
 {
     va_list arguments;
 
-    if (!error || !*error || !format)
+    if (!error || !*error || *error == &no_memory || !format)
         return;
     va_start(arguments, format);
-    g_autofree char *prefix = g_strdup_vprintf(format, arguments);
+    char *message = describe(format, arguments, (*error)->message ? (*error)->message : "");
     va_end(arguments);
 
-    g_autofree char *rest = (*error)->message;
-    (*error)->message = g_strconcat(prefix ? prefix : "", rest, NULL);
-    pgm_set_last_error((*error)->message);
+    if (message) {
+        free((*error)->message);
+        (*error)->message = message;
+    }
 }
 
 typedef struct translation {

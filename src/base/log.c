@@ -7,8 +7,6 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 
-enum { TEXT_SIZE = 1024 };
-
 int pgm_log_mask = 0xffff;
 int pgm_min_log_level = PGM_LOG_LEVEL_NORMAL;
 
@@ -25,7 +23,7 @@ static pgm_log_func_t current_handler;
 static void *current_closure;
 static _Thread_local bool is_in_handler;
 
-static _Thread_local char last_error[TEXT_SIZE];
+static _Thread_local char last_error[PGM_TEXT_SIZE];
 
 static void read_environment(void)
 {
@@ -108,8 +106,8 @@ static void escape(const char *text, char *escaped, size_t size)
 __attribute__((format(printf, 3, 0))) static void emit(FILE *fallback, int level,
                                                        const char *format, va_list arguments)
 {
-    char text[TEXT_SIZE];
-    char line[TEXT_SIZE + sizeof "Fatal: "];
+    char text[PGM_TEXT_SIZE];
+    char line[PGM_TEXT_SIZE + sizeof "Fatal: "];
 
     if (is_in_handler)
         return;
@@ -169,7 +167,7 @@ const char *pgm_last_error(void)
 
 bool pgm_fail(const char *format, ...)
 {
-    char text[TEXT_SIZE];
+    char text[PGM_TEXT_SIZE];
     va_list arguments;
 
     va_start(arguments, format);

@@ -7,6 +7,9 @@
 #include <stdbool.h>
 #include <stdio.h>
 
+/* Room for a line of the log, or for pgm_last_error(). */
+enum { PGM_TEXT_SIZE = 1024 };
+
 /* Gives one line, with control characters escaped, to the program's log handler. With no handler
  * it prints to standard error only if the user asked for that with PGM_MIN_LOG_LEVEL. */
 void pgm_log(int level, int role, const char *format, ...) __attribute__((format(printf, 3, 4)));

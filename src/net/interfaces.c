@@ -69,10 +69,11 @@ bool pgm_interfaces_list(pgm_interfaces *list, pgm_error_t **error)
     if (fd >= 0) {
         for (const struct ifaddrs *entry = entries; entry; entry = entry->ifa_next)
             room++;
-        list->items = g_new0(pgm_interface, room);
+        list->items = g_try_new0(pgm_interface, room); /* a running socket lists them too */
+    }
+    if (list->items) {
         add_entries(list, fd, entries, true);
         add_entries(list, fd, entries, false);
-        close(fd);
     } else {
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF,
                       errno == EMFILE ? PGM_ERROR_MFILE : PGM_ERROR_SYSTEM,
@@ -80,7 +81,9 @@ bool pgm_interfaces_list(pgm_interfaces *list, pgm_error_t **error)
     }
     if (entries)
         freeifaddrs(entries);
-    return fd >= 0;
+    if (fd >= 0)
+        close(fd);
+    return list->items != NULL;
 }
 
 void pgm_interfaces_free(pgm_interfaces *list)

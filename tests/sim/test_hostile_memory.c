@@ -182,12 +182,28 @@ TEST(a_missed_start_is_reported_without_memory)
     assert_reads(&play, "lost:0+5");
 }
 
+TEST(an_error_gets_through_with_no_memory_to_describe_it)
+{
+    for (uint64_t spared = 0; spared < 2; spared++) {
+        pgm_error_t *error = NULL;
+        heap = (heap_watch){ .fail_from = spared, .fail_until = UINT64_MAX };
+        pgm_set_error(&error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_CONNRESET, "lost %d packets", 3);
+        pgm_prefix_error(&error, "feed: ");
+        heap.fail_until = 0;
+        assert_int_equal(error->code, PGM_ERROR_NOMEM);
+        assert_string_equal(pgm_last_error(), "lost 3 packets");
+        pgm_error_free(error);
+        assert_int_equal(heap.bytes, 0);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_TEST(failed_allocations_lose_nothing_silently),
         SIM_TEST(opening_without_memory_fails_and_says_so),
         SIM_TEST(a_missed_start_is_reported_without_memory),
+        SIM_TEST(an_error_gets_through_with_no_memory_to_describe_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
