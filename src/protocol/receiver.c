@@ -277,11 +277,13 @@ bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
     pgm_peer *peer = pgm_peer_find(receiver, tsi);
     if (!peer)
         return false;
-    if (receiver->item.peer == peer) {
+    for (pgm_peer *former; peer; peer = former) {
+        former = peer->predecessor;
         /* The program may be reading earlier messages of the same bundle. */
-        lend_message(receiver);
+        if (receiver->item.peer == peer)
+            lend_message(receiver);
+        pgm_peer_ignore(peer);
     }
-    pgm_peer_ignore(peer);
     return true;
 }
 

@@ -1,4 +1,5 @@
-/* Calls that are refused and not repeated, that overlap, or that cannot take what has come. */
+/* Calls that are refused and not repeated, that overlap, come late, or cannot take what has come.
+ */
 #include "support.h"
 
 enum { LARGE = 100000, OVER_AN_ENTRY = PGM_MAX_FRAGMENTS * UINT16_MAX + 1 };
@@ -107,6 +108,22 @@ TEST(a_libpgm_program_is_told_that_a_message_too_large_for_it_is_lost)
     assert_has(loss.causes, PGM_LOSS_TOO_LARGE);
 }
 
+TEST(ignoring_a_source_drops_what_is_held_from_before_its_restarts)
+{
+    pair self = open_pair("", false);
+    pgm_tsi_t tsi;
+    for (int life = 0; life < 3; life++) {
+        pgm_sock_t *source = sim_open_classic(self.source_host, "", PGM_SENDER, AF_INET, 42);
+        send_text(source, "unwanted");
+        tsi = sim_tsi(source);
+        pgm_close(source, life == 1);
+        sim_run_for(self.world, 200 * SIM_MS);
+    }
+    assert_true(pgm_ignore_source(self.receiver, &tsi));
+    send_text(self.source, "another");
+    expect_text(self.receiver, "another");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +132,7 @@ int main(void)
         SIM_TEST(a_message_is_not_spliced_onto_a_refused_one_that_begins_alike),
         SIM_TEST(an_abort_ends_a_blocked_send),
         SIM_TEST(a_libpgm_program_is_told_that_a_message_too_large_for_it_is_lost),
+        SIM_TEST(ignoring_a_source_drops_what_is_held_from_before_its_restarts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
