@@ -87,8 +87,8 @@ const char *pgm_last_error(void);
 int pgm_fd(pgm_sock_t *sock);
 
 /* Reads waiting packets, runs due timers and sends repairs, without taking any message. Send and
- * receive calls and the service thread do the same. Returns true if a message or an event waits
- * for a receive call. Never blocks. */
+ * receive calls and the service thread do the same. Returns true if a message, an event or EOF
+ * waits for a receive call. Never blocks. */
 bool pgm_service(pgm_sock_t *sock);
 
 /* Makes blocked and later send and receive calls return EOF, and cuts pgm_finish() short. The

@@ -177,7 +177,8 @@ bool pgm_readiness_update(pgm_kernel *kernel)
         return false;
     return !(kernel->handed_out & 1U << PGM_FD_ANY) ||
            (watch_inputs(kernel, kernel->any_poller) &&
-            watch(kernel->any_poller, kernel->signals[PGM_FD_PENDING].fd));
+            watch(kernel->any_poller, kernel->signals[PGM_FD_PENDING].fd) &&
+            watch(kernel->any_poller, kernel->signals[PGM_FD_STOP].fd));
 }
 
 static bool hand_out(pgm_kernel *kernel, pgm_descriptor which)

@@ -28,7 +28,7 @@ typedef enum pgm_descriptor {
     PGM_FD_STOP,    /* signal: ends every wait() */
     PGM_FD_TIMER,   /* readable from the time given to set_timer() until it is called again */
     PGM_FD_RECEIVE, /* readable when receive() has work or the timer is; lifelong */
-    PGM_FD_ANY,     /* readable when PGM_FD_RECEIVE or PGM_FD_PENDING is; lifelong */
+    PGM_FD_ANY,     /* readable when PGM_FD_RECEIVE, _PENDING or _STOP is; lifelong */
     PGM_FD_SEND     /* writable when send() would not say PGM_SEND_FULL; lifelong */
 } pgm_descriptor;
 

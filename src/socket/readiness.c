@@ -150,7 +150,7 @@ bool pgm_service(pgm_sock_t *sock)
     sock->told_resume = sock->can_resume;
     pgm_sock_attend(sock);
     pgm_sock_settle(sock);
-    const bool has_item = pgm_sock_has_item(sock);
+    const bool has_result = pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
     pgm_sock_leave(sock);
-    return has_item;
+    return has_result;
 }

@@ -1,0 +1,127 @@
+/* pgm_fd() and the GSource, on real sockets that talk by unicast over loopback. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <arpa/inet.h>
+#include <pgm/gsource.h>
+#include <poll.h>
+#include <unistd.h>
+
+#define TEST(name) static void name(G_GNUC_UNUSED void **state)
+
+enum { PATIENCE_MS = 20000 };
+
+static unsigned free_port(void)
+{
+    struct sockaddr_in name = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+    const int fd = socket(AF_INET, SOCK_DGRAM, 0);
+    assert_int_equal(bind(fd, (void *)&name, sizeof name), 0);
+    assert_int_equal(getsockname(fd, (void *)&name, &(socklen_t){ sizeof name }), 0);
+    close(fd);
+    return ntohs(name.sin_port);
+}
+
+static pgm_sock_t *open_on(unsigned port, const char *options, int roles)
+{
+    g_autofree char *endpoint =
+        g_strdup_printf("epgm://127.0.0.1;239.192.0.1:%u?service=off&%s", port, options);
+    pgm_sock_t *sock = pgm_open(endpoint, roles, NULL);
+    if (!sock)
+        fail_msg("%s", pgm_last_error());
+    return sock;
+}
+
+static gboolean receive_one(pgm_sock_t *sock, gpointer status)
+{
+    char byte;
+    *(int *)status = pgm_recv(sock, &byte, 1, MSG_DONTWAIT, NULL, NULL);
+    return *(int *)status == PGM_IO_STATUS_NORMAL;
+}
+
+static gboolean close_socket(pgm_sock_t *sock, G_GNUC_UNUSED gpointer unused)
+{
+    return pgm_close(sock, false);
+}
+
+static gboolean give_up(G_GNUC_UNUSED gpointer unused)
+{
+    fail_msg("the source stayed in the loop");
+    return G_SOURCE_REMOVE;
+}
+
+static GSource *attach(pgm_sock_t *sock, pgm_gsource_func callback, void *data)
+{
+    GSource *source = pgm_gsource_new(sock);
+    g_source_set_callback(source, G_SOURCE_FUNC(callback), data, NULL);
+    g_source_attach(source, NULL);
+    return source;
+}
+
+static void run_until_removed(GSource *source)
+{
+    const guint timeout = g_timeout_add(PATIENCE_MS, give_up, NULL);
+    while (!g_source_is_destroyed(source))
+        g_main_context_iteration(NULL, TRUE);
+    g_source_remove(timeout);
+    g_source_unref(source);
+}
+
+TEST(an_interrupt_wakes_a_program_that_polls)
+{
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    struct pollfd polled = { .fd = pgm_fd(sock), .events = POLLIN };
+    assert_int_equal(poll(&polled, 1, 0), 0);
+    pgm_interrupt(sock);
+    assert_int_equal(poll(&polled, 1, 0), 1);
+    assert_true(pgm_service(sock));
+    pgm_close(sock, false);
+}
+
+TEST(an_interrupt_reaches_the_callback)
+{
+    int status = PGM_IO_STATUS_ERROR;
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    GSource *source = attach(sock, receive_one, &status);
+    pgm_interrupt(sock);
+    run_until_removed(source);
+    assert_int_equal(status, PGM_IO_STATUS_EOF);
+    pgm_close(sock, false);
+}
+
+TEST(a_source_with_no_callback_rests_and_leaves_with_its_socket)
+{
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    GSource *source = attach(sock, NULL, NULL);
+    pgm_interrupt(sock);
+    g_main_context_iteration(NULL, FALSE);
+    g_main_context_iteration(NULL, FALSE);
+    assert_false(g_main_context_iteration(NULL, FALSE));
+    pgm_close(sock, false);
+    run_until_removed(source);
+}
+
+TEST(a_callback_may_close_its_socket)
+{
+    const unsigned port = free_port();
+    pgm_sock_t *receiver = open_on(port, "unicast=on", PGM_RECEIVER);
+    pgm_sock_t *sender = open_on(port, "to=127.0.0.1", PGM_SENDER);
+    GSource *source = attach(receiver, close_socket, NULL);
+    assert_int_equal(pgm_send(sender, "x", 1, NULL), PGM_IO_STATUS_NORMAL);
+    run_until_removed(source);
+    pgm_close(sender, false);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_interrupt_wakes_a_program_that_polls),
+        cmocka_unit_test(an_interrupt_reaches_the_callback),
+        cmocka_unit_test(a_source_with_no_callback_rests_and_leaves_with_its_socket),
+        cmocka_unit_test(a_callback_may_close_its_socket),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
