@@ -145,8 +145,8 @@ pgm_transport *pgm_kernel_transport_new(int family, bool is_raw, pgm_error_t **e
     kernel->monitor = kernel->relay_sender = kernel->main_input.fd = -1;
     for (unsigned i = 0; i < PGM_MAX_PATHS; i++)
         kernel->paths[i].sender = -1;
-    kernel->outbox = pgm_outbox_new();
-    kernel->inbox = pgm_inbox_new();
+    kernel->outbox = pgm_kernel_outbox_new();
+    kernel->inbox = pgm_kernel_inbox_new();
 
     if (pgm_readiness_open(kernel, error) && (!is_raw || pgm_sockets_open_raw(kernel, error))) {
         if (kernel->outbox && kernel->inbox)

@@ -26,13 +26,13 @@ enum {
 };
 
 /* An interface is followed by name, because it may come back under another index. */
-typedef struct pgm_link {
+typedef struct pgm_device {
     char name[IF_NAMESIZE];
     uint32_t index; /* 0 while there is no such interface */
-} pgm_link;
+} pgm_device;
 
 typedef struct pgm_path {
-    pgm_link link;
+    pgm_device link;
     int sender;
     uint32_t joined_index; /* where the sender joined its own group, for TTL 0 */
     bool is_up;
@@ -77,8 +77,8 @@ typedef struct pgm_fan_out {
 } pgm_fan_out;
 
 typedef struct pgm_joined_group pgm_joined_group;
-typedef struct pgm_outbox pgm_outbox;
-typedef struct pgm_inbox pgm_inbox;
+typedef struct pgm_kernel_outbox pgm_kernel_outbox;
+typedef struct pgm_kernel_inbox pgm_kernel_inbox;
 
 typedef struct pgm_kernel {
     pgm_transport public;
@@ -100,13 +100,13 @@ typedef struct pgm_kernel {
     size_t destination_count;
     pgm_fan_out unfinished;
     bool has_warned_of_mtu;
-    pgm_outbox *outbox;
+    pgm_kernel_outbox *outbox;
 
     pgm_input main_input; /* where data arrives */
     pgm_input side_inputs[PGM_MAX_SIDE_INPUTS];
     unsigned side_count;
     atomic_bool is_side_ready; /* wait() saw a side input or the monitor readable */
-    pgm_inbox *inbox;
+    pgm_kernel_inbox *inbox;
 
     int relay_sender;
     uint16_t relay_port;
@@ -180,7 +180,7 @@ void pgm_routes_note(pgm_kernel *kernel, const pgm_incoming *datagram);
 pgm_route pgm_route_to(const pgm_kernel *kernel, const pgm_addr *peer);
 
 /* kernel_transmit.c */
-pgm_outbox *pgm_outbox_new(void); /* release with free() */
+pgm_kernel_outbox *pgm_kernel_outbox_new(void); /* release with free() */
 
 /* Sends packets to one address, whatever their own `to` and `path`. Returns how many are dealt
  * with; if that is not all, errno says why. */
@@ -192,7 +192,7 @@ size_t pgm_kernel_send(pgm_transport *self, const pgm_outgoing *packets, size_t 
                        pgm_send_result *result);
 
 /* kernel_receive.c */
-pgm_inbox *pgm_inbox_new(void); /* release with free() */
+pgm_kernel_inbox *pgm_kernel_inbox_new(void); /* release with free() */
 size_t pgm_kernel_receive(pgm_transport *self, const pgm_incoming **datagrams, bool *more);
 
 /* kernel_relay.c */

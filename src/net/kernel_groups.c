@@ -16,7 +16,7 @@ typedef struct source_filter {
 
 struct pgm_joined_group {
     pgm_joined_group *next;
-    pgm_link link;
+    pgm_device link;
     pgm_addr group;
     source_filter filter;
     bool is_in_kernel;
@@ -151,7 +151,7 @@ static bool apply(const pgm_kernel *kernel, pgm_joined_group *joined, const sour
     return joined->is_in_kernel;
 }
 
-static pgm_joined_group **find_group(pgm_kernel *kernel, const pgm_link *link,
+static pgm_joined_group **find_group(pgm_kernel *kernel, const pgm_device *link,
                                      const pgm_addr *group)
 {
     pgm_joined_group **at = &kernel->groups;
@@ -162,7 +162,7 @@ static pgm_joined_group **find_group(pgm_kernel *kernel, const pgm_link *link,
 }
 
 /* Returns 0 or an errno. */
-static int change_on_link(pgm_kernel *kernel, const pgm_link *link, const pgm_membership *request)
+static int change_on_link(pgm_kernel *kernel, const pgm_device *link, const pgm_membership *request)
 {
     pgm_joined_group **at = find_group(kernel, link, &request->group);
     if (!*at) {
@@ -246,7 +246,7 @@ bool pgm_groups_change(pgm_transport *self, const pgm_membership *request, pgm_e
         return false;
 
     kernel->have_groups_changed = true;
-    pgm_link links[PGM_MAX_PATHS] = { kernel->paths[0].link, kernel->paths[1].link };
+    pgm_device links[PGM_MAX_PATHS] = { kernel->paths[0].link, kernel->paths[1].link };
     unsigned count = self->path_count;
     if (request->interface != 0 && request->interface != links[0].index) {
         links[0].index = request->interface;

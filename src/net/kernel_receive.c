@@ -20,7 +20,7 @@ enum {
     CALLS_BETWEEN_SIDE_CHECKS = 32
 };
 
-struct pgm_inbox {
+struct pgm_kernel_inbox {
     unsigned batch_slots;
     unsigned calls_since_side_check;
     unsigned filled; /* slots */
@@ -33,15 +33,15 @@ struct pgm_inbox {
     uint8_t slots[]; /* mostly never touched, and so never resident */
 };
 
-static void reset_slot(pgm_inbox *inbox, unsigned slot)
+static void reset_slot(pgm_kernel_inbox *inbox, unsigned slot)
 {
     inbox->messages[slot].msg_hdr.msg_namelen = sizeof inbox->names[slot];
     inbox->messages[slot].msg_hdr.msg_controllen = sizeof inbox->controls[slot];
 }
 
-pgm_inbox *pgm_inbox_new(void)
+pgm_kernel_inbox *pgm_kernel_inbox_new(void)
 {
-    pgm_inbox *inbox = malloc(sizeof *inbox + (size_t)SLOTS * SLOT_SIZE);
+    pgm_kernel_inbox *inbox = malloc(sizeof *inbox + (size_t)SLOTS * SLOT_SIZE);
     if (!inbox)
         return NULL;
     memset(inbox, 0, sizeof *inbox);
@@ -157,7 +157,7 @@ static int read_messages(int fd, struct mmsghdr *messages, unsigned most)
 /* Returns whether the kernel may hold more. */
 static bool read_input(pgm_kernel *kernel, pgm_input *input, unsigned most)
 {
-    pgm_inbox *inbox = kernel->inbox;
+    pgm_kernel_inbox *inbox = kernel->inbox;
     if (most > SLOTS - inbox->filled)
         most = SLOTS - inbox->filled;
     const int count = read_messages(input->fd, &inbox->messages[inbox->filled], most);
@@ -174,7 +174,7 @@ static bool read_input(pgm_kernel *kernel, pgm_input *input, unsigned most)
 
 static bool read_main_input(pgm_kernel *kernel, bool is_after_empty_spin)
 {
-    pgm_inbox *inbox = kernel->inbox;
+    pgm_kernel_inbox *inbox = kernel->inbox;
     /* What ends a spin is most likely alone, and looking for a second datagram would delay it. */
     if (is_after_empty_spin) {
         read_input(kernel, &kernel->main_input, 1);
@@ -215,7 +215,7 @@ static bool read_side_inputs(pgm_kernel *kernel)
 size_t pgm_kernel_receive(pgm_transport *self, const pgm_incoming **datagrams, bool *more)
 {
     pgm_kernel *kernel = pgm_kernel_of(self);
-    pgm_inbox *inbox = kernel->inbox;
+    pgm_kernel_inbox *inbox = kernel->inbox;
     const bool was_empty = inbox->filled == 0;
     inbox->filled = inbox->count = 0;
     *datagrams = inbox->datagrams;

@@ -20,7 +20,7 @@ enum {
     CONTROL_SIZE = 3 * CMSG_SPACE(sizeof(int)) + CMSG_SPACE(sizeof(struct in6_pktinfo))
 };
 
-struct pgm_outbox {
+struct pgm_kernel_outbox {
     struct mmsghdr messages[MAX_MESSAGES];
     size_t ends[MAX_MESSAGES]; /* packets in this message and those before it */
     struct iovec vectors[MAX_VECTORS];
@@ -32,15 +32,15 @@ struct pgm_outbox {
     uint8_t heeded_flags;
 };
 
-pgm_outbox *pgm_outbox_new(void)
+pgm_kernel_outbox *pgm_kernel_outbox_new(void)
 {
-    return calloc(1, sizeof(pgm_outbox));
+    return calloc(1, sizeof(pgm_kernel_outbox));
 }
 
 static void address_outbox(pgm_kernel *kernel, const pgm_path *path, const pgm_route *route)
 {
     const pgm_config *config = kernel->config;
-    pgm_outbox *outbox = kernel->outbox;
+    pgm_kernel_outbox *outbox = kernel->outbox;
     const pgm_addr *to = &route->peer;
     const bool is_send_group = route == &kernel->to_group;
     const bool is_group = is_send_group || pgm_addr_is_multicast(to);
@@ -145,7 +145,7 @@ static size_t gather(struct iovec *vectors, const pgm_outgoing *packets, size_t 
 static unsigned fill_outbox(pgm_kernel *kernel, const pgm_outgoing *packets, size_t count,
                             size_t longest_run)
 {
-    pgm_outbox *outbox = kernel->outbox;
+    pgm_kernel_outbox *outbox = kernel->outbox;
     unsigned made = 0;
     size_t vectors = 0;
     for (size_t at = 0;
@@ -171,7 +171,7 @@ static unsigned fill_outbox(pgm_kernel *kernel, const pgm_outgoing *packets, siz
 /* Returns how many packets left; if none, errno says why. */
 static size_t post(pgm_kernel *kernel, int fd, unsigned count)
 {
-    pgm_outbox *outbox = kernel->outbox;
+    pgm_kernel_outbox *outbox = kernel->outbox;
     const struct msghdr *first = &outbox->messages[0].msg_hdr;
     int sent = 0;
     do {
