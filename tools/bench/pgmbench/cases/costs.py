@@ -24,7 +24,7 @@ from ..model import (
 from ..rig import OFFLOAD, WIRE, Rig
 from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
 from .groups import simulate
-from .speed import FAST
+from .speed import FASTEST
 
 IDLE_SECONDS = 1.0
 TOP_FLAGS = "--json --follow --interval 300ms"
@@ -82,7 +82,7 @@ def idle(rig: Rig) -> Sample:
 def watched(rig: Rig) -> Sample:
     top = rig.lan(OFFLOAD).start(0, SENDER_CPU, [BUILD / "bin/pgmtop", *TOP_FLAGS.split()])
     top.until(top.out)
-    return flat_out(FAST.given("stats=on"), 1400, OFFLOAD)(rig)
+    return flat_out(FASTEST.given("stats=on"), 1400, OFFLOAD)(rig)
 
 
 def window_of(packets: int) -> Side:
@@ -91,7 +91,7 @@ def window_of(packets: int) -> Side:
 
 
 def run_of(messages: str) -> Side:
-    driver = FAST.given("bundle=on")
+    driver = FASTEST.given("bundle=on")
     return with_costs(Stream(driver, f"--size 64 --count {messages}", OFFLOAD, both=""))
 
 
@@ -150,7 +150,7 @@ CASES = [
         "Statistics read from outside",
         "1,400 bytes in offload mode, where the library's share of the cost is largest. `pgmtop` "
         "runs on the sender's processor and reads every 0.3 s.",
-        {"`stats=off`": flat_out(FAST.given("stats=off"), 1400, OFFLOAD), "Watched": watched},
+        {"`stats=off`": flat_out(FASTEST.given("stats=off"), 1400, OFFLOAD), "Watched": watched},
         [RATE],
         [
             Target(

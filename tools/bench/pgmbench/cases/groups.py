@@ -28,6 +28,7 @@ from ..model import (
 )
 from ..rig import Rig
 from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Stream, flat_out, transfer
+from .speed import FAST
 
 TRANSFER_COLUMNS = [
     Column("whole", "Whole copies", whole),
@@ -37,7 +38,6 @@ TRANSFER_COLUMNS = [
 REPAIRS = Column("repairs", "Repairs", whole)
 REPAIR_RATE = 10e6
 PARITY = "fec=32+8"
-LOSSY = SPINNING.given("window=16MiB")
 SIMULATED_GROUPS = (1000, 10000)
 FAMILIES = {
     "UDP, IPv4": f"epgm://eth0;{GROUP}",
@@ -104,14 +104,14 @@ CASES = [
     Case(
         "loss",
         "Flat out through loss",
-        "1,400 bytes, wire, with `window=16MiB`. Both hosts lose that share of what arrives, so "
+        "1,400 bytes, wire. Both hosts lose that share of what arrives, so "
         "NAKs are lost too. The firewall rule that drops packets has a cost, so the first row has "
         "it too, set to one in a million.",
         {
-            "No loss": flat_out(LOSSY, 1400, "--loss 0.0001"),
-            "1% loss": flat_out(LOSSY, 1400, "--loss 1"),
-            "10% loss": flat_out(LOSSY, 1400, "--loss 10"),
-            f"2% loss, `{PARITY}`": flat_out(LOSSY.given(PARITY), 1400, "--loss 2"),
+            "No loss": flat_out(FAST, 1400, "--loss 0.0001"),
+            "1% loss": flat_out(FAST, 1400, "--loss 1"),
+            "10% loss": flat_out(FAST, 1400, "--loss 10"),
+            f"2% loss, `{PARITY}`": flat_out(FAST.given(PARITY), 1400, "--loss 2"),
         },
         [RATE, DELIVERED, REPAIRS],
         [

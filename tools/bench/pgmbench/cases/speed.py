@@ -30,7 +30,9 @@ from ..sides import (
 )
 
 US = "pgmcast"
-FAST = SPINNING.given("window=4MiB&flow=on")
+FAST = SPINNING.given("window=16MiB")
+# In offload mode a window lasts a few milliseconds, so the sender must wait for its reader.
+FASTEST = SPINNING.given("window=4MiB&flow=on")
 BUNDLED = FAST.given("bundle=on")
 RATES = [RATE, GOODPUT, DELIVERED]
 LARGE_SIZES = (4, 16, 64)
@@ -112,7 +114,7 @@ BRIEF_CASES = [
         "Processor cost only. OpenPGM sends one packet a system call, so it gains nothing here.",
         {
             "Kernel, `UDP_SEGMENT` and `UDP_GRO`": kernel("gso", 1400, OFFLOAD),
-            US: flat_out(FAST, 1400, OFFLOAD),
+            US: flat_out(FASTEST, 1400, OFFLOAD),
             "OpenPGM": flat_out(OPENPGM, 1400, OFFLOAD),
         },
         RATES,
@@ -143,7 +145,7 @@ BRIEF_CASES = [
         "small-offload",
         "64 B, bundled, offload",
         "Processor cost only.",
-        {US: flat_out(BUNDLED, 64, OFFLOAD), "Aeron": aeron(64, lan=OFFLOAD)},
+        {US: flat_out(FASTEST.given("bundle=on"), 64, OFFLOAD), "Aeron": aeron(64, lan=OFFLOAD)},
         RATES,
         [faster("64 B, bundled, offload: against Aeron", "Aeron", 10)],
     ),
