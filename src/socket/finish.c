@@ -20,7 +20,8 @@ void pgm_sock_send_held_data(pgm_sock_t *sock)
             least_unsent = pgm_source_unsent(sock->source);
             limit = sock->context.now + KERNEL_PATIENCE;
         }
-        if (sock->context.now >= limit)
+        /* Once interrupted, no wait sleeps. */
+        if (sock->context.now >= limit || atomic_load(&sock->is_interrupted))
             break;
         pgm_sock_wait(sock, false, limit);
         if (sock->source) /* at exit, another thread may have closed it */

@@ -235,6 +235,17 @@ TEST(a_full_send_buffer_loses_nothing_and_nobody_spins)
     }
 }
 
+TEST(closing_an_interrupted_socket_does_not_spin_on_a_full_kernel)
+{
+    sim_host *host = sim_add_host(new_world(1));
+    pgm_sock_t *source = must_open(host, "nonblock=on", PGM_SENDER);
+    host->no_buffer = 1;
+    send_text(source, "stuck");
+    pgm_interrupt(source);
+    assert_true(pgm_close(source, false));
+    assert_at_most(host->wakes, 1);
+}
+
 TEST(a_step_of_the_wall_clock_changes_nothing)
 {
     const char *flags = "--receivers 2 --loss 5% --options budget=1s --expect-all";
@@ -281,6 +292,7 @@ int main(void)
         SIM_TEST(paused_readers_always_resume),
         SIM_TEST(enobufs_and_eintr_lose_nothing),
         SIM_TEST(a_full_send_buffer_loses_nothing_and_nobody_spins),
+        SIM_TEST(closing_an_interrupted_socket_does_not_spin_on_a_full_kernel),
         SIM_TEST(a_step_of_the_wall_clock_changes_nothing),
         SIM_TEST(damaged_packets_are_counted_and_repaired),
     };
