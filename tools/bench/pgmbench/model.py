@@ -4,10 +4,11 @@ import math
 import operator
 import statistics
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .rig import Rig
+from .units import Format, bit_rate, count, nanoseconds, percent, times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,47 +16,7 @@ if TYPE_CHECKING:
 Sample = dict[str, Any]  # what one run measured, or {"error": why}
 Samples = dict[str, list[Sample]]  # by side
 Side = Callable[[Rig], Sample]
-Format = Callable[[float], str]
 Measure = Callable[[Samples], float]
-
-
-def digits(value: float) -> str:
-    """Three significant digits, with no exponent."""
-    rounded = float(f"{value:.3g}")
-    decimals = 2 - math.floor(math.log10(abs(rounded))) if rounded else 0
-    return f"{rounded:,.{max(decimals, 0)}f}"
-
-
-def scaled(*units: str) -> Format:
-    def show(value: float) -> str:
-        step = 0
-        while abs(value) >= 999.5 and step + 1 < len(units):
-            value, step = value / 1000, step + 1
-        return digits(value) + units[step]
-
-    return show
-
-
-count = scaled("", "k", "M", "G")
-nanoseconds = scaled(" ns", " µs", " ms", " s")
-size = scaled(" B", " kB", " MB", " GB")
-bit_rate = scaled(" bit/s", " kbit/s", " Mbit/s", " Gbit/s")
-
-
-def whole(value: float) -> str:
-    return f"{value:,.0f}"
-
-
-def percent(value: float) -> str:
-    """Never rounds to 100% what is not."""
-    shown = digits(value * 100)
-    if shown == "100" and value != 1:
-        return "99.9%" if value < 1 else "100.1%"
-    return shown + "%"
-
-
-def times(value: float) -> str:
-    return digits(value) + "×"
 
 
 def values(samples: Samples, side: str, key: str) -> list[float]:
@@ -116,7 +77,7 @@ class Case:
     plot_keys: Sequence[str] = ()  # kept from each run besides the columns
     is_brief: bool = False  # its runs are short, so it takes more of them
     # For a run that measures many things at once: splits its sample into one for each row.
-    rows: Callable[[Sample], dict[str, Sample]] | None = field(default=None)
+    rows: Callable[[Sample], dict[str, Sample]] | None = None
 
 
 RATE = Column("rate", "Messages a second", count)

@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from .model import Samples, count, nanoseconds, values
+from .model import Samples, values
+from .units import count, nanoseconds
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

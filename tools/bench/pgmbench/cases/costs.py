@@ -5,24 +5,10 @@ import time
 from pathlib import Path
 
 from ..lan import BUILD, SENDER_CPU, Program
-from ..model import (
-    DELIVERED,
-    RATE,
-    Case,
-    Column,
-    Sample,
-    Side,
-    Target,
-    digits,
-    nanoseconds,
-    percent,
-    ratio,
-    size,
-    summary,
-    whole,
-)
+from ..model import DELIVERED, RATE, Case, Column, Sample, Side, Target, ratio, summary
 from ..rig import OFFLOAD, WIRE, Rig
 from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
+from ..units import digits, nanoseconds, percent, size, whole
 from .groups import simulate
 from .speed import FASTEST
 

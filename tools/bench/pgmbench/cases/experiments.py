@@ -18,16 +18,12 @@ from ..model import (
     Sample,
     Side,
     Target,
-    bit_rate,
-    count,
     median,
-    nanoseconds,
-    percent,
-    whole,
 )
 from ..plots import coarse, feed_histograms, scatter
 from ..rig import WIRE, Rig
 from ..sides import FLAT_OUT, PGMCAST, SPINNING, UDP, WARMUP, Driver, Stream, summarize, total
+from ..units import bit_rate, count, nanoseconds, percent, whole
 
 PRIORITIES = {"normal": "", "nice -20": "nice -n -20", "real-time": "chrt --fifo 50"}
 SOURCES = 5
@@ -166,7 +162,8 @@ CASES = [
         "Scheduling on a busy host",
         "Five sources send 2,000 bytes ten times a second. They, the receivers and a program "
         "that never sleeps share one processor of one host. Delivery time runs from when a "
-        "message was due. A run has under 1,000 deliveries, so its p99.9 is its maximum.",
+        "message was due. A run has under 1,000 deliveries, so its p99.9 is its maximum. "
+        "The higher priorities need root.",
         {
             f"{receivers} receivers, {name}": scheduling(receivers, prefix)
             for receivers in (3, 10)

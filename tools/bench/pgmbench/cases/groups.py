@@ -16,18 +16,13 @@ from ..model import (
     Side,
     Target,
     all_delivered,
-    bit_rate,
-    count,
-    digits,
     median,
-    nanoseconds,
-    percent,
     ratio,
     summary,
-    whole,
 )
 from ..rig import Rig
 from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Stream, flat_out, transfer
+from ..units import bit_rate, count, digits, nanoseconds, percent, whole
 from .speed import FAST
 
 TRANSFER_COLUMNS = [

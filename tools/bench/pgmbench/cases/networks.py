@@ -13,15 +13,13 @@ from ..model import (
     Sample,
     Target,
     all_delivered,
-    bit_rate,
     median,
-    percent,
     ratio,
     summary,
-    whole,
 )
 from ..rig import Rig
 from ..sides import GROUP, PGMCAST, Stream, transfer
+from ..units import bit_rate, percent, whole
 from .groups import PARITY, REPAIRS, TRANSFER_COLUMNS, copies_are_whole
 
 ENDPOINT = f"epgm://eth0;{GROUP}:7500"

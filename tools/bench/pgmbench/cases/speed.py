@@ -2,19 +2,7 @@
 
 from dataclasses import replace
 
-from ..model import (
-    DELIVERED,
-    GOODPUT,
-    P50,
-    P99,
-    P999,
-    RATE,
-    Case,
-    Side,
-    Target,
-    percent,
-    ratio,
-)
+from ..model import DELIVERED, GOODPUT, P50, P99, P999, RATE, Case, Side, Target, ratio
 from ..plots import rate_bars
 from ..rig import OFFLOAD
 from ..sides import (
@@ -28,6 +16,7 @@ from ..sides import (
     kernel_round_trip,
     round_trip,
 )
+from ..units import percent
 
 US = "pgmcast"
 FAST = SPINNING.given("window=16MiB")
