@@ -40,9 +40,25 @@ typedef struct pgm_path {
     bool can_segment;
 } pgm_path;
 
+typedef enum pgm_reach {
+    PGM_REACH_OPEN,
+    PGM_REACH_SOUGHT,    /* the kernel is asking for its link address */
+    PGM_REACH_PROBE_DUE, /* and gave up; one packet makes it ask again */
+    PGM_REACH_PROBED
+} pgm_reach;
+
+typedef struct pgm_neighbours {
+    uint64_t review_at;
+    uint64_t awaited_until;
+    bool has_silent;
+    bool are_awaited; /* one has only just been found silent */
+} pgm_neighbours;
+
 typedef struct pgm_route {
     pgm_addr peer;
     pgm_addr local; /* AF_UNSPEC: the socket's address, or the kernel's choice */
+    pgm_reach reach;
+    uint16_t table_states; /* NUD_* bits, during a review */
 } pgm_route;
 
 typedef struct pgm_input {
@@ -99,6 +115,7 @@ typedef struct pgm_kernel {
     pgm_route *destinations;
     size_t destination_count;
     pgm_fan_out unfinished;
+    pgm_neighbours neighbours;
     bool has_warned_of_mtu;
     pgm_kernel_outbox *outbox;
 
@@ -178,6 +195,11 @@ void pgm_groups_free(pgm_kernel *kernel);
 bool pgm_kernel_set_destinations(pgm_transport *self, const pgm_addr *destinations, size_t count);
 void pgm_routes_note(pgm_kernel *kernel, const pgm_incoming *datagram);
 pgm_route pgm_route_to(const pgm_kernel *kernel, const pgm_addr *peer);
+
+/* kernel_neighbours.c */
+
+/* Renews each destination's `reach`, if there is cause to. */
+void pgm_neighbours_review(pgm_kernel *kernel);
 
 /* kernel_transmit.c */
 pgm_kernel_outbox *pgm_kernel_outbox_new(void); /* release with free() */

@@ -21,7 +21,8 @@ static size_t slot_of(const pgm_addr *peer)
 
 void pgm_routes_note(pgm_kernel *kernel, const pgm_incoming *datagram)
 {
-    kernel->recent_routes[slot_of(&datagram->from)] = (pgm_route){ datagram->from, datagram->to };
+    kernel->recent_routes[slot_of(&datagram->from)] =
+        (pgm_route){ .peer = datagram->from, .local = datagram->to };
 }
 
 pgm_route pgm_route_to(const pgm_kernel *kernel, const pgm_addr *peer)
@@ -47,5 +48,6 @@ bool pgm_kernel_set_destinations(pgm_transport *self, const pgm_addr *destinatio
     kernel->destinations = routes;
     kernel->destination_count = count;
     kernel->unfinished.count = 0;
+    kernel->neighbours.review_at = 0;
     return true;
 }

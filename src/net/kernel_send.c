@@ -9,6 +9,9 @@
 /* Each destination gets this many packets before the next has its turn. */
 enum { FAN_OUT_PACKETS = 64 };
 
+/* This many for each of several dead hosts could fill the socket within one round. */
+enum { MANY_PACKETS = 8 };
+
 static pgm_send_result classify(int reason)
 {
     switch (reason) {
@@ -73,6 +76,23 @@ static void warn_of_mtu(pgm_kernel *kernel, const pgm_addr *destination)
     kernel->has_warned_of_mtu = true;
 }
 
+static size_t send_to_destination(pgm_kernel *kernel, pgm_route *to, const pgm_outgoing *packets,
+                                  size_t count)
+{
+    if (to == kernel->destinations || count >= MANY_PACKETS || to->reach != PGM_REACH_OPEN)
+        pgm_neighbours_review(kernel);
+    if (to->reach == PGM_REACH_OPEN)
+        return send_on_path(kernel, 0, to, packets, count);
+    if (kernel->neighbours.are_awaited) {
+        errno = ENOBUFS;
+        return 0;
+    }
+    if (to->reach == PGM_REACH_PROBE_DUE && send_on_path(kernel, 0, to, packets, 1) == 1)
+        to->reach = PGM_REACH_PROBED;
+    kernel->stats->send_errors++;
+    return count;
+}
+
 /* When the socket fills half way, the next try goes on from there. Starting again would favour the
  * first destinations, and might never reach the last. */
 static size_t fan_out(pgm_kernel *kernel, const pgm_outgoing *packets, size_t count)
@@ -86,10 +106,10 @@ static size_t fan_out(pgm_kernel *kernel, const pgm_outgoing *packets, size_t co
     }
     int reason = EHOSTUNREACH;
     for (; state.next_destination < kernel->destination_count; state.next_destination++) {
-        const pgm_route *to = &kernel->destinations[state.next_destination];
+        pgm_route *to = &kernel->destinations[state.next_destination];
         const size_t sent =
-            state.sent_to_next + send_on_path(kernel, 0, to, &packets[state.sent_to_next],
-                                              state.count - state.sent_to_next);
+            state.sent_to_next + send_to_destination(kernel, to, &packets[state.sent_to_next],
+                                                     state.count - state.sent_to_next);
         if (sent < state.count && is_passing(errno)) {
             state.sent_to_next = sent;
             kernel->unfinished = state;

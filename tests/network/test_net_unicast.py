@@ -156,3 +156,17 @@ def test_a_small_path_to_one_destination_is_named_and_spares_the_others(testbed)
     source.send(200, 1000, 1400).sent()
     listener.gets(200)
     assert source.process.err.count(f"the path to {address(2)} refuses") == 1
+
+
+@both_versions
+def test_many_dead_hosts_hold_up_nobody_and_one_that_wakes_is_served(testbed, version):
+    bed = testbed(hosts=3)
+    listener, sleeper = (receiver(bed, host, unicast("unicast=on", version)) for host in (2, 3))
+    hosts = ",".join(address(host, version) for host in [*range(90, 100), 2])
+    usual_limit = "send-buffer=208KiB"
+    source = sender(bed, 1, unicast(f"rate=20Mbit&{usual_limit}&to={hosts}", version))
+    source.send(FOR_EVER)
+    listener.gets_more(3000)  # 100 every three seconds, if the dead fill the buffer
+    suffix = "/24" if version == 4 else "/64 nodad"
+    bed.sh(3, f"ip address add {address(90, version)}{suffix} dev eth0")
+    sleeper.gets_more()
