@@ -1,10 +1,13 @@
-/* pgm_fd() and the GSource, on real sockets that talk by unicast over loopback. */
+/* How waits end: in pgm_fd(), in a GSource and in blocked calls. The sockets and threads are real,
+ * and talk by unicast over loopback. */
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #include <cmocka.h>
+
+#include "socket/sock.h"
 
 #include <arpa/inet.h>
 #include <pgm/gsource.h>
@@ -28,7 +31,7 @@ static unsigned free_port(void)
 static pgm_sock_t *open_on(unsigned port, const char *options, int roles)
 {
     g_autofree char *endpoint =
-        g_strdup_printf("epgm://127.0.0.1;239.192.0.1:%u?service=off&%s", port, options);
+        g_strdup_printf("epgm://127.0.0.1;239.192.0.1:%u?%s", port, options);
     pgm_sock_t *sock = pgm_open(endpoint, roles, NULL);
     if (!sock)
         fail_msg("%s", pgm_last_error());
@@ -72,7 +75,7 @@ static void run_until_removed(GSource *source)
 
 TEST(an_interrupt_wakes_a_program_that_polls)
 {
-    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on&service=off", PGM_RECEIVER);
     struct pollfd polled = { .fd = pgm_fd(sock), .events = POLLIN };
     assert_int_equal(poll(&polled, 1, 0), 0);
     pgm_interrupt(sock);
@@ -84,7 +87,7 @@ TEST(an_interrupt_wakes_a_program_that_polls)
 TEST(an_interrupt_reaches_the_callback)
 {
     int status = PGM_IO_STATUS_ERROR;
-    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on&service=off", PGM_RECEIVER);
     GSource *source = attach(sock, receive_one, &status);
     pgm_interrupt(sock);
     run_until_removed(source);
@@ -94,7 +97,7 @@ TEST(an_interrupt_reaches_the_callback)
 
 TEST(a_source_with_no_callback_rests_and_leaves_with_its_socket)
 {
-    pgm_sock_t *sock = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    pgm_sock_t *sock = open_on(free_port(), "unicast=on&service=off", PGM_RECEIVER);
     GSource *source = attach(sock, NULL, NULL);
     pgm_interrupt(sock);
     g_main_context_iteration(NULL, FALSE);
@@ -107,12 +110,79 @@ TEST(a_source_with_no_callback_rests_and_leaves_with_its_socket)
 TEST(a_callback_may_close_its_socket)
 {
     const unsigned port = free_port();
-    pgm_sock_t *receiver = open_on(port, "unicast=on", PGM_RECEIVER);
+    pgm_sock_t *receiver = open_on(port, "unicast=on&service=off", PGM_RECEIVER);
     pgm_sock_t *sender = open_on(port, "to=127.0.0.1", PGM_SENDER);
     GSource *source = attach(receiver, close_socket, NULL);
     assert_int_equal(pgm_send(sender, "x", 1, NULL), PGM_IO_STATUS_NORMAL);
     run_until_removed(source);
     pgm_close(sender, false);
+}
+
+static gpointer receive_until_refused(gpointer sock)
+{
+    char byte;
+    int status = PGM_IO_STATUS_NORMAL;
+    while (status == PGM_IO_STATUS_NORMAL)
+        status = pgm_recv(sock, &byte, 1, 0, NULL, NULL);
+    return GINT_TO_POINTER(status);
+}
+
+static gpointer send_for_minutes(gpointer sock)
+{
+    static const char message[100000];
+    return GINT_TO_POINTER(pgm_send(sock, message, sizeof message, NULL));
+}
+
+static gpointer finish(gpointer sock)
+{
+    return GINT_TO_POINTER(pgm_finish(sock));
+}
+
+static void await_calls(pgm_sock_t *sock, unsigned count)
+{
+    for (unsigned inside = 0; inside < count; g_usleep(100)) {
+        pgm_sock_lock(sock);
+        inside = sock->readers + (sock->next_turn - sock->current_turn);
+        pgm_sock_leave(sock);
+    }
+}
+
+TEST(a_close_ends_every_blocked_call)
+{
+    for (int round = 0; round < 20; round++) {
+        const char *options = round % 2 ? "unicast=on&rate=1kbit&linger=1h"
+                                        : "unicast=on&rate=1kbit&linger=1h&service=off";
+        pgm_sock_t *sock = open_on(free_port(), options, PGM_SENDER | PGM_RECEIVER);
+        GThread *const threads[] = { g_thread_new(NULL, receive_until_refused, sock),
+                                     g_thread_new(NULL, send_for_minutes, sock),
+                                     g_thread_new(NULL, send_for_minutes, sock) };
+        await_calls(sock, 3);
+        GThread *finisher = g_thread_new(NULL, finish, sock);
+        await_calls(sock, 4);
+        assert_true(pgm_close(sock, false));
+        for (size_t i = 0; i < G_N_ELEMENTS(threads); i++)
+            assert_int_equal(GPOINTER_TO_INT(g_thread_join(threads[i])), PGM_IO_STATUS_EOF);
+        assert_null(g_thread_join(finisher));
+    }
+}
+
+static gpointer close_at_the_end(gpointer sock)
+{
+    char byte;
+    while (pgm_recv(sock, &byte, 1, MSG_DONTWAIT, NULL, NULL) != PGM_IO_STATUS_EOF)
+        g_thread_yield();
+    return GINT_TO_POINTER(pgm_close(sock, false));
+}
+
+/* Under the sanitizers, this finds any use of the socket after the close. */
+TEST(the_thread_that_is_interrupted_may_close_at_once)
+{
+    for (int round = 0; round < 20; round++) {
+        pgm_sock_t *sock = open_on(free_port(), "unicast=on&service=off", PGM_RECEIVER);
+        GThread *thread = g_thread_new(NULL, close_at_the_end, sock);
+        pgm_interrupt(sock);
+        assert_non_null(g_thread_join(thread));
+    }
 }
 
 int main(void)
@@ -122,6 +192,8 @@ int main(void)
         cmocka_unit_test(an_interrupt_reaches_the_callback),
         cmocka_unit_test(a_source_with_no_callback_rests_and_leaves_with_its_socket),
         cmocka_unit_test(a_callback_may_close_its_socket),
+        cmocka_unit_test(a_close_ends_every_blocked_call),
+        cmocka_unit_test(the_thread_that_is_interrupted_may_close_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
