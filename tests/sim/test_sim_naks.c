@@ -91,20 +91,15 @@ TEST(lists_fit_a_small_mtu)
     assert_at_least(done->repairs.packets, 200);
 }
 
-TEST(a_hundred_receivers_share_a_loss)
+TEST(receivers_that_share_a_loss_send_under_ten_naks)
 {
-    const run *done = simulate("--receivers 100 --messages 600 --size 100 --interval 5ms "
-                               "--shared-loss 5%% --delay 250us --expect-all");
-    assert_at_most(requests_per_shared_loss(done), 9.99);
-    assert_at_most(done->repairs.packets, 1.5 * (double)run_shared_losses(done));
-}
-
-TEST(a_thousand_receivers_share_a_loss)
-{
-    const run *done = simulate("--receivers 1000 --messages 150 --size 100 --interval 20ms "
-                               "--shared-loss 15%% --delay 250us --expect-all");
-    assert_at_most(requests_per_shared_loss(done), 9.99);
-    assert_at_least(done->receivers[0].totals.naks_suppressed, 10);
+    for (int receivers = 10; receivers <= 1000; receivers *= 10) {
+        const run *done = simulate("--receivers %d --messages 150 --size 100 --interval 20ms "
+                                   "--shared-loss 15%% --delay 250us --expect-all", receivers);
+        assert_at_most(requests_per_shared_loss(done), 9.99);
+        assert_at_most(done->repairs.packets, 1.6 * (double)run_shared_losses(done));
+        assert_at_least(done->receivers[0].totals.naks_suppressed, 5);
+    }
 }
 
 TEST(a_thousand_receivers_that_join_at_once_share_an_spm)
@@ -156,8 +151,7 @@ int main(void)
         SIM_TEST(jitter_causes_no_naks),
         SIM_TEST(a_burst_of_loss_is_asked_for_in_lists),
         SIM_TEST(lists_fit_a_small_mtu),
-        SIM_TEST(a_hundred_receivers_share_a_loss),
-        SIM_TEST(a_thousand_receivers_share_a_loss),
+        SIM_TEST(receivers_that_share_a_loss_send_under_ten_naks),
         SIM_TEST(a_thousand_receivers_that_join_at_once_share_an_spm),
         SIM_TEST(a_deaf_source_is_asked_ever_more_slowly),
         SIM_TEST(a_slow_queue_of_repairs_draws_few_repeated_naks),

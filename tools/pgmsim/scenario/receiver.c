@@ -185,10 +185,12 @@ static void read_blocking(void *data)
             return;
     if (!open_socket(self))
         return;
-    while (read_once(self, 0) != PGM_IO_STATUS_EOF && !sim_failure(world))
+    while (read_once(self, 0) != PGM_IO_STATUS_EOF && !sim_failure(world)) {
+        sim_note_progress(world, self->sock);
         while (self->busy_until > sim_now(world) && !self->is_killed &&
                sim_sleep(world, self->busy_until - sim_now(world))) {
         }
+    }
     close_socket(self);
 }
 

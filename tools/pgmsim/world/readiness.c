@@ -46,6 +46,11 @@ void sim_socket_count_wake(sim_socket *socket)
                  socket->host->number, socket->idle_wakes, sim_socket_ready(socket));
 }
 
+void sim_note_progress(sim_world *world, pgm_sock_t *sock)
+{
+    ((sim_socket *)g_hash_table_lookup(world->socket_by_sock, sock))->idle_wakes = 0;
+}
+
 void sim_watch_attach(sim_watch *watch, sim_socket *socket, unsigned descriptors)
 {
     watch->socket = socket;

@@ -144,6 +144,9 @@ void sim_spawn(sim_host *host, void (*program)(void *data), void *data);
 bool sim_sleep(sim_world *world, uint64_t duration);
 bool sim_poll(sim_world *world, pgm_sock_t *sock, unsigned descriptors, uint64_t deadline);
 
+/* Says that a blocking call on a socket from sim_open*() got something, and so was no spin. */
+void sim_note_progress(sim_world *world, pgm_sock_t *sock);
+
 /* Which of `descriptors` are ready now. */
 unsigned sim_ready(sim_world *world, pgm_sock_t *sock, unsigned descriptors);
 
