@@ -95,7 +95,8 @@ TEST(receivers_that_share_a_loss_send_under_ten_naks)
 {
     for (int receivers = 10; receivers <= 1000; receivers *= 10) {
         const run *done = simulate("--receivers %d --messages 150 --size 100 --interval 20ms "
-                                   "--shared-loss 15%% --delay 250us --expect-all", receivers);
+                                   "--shared-loss 15%% --delay 250us --expect-all",
+                                   receivers);
         assert_at_most(requests_per_shared_loss(done), 9.99);
         assert_at_most(done->repairs.packets, 1.6 * (double)run_shared_losses(done));
         assert_at_least(done->receivers[0].totals.naks_suppressed, 5);
