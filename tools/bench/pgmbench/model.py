@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from .rig import Rig
-from .units import Format, bit_rate, count, nanoseconds, percent, times
+from .units import Format, times
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -78,15 +78,3 @@ class Case:
     is_brief: bool = False  # its runs are short, so it takes more of them
     # For a run that measures many things at once: splits its sample into one for each row.
     rows: Callable[[Sample], dict[str, Sample]] | None = None
-
-
-RATE = Column("rate", "Messages a second", count)
-GOODPUT = Column("goodput", "Payload", bit_rate)
-DELIVERED = Column("delivered", "Delivered", percent)
-P50 = Column("p50", "p50", nanoseconds)
-P99 = Column("p99", "p99", nanoseconds)
-P999 = Column("p99.9", "p99.9", nanoseconds)
-
-
-def all_delivered(side: str, text: str) -> Target:
-    return Target(f"{text}, worst run", summary(side, "delivered", min), "≥", 1, percent)

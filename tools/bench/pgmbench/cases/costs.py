@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 
 from ..lan import BUILD, SENDER_CPU, Program
-from ..model import DELIVERED, RATE, Case, Column, Sample, Side, Target, ratio, summary
+from ..model import Case, Column, Sample, Side, Target, ratio, summary
 from ..rig import OFFLOAD, WIRE, Rig
 from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
 from ..units import digits, nanoseconds, percent, size, whole
+from .common import DELIVERED, RATE
 from .groups import simulate
 from .speed import FASTEST
 

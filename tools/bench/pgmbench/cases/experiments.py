@@ -6,24 +6,12 @@ import statistics
 from dataclasses import replace
 
 from ..lan import RECEIVER_CPU, SENDER_CPU
-from ..model import (
-    DELIVERED,
-    GOODPUT,
-    P50,
-    P99,
-    P999,
-    RATE,
-    Case,
-    Column,
-    Sample,
-    Side,
-    Target,
-    median,
-)
+from ..model import Case, Column, Sample, Side, Target, median
 from ..plots import coarse, feed_histograms, scatter
 from ..rig import WIRE, Rig
 from ..sides import FLAT_OUT, PGMCAST, SPINNING, UDP, WARMUP, Driver, Stream, summarize, total
 from ..units import bit_rate, count, nanoseconds, percent, whole
+from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE
 
 PRIORITIES = {"normal": "", "nice -20": "nice -n -20", "real-time": "chrt --fifo 50"}
 SOURCES = 5

@@ -3,26 +3,11 @@
 import random
 
 from ..lan import BUILD, Program
-from ..model import (
-    DELIVERED,
-    GOODPUT,
-    P50,
-    P99,
-    P999,
-    RATE,
-    Case,
-    Column,
-    Sample,
-    Side,
-    Target,
-    all_delivered,
-    median,
-    ratio,
-    summary,
-)
+from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
 from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Stream, flat_out, transfer
 from ..units import bit_rate, count, digits, nanoseconds, percent, whole
+from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE, all_delivered
 from .speed import FAST
 
 TRANSFER_COLUMNS = [

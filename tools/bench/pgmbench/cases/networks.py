@@ -3,23 +3,11 @@
 import time
 
 from ..lan import RECEIVER_CPU, SENDER_CPU, Lan
-from ..model import (
-    DELIVERED,
-    GOODPUT,
-    P50,
-    P99,
-    Case,
-    Column,
-    Sample,
-    Target,
-    all_delivered,
-    median,
-    ratio,
-    summary,
-)
+from ..model import Case, Column, Sample, Target, median, ratio, summary
 from ..rig import Rig
 from ..sides import GROUP, PGMCAST, Stream, transfer
 from ..units import bit_rate, percent, whole
+from .common import DELIVERED, GOODPUT, P50, P99, all_delivered
 from .groups import PARITY, REPAIRS, TRANSFER_COLUMNS, copies_are_whole
 
 ENDPOINT = f"epgm://eth0;{GROUP}:7500"

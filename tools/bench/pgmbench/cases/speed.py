@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ..model import DELIVERED, GOODPUT, P50, P99, P999, RATE, Case, Side, Target, ratio
+from ..model import Case, Side, Target, ratio
 from ..plots import rate_bars
 from ..rig import OFFLOAD
 from ..sides import (
@@ -17,6 +17,7 @@ from ..sides import (
     round_trip,
 )
 from ..units import percent
+from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE
 
 US = "pgmcast"
 FAST = SPINNING.given("window=16MiB")
