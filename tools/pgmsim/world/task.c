@@ -122,6 +122,8 @@ void sim_spawn(sim_host *host, void (*program)(void *data), void *data)
     task->context.uc_stack.ss_size = STACK_SIZE;
     task->context.uc_link = &task->caller;
     makecontext(&task->context, enter_task, 0);
+    /* Else ASan wipes its record of the whole stack at each switch, which doubles a run. */
+    task->context.uc_stack = (stack_t){ 0 };
     sim_alarm_set(&task->watch.wake, host->world->now);
 }
 
