@@ -241,8 +241,8 @@ static bool prepare_sender(pgm_kernel *kernel, pgm_path *path, pgm_error_t **err
 {
     const pgm_config *config = kernel->config;
     const int fd = path->sender;
-    if (config->can_send)
-        size_send_buffer(kernel, fd);
+    /* A receiver needs it too: NAKs for each dead host wait here for ARP, up to 208 KiB of them. */
+    size_send_buffer(kernel, fd);
     if (!set_ip_option(kernel, fd, IP_MULTICAST_TTL, IPV6_MULTICAST_HOPS, config->ttl))
         return pgm_kernel_fail(error, "cannot set ttl=%d", config->ttl);
     if (config->tos >= 0 && !set_ip_option(kernel, fd, IP_TOS, IPV6_TCLASS, config->tos))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from harness import wait_until
 from nodes import (
     FOR_EVER,
     Cause,
@@ -185,3 +186,24 @@ def test_the_sender_waits_for_a_slow_reader(testbed):
     slow.gets(3001)
     assert source.report().congested_us > 0
     source.do("finish")
+
+
+def test_naks_for_dead_sources_leave_room_for_those_of_a_live_one(testbed):
+    bed = testbed(hosts=4)
+    listener = receiver(bed, 2, endpoint("drop=20%"))
+    for host in (3, 4):
+        sender(bed, host, endpoint("rate=100Mbit&repair-rate=100kbit")).send(15_000)
+    listener.until(
+        lambda report: [source.missing > 2000 for source in report.sources] == [True, True],
+        "many gaps",
+    )
+    for host in (3, 4):
+        bed.sh(host, "ip link set eth0 down")
+    bed.sh(2, "ip neighbour flush all")
+
+    def waiting_for_arp():
+        return max(int(line.split()[2]) for line in bed.sh(2, "ss -uanH").splitlines())
+
+    wait_until(lambda: waiting_for_arp() > 300_000, "more NAKs than a default buffer holds")
+    sender(bed, 1, endpoint()).send(FOR_EVER)
+    listener.gets_more(300)
