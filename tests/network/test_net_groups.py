@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import TEST_BIN, skip
+from harness import COMPAT_LIB, TEST_BIN, skip
 from nodes import (
     FOR_EVER,
     GROUP,
@@ -185,19 +185,20 @@ def test_every_nak_reaches_its_own_source_on_a_crowded_port(testbed, where, thir
     remote.gets(1300)
 
 
-def openpgm(bed, host, role, group=GROUP):
+def openpgm(bed, host, role, group=GROUP, env=None):
     """Sends or checks 300 messages."""
     program = TEST_BIN / "interop_classic"
     if not program.exists():
         skip("interop_classic is not built: install libpgm-dev")
-    return bed.spawn(host, program, role, "epgm", f"{address(host)};{group}", 7500, 300)
+    return bed.spawn(host, program, role, "epgm", f"{address(host)};{group}", 7500, 300, env=env)
 
 
 @pytest.mark.parametrize(("role", "count"), [("recv", 7), ("send", 1)])
 def test_an_openpgm_source_gets_its_naks_beside_our_sockets(testbed, role, count):
     bed = testbed()
     ours = [opened(bed, 1, role, endpoint()).read() for _ in range(count)]
-    listener = openpgm(bed, 2, "recv")
+    # OpenPGM's receiver asks for some packets twice, and loses data if a fragment then comes twice.
+    listener = openpgm(bed, 2, "recv", env={"LD_LIBRARY_PATH": COMPAT_LIB})
     bed.wait_joined(2, GROUP)
     dropped = bed.nft(2, f"{udp_data()} numgen inc mod 20 == 10 counter drop")
     openpgm(bed, 1, "send")
