@@ -78,7 +78,8 @@ static char *read_port(char *text, pgm_endpoint *endpoint)
         last--;
     if (memchr(last, ':', (size_t)(colon - last)) != NULL &&
         memchr(last, '.', (size_t)(colon - last)) == NULL)
-        return g_strdup("an IPv6 group goes in brackets before the port, as in [ff08::1]:7500");
+        return g_strdup(
+            "an IPv6 group goes in brackets before the port, as in [ff18::8000:1]:7500");
 
     *colon = '\0';
     const char *digits = g_strstrip(colon + 1);
@@ -105,7 +106,7 @@ static char *check_group(const char *group, bool is_alone)
         if (pgm_addr_is_multicast(&addr))
             return NULL;
         return g_strdup_printf("%s is not a multicast group: write one such as 239.192.0.1 or "
-                               "[ff08::1], and for unicast add ?to=ADDRESS or ?from=ADDRESS",
+                               "[ff18::8000:1], and for unicast add ?to=ADDRESS or ?from=ADDRESS",
                                pgm_quote(group).text);
     }
     if (is_alone && has_only(group, "-_.") &&

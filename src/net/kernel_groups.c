@@ -213,7 +213,7 @@ bool pgm_groups_check_address(const pgm_kernel *kernel, const pgm_addr *group, p
     pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_XDEV, "\"%s\" is not %s",
                   pgm_addr_format(group, text, sizeof text),
                   kernel->family == AF_INET ? "an IPv4 multicast group, such as 239.192.0.1"
-                                            : "an IPv6 multicast group, such as ff08::1");
+                                            : "an IPv6 multicast group, such as ff18::8000:1");
     return false;
 }
 

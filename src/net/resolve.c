@@ -183,9 +183,10 @@ static bool look_up_group(const char *text, pgm_resolved *result, pgm_error_t **
     if (read_group_literal(text, result) || search_files(text, result))
         return true;
     if (!may_be_host_name(text)) {
-        pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_NONAME,
-                      "\"%s\" is not a group address, such as 239.192.0.1 or ff08::1, with no port",
-                      text);
+        pgm_set_error(
+            error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_NONAME,
+            "\"%s\" is not a group address, such as 239.192.0.1 or ff18::8000:1, with no port",
+            text);
         return false;
     }
     const int code = ask_resolver(text, result);
