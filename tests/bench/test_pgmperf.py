@@ -61,7 +61,7 @@ def test_streams_are_kept_apart(testbed):
     assert json.loads(receiver.finish().out)["messages"] == 300
 
 
-@pytest.mark.parametrize("endpoint", [PGM, UDP, "udp://eth0;[ff08::1]:7500"])
+@pytest.mark.parametrize("endpoint", [PGM, UDP, "udp://eth0;[ff18::8000:1]:7500"])
 def test_round_trips(testbed, endpoint):
     bed = testbed()
     pong = listen(bed, "pong", endpoint, "--json")
@@ -97,7 +97,9 @@ def test_a_peers_driver_talks_from_openpgm_to_us(testbed, driver):
         ("send", "takes one endpoint"),
         ("send E --size 11", "from 12 bytes"),
         ("send E --size 50-12", "smaller size comes first"),
-        ("send E --time 5", "--time 5:"),
+        ("send E --time soon", "--time soon:"),
+        ("send E --time 1 --warmup 1000ms", "nothing to measure"),
+        ("send epgm://lo;239.192.0.1:7500?ttl=0&speed=1", "speed"),
         ("send E --count 0", "at least 1"),
         ("send E --batch 65", "at most 64"),
         ("send E --warmup 9s", "nothing to measure"),
@@ -114,5 +116,5 @@ def test_bad_command_lines(arguments, complaint):
 
 def test_plain_udp_refuses_what_it_cannot_do(testbed):
     bed = testbed()
-    assert "no option 'rate'" in bed.run(1, PGMPERF, "send", UDP + "?rate=1M", status=1).err
+    assert "no option 'rate'" in bed.run(1, PGMPERF, "send", UDP + "?rate=1M", status=2).err
     assert "do not fit" in bed.run(1, PGMPERF, "send", UDP, "-s", "70000", "-n", "1", status=1).err

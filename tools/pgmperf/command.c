@@ -78,8 +78,9 @@ static uint64_t read_time(enum option option, uint64_t fallback_ns)
     uint64_t microseconds = 0;
     if (given[option] == NULL)
         return fallback_ns;
+    g_autofree char *in_seconds = g_strconcat(given[option], "s", NULL);
     const char *problem = pgm_parse_time(given[option], &microseconds);
-    if (problem != NULL)
+    if (problem != NULL && pgm_parse_time(in_seconds, &microseconds) != NULL)
         refuse(option, problem);
     if (microseconds > LONGEST_TIME_US)
         refuse(option, "it must be at most a year");
@@ -151,7 +152,8 @@ static const char summary[] =
     "  ping   reports round-trip times\n"
     "\n"
     "Start recv or pong first. An endpoint udp://... measures plain UDP, for comparison.\n"
-    "A sender keeps to its endpoint's rate, which is 10Mbit unless you set it.";
+    "A sender keeps to its endpoint's rate, which is 10Mbit unless you set it.\n"
+    "Flat out, delivery time includes the wait to be sent: use --interval to measure latency.";
 
 static const char examples[] =
     "  pgmperf recv 'epgm://eth0;239.192.0.1:7500'\n"

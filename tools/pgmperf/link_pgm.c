@@ -1,4 +1,5 @@
 /* Messages over pgmcast, through <pgm/ext.h> as any program would. */
+#include "config/endpoint.h"
 #include "link.h"
 #include "tool.h"
 
@@ -140,6 +141,11 @@ static void close_link(struct link *link)
 struct link *link_open_pgm(const char *endpoint, int roles)
 {
     const bool receives = (roles & LINK_RECEIVES) != 0;
+    const int pgm_roles = (roles & LINK_SENDS ? PGM_SENDER : 0) | (receives ? PGM_RECEIVER : 0);
+    pgm_endpoint parts;
+    pgm_config config;
+    if (!pgm_endpoint_read(endpoint, pgm_roles, &parts, &config, NULL))
+        tool_usage_error("%s", pgm_last_error());
     g_autofree char *full = g_strdup_printf("%s%cevents=on&timeout=%dms", endpoint,
                                             strchr(endpoint, '?') ? '&' : '?', LINK_WAIT_MS);
     struct pgm_link *self = g_new(struct pgm_link, 1);
@@ -147,8 +153,7 @@ struct link *link_open_pgm(const char *endpoint, int roles)
         .link = { send_messages, receive_messages, serve, finish, describe, close_link,
                   .tracks_sources = true },
         .older = newest,
-        .sock = tool_open(receives ? full : endpoint,
-                          (roles & LINK_SENDS ? PGM_SENDER : 0) | (receives ? PGM_RECEIVER : 0)),
+        .sock = tool_open(receives ? full : endpoint, pgm_roles),
         .roles = roles,
     };
     newest = self;

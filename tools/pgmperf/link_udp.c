@@ -141,9 +141,10 @@ static void refuse_other_options(const char *options)
     for (char **pair = pairs; *pair != NULL; pair++) {
         g_autofree char *key = g_ascii_strdown(*pair, (gssize)strcspn(*pair, "="));
         if (!g_strv_contains(known, g_strstrip(key)))
-            tool_fail("plain UDP has no option '%s'; it takes ttl, loop, busy-poll, send-buffer "
-                      "and receive-buffer",
-                      key);
+            tool_usage_error(
+                "plain UDP has no option '%s'; it takes ttl, loop, busy-poll, send-buffer "
+                "and receive-buffer",
+                key);
     }
 }
 
@@ -153,8 +154,9 @@ static struct group_req resolve(const char *text, pgm_config *config)
     pgm_endpoint endpoint;
     pgm_error_t *error = NULL;
     struct pgm_addrinfo_t *found = NULL;
-    if (!pgm_endpoint_read(as_pgm, PGM_SENDER | PGM_RECEIVER, &endpoint, config, &error) ||
-        !pgm_getaddrinfo(endpoint.network, NULL, &found, &error))
+    if (!pgm_endpoint_read(as_pgm, PGM_SENDER | PGM_RECEIVER, &endpoint, config, NULL))
+        tool_usage_error("%s", pgm_last_error());
+    if (!pgm_getaddrinfo(endpoint.network, NULL, &found, &error))
         tool_fail("%s", error != NULL ? error->message : "out of memory");
     refuse_other_options(endpoint.options);
 

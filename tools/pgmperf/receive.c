@@ -169,7 +169,7 @@ static int conclude(const struct receiver *receiver, struct report *report)
     report_count(report, "duplicates", "Duplicates", receiver->duplicates);
     report_count(report, "out_of_order", "Out of order", receiver->out_of_order);
     report_count(report, "ignored", "Ignored", receiver->ignored);
-    report_count(report, "unended_streams", "Streams cut short", unended);
+    report_count(report, "unended_streams", heard > 0 ? "Streams cut short" : NULL, unended);
     meter_report(&receiver->meter, report);
     report_times(report, "latency_ns", "Delivery time", &receiver->latency);
 

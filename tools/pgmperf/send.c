@@ -6,12 +6,16 @@
 
 enum { BUFFER_ALIGNMENT = 64, BUFFER_BYTES = 1 << 18, UNRELIABLE_ENDS = 5, END_PAUSE_US = 10000 };
 
+/* A batch shares one time stamp, so a slow link gets smaller ones. */
+#define LONGEST_CALL_NS (NS_PER_SECOND / 1000)
+
 struct sender {
     const struct settings *settings;
     uint8_t *buffers; /* each holds its own pattern, so a send writes only a header */
     size_t stride;
     unsigned buffer_count;
     unsigned next_buffer;
+    size_t batch_limit;
     struct iovec batch[LINK_SEND_BATCH];
     uint32_t sequences[PERF_MAX_STREAMS];
     uint64_t sent;
@@ -56,6 +60,9 @@ static uint64_t send_batch(struct sender *sender, struct link *link, uint32_t *s
     const uint64_t after = perf_now();
     for (size_t i = taken; i < count; i++)
         bytes -= batch[i].iov_len;
+    const bool is_slow = settings->interval == 0 && after - now > LONGEST_CALL_NS;
+    sender->batch_limit =
+        is_slow ? MAX(count / 2, 1) : MIN(2 * sender->batch_limit, settings->batch);
     *sequence += (uint32_t)taken;
     sender->sent += taken;
     if (taken > 0 && after - sender->meter.first_ns >= settings->warmup)
@@ -72,7 +79,7 @@ static void send_all(struct sender *sender, struct link **links)
     sender->meter.first_ns = start;
     for (unsigned stream = 0; sender->sent < settings->count;) {
         const uint64_t due = settings->interval ? start + sender->sent * settings->interval : now;
-        uint64_t count = MIN(settings->count - sender->sent, settings->batch);
+        uint64_t count = MIN(settings->count - sender->sent, sender->batch_limit);
         if (due - start >= settings->duration)
             break;
         if (settings->interval != 0) {
@@ -104,6 +111,7 @@ int perf_send(const struct settings *settings, struct link **links, struct repor
 {
     struct sender *sender = g_new0(struct sender, 1);
     sender->settings = settings;
+    sender->batch_limit = 1;
     make_buffers(sender);
     send_all(sender, links);
     report_value(report, "messages", "Messages sent", REPORT_COUNT, (double)sender->sent);

@@ -21,9 +21,9 @@ PARITY = "fec=32+8"
 SIMULATED_GROUPS = (1000, 10000)
 FAMILIES = {
     "UDP, IPv4": f"epgm://eth0;{GROUP}",
-    "UDP, IPv6": "epgm://eth0;[ff08::1]",
+    "UDP, IPv6": "epgm://eth0;[ff18::8000:1]",
     "Raw, IPv4": f"pgm://eth0;{GROUP}",
-    "Raw, IPv6": "pgm://eth0;[ff08::1]",
+    "Raw, IPv6": "pgm://eth0;[ff18::8000:1]",
 }
 
 
