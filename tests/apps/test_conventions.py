@@ -70,6 +70,25 @@ def test_a_closed_pipe_is_no_error_and_a_full_disk_is_one(name):
     assert done.returncode == 1 and "No space left" in done.stderr
 
 
+@pytest.mark.parametrize(
+    "command",
+    [
+        ["pgmcat", "recv", ENDPOINT, "--timeout"],
+        ["pgmdoctor", ENDPOINT, "--duration"],
+        ["pgmdump", "-r", "/dev/null", "--since"],
+        ["pgmtop", "--interval"],
+    ],
+    ids=lambda command: command[0],
+)
+def test_a_time_is_seconds_or_has_a_unit(testbed, command):
+    bed = testbed(hosts=1)
+    program = [BIN / command[0], *command[1:]]
+    for time in ("0.02", "20ms", "0.0003min"):
+        assert bed.run(1, *program, time, status=None).returncode in (0, 1, 3)
+    for time in ("", "-1", "5m", "soon"):
+        assert f"{command[-1]} '{time}' is not a time" in bed.run(1, *program, time, status=2).err
+
+
 def thread_statuses(process):
     tasks = Path(f"/proc/{process.pid}/task").iterdir()
     return [dict(re.findall(r"(\w+):\t(.*)", (task / "status").read_text())) for task in tasks]

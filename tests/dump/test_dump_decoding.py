@@ -155,6 +155,7 @@ def test_filters(tmp_path, arguments, frames):
         ("-r all.pcap --source 239.1.1.1", 2, "is a group"),
         ("-r all.pcap --source 1.2.3", 2, "TSI"),
         ("-r all.pcap --since 1,5", 2, "1.5"),
+        ("all.pcap", 2, "write -r all.pcap"),
         ("-r all.pcap udp port", 2, "bad BPF filter"),
         ("-r all.pcap --summary --type NAK", 2, "take the rest as lost"),
         ("-r all.pcap --svg all.pcap", 2, "would overwrite"),

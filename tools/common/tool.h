@@ -32,6 +32,10 @@ G_GNUC_NORETURN void tool_fail(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Points to --help and exits with TOOL_USAGE. */
 G_GNUC_NORETURN void tool_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
+/* Microseconds, from "250ms", "2min" or a bare number of seconds. Anything else is a usage error
+ * that names the option. The result is capped, so that it fits in nanoseconds too. */
+int64_t tool_parse_time(const char *option, const char *text);
+
 /* Flushes standard output and returns status, or TOOL_FAILED with a message if output was lost
  * for any reason but a closed pipe. */
 int tool_finish(int status);

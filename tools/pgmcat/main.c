@@ -2,7 +2,6 @@
 #include "pgmcat.h"
 
 #include "config/options.h"
-#include "config/values.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -43,18 +42,6 @@ static const struct tool_info info = {
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500?unicast=on' disk.img -n 3\n",
     .options = options,
 };
-
-/* A bare number is seconds, as for timeout(1). */
-static int64_t parse_timeout(const char *text)
-{
-    uint64_t microseconds = 0;
-    g_autofree char *in_seconds = g_strconcat(text, "s", NULL);
-    const bool is_bare = text[strspn(text, "0123456789.")] == '\0';
-    const char *problem = pgm_parse_time(is_bare ? in_seconds : text, &microseconds);
-    if (problem != NULL)
-        tool_usage_error("--timeout '%s' is not a time: %s", text, problem);
-    return (int64_t)MIN(microseconds, INT64_MAX / 2);
-}
 
 static bool parse_direction(const char *word)
 {
@@ -98,7 +85,7 @@ int main(int argc, char **argv)
         .endpoint = argv[2],
         .path = argc == 4 && strcmp(argv[3], "-") != 0 ? argv[3] : NULL,
         .receivers = (unsigned)receivers,
-        .timeout_us = timeout != NULL ? parse_timeout(timeout) : 0,
+        .timeout_us = timeout != NULL ? tool_parse_time("--timeout", timeout) : 0,
         .keep_going = keep_going,
         .plain = plain,
         .quiet = quiet,

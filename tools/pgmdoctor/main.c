@@ -1,5 +1,4 @@
 /* pgmdoctor: says why an endpoint does not work, or will not work well. */
-#include "config/values.h"
 #include "probe.h"
 #include "tool.h"
 
@@ -46,17 +45,16 @@ static const struct tool_info info = {
 
 static gint64 parse_duration(void)
 {
-    const uint64_t least = sends ? G_USEC_PER_SEC : 0;
-    uint64_t duration_us = G_USEC_PER_SEC;
+    const gint64 least = sends ? G_USEC_PER_SEC : 0;
+    gint64 duration_us = G_USEC_PER_SEC;
 
-    if (sends || listens)
+    if (duration_text)
+        duration_us = tool_parse_time("--duration", duration_text);
+    else if (sends || listens)
         duration_us *= sends ? 5 : 60;
-    const char *why = duration_text ? pgm_parse_time(duration_text, &duration_us) : NULL;
-    if (why)
-        tool_usage_error("--duration %s: %s", duration_text, why);
-    if (duration_us < least || duration_us > (uint64_t)PROBE_MOST_ROUNDS * PROBE_ROUND_US)
+    if (duration_us < least || duration_us > (gint64)PROBE_MOST_ROUNDS * PROBE_ROUND_US)
         tool_usage_error("--duration %s: give a time from %ds to 1h", duration_text, sends);
-    return (gint64)duration_us;
+    return duration_us;
 }
 
 static void add_peers(patient *self)

@@ -82,18 +82,9 @@ static void add_each(struct filter *filter, char **lists,
     }
 }
 
-static int64_t read_seconds(const char *option, const char *text, int64_t otherwise)
+static int64_t read_ns(const char *option, const char *text, int64_t otherwise)
 {
-    if (!text)
-        return otherwise;
-    char *unit = NULL;
-    double seconds = g_ascii_strtod(text, &unit);
-    const bool is_ms = strcmp(unit, "ms") == 0;
-    if (unit == text || !(seconds >= 0 && seconds < 1e9) ||
-        !(is_ms || *unit == '\0' || strcmp(unit, "s") == 0))
-        tool_usage_error("%s '%s' is not a time from the first frame, such as 1.5 or 200ms", option,
-                         text);
-    return (int64_t)(seconds * (is_ms ? 1e6 : 1e9) + 0.5);
+    return text ? tool_parse_time(option, text) * 1000 : otherwise;
 }
 
 struct filter *filter_new(const struct filter_texts *texts)
@@ -106,8 +97,8 @@ struct filter *filter_new(const struct filter_texts *texts)
     add_each(filter, texts->types, add_type);
     add_each(filter, texts->ports, add_port);
     add_each(filter, texts->udp_ports, add_udp_port);
-    filter->since_ns = read_seconds("--since", texts->since, INT64_MIN);
-    filter->until_ns = read_seconds("--until", texts->until, INT64_MAX);
+    filter->since_ns = read_ns("--since", texts->since, INT64_MIN);
+    filter->until_ns = read_ns("--until", texts->until, INT64_MAX);
     if (filter->since_ns > filter->until_ns)
         tool_usage_error("--since %s is after --until %s", texts->since, texts->until);
     return filter;

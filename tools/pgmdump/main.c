@@ -44,15 +44,15 @@ static const GOptionEntry options[] = {
     { "compare", 0, 0, G_OPTION_ARG_NONE, &given.compare,
       "Say what vanished between captures A (nearer the source) and B", NULL },
     { "source", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.filter.sources,
-      "Only sessions of this address, TSI or GSI", "LIST" },
+      "Only sources with these addresses, TSIs or GSIs", "LIST" },
     { "type", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.filter.types,
       "Only these packet types, such as NAK,NCF,RDATA", "LIST" },
     { "port", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.filter.ports,
       "Only these PGM or UDP destination ports", "LIST" },
     { "since", 0, 0, G_OPTION_ARG_STRING, &given.filter.since,
-      "Only from this long after the first frame", "SECONDS" },
+      "Only from this long after the first frame", "TIME" },
     { "until", 0, 0, G_OPTION_ARG_STRING, &given.filter.until,
-      "Only up to this long after the first frame", "SECONDS" },
+      "Only up to this long after the first frame", "TIME" },
     { "count", 'c', 0, G_OPTION_ARG_STRING, &given.count, "Stop after this many packets", "N" },
     { "udp-port", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.filter.udp_ports,
       "Take all that goes to these UDP ports as PGM, however damaged", "LIST" },
@@ -76,10 +76,12 @@ static guint length_of(char **list)
     return list ? g_strv_length(list) : 0;
 }
 
-static void check_usage(int operands)
+static void check_usage(int operands, char **argv)
 {
     const guint inputs = length_of(given.files) + length_of(given.interfaces) + !!given.compare;
     const bool analyses = given.summary || given.svg || given.compare;
+    if (inputs == 0 && operands > 0 && g_file_test(argv[1], G_FILE_TEST_IS_REGULAR))
+        tool_usage_error("to read a capture, write -r %s", argv[1]);
     if (inputs != 1)
         tool_usage_error("give one of -r FILE, -i INTERFACE and --compare A B");
     if (given.compare && operands < SIDES)
@@ -223,7 +225,7 @@ static int compare(char *const names[SIDES], const struct filter *filter, const 
 int main(int argc, char **argv)
 {
     tool_init(&info, &argc, &argv);
-    check_usage(argc - 1);
+    check_usage(argc - 1, argv);
     output_use_json(given.json);
     struct filter *filter = filter_new(&given.filter);
     const int bpf_at = given.compare ? 1 + SIDES : 1;

@@ -1,5 +1,4 @@
 /* pgmtop: every pgmcast socket on the host, live. */
-#include "config/values.h"
 #include "formats.h"
 #include "screen.h"
 #include "tool.h"
@@ -47,18 +46,14 @@ static const struct tool_info info = {
     .options = options,
 };
 
-/* A bare number is seconds, as for top and watch. */
 static gint64 parse_interval(void)
 {
-    uint64_t interval_us = G_USEC_PER_SEC;
-    g_autofree char *in_seconds = g_strconcat(interval_text, "s", NULL);
+    gint64 interval_us =
+        interval_text ? tool_parse_time("--interval", interval_text) : G_USEC_PER_SEC;
 
-    if (interval_text && pgm_parse_time(interval_text, &interval_us) &&
-        pgm_parse_time(in_seconds, &interval_us))
-        tool_usage_error("--interval %s: give a time such as 2s or 500ms", interval_text);
     if (interval_us < 10 * G_TIME_SPAN_MILLISECOND || interval_us > G_TIME_SPAN_HOUR)
-        tool_usage_error("--interval %s: give a time from 10ms to 3600s", interval_text);
-    return (gint64)interval_us;
+        tool_usage_error("--interval %s: give a time from 10ms to 1h", interval_text);
+    return interval_us;
 }
 
 static void print_text(const host_view *host)
