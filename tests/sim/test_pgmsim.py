@@ -48,6 +48,12 @@ def test_values_may_be_spelled_as_people_do():
     )
 
 
+@pytest.mark.parametrize("lasting", ["cut", "cut1", "mute"])
+def test_the_end_of_one_fault_does_not_end_another(lasting):
+    faults = ("--at", f"100ms+60s:r1:{lasting}", "--at", "200ms+100ms:r1:cut")
+    assert figures("--receivers", "1", *faults)["receivers_complete"] == 0
+
+
 def test_a_missing_message_fails_when_all_are_expected():
     done = pgmsim("--at", "0:r2:cut", "--expect-all", "--json")
     assert done.returncode == 3

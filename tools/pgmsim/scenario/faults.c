@@ -6,16 +6,17 @@ typedef struct injection {
     node *node;
 } injection;
 
-static void set_links(sim_host *host, enum action action, bool is_faulty)
+/* Faults may overlap, so a link works again only when the last that covers it has ended. */
+static void count_link_fault(node *target, enum action action, int change)
 {
+    sim_host *host = target->host;
+    int *active = target->link_faults;
+    active[action] += change;
     for (unsigned path = 0; path < PGM_MAX_PATHS; path++) {
         const enum action own_cut = path == 0 ? ACTION_CUT_FIRST : ACTION_CUT_SECOND;
-        if (action == ACTION_CUT || action == own_cut)
-            host->in[path].is_cut = host->out[path].is_cut = is_faulty;
-        if (action == ACTION_MUTE)
-            host->out[path].is_cut = is_faulty;
-        if (action == ACTION_DOWN)
-            host->is_down[path] = is_faulty;
+        host->in[path].is_cut = active[ACTION_CUT] > 0 || active[own_cut] > 0;
+        host->out[path].is_cut = host->in[path].is_cut || active[ACTION_MUTE] > 0;
+        host->is_down[path] = active[ACTION_DOWN] > 0;
     }
 }
 
@@ -47,7 +48,7 @@ static void begin(void *data)
     } else if (planned->action >= ACTION_KILL) {
         end_program(target, planned->action, planned->action == ACTION_RESTART ? end : 0);
     } else {
-        set_links(target->host, planned->action, true);
+        count_link_fault(target, planned->action, 1);
     }
 }
 
@@ -55,7 +56,8 @@ static void end(void *data)
 {
     const fault *planned = ((injection *)data)->fault;
     node *target = ((injection *)data)->node;
-    set_links(target->host, planned->action, false);
+    if (planned->action < ACTION_FREEZE)
+        count_link_fault(target, planned->action, -1);
     if (planned->action == ACTION_RESTART && !target->is_source && target->restart_at) {
         target->restart_at = 0;
         receiver_start(target);

@@ -21,6 +21,7 @@ typedef struct node {
     uint64_t random;
     uint64_t restart_at; /* 0: none */
     bool is_killed;
+    int link_faults[ACTION_FREEZE]; /* how many are in force, of each action on links */
 
     ledger_stream *stream;
     bool has_service_thread;

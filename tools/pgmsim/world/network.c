@@ -35,12 +35,6 @@ static sim_machine *find_machine(const sim_world *world, const pgm_addr *address
     return pgm_addr_same_host(&own, address) ? machine : NULL;
 }
 
-void sim_cut(sim_host *host, bool is_cut)
-{
-    for (unsigned path = 0; path < PGM_MAX_PATHS; path++)
-        host->in[path].is_cut = host->out[path].is_cut = is_cut;
-}
-
 /* Bursts follow Gilbert's model: two states, of which one loses everything. */
 static bool is_lost(sim_link *link, uint64_t *random)
 {

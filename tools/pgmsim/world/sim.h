@@ -106,9 +106,6 @@ sim_host *sim_add_host(sim_world *world);
 pgm_addr sim_host_address(const sim_host *host, int family, unsigned path);
 unsigned sim_host_number(const pgm_addr *address);
 
-/* Sets is_cut on all the links of a host. */
-void sim_cut(sim_host *host, bool is_cut);
-
 /* ---- Sockets ---- */
 
 /* Sockets that pgm_socket() and pgm_open() make from now on live on this host. Any interface name
