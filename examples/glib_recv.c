@@ -12,6 +12,16 @@ struct program {
     int status;
 };
 
+/* A message is any bytes from anyone, so only printable ones reach the terminal as they are. */
+static void print_message(const struct pgm_message *message)
+{
+    const guchar *bytes = message->data;
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (size_t i = 0; i < message->length; i++)
+        g_string_append_printf(text, g_ascii_isprint(bytes[i]) ? "%c" : "\\x%02x", bytes[i]);
+    g_print("%s: %s\n", pgm_tsi_print(&message->tsi), text->str);
+}
+
 static gboolean on_ready(pgm_sock_t *sock, gpointer data)
 {
     struct program *program = data;
@@ -22,11 +32,8 @@ static gboolean on_ready(pgm_sock_t *sock, gpointer data)
 
     /* One batch a call is fair to the loop's other sources; it calls again while more waits. */
     const int status = pgm_recv_batch(sock, messages, BATCH, MSG_DONTWAIT, &count);
-    for (size_t i = 0; i < count; i++) {
-        g_autofree char *message = g_strndup(messages[i].data, messages[i].length);
-        g_autofree char *escaped = g_strescape(message != NULL ? message : "", NULL);
-        g_print("%s: %s\n", pgm_tsi_print(&messages[i].tsi), escaped);
-    }
+    for (size_t i = 0; i < count; i++)
+        print_message(&messages[i]);
     if ((status == PGM_IO_STATUS_RESET || status == PGM_IO_STATUS_EVENT) &&
         pgm_last_event(sock, &event))
         g_print("%s\n", pgm_event_describe(&event, text, sizeof text));

@@ -36,8 +36,17 @@ def test_basic_send_to_basic_recv_and_the_glib_loop(testbed):
     bed.run(1, BIN / "basic_send", ENDPOINT, "hello", "\033[2J", "world")
     assert interrupt(basic.wait_for("world")).out == "hello\n\\x1b[2J\nworld\n"
     looped.wait_for("world")
-    assert re.findall(r"^[\d.]+: (.*)", looped.out, re.M) == ["hello", "\\033[2J", "world"]
+    assert re.findall(r"^[\d.]+: (.*)", looped.out, re.M) == ["hello", "\\x1b[2J", "world"]
     assert "10.77.0.1" in interrupt(looped).out
+
+
+def test_the_receivers_print_what_follows_a_zero_byte(testbed, tmp_path):
+    bed = testbed(hosts=3)
+    receivers = [listen(bed, 2, BIN / "basic_recv"), listen(bed, 3, BIN / "glib_recv")]
+    (tmp_path / "message").write_bytes(b"before\0after")
+    bed.run(1, BIN / "pgmcat", "send", "--plain", BRIEF + "&rate=1Mbit", tmp_path / "message")
+    for receiver in receivers:
+        assert "before\\x00after\n" in interrupt(receiver.wait_for("before")).out
 
 
 def test_the_idle_source_sends_spms_and_nothing_else(testbed):
