@@ -1,0 +1,51 @@
+"""The manual's links lead somewhere, and its endpoints are ones to copy."""
+
+import json
+import re
+
+from harness import BIN, ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def prose(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+
+
+def links(page):
+    """Each relative link, as a path and an anchor."""
+    for link in re.findall(r"\]\(([^):]+)\)", prose(page)):
+        name, _, anchor = link.partition("#")
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_and_anchor_resolves():
+    every = [(page.name, target, anchor) for page in PAGES for target, anchor in links(page)]
+    assert any(anchor for _, _, anchor in every)
+    assert [
+        f"{name}: {target.name}#{anchor}"
+        for name, target, anchor in every
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = {target for target, _ in links(PAGES[0])}
+    assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []
+
+
+def test_pgmdoctor_accepts_the_group_and_options_of_every_endpoint(testbed):
+    texts = [path.read_text() for path in [*PAGES, ROOT / "examples/demo"]]
+    endpoints = set(re.findall(r"""\be?pgm://[^\s'"`$]+:7500[^\s'"`$]*""", "\n".join(texts)))
+    assert len(endpoints) > 10
+    bed = testbed(hosts=1, second_lan=True)
+    for endpoint in sorted(endpoints):
+        doctor = bed.run(1, BIN / "pgmdoctor", "--json", "--duration=0", endpoint, status=None)
+        assert doctor.err == ""
+        found = [finding["id"] for finding in json.loads(doctor.out)["findings"]]
+        assert not [name for name in found if re.match("group-|ttl-1", name)], endpoint
