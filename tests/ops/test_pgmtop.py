@@ -107,7 +107,7 @@ def test_a_pipe_gets_plain_text_and_its_end_is_a_clean_one(spawn):
 
 def test_bad_command_lines_name_the_cause(spawn):
     for arguments, cause in [
-        (["-i", "soon"], "give a time"),
+        (["-i", "soon"], "--interval 'soon' is not a time"),
         (["-i", "0"], "from 10ms"),
         (["--http", "70000"], "up to 65535"),
         (["--http", "example:80"], "in numbers"),
