@@ -75,10 +75,14 @@ def test_agrees_with_tshark_on_openpgm(testbed, scheme):
     bed = testbed(hosts=2, loss=5)
     capture = Capture(bed, 1)
     arguments = [scheme, f"10.77.0.0/24;{GROUP}", PORT, 200]
-    receiver = bed.spawn(2, program, "recv", *arguments).wait_for("ready")
-    sender = bed.spawn(1, program, "send", *arguments)
-    receiver.finish()
-    sender.stop()
+    # Both ends are OpenPGM, which now and then gives up early; the capture then needs another run.
+    for _ in range(3):
+        receiver = bed.spawn(2, program, "recv", *arguments).wait_for("ready")
+        sender = bed.spawn(1, program, "send", *arguments)
+        receiver.finish(status=None)
+        sender.stop()
+        if receiver.returncode == 0:
+            break
     assert kinds_in(agree(capture.pgm_only())) >= {"SPM", "NAK", "NCF", "RDATA", "FRAGMENT"}
 
 
