@@ -39,7 +39,7 @@ def full_window(driver: Driver) -> Side:
 
 def wake_ups(program: Program) -> int:
     tasks = Path(f"/proc/{program.process.pid}/task").glob("*/status")
-    pattern = re.compile(r"^(?:non)?voluntary_ctxt_switches:\s*(\d+)", re.MULTILINE)
+    pattern = re.compile(r"^voluntary_ctxt_switches:\s*(\d+)", re.MULTILINE)
     return sum(int(number) for task in tasks for number in pattern.findall(task.read_text()))
 
 
@@ -115,7 +115,7 @@ CASES = [
     Case(
         "idle",
         "An idle socket",
-        "Context switches of all the threads of a source that sends only SPMs, with `spm=100ms`.",
+        "Wake-ups of all the threads of a source that sends only SPMs, with `spm=100ms`.",
         {"pgmcast": idle},
         [
             Column("spms", "SPMs", whole),

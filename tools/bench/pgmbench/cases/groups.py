@@ -5,10 +5,9 @@ import random
 from ..lan import BUILD, Program
 from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
-from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Stream, flat_out, transfer
+from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Driver, Stream, transfer
 from ..units import bit_rate, count, digits, nanoseconds, percent, whole
 from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE, all_delivered
-from .speed import FAST
 
 TRANSFER_COLUMNS = [
     Column("whole", "Whole copies", whole),
@@ -31,6 +30,10 @@ def copies_are_whole(text: str, side: str, receivers: int) -> Target:
     return Target(
         f"{text}: whole copies, worst run", summary(side, "whole", min), "≥", receivers, whole
     )
+
+
+def through_loss(driver: Driver, lan: str) -> Stream:
+    return Stream(driver, "--size 1400 --time 0.8s", lan, both="--warmup 0.3s")
 
 
 def with_crybaby(loss: int) -> Side:
@@ -86,12 +89,13 @@ CASES = [
         "Flat out through loss",
         "1,400 bytes, wire. Both hosts lose that share of what arrives, so "
         "NAKs are lost too. The firewall rule that drops packets has a cost, so the first row has "
-        "it too, set to one in a million.",
+        "it too, set to one in a million. The window is the default 64 MiB: with 16 MiB, which "
+        "lasts 50 ms at this rate, 10% loss can cost a message or two a run.",
         {
-            "No loss": flat_out(FAST, 1400, "--loss 0.0001"),
-            "1% loss": flat_out(FAST, 1400, "--loss 1"),
-            "10% loss": flat_out(FAST, 1400, "--loss 10"),
-            f"2% loss, `{PARITY}`": flat_out(FAST.given(PARITY), 1400, "--loss 2"),
+            "No loss": through_loss(SPINNING, "--loss 0.0001"),
+            "1% loss": through_loss(SPINNING, "--loss 1"),
+            "10% loss": through_loss(SPINNING, "--loss 10"),
+            f"2% loss, `{PARITY}`": through_loss(SPINNING.given(PARITY), "--loss 2"),
         },
         [RATE, DELIVERED, REPAIRS],
         [

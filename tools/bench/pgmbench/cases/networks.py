@@ -3,7 +3,7 @@
 import time
 
 from ..lan import RECEIVER_CPU, SENDER_CPU, Lan
-from ..model import Case, Column, Sample, Target, median, ratio, summary
+from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
 from ..sides import GROUP, PGMCAST, Stream, transfer
 from ..units import bit_rate, percent, whole
@@ -23,9 +23,15 @@ def fifty_receivers(options: str) -> Stream:
     return Stream(driver, "--size 1400 --count 2560", "--hosts 51 --loss 2", receivers=50)
 
 
-def far_away(options: str) -> Stream:
+def far_away(options: str) -> Side:
     driver = PGMCAST.given(f"rate=unlimited&{options}")
-    return Stream(driver, "--size 1400 --interval 50us --time 1.5s", FAR)
+    stream = Stream(driver, "--size 1400 --interval 50us --time 1.5s", FAR)
+
+    def run(rig: Rig) -> Sample:
+        time.sleep(0.1)  # the last run's packets are still on their way
+        return stream(rig)
+
+    return run
 
 
 def file_alone(rig: Rig) -> Sample:
