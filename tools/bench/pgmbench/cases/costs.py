@@ -1,6 +1,7 @@
 """Memory, wake-ups, growth with size, and the parts of the packet path."""
 
 import re
+import resource
 import time
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from ..rig import OFFLOAD, WIRE, Rig
 from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
 from ..units import digits, nanoseconds, percent, size, whole
 from .common import DELIVERED, RATE
-from .groups import simulate
 from .speed import FASTEST
 
 IDLE_SECONDS = 1.0
@@ -83,8 +83,21 @@ def run_of(messages: str) -> Side:
 
 
 def peers(sources: int) -> Side:
-    flags = f"--sources {sources} --receivers 1 --messages {100_000 // sources} --size 64"
-    return lambda _: {"each": simulate(flags)["cpu_ns_per_packet"]}
+    driver = PGMCAST.given("rate=unlimited&service=off&window=64&stats=off")
+    both = f"--streams {sources} --warmup 0.3s"
+    stream = Stream(driver, "--size 64 --batch 8 --time 1s", OFFLOAD, both=both)
+
+    def run(rig: Rig) -> Sample:
+        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        sample = stream(rig)
+        receiver = sample["receiver"]
+        return sample | {
+            "each": receiver["cpu_seconds"] * 1e9 / (sample["rate"] * receiver["seconds"]),
+            "receiver_memory": receiver["peak_memory_bytes"],
+        }
+
+    return run
 
 
 def grows_little(what: str, larger: str, smaller: str) -> Target:
@@ -149,9 +162,9 @@ CASES = [
     Case(
         "scaling",
         "Ten times as much",
-        "64-byte messages in offload mode, where the library is most of the cost, with `flow=on`. "
-        "The long runs are bundled. Sources are simulated, and their figure is processor time that "
-        "includes the simulator's own.",
+        "64-byte messages in offload mode, where the library is most of the cost. The long runs "
+        "are bundled. Sources are sockets that take turns to send 8 messages, and their figure is "
+        "the receiver's processor time.",
         {
             "Window of 10,000": window_of(10_000),
             "Window of 100,000": window_of(100_000),
