@@ -81,6 +81,7 @@ def feed_histograms(figure: "Figure", samples: Samples) -> None:
         for runs in losses.values():
             axes.plot(sorted(runs), [runs[length] for length in sorted(runs)], "o-")
         axes.set(xscale="log", yscale="log", xlabel="Messages lost in a row", ylabel="Runs")
+        axes.set_xscale("log", base=2)
         axes.xaxis.set_major_formatter("{x:g}")
         axes.yaxis.set_major_formatter("{x:g}")
 

@@ -74,7 +74,7 @@ def scheduling(receivers: int, priority: str) -> Side:
                 raise program.failure("a higher priority needs root")
         lan.start(1, RECEIVER_CPU, HOG)
         for _ in range(SOURCES):
-            words = driver.command("send", "--size 2000 --interval 100ms --count 14")
+            words = driver.command("send", "--size 2000 --interval 100ms --count 16")
             lan.start(1, RECEIVER_CPU, [*priority.split(), *words])
         for program in programs:
             program.succeed()
@@ -84,8 +84,8 @@ def scheduling(receivers: int, priority: str) -> Side:
                 points += [
                     (int(row["time_ns"]), int(row["latency_ns"])) for row in csv.DictReader(rows)
                 ]
-        # The first messages leave while the other senders are still starting.
-        points = [(at, delay) for at, delay in points if at > 0.25e9]
+        # The first and last messages leave while other senders start or close.
+        points = [(at, delay) for at, delay in points if 0.25e9 < at < 1.35e9]
         delays = sorted(delay for _, delay in points)
         return {
             "mean": statistics.mean(delays),
