@@ -91,6 +91,7 @@ struct pgm_peer {
     pgm_assembly assembly;
     uint64_t loss_from; /* packets from here to the window's next await their report */
     uint32_t loss_causes;
+    uint64_t loss_at;
     bool told_started;
     bool is_silent;
     bool told_silent;

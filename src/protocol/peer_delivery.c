@@ -6,6 +6,8 @@
 #include "protocol/peer.h"
 #include "wire/bundle.h"
 
+#define LOSS_HOLD (100 * PGM_MS)
+
 static uint32_t message_limit(const pgm_peer *peer)
 {
     const uint32_t limit = peer->context->config->max_message;
@@ -15,8 +17,10 @@ static uint32_t message_limit(const pgm_peer *peer)
 /* Call before the window moves past what is lost. */
 static void begin_loss(pgm_peer *peer, uint32_t causes)
 {
-    if (peer->loss_causes == 0)
+    if (peer->loss_causes == 0) {
         peer->loss_from = peer->assembly.count > 0 ? peer->assembly.first_sqn : peer->window.next;
+        peer->loss_at = peer->context->now;
+    }
     peer->loss_causes |= causes;
     pgm_assembly_clear(&peer->assembly, &peer->receiver->pool);
 }
@@ -221,6 +225,15 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     return present(item);
 }
 
+/* The trail that caused a loss may yet pass the gap right behind it, and one report should do. */
+static bool loss_may_grow(const pgm_peer *peer)
+{
+    const pgm_rxw *window = &peer->window;
+    return peer->loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
+           pgm_rxw_kind(window, window->next) == PGM_SLOT_MISSING &&
+           peer->context->now < peer->loss_at + LOSS_HOLD && peer->context->config->budget == 0;
+}
+
 static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
 {
     pgm_rxw *window = &peer->window;
@@ -238,7 +251,7 @@ static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
     }
     if (peer->ending != PGM_NOT_ENDING && window->next == window->end && peer->assembly.count > 0)
         begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
-    return peer->loss_causes && report_loss(peer, item);
+    return peer->loss_causes && !loss_may_grow(peer) && report_loss(peer, item);
 }
 
 static bool deliver_ending(pgm_peer *peer, pgm_item *item)

@@ -135,7 +135,7 @@ static void run_peer(pgm_peer *peer)
         return;
     pgm_peer_run_feedback(peer);
     pgm_peer_run_naks(peer);
-    if (pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
+    if (peer->loss_causes || pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
         pgm_peer_mark_ready(peer);
     publish_gauges(peer);
     pgm_link_remove(&peer->in_touched);

@@ -183,6 +183,34 @@ TEST(an_outage_longer_than_the_window_gives_one_report)
     }
 }
 
+static bool knows_of_a_gap(void *receiver)
+{
+    struct pgm_source_stats totals;
+    return pgm_get_source_totals(receiver, &totals, sizeof totals) && totals.missing > 0;
+}
+
+TEST(a_source_that_wakes_after_an_outage_costs_only_what_leaves_its_window)
+{
+    sim_world *world = new_world(1);
+    sim_host *host = sim_add_host(world);
+    pgm_sock_t *receiver = must_open(host, "timeout=5s", PGM_RECEIVER);
+    pgm_sock_t *source = must_open(sim_add_host(world), "window=100", PGM_SENDER);
+    sim_run_for(world, 10 * SIM_MS);
+    host->in[0].is_cut = true;
+    for (int i = 0; i < 300; i++)
+        send_text(source, "old");
+    sim_run_for(world, SIM_SECOND);
+    host->in[0].is_cut = false;
+    assert_true(sim_run_until(world, knows_of_a_gap, receiver, 5 * SIM_SECOND));
+    send_text(source, "new");
+
+    const struct pgm_event loss = next_event(receiver);
+    assert_exactly(loss.count, 201);
+    for (int i = 0; i < 99; i++)
+        expect_text(receiver, "old");
+    expect_text(receiver, "new");
+}
+
 TEST(a_run_of_500_lost_packets_is_repaired_for_all)
 {
     simulate("--messages 2000 --size 2000 --at 500ms+420ms:s1:cut "
@@ -286,6 +314,7 @@ int main(void)
         SIM_TEST(what_cannot_be_repaired_is_reported_and_delivery_goes_on),
         SIM_TEST(a_lost_fragment_costs_its_message_only),
         SIM_TEST(an_outage_longer_than_the_window_gives_one_report),
+        SIM_TEST(a_source_that_wakes_after_an_outage_costs_only_what_leaves_its_window),
         SIM_TEST(a_run_of_500_lost_packets_is_repaired_for_all),
         SIM_TEST(a_gap_that_never_fills_is_given_up_when_memory_runs_short),
         SIM_TEST(a_passive_receiver_is_told_of_kernel_drops),
