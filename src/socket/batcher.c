@@ -24,8 +24,9 @@ void pgm_batcher_begin(pgm_batcher *batcher, uint64_t now)
         batcher->is_backlogged = false;
         batcher->target = SIZE_MAX;
     } else if (pause > IDLE_US || (batcher->target == 1 && 2 * pause > batcher->kernel_time)) {
+        /* A stream whose thread shares a processor has pauses too, so one does not undo it all. */
         batcher->target = 1;
-        batcher->streak = 0;
+        batcher->streak -= (unsigned)pgm_min(batcher->streak, FIRST_STREAK);
     } else if (batcher->target == 1 && ++batcher->streak >= batcher->streak_needed) {
         batcher->target = 2;
     }

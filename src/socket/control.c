@@ -38,6 +38,7 @@ void pgm_sock_sizes(const pgm_sock_t *sock, size_t *whole, size_t *fragment, siz
 
 int pgm_sock_descriptor(pgm_sock_t *sock, pgm_descriptor which)
 {
+    sock->is_polled |= which == PGM_FD_RECEIVE || which == PGM_FD_ANY;
     return sock->transport->ops->descriptor(sock->transport, which);
 }
 

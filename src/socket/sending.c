@@ -8,7 +8,8 @@
 
 enum {
     POLL_INTERVAL_US = 50,
-    MAX_RUN_BYTES = 65000, /* of one UDP super-packet */
+    POLLED_INTERVAL_US = 1000, /* where the program watches a descriptor itself */
+    MAX_RUN_BYTES = 65000,     /* of one UDP super-packet */
     MAX_RUN_PACKETS = 64
 };
 
@@ -88,7 +89,10 @@ static void look_at_network(pgm_send_call *call, bool is_busy)
 {
     pgm_sock_t *sock = call->sock;
     /* Unless we are busy, the service thread is watching, and the program is spared the wait. */
-    if ((sock->service && !is_busy) || sock->context.now < sock->stepped_at + POLL_INTERVAL_US)
+    if (sock->service && !is_busy)
+        return;
+    const uint64_t interval = sock->is_polled && !is_busy ? POLLED_INTERVAL_US : POLL_INTERVAL_US;
+    if (sock->context.now < sock->stepped_at + interval)
         return;
     if (is_busy)
         pgm_sock_attend(sock);
@@ -109,7 +113,8 @@ static void flush_batch(pgm_send_call *call, size_t run, bool expects_more)
         pgm_sock_put_off_timer(sock, started + batcher->kernel_time + batcher->kernel_time / 4);
     pgm_sock_transmit(sock,
                       expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent);
-    pgm_sock_read_clock(sock);
+    if (sock->config.batch)
+        pgm_sock_read_clock(sock);
     pgm_batcher_flushed(batcher, started, sock->context.now, run);
     /* Paced by nothing but the kernel, a program without batching is as busy as one with it. */
     look_at_network(call, expects_more || batcher->target > 1);

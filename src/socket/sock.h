@@ -67,6 +67,7 @@ struct pgm_sock_t {
     uint64_t refused_at;
     bool can_resume;
     bool told_resume;
+    bool is_polled;    /* the program has fetched a descriptor that NAKs make readable */
     bool wants_resume; /* the program polls pgm_fd() */
 
     /* Input */

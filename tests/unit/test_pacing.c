@@ -84,6 +84,19 @@ TEST(a_false_start_makes_the_next_one_harder)
     assert_int_equal(stream(&batcher, &now, 0, 20), RUN);
 }
 
+TEST(a_stream_with_pauses_is_batched_in_the_end)
+{
+    pgm_batcher batcher;
+    uint64_t now = PGM_SECOND;
+    pgm_batcher_init(&batcher);
+    for (int false_start = 0; false_start < 5; false_start++)
+        pgm_batcher_timed_out(&batcher);
+    size_t size = 1;
+    for (int burst = 0; burst < 20 && size == 1; burst++, now += PGM_MS)
+        size = stream(&batcher, &now, 0, 100);
+    assert_true(size > 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -92,6 +105,7 @@ int main(void)
         cmocka_unit_test(only_a_program_that_outruns_the_kernel_is_batched),
         cmocka_unit_test(a_batch_shrinks_when_the_program_slows),
         cmocka_unit_test(a_false_start_makes_the_next_one_harder),
+        cmocka_unit_test(a_stream_with_pauses_is_batched_in_the_end),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
