@@ -70,7 +70,11 @@ def test_multipart_and_1_mb_messages_through_loss(testbed, scheme, publisher_lib
 @SCHEMES
 @PUBLISHERS
 def test_late_subscriber_and_restarted_publisher(testbed, scheme, publisher_library):
-    bed = testbed(hosts=4, loss=5)
+    bed = testbed(hosts=4)
+    # A late OpenPGM subscriber asks for an SPM only once, and without one gives up its gaps and
+    # can fall silent. So its host, the fourth, loses nothing.
+    for host in (1, 2, 3):
+        bed.nft(host, "meta l4proto { udp, 113 } numgen random mod 100 < 5 drop")
     address = endpoint(scheme)
     early = subscribe(bed, 2, address)
     first = start(bed, 1, "pub", address, "--per-second=2000", library=publisher_library)
