@@ -75,10 +75,8 @@ void pgm_outbox_remove(pgm_outbox *outbox, size_t count);
 /* Stamps the event with the time, and writes it to the log; a loss also to the statistics. */
 void pgm_record_event(pgm_context *context, struct pgm_event *event);
 
-/* Records an event that has no place in a source's data, and queues it if the program listens. */
-void pgm_announce(pgm_context *context, struct pgm_event *event);
-
-/* Announces an event of our own source; `address` may be NULL. */
+/* Records an event of our own source, and queues it if the program listens. `address` may be
+ * NULL. */
 void pgm_announce_own(pgm_context *context, uint32_t type, const pgm_addr *address, uint32_t code);
 
 bool pgm_news_take(pgm_news *news, struct pgm_event *event);

@@ -114,7 +114,7 @@ int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, 
     return report(pgm_send_end(&call, status), length, sent);
 }
 
-/* The window has a layout of its own, a quarter the size for small packets, so the buffers are
+/* The window has a layout of its own, leaner for small packets, so the buffers are
  * copied in the pass that sums them and then released. */
 int pgm_send_skbv(pgm_sock_t *sock, struct pgm_sk_buff_t **buffers, unsigned count,
                   bool is_one_message, size_t *sent)
@@ -136,9 +136,8 @@ int pgm_send_skbv(pgm_sock_t *sock, struct pgm_sk_buff_t **buffers, unsigned cou
 /* libpgm's figures, which its programs reserve. */
 size_t pgm_pkt_offset(bool is_fragment, sa_family_t pgmcc_family)
 {
-    const size_t fragment = is_fragment ? 16 : 0;
     if (pgmcc_family == 0)
-        return PGM_DATA_HEADER_SIZE + (is_fragment ? 4 + fragment : 0);
+        return is_fragment ? 44U : 24U;
     return (is_fragment ? 57U : 44U) + (pgmcc_family == AF_INET6 ? 12U : 0U);
 }
 
