@@ -1,4 +1,4 @@
-file(GLOB sources CONFIGURE_DEPENDS */*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 set(dependencies PkgConfig::PGMCAST_GLIB PkgConfig::PGMCAST_ISAL Threads::Threads m)
 
 add_library(pgmcast_objects OBJECT ${sources})

@@ -1,7 +1,7 @@
 /* Sockets on this host: the kernel's transport, and a service thread for each that wants one. */
-#include "compat/addrinfo.h"
+#include "api/libpgm/addrinfo.h"
+#include "engine/sock.h"
 #include "loop/socket_source.h"
-#include "socket/sock.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -2,7 +2,7 @@
  * own time-outs count in milliseconds. */
 #include "loop/socket_source.h"
 
-#include "socket/sock.h"
+#include "engine/sock.h"
 
 typedef struct socket_source {
     GSource base;

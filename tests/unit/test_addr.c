@@ -1,5 +1,5 @@
 #include "base/addr.h"
-#include "net/resolve.h"
+#include "os/resolve.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "net/transport.h"
+#include "link/transport.h"
 
 #include <glib.h>
 #include <poll.h>

@@ -1,5 +1,5 @@
 #include "base/numbers.h"
-#include "window/receive_window.h"
+#include "protocol/receive/receive_window.h"
 
 #include <glib.h>
 #include <pgm/event.h>
@@ -120,8 +120,8 @@ static void check_queues(const model *plain)
     uint32_t queued = 0;
     for (pgm_gap_state queue = 0; queue < PGM_GAP_STATES; queue++) {
         uint64_t deadline = 0;
-        const pgm_link *head = &rxw.queues[queue];
-        for (pgm_link *link = pgm_chain_first(head); link; link = pgm_chain_after(head, link)) {
+        const pgm_node *head = &rxw.queues[queue];
+        for (pgm_node *link = pgm_chain_first(head); link; link = pgm_chain_after(head, link)) {
             const pgm_gap *gap = PGM_OWNER(link, pgm_gap, by_deadline);
             assert_true(gap->deadline >= deadline && gap->state == queue);
             assert_ptr_equal(pgm_rxw_gap(&rxw, gap->sqn), gap);

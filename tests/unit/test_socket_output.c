@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "socket/sock.h"
+#include "engine/sock.h"
 
 #include <arpa/inet.h>
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 #include "base/numbers.h"
-#include "window/transmit_window.h"
+#include "protocol/send/transmit_window.h"
 
 #include <glib.h>
 #include <setjmp.h>

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "socket/sock.h"
+#include "engine/sock.h"
 
 #include <arpa/inet.h>
 #include <pgm/gsource.h>

@@ -1,7 +1,7 @@
 /* The parts of the packet path, each beside what it could have been. Prints one JSON object of
  * nanoseconds a packet. */
-#include "window/receive_window.h"
-#include "window/transmit_window.h"
+#include "protocol/receive/receive_window.h"
+#include "protocol/send/transmit_window.h"
 #include "wire/checksum.h"
 
 #include <glib.h>

@@ -1,5 +1,5 @@
 /* The interface, the routes to the group and back to peers, and the reverse-path filter. */
-#include "net/route_lookup.h"
+#include "os/route_lookup.h"
 #include "patient.h"
 #include "tool.h"
 

@@ -5,7 +5,7 @@
 
 #include "config/endpoint.h"
 #include "finding.h"
-#include "net/interfaces.h"
+#include "os/interfaces.h"
 
 #include <netinet/in.h>
 

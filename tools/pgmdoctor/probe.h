@@ -7,7 +7,7 @@
 #ifndef PGMDOCTOR_PROBE_H
 #define PGMDOCTOR_PROBE_H
 
-#include "net/transport.h"
+#include "link/transport.h"
 #include "patient.h"
 #include "wire/packet.h"
 

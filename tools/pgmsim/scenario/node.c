@@ -1,6 +1,6 @@
 /* What the programs of sources and receivers have in common. */
+#include "engine/control.h"
 #include "scenario/run.h"
-#include "socket/control.h"
 
 bool node_open(node *self, pgm_config *config)
 {

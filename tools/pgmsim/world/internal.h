@@ -3,7 +3,7 @@
 #ifndef PGMSIM_INTERNAL_H
 #define PGMSIM_INTERNAL_H
 
-#include "socket/world.h"
+#include "engine/world.h"
 #include "world/sim.h"
 
 #include <glib.h>

@@ -1,0 +1,273 @@
+/* The send path: admission, batching, and waiting for limits.
+ *
+ * While a batch fills, a call makes no system call, and with a service thread reads no clock. The
+ * network is looked at after a flush, so a source answers NAKs even if its program only sends. */
+#include "engine/admission.h"
+
+#include "base/log.h"
+
+enum {
+    POLL_INTERVAL_US = 50,
+    POLLED_INTERVAL_US = 1000, /* where the program watches a descriptor itself */
+    MAX_RUN_BYTES = 65000,     /* of one UDP super-packet */
+    MAX_RUN_PACKETS = 64
+};
+
+bool pgm_take_turn(pgm_sock_t *sock)
+{
+    if (!pgm_sock_enter_connected(sock))
+        return false;
+    if (!sock->source) {
+        pgm_sock_leave(sock);
+        return pgm_fail("the socket only receives");
+    }
+    for (const unsigned turn = sock->next_turn++; turn != sock->current_turn;)
+        pthread_cond_wait(&sock->changed, &sock->mutex);
+    return true;
+}
+
+void pgm_end_turn(pgm_sock_t *sock)
+{
+    if (++sock->current_turn != sock->next_turn || sock->is_closing)
+        pthread_cond_broadcast(&sock->changed);
+    pgm_sock_leave(sock);
+}
+
+static void refresh_time(pgm_send_call *call)
+{
+    pgm_sock_read_clock(call->sock);
+    call->has_fresh_time = true;
+}
+
+/* Charges the time since a refusal to what caused it. */
+static void end_refusal(pgm_sock_t *sock)
+{
+    struct pgm_socket_stats *stats = sock->context.stats;
+    const uint64_t waited = sock->context.now - sock->refused_at;
+    if (sock->refusal == PGM_WAIT_FOR_RATE)
+        stats->rate_limited_us += waited;
+    else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
+        stats->congested_us += waited;
+    sock->refusal = PGM_ADMITTED;
+    sock->can_resume = sock->told_resume = false;
+}
+
+int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
+{
+    if (!pgm_take_turn(sock))
+        return PGM_IO_STATUS_ERROR;
+    const pgm_source *source = sock->source;
+    if (pgm_sock_is_stopping(sock) || source->is_finishing) {
+        const bool is_stopping = pgm_sock_is_stopping(sock);
+        pgm_end_turn(sock);
+        if (is_stopping)
+            return PGM_IO_STATUS_EOF;
+        pgm_fail("the stream has ended");
+        return PGM_IO_STATUS_ERROR;
+    }
+    *call = (pgm_send_call){ .sock = sock,
+                             .had_unsent = pgm_source_unsent(source) > 0,
+                             .first_end = source->txw.end,
+                             .bundle = source->bundle.packet };
+    if ((!call->had_unsent && !call->bundle) || sock->refusal != PGM_ADMITTED) {
+        refresh_time(call);
+        end_refusal(sock);
+    }
+    return PGM_IO_STATUS_NORMAL;
+}
+
+/* How many packets like the newest the kernel takes as one. */
+static size_t run_length(const pgm_sock_t *sock)
+{
+    const pgm_source *source = sock->source;
+    const size_t size = source->headroom + pgm_txw_get(&source->txw, source->txw.end - 1)->length;
+    return pgm_clamp(MAX_RUN_BYTES / (uint32_t)size, 1,
+                     pgm_min(sock->config.burst, MAX_RUN_PACKETS));
+}
+
+static void look_at_network(pgm_send_call *call, bool is_busy)
+{
+    pgm_sock_t *sock = call->sock;
+    /* Unless we are busy, the service thread is watching, and the program is spared the wait. */
+    if (sock->service && !is_busy)
+        return;
+    const uint64_t interval = sock->is_polled && !is_busy ? POLLED_INTERVAL_US : POLL_INTERVAL_US;
+    if (sock->context.now < sock->stepped_at + interval)
+        return;
+    if (is_busy)
+        pgm_sock_attend(sock);
+    else
+        pgm_sock_step(sock);
+}
+
+/* With more to come, a part of a run stays behind to be completed. */
+static void flush_batch(pgm_send_call *call, size_t run, bool expects_more)
+{
+    pgm_sock_t *sock = call->sock;
+    pgm_batcher *batcher = &sock->batcher;
+    const size_t unsent = pgm_source_unsent(sock->source);
+    if (!call->has_fresh_time || unsent > 1)
+        pgm_sock_read_clock(sock);
+    const uint64_t started = sock->context.now;
+    if (expects_more)
+        pgm_sock_put_off_timer(sock, started + batcher->kernel_time + batcher->kernel_time / 4);
+    pgm_sock_transmit(sock,
+                      expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent);
+    if (sock->config.batch)
+        pgm_sock_read_clock(sock);
+    pgm_batcher_flushed(batcher, started, sock->context.now, run);
+    /* Paced by nothing but the kernel, a program without batching is as busy as one with it. */
+    look_at_network(call, expects_more || batcher->target > 1);
+    call->had_unsent = pgm_source_unsent(sock->source) > 0;
+    call->has_fresh_time = false;
+}
+
+static void note_first_unsent(pgm_send_call *call)
+{
+    if (call->had_unsent)
+        return;
+    if (!call->has_fresh_time)
+        refresh_time(call);
+    pgm_batcher_begin(&call->sock->batcher, call->sock->context.now);
+    call->had_unsent = true;
+}
+
+static int status_of_refusal(const pgm_sock_t *sock)
+{
+    if (sock->refusal == PGM_WAIT_FOR_RECEIVERS && sock->config.reports_congestion)
+        return PGM_IO_STATUS_CONGESTION;
+    /* The descriptor for output stays writable while a link is down, so only a timer can wait. */
+    return sock->refusal == PGM_WAIT_FOR_OUTPUT && sock->blockage == PGM_SEND_FULL
+               ? PGM_IO_STATUS_WOULD_BLOCK
+               : PGM_IO_STATUS_RATE_LIMITED;
+}
+
+int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
+{
+    pgm_sock_t *sock = call->sock;
+    pgm_source *source = sock->source;
+    if (admission == PGM_ADMISSION_NO_MEMORY) {
+        pgm_fail("no memory for the message; repeat the call to try again");
+        return PGM_IO_STATUS_ERROR;
+    }
+    if (admission == PGM_WAIT_FOR_RATE && !call->has_fresh_time) {
+        refresh_time(call);
+        return PGM_IO_STATUS_NORMAL;
+    }
+    if (!call->has_looked || call->looked_at_end != source->txw.end) {
+        call->has_looked = true;
+        call->looked_at_end = source->txw.end;
+        pgm_sock_read_clock(sock);
+        pgm_sock_transmit(sock, SIZE_MAX);
+        pgm_sock_attend(sock);
+    } else if (pgm_sock_is_stopping(sock)) {
+        return PGM_IO_STATUS_EOF;
+    } else {
+        sock->refusal = admission;
+        sock->refused_at = sock->context.now;
+        pgm_batcher_held_up(&sock->batcher);
+        if (sock->config.nonblocking)
+            return status_of_refusal(sock);
+        pgm_sock_wait(sock, false,
+                      admission == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : source->resume_at);
+        pgm_sock_attend(sock);
+        end_refusal(sock);
+        if (source->is_aborted)
+            return PGM_IO_STATUS_EOF;
+    }
+    call->has_fresh_time = true;
+    call->had_unsent = pgm_source_unsent(source) > 0;
+    return PGM_IO_STATUS_NORMAL;
+}
+
+int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length)
+{
+    pgm_sock_t *sock = call->sock;
+    if (length > sock->sizes.message) {
+        pgm_fail("a message of %zu bytes is over this socket's limit of %zu; `max-message` raises "
+                 "it, up to %d",
+                 length, sock->sizes.message, PGM_MAX_MESSAGE);
+        return PGM_IO_STATUS_ERROR;
+    }
+    /* In a call with many messages, runs leave while they are still in the cache. */
+    if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
+        const size_t run = run_length(sock);
+        if (pgm_source_unsent(sock->source) >= run) {
+            note_first_unsent(call);
+            flush_batch(call, run, true);
+        }
+    }
+    for (;;) {
+        const pgm_admission admission = pgm_sock_is_backed_up(sock)
+                                            ? PGM_WAIT_FOR_OUTPUT
+                                            : pgm_source_offer(sock->source, pieces, length);
+        if (admission == PGM_ADMITTED) {
+            call->has_admitted = true;
+            return PGM_IO_STATUS_NORMAL;
+        }
+        const int status = pgm_send_make_way(call, admission);
+        if (status != PGM_IO_STATUS_NORMAL)
+            return status;
+    }
+}
+
+int pgm_send_drain(pgm_send_call *call)
+{
+    int status = PGM_IO_STATUS_NORMAL;
+    while (status == PGM_IO_STATUS_NORMAL && pgm_source_unsent(call->sock->source) > 0)
+        status = pgm_send_make_way(call, PGM_WAIT_FOR_OUTPUT);
+    return status;
+}
+
+static void send_or_hold(pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    const pgm_source *source = sock->source;
+    const bool starts_batch = !call->had_unsent;
+    note_first_unsent(call);
+    const size_t run = run_length(sock);
+    const size_t target = sock->config.batch ? pgm_min(sock->batcher.target, run) : 1;
+    const bool is_last_for_now =
+        starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);
+    if (pgm_source_unsent(source) >= target || is_last_for_now)
+        flush_batch(call, run, target > 1 && !is_last_for_now);
+    /* With no thread to try again, a want of buffers would strand the message. */
+    if (pgm_sock_is_short_of_buffers(sock) && !sock->service && !sock->config.nonblocking)
+        pgm_send_drain(call);
+}
+
+/* With no thread to keep time, a program that slowed down would be left to fill its batch or
+ * bundle, however long that took. Returns true if it did anything. */
+static bool send_overdue(const pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    const uint64_t held_until = pgm_sock_held_until(sock);
+    if (held_until == PGM_NEVER || sock->refusal != PGM_ADMITTED)
+        return false;
+    if (!call->has_fresh_time)
+        pgm_sock_read_clock(sock);
+    if (sock->context.now < held_until)
+        return false;
+    pgm_sock_step(sock);
+    return true;
+}
+
+int pgm_send_end(pgm_send_call *call, int status)
+{
+    pgm_sock_t *sock = call->sock;
+    const bool has_unsent = pgm_source_unsent(sock->source) > 0;
+    const bool only_grew_bundle = call->bundle && call->bundle == sock->source->bundle.packet &&
+                                  sock->source->txw.end == call->first_end && !call->has_fresh_time;
+    if (!only_grew_bundle && has_unsent && sock->refusal == PGM_ADMITTED)
+        send_or_hold(call);
+    if ((!sock->service && send_overdue(call)) || !only_grew_bundle)
+        pgm_sock_settle(sock);
+    if (sock->lost_data_to_mtu && sock->config.is_endpoint && status == PGM_IO_STATUS_NORMAL) {
+        sock->lost_data_to_mtu = false;
+        pgm_fail("the path refuses packets of mtu=%u, and data was lost; set a lower `mtu`",
+                 sock->config.mtu);
+        status = PGM_IO_STATUS_ERROR;
+    }
+    pgm_end_turn(sock);
+    return status;
+}

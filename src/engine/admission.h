@@ -1,0 +1,37 @@
+/* The steps of a send call, which all the public ones share. Statuses are PGM_IO_STATUS_*. */
+#ifndef PGM_ENGINE_ADMISSION_H
+#define PGM_ENGINE_ADMISSION_H
+
+#include "engine/sock.h"
+
+typedef struct pgm_send_call {
+    pgm_sock_t *sock;
+    bool had_unsent;
+    bool has_fresh_time;
+    bool has_looked; /* at the network, since the last packet was admitted */
+    bool has_admitted;
+    uint64_t first_end; /* the window's, at the start */
+    uint64_t looked_at_end;
+    const pgm_tx_packet *bundle; /* that was open at the start */
+} pgm_send_call;
+
+/* Locks the socket and waits for the caller's turn. Only after NORMAL must the call be ended. */
+int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);
+
+/* Puts one message into the window, waiting if the socket blocks. */
+int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
+
+/* Deals with a refusal. NORMAL means: offer again. */
+int pgm_send_make_way(pgm_send_call *call, pgm_admission admission);
+
+/* Sends or holds what is in the window, unlocks, and returns the call's final status. */
+int pgm_send_end(pgm_send_call *call, int status);
+
+/* For calls that use the source but send no message: these two only lock and take a turn. */
+bool pgm_take_turn(pgm_sock_t *sock);
+void pgm_end_turn(pgm_sock_t *sock);
+
+/* Hands the kernel all unsent packets, waiting if the socket blocks. */
+int pgm_send_drain(pgm_send_call *call);
+
+#endif

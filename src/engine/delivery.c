@@ -1,0 +1,125 @@
+/* The receive path: reading the network when nothing is held, and waiting. */
+#include "engine/delivery.h"
+
+#define STEP_INTERVAL PGM_MS
+
+enum { CALLS_PER_CLOCK = 16, MAX_STEPS = 64 };
+
+static int take_next(pgm_sock_t *sock)
+{
+    if (!pgm_news_take(&sock->context.news, &sock->last_event)) {
+        const pgm_item *item = pgm_receiver_peek(sock->receiver);
+        if (!item->is_event)
+            return PGM_IO_STATUS_NORMAL;
+        sock->last_event = item->event;
+        pgm_receiver_consume(sock->receiver);
+    }
+    if (sock->last_event.type != PGM_EVENT_LOSS)
+        return PGM_IO_STATUS_EVENT;
+    sock->repeats_reset = sock->config.abort_on_reset;
+    return PGM_IO_STATUS_RESET;
+}
+
+static int idle_status(const pgm_sock_t *sock)
+{
+    return sock->source || sock->receiver->peers.count > 0 || pgm_sock_deadline(sock) != PGM_NEVER
+               ? PGM_IO_STATUS_TIMER_PENDING
+               : PGM_IO_STATUS_WOULD_BLOCK;
+}
+
+/* A program that slowly works through held messages must not starve the timers. */
+static void keep_up(pgm_sock_t *sock)
+{
+    if (++sock->calls_since_clock < CALLS_PER_CLOCK)
+        return;
+    sock->calls_since_clock = 0;
+    pgm_sock_read_clock(sock);
+    if (sock->context.now >= sock->stepped_at + STEP_INTERVAL)
+        pgm_sock_step(sock);
+}
+
+/* Reads until there is something, or the kernel has no more. */
+static bool read_network(pgm_sock_t *sock)
+{
+    for (int step = 0; step < MAX_STEPS; step++) {
+        const bool has_more = pgm_sock_attend(sock);
+        if (pgm_sock_has_item(sock))
+            return true;
+        if (!has_more)
+            break;
+    }
+    return false;
+}
+
+static int block(pgm_sock_t *sock, pgm_error_t **error)
+{
+    const pgm_config *config = &sock->config;
+    const pgm_context *context = &sock->context;
+    const uint64_t limit = config->timeout ? pgm_later(context->now, config->timeout) : PGM_NEVER;
+    const uint64_t spin_until =
+        sock->world->is_simulated ? 0 : pgm_later(context->now, config->busy_poll);
+    /* The program may be waiting for the answer to what it has just sent. */
+    if (sock->source && sock->current_turn == sock->next_turn)
+        pgm_sock_transmit(sock, SIZE_MAX);
+    while (context->now < limit) {
+        bool was_signalled = false;
+        if (context->now < spin_until) {
+            pgm_sock_settle(sock);
+            pgm_sock_give_way(sock);
+        } else {
+            was_signalled = pgm_sock_wait(sock, true, limit);
+        }
+        if (pgm_sock_is_stopping(sock))
+            return PGM_IO_STATUS_EOF;
+        if (read_network(sock))
+            return take_next(sock);
+        /* libpgm has no pgm_interrupt(), so this is how its programs get to see a SIGINT. */
+        if (was_signalled && !config->is_endpoint) {
+            pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_INTR,
+                          "a signal interrupted the wait for a message");
+            return PGM_IO_STATUS_ERROR;
+        }
+    }
+    return idle_status(sock);
+}
+
+int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
+{
+    sock->told_resume = sock->can_resume;
+    if (pgm_sock_is_stopping(sock))
+        return PGM_IO_STATUS_EOF;
+    if (sock->receiver)
+        pgm_receiver_reclaim(sock->receiver);
+    if (sock->repeats_reset) {
+        sock->repeats_reset = sock->config.abort_on_reset;
+        return PGM_IO_STATUS_RESET;
+    }
+    if (sock->receiver && pgm_sock_has_item(sock)) {
+        keep_up(sock);
+        return take_next(sock);
+    }
+    if (read_network(sock))
+        return take_next(sock);
+    if (sock->config.nonblocking || flags & MSG_DONTWAIT)
+        return idle_status(sock);
+
+    sock->readers++;
+    const int status = block(sock, error);
+    if (--sock->readers == 0 && sock->is_closing)
+        pthread_cond_broadcast(&sock->changed);
+    return status;
+}
+
+int pgm_receive_end(pgm_sock_t *sock, int status)
+{
+    /* Reading may have called for a report to the source, or made room to ask it for more. */
+    if (sock->receiver)
+        pgm_receiver_peek(sock->receiver);
+    if (sock->receiver && pgm_chain_first(&sock->receiver->touched)) {
+        pgm_sock_read_clock(sock);
+        pgm_sock_run(sock);
+    }
+    pgm_sock_settle(sock);
+    pgm_sock_leave(sock);
+    return status;
+}

@@ -1,0 +1,111 @@
+/* Ending a stream: well, with a FIN and a while of repairs, or as failed. */
+#include "base/log.h"
+#include "engine/admission.h"
+
+/* Reports can reach another thread, which has no way to wake this one. */
+#define REPORT_POLL (20 * PGM_MS)
+#define RECENT_NAK (250 * PGM_MS)
+#define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
+
+void pgm_sock_send_held_data(pgm_sock_t *sock)
+{
+    if (!sock->source)
+        return;
+    pgm_sock_read_clock(sock);
+    pgm_sock_transmit_all(sock);
+    size_t least_unsent = SIZE_MAX;
+    uint64_t limit = 0;
+    while (sock->source && pgm_sock_is_short_of_buffers(sock) && pgm_sock_is_backed_up(sock)) {
+        if (pgm_source_unsent(sock->source) < least_unsent) {
+            least_unsent = pgm_source_unsent(sock->source);
+            limit = sock->context.now + KERNEL_PATIENCE;
+        }
+        /* Once interrupted, no wait sleeps. */
+        if (sock->context.now >= limit || atomic_load(&sock->is_interrupted))
+            break;
+        pgm_sock_wait(sock, false, limit);
+        if (sock->source) /* at exit, another thread may have closed it */
+            pgm_sock_step(sock);
+    }
+}
+
+static bool linger(pgm_sock_t *sock)
+{
+    pgm_source *source = sock->source;
+    const pgm_context *context = &sock->context;
+    const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
+    uint64_t limit = pgm_later(context->now, sock->config.linger);
+    for (;;) {
+        pgm_sock_transmit(sock, SIZE_MAX);
+        pgm_sock_attend(sock);
+        const bool awaits_readers =
+            source->fin_sent_at && !source->is_aborted && pgm_flow_wait_for_end(&source->flow);
+        const uint64_t quiet_at = pgm_source_quiet_at(source);
+        if (awaits_readers)
+            limit = pgm_later(context->now, sock->config.linger);
+        else if (context->now >= quiet_at)
+            return true;
+        if (atomic_load(&sock->is_interrupted) || (!awaits_readers && context->now >= limit) ||
+            sock->is_closing != was_closing) {
+            const bool had_nak =
+                source->nak_heard_at && context->now < source->nak_heard_at + RECENT_NAK;
+            return !awaits_readers && quiet_at != PGM_NEVER && !had_nak;
+        }
+        const uint64_t poll_at = context->now + REPORT_POLL;
+        pgm_sock_wait(sock, false,
+                      awaits_readers ? poll_at : pgm_min(pgm_min(limit, quiet_at), poll_at));
+    }
+}
+
+bool pgm_sock_finish(pgm_sock_t *sock)
+{
+    if (sock->is_finished)
+        return sock->finished_well;
+    sock->refusal = PGM_ADMITTED;
+    sock->can_resume = false;
+    pgm_sock_read_clock(sock);
+    pgm_source_finish(sock->source);
+    const bool is_served = linger(sock);
+    sock->is_finished = true;
+    if (sock->source->fin_sent_at == 0 || sock->lost_data_to_mtu)
+        pgm_set_last_error("the stream ended with data that the network would not take");
+    else if (sock->source->flow.has_failed)
+        pgm_set_last_error("a receiver did not confirm the whole stream");
+    else if (!is_served)
+        pgm_set_last_error("the stream ended while receivers still wanted repairs or had yet to "
+                           "confirm it");
+    else if (sock->source->is_aborted)
+        pgm_set_last_error("the stream was aborted");
+    else
+        sock->finished_well = true;
+    return sock->finished_well;
+}
+
+bool pgm_finish(pgm_sock_t *sock)
+{
+    if (!pgm_take_turn(sock))
+        return false;
+    const bool went_well =
+        sock->is_closing ? pgm_fail("the socket is being closed") : pgm_sock_finish(sock);
+    pgm_sock_settle(sock);
+    pgm_end_turn(sock);
+    return went_well;
+}
+
+bool pgm_abort(pgm_sock_t *sock, unsigned code)
+{
+    if (code > 63)
+        return pgm_fail("the code of an abort is from 0 to 63, not %u", code);
+    if (!pgm_sock_enter_connected(sock))
+        return false;
+    const bool can_send = sock->source != NULL;
+    if (can_send) {
+        pgm_sock_read_clock(sock);
+        pgm_source_abort(sock->source, (uint8_t)code);
+        pgm_sock_transmit(sock, SIZE_MAX);
+        pgm_sock_run(sock);
+        pgm_sock_settle(sock);
+    }
+    pgm_sock_leave(sock);
+    return can_send || pgm_fail("the socket only receives");
+}

@@ -1,0 +1,156 @@
+/* Keeps the descriptors and the timer true: whenever a call would make progress, one is readable.
+ *
+ * Setting a timer is a system call and a timer that fires wakes a thread, so a busy socket must do
+ * little of either. A deadline that moves away leaves the timer early, and it is moved only just
+ * before it would fire. */
+#include "engine/sock.h"
+
+#include <errno.h>
+
+/* How long after the program's last step the service thread takes over again. */
+#define GRACE (2 * PGM_MS)
+#define MAX_HORIZON PGM_MS
+#define TIMER_IS_OLD (10 * PGM_MS)
+
+bool pgm_sock_has_item(pgm_sock_t *sock)
+{
+    const pgm_news *news = &sock->context.news;
+    return news->first != news->end || (sock->receiver && pgm_receiver_peek(sock->receiver));
+}
+
+static void set_signal(pgm_sock_t *sock, pgm_descriptor which, bool is_raised)
+{
+    if (((sock->raised >> which & 1) != 0) == is_raised)
+        return;
+    sock->raised ^= 1U << which;
+    sock->transport->ops->signal(sock->transport, which, is_raised);
+}
+
+static void set_timer(pgm_sock_t *sock, uint64_t time)
+{
+    sock->timer_at = time;
+    sock->timer_set_at = sock->context.now;
+    sock->transport->ops->set_timer(sock->transport, time);
+}
+
+void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time)
+{
+    if (sock->timer_at < time)
+        set_timer(sock, pgm_later(time, sock->config.batch_delay / 2));
+}
+
+static void update_timer(pgm_sock_t *sock, uint64_t deadline)
+{
+    const uint64_t now = sock->context.now;
+    if (deadline <= now) {
+        if (sock->timer_at > now)
+            set_timer(sock, now);
+        return;
+    }
+    const bool is_about_to_fire =
+        sock->timer_at <= now + pgm_min((deadline - now) / 2, MAX_HORIZON);
+    if (deadline < sock->timer_at ||
+        (deadline > sock->timer_at &&
+         (is_about_to_fire || now >= sock->timer_set_at + TIMER_IS_OLD)))
+        set_timer(sock, deadline);
+}
+
+static bool is_attended(const pgm_sock_t *sock)
+{
+    return sock->sleepers > 0 ||
+           (sock->attended_at && sock->context.now < sock->attended_at + GRACE);
+}
+
+/* Returns when to look again at a refused send. */
+static uint64_t review_refusal(pgm_sock_t *sock)
+{
+    if (sock->refusal == PGM_ADMITTED || sock->can_resume || !sock->source)
+        return PGM_NEVER;
+    if (pgm_sock_is_backed_up(sock))
+        return PGM_NEVER;
+    const pgm_admission admission = pgm_source_gate(sock->source);
+    sock->can_resume = admission == PGM_ADMITTED;
+    const bool is_awaited = sock->wants_resume || sock->refusal == PGM_WAIT_FOR_RECEIVERS;
+    return is_awaited && (admission == PGM_WAIT_FOR_RATE || admission == PGM_WAIT_FOR_RECEIVERS)
+               ? sock->source->resume_at
+               : PGM_NEVER;
+}
+
+void pgm_sock_settle(pgm_sock_t *sock)
+{
+    const uint64_t now = sock->context.now;
+    const uint64_t resume_at = review_refusal(sock);
+    bool is_pending =
+        pgm_sock_has_item(sock) || (sock->can_resume && sock->wants_resume && !sock->told_resume);
+    uint64_t deadline = pgm_min(pgm_sock_deadline(sock), resume_at);
+
+    if (sock->sleepers > 0) {
+        /* A sleeping call keeps its own time, but another thread may have brought that forward. */
+        if (deadline >= pgm_min(sock->reader_wakes_at, sock->writer_wakes_at))
+            deadline = PGM_NEVER;
+        else if (sock->readers > 0 && !sock->service)
+            is_pending = true;
+    } else {
+        if (sock->service && !sock->world->is_simulated &&
+            (sock->service_stands_back || is_attended(sock)))
+            deadline = pgm_min(deadline, sock->attended_at + GRACE);
+        /* The next batch would want the timer straight back. */
+        const uint64_t hot_until = pgm_later(sock->batcher.flushed_at, sock->config.batch_delay);
+        if (sock->batcher.target > 1 && hot_until > now)
+            deadline = pgm_min(deadline, hot_until);
+    }
+    set_signal(sock, PGM_FD_PENDING, is_pending);
+    set_signal(sock, PGM_FD_ACK, sock->can_resume && sock->refusal == PGM_WAIT_FOR_RECEIVERS);
+    set_signal(sock, PGM_FD_REPAIR,
+               sock->source && sock->blockage == PGM_SENT && deadline <= now &&
+                   pgm_roster_has_requests(&sock->source->roster));
+    update_timer(sock, deadline);
+}
+
+bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
+{
+    uint64_t *wakes_at = is_reader ? &sock->reader_wakes_at : &sock->writer_wakes_at;
+    const uint64_t deadline = *wakes_at =
+        pgm_min(limit, pgm_min(pgm_sock_deadline(sock), review_refusal(sock)));
+    unsigned descriptors = sock->blockage == PGM_SEND_FULL ? 1U << PGM_FD_SEND : 0;
+    if (is_reader)
+        descriptors |= 1U << PGM_FD_PENDING;
+    else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
+        descriptors |= 1U << PGM_FD_ACK;
+    sock->sleepers++;
+    pgm_sock_settle(sock);
+    pgm_sock_leave(sock);
+    errno = 0;
+    sock->transport->ops->wait(sock->transport, descriptors, deadline);
+    const bool was_signalled = errno == EINTR;
+    pgm_sock_lock(sock);
+    sock->sleepers--;
+    *wakes_at = PGM_NEVER;
+    return was_signalled;
+}
+
+pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
+{
+    pgm_sock_lock(sock);
+    pgm_service_advice advice = PGM_WATCH_NOTHING;
+    if (sock->stage == PGM_CONNECTED) {
+        pgm_sock_step(sock);
+        sock->service_stands_back = is_attended(sock);
+        pgm_sock_settle(sock);
+        advice = sock->service_stands_back ? PGM_WATCH_TIMER : PGM_WATCH_PACKETS;
+    }
+    pgm_sock_leave(sock);
+    return advice;
+}
+
+bool pgm_service(pgm_sock_t *sock)
+{
+    if (!pgm_sock_enter_connected(sock))
+        return false;
+    sock->told_resume = sock->can_resume;
+    pgm_sock_attend(sock);
+    pgm_sock_settle(sock);
+    const bool has_result = pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
+    pgm_sock_leave(sock);
+    return has_result;
+}

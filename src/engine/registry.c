@@ -1,0 +1,108 @@
+/* All open sockets, for what concerns the whole process: fork, exit and the last pgm_shutdown(). */
+#include "engine/sock.h"
+
+#include <time.h>
+
+unsigned pgm_process_generation;
+
+static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
+static pgm_node registry = { &registry, &registry };
+static pgm_world *chosen_world;
+
+void pgm_use_world(pgm_world *world)
+{
+    chosen_world = world;
+}
+
+pgm_world *pgm_current_world(void)
+{
+    return chosen_world ? chosen_world : &pgm_host_world;
+}
+
+static void lock_registry(void)
+{
+    pthread_mutex_lock(&registry_mutex);
+}
+
+static void unlock_registry(void)
+{
+    pthread_mutex_unlock(&registry_mutex);
+}
+
+static void start_child(void)
+{
+    pgm_process_generation++;
+    unlock_registry();
+}
+
+static void watch_for_fork(void)
+{
+    pthread_atfork(lock_registry, unlock_registry, start_child);
+}
+
+void pgm_registry_add(pgm_sock_t *sock)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_fork);
+    lock_registry();
+    sock->generation = pgm_process_generation;
+    pgm_chain_append(&registry, &sock->in_registry);
+    unlock_registry();
+}
+
+void pgm_registry_remove(pgm_sock_t *sock)
+{
+    lock_registry();
+    pgm_node_remove(&sock->in_registry);
+    unlock_registry();
+}
+
+static pgm_sock_t *take_classic_socket(void)
+{
+    pgm_sock_t *found = NULL;
+    lock_registry();
+    for (pgm_node *link = pgm_chain_first(&registry); link && !found;) {
+        pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
+        link = pgm_chain_after(&registry, link);
+        if (!sock->config.is_endpoint) {
+            found = sock;
+            pgm_node_remove(&sock->in_registry);
+        }
+    }
+    unlock_registry();
+    return found;
+}
+
+void pgm_close_classic_sockets(void)
+{
+    for (pgm_sock_t *sock; (sock = take_classic_socket());)
+        pgm_close(sock, false);
+}
+
+/* Gives up on a lock that stays held: exit() may have been called from inside the library. */
+static bool lock_briefly(pthread_mutex_t *mutex)
+{
+    for (int attempt = 0; attempt < 1000; attempt++) {
+        if (pthread_mutex_trylock(mutex) == 0)
+            return true;
+        nanosleep(&(struct timespec){ .tv_nsec = 100000 }, NULL);
+    }
+    return false;
+}
+
+/* A send that returned NORMAL must not be lost in a batch because the program then returned. */
+__attribute__((destructor)) static void flush_at_exit(void)
+{
+    if (!lock_briefly(&registry_mutex))
+        return;
+    for (pgm_node *link = pgm_chain_first(&registry); link;
+         link = pgm_chain_after(&registry, link)) {
+        pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
+        if (sock->generation != pgm_process_generation || sock->world != &pgm_host_world ||
+            !lock_briefly(&sock->mutex))
+            continue;
+        pgm_sock_send_held_data(sock);
+        pgm_sock_leave(sock);
+    }
+    unlock_registry();
+}

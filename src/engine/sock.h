@@ -1,0 +1,186 @@
+/* The socket, which joins the protocol to a transport, and what the files of this layer share.
+ *
+ * One lock guards it all, and is released only while a call sleeps. Functions here expect it to be
+ * held, unless they say otherwise. Each public call ends with pgm_sock_settle(), which leaves the
+ * descriptors and the timer telling the truth. */
+#ifndef PGM_ENGINE_SOCK_H
+#define PGM_ENGINE_SOCK_H
+
+#include "base/log.h"
+#include "engine/batcher.h"
+#include "engine/control.h"
+#include "engine/world.h"
+#include "protocol/receive/receiver.h"
+#include "protocol/send/source.h"
+
+#include <pgm/ext.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* A membership that waits for the bind. */
+typedef struct pgm_early_membership {
+    pgm_node link;
+    pgm_membership request;
+    pgm_addr sources[];
+} pgm_early_membership;
+
+struct pgm_sock_t {
+    pthread_mutex_t mutex;
+    pthread_cond_t changed; /* a sender's turn came, or a blocked call ended */
+    atomic_uint contenders;
+    atomic_uint references;
+    atomic_bool is_interrupted;
+    unsigned generation; /* of the process that made it */
+    pgm_node in_registry;
+
+    pgm_stage stage;
+    bool is_closing;
+    bool is_raw;
+    bool has_joined;
+    int family;
+    pgm_world *world;
+    pgm_transport *transport;
+    void *service;
+    pgm_source *source;
+    pgm_receiver *receiver;
+    pgm_sizes sizes;
+    pgm_node early_memberships;
+    uint64_t stepped_at;
+    uint64_t wall_read_at;
+    uint64_t kernel_drops;
+
+    /* Output */
+    pgm_batcher batcher;
+    pgm_send_result blockage; /* PGM_SENT if there is none */
+    uint64_t retry_at;
+    uint64_t path_mtu_told_at;
+    bool lost_data_to_mtu; /* and the program has yet to be told */
+    bool is_finished;
+    bool finished_well;
+
+    /* Senders take turns, so that no message enters between the fragments of another. */
+    unsigned next_turn;
+    unsigned current_turn;
+    size_t vector_done; /* messages of a refused vector call that were taken */
+    uint64_t vector_fingerprint;
+    pgm_admission refusal;
+    uint64_t refused_at;
+    bool can_resume;
+    bool told_resume;
+    bool is_polled;    /* the program has fetched a descriptor that NAKs make readable */
+    bool wants_resume; /* the program polls pgm_fd() */
+
+    /* Input */
+    unsigned readers; /* blocked in a receive call */
+    unsigned calls_since_clock;
+    bool repeats_reset; /* for good with abort-on-reset; once if the report could not be made */
+    struct pgm_event last_event;
+
+    /* Readiness */
+    uint64_t reader_wakes_at; /* PGM_NEVER unless such a call sleeps */
+    uint64_t writer_wakes_at;
+    unsigned sleepers;
+    uint64_t attended_at;     /* when the program last did the service thread's work */
+    bool service_stands_back; /* it watches only the timer, which must call it back */
+    uint64_t timer_at;
+    uint64_t timer_set_at;
+    unsigned raised; /* a bit for each pgm_descriptor */
+
+    pgm_config config;
+    pgm_context context;
+};
+
+/* Sets pgm_last_error() and returns PGM_IO_STATUS_ERROR. */
+static inline int pgm_refuse(const char *reason)
+{
+    pgm_fail("%s", reason);
+    return PGM_IO_STATUS_ERROR;
+}
+
+/* lock.c */
+
+void pgm_sock_lock(pgm_sock_t *sock);
+
+/* pgm_sock_enter() for calls that need a connected socket. */
+bool pgm_sock_enter_connected(pgm_sock_t *sock);
+
+/* Lets threads that wait for the lock have it. */
+void pgm_sock_give_way(pgm_sock_t *sock);
+
+static inline bool pgm_sock_is_stopping(pgm_sock_t *sock)
+{
+    return sock->is_closing || atomic_load_explicit(&sock->is_interrupted, memory_order_relaxed);
+}
+
+/* registry.c; none of these wants the socket's lock */
+
+extern unsigned pgm_process_generation;
+
+void pgm_registry_add(pgm_sock_t *sock);
+void pgm_registry_remove(pgm_sock_t *sock);
+
+/* step.c */
+
+void pgm_sock_read_clock(pgm_sock_t *sock);
+
+/* Fires the timers that are due and sends what they and the packets read have called for. */
+void pgm_sock_run(pgm_sock_t *sock);
+
+/* Reads packets and the clock, then runs. Returns true if the kernel may hold more. */
+bool pgm_sock_step(pgm_sock_t *sock);
+
+/* The same, by a program that will soon be back, so that the service thread can stand back. */
+bool pgm_sock_attend(pgm_sock_t *sock);
+
+/* When pgm_sock_run() next has work. */
+uint64_t pgm_sock_deadline(const pgm_sock_t *sock);
+
+/* input.c */
+void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram);
+
+/* output.c */
+
+/* Sends control packets, repairs and up to `data_limit` packets of new data, as far as the kernel
+ * takes them. */
+void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit);
+
+/* The same for all data, the open bundle included. */
+void pgm_sock_transmit_all(pgm_sock_t *sock);
+
+/* True while the kernel refuses data, and no more is to be admitted. */
+static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
+{
+    return sock->blockage != PGM_SENT && pgm_source_unsent(sock->source) > 0;
+}
+
+/* True if the kernel refuses packets for a reason that soon passes. */
+static inline bool pgm_sock_is_short_of_buffers(const pgm_sock_t *sock)
+{
+    return sock->blockage == PGM_SEND_FULL || sock->blockage == PGM_SEND_NO_BUFFER;
+}
+
+/* When data that is held back must go. */
+uint64_t pgm_sock_held_until(const pgm_sock_t *sock);
+
+/* readiness.c */
+
+/* Whether a receive call has something to return. */
+bool pgm_sock_has_item(pgm_sock_t *sock);
+void pgm_sock_settle(pgm_sock_t *sock);
+
+/* Keeps the timer from waking anyone before `time`, while the caller is busy. */
+void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time);
+
+/* Sleeps, unlocked, until there may be work or until `limit`. True if a signal handler ran. */
+bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
+
+/* finish.c */
+bool pgm_sock_finish(pgm_sock_t *sock);
+
+/* Hands the kernel what send calls accepted, for as long as it keeps taking some. */
+void pgm_sock_send_held_data(pgm_sock_t *sock);
+
+/* bind.c */
+void pgm_sock_drop_early_memberships(pgm_sock_t *sock);
+
+#endif

@@ -1,0 +1,124 @@
+/* Packets to the transport, and what to do when it refuses them: data is kept and tried again. */
+#include "engine/sock.h"
+
+#include <errno.h>
+
+#define BUFFER_RETRY PGM_MS
+#define LINK_RETRY (50 * PGM_MS)
+#define PATH_MTU_REMINDER (10 * PGM_SECOND)
+
+/* Bounds one call's repairs; the deadline then brings the caller straight back. */
+enum { MAX_ROUNDS = 4 };
+
+static void set_link_down(pgm_sock_t *sock, bool is_down, int reason)
+{
+    if (sock->context.stats->link_down == is_down)
+        return;
+    sock->context.stats->link_down = is_down;
+    pgm_announce_own(&sock->context, is_down ? PGM_EVENT_LINK_DOWN : PGM_EVENT_LINK_UP, NULL,
+                     (uint32_t)reason);
+}
+
+static void note_too_big(pgm_sock_t *sock)
+{
+    const uint64_t now = sock->context.now;
+    if (sock->path_mtu_told_at && now < sock->path_mtu_told_at + PATH_MTU_REMINDER)
+        return;
+    sock->path_mtu_told_at = now;
+    pgm_announce_own(&sock->context, PGM_EVENT_PATH_MTU, NULL, sock->config.mtu);
+}
+
+/* Returns how many are dealt with, and sets the blockage if that is not all. A packet that can
+ * never be sent is passed over, so that receivers learn of its loss and the rest goes on. */
+static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t count,
+                           size_t first_data)
+{
+    size_t done = 0;
+    while (done < count && sock->blockage == PGM_SENT) {
+        pgm_send_result result = PGM_SENT;
+        const size_t sent =
+            sock->transport->ops->send(sock->transport, packets + done, count - done, &result);
+        const int reason = errno;
+        if (sent > 0 && !packets[done].to &&
+            (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
+            set_link_down(sock, false, 0);
+        done += sent;
+        if (done == count)
+            break;
+        if (result == PGM_SEND_TOO_BIG) {
+            sock->lost_data_to_mtu |= done++ >= first_data;
+            note_too_big(sock);
+            continue;
+        }
+        sock->blockage = result == PGM_SENT ? PGM_SEND_NO_BUFFER : result;
+        sock->retry_at =
+            sock->context.now + (result == PGM_SEND_LINK_DOWN ? LINK_RETRY : BUFFER_RETRY);
+        if (result == PGM_SEND_LINK_DOWN)
+            set_link_down(sock, true, reason);
+    }
+    return done;
+}
+
+static void send_control(pgm_sock_t *sock)
+{
+    pgm_outbox *outbox = &sock->context.outbox;
+    const size_t done = send_packets(sock, outbox->packets, outbox->count, SIZE_MAX);
+    /* Control packets are repeated anyway. They would be stale by the time that a link is back,
+     * and a full outbox would stop the receiver's timers. */
+    const size_t kept = sock->blockage == PGM_SEND_LINK_DOWN ? 0 : PGM_OUTBOX_SIZE / 2;
+    pgm_outbox_remove(outbox, outbox->count - pgm_min(outbox->count - done, kept));
+}
+
+static void send_data(pgm_sock_t *sock, size_t data_limit)
+{
+    pgm_source *source = sock->source;
+    const uint64_t end = source->sent_end + pgm_min(data_limit, pgm_source_unsent(source));
+    for (int round = 0;
+         sock->blockage == PGM_SENT && (round < MAX_ROUNDS || source->sent_end < end); round++) {
+        const size_t count = pgm_source_collect(source, (size_t)(end - source->sent_end));
+        if (count == 0)
+            break;
+        const bool has_more_repairs = source->staged_count == PGM_MAX_STAGED_REPAIRS;
+        pgm_source_sent(source, send_packets(sock, source->collected, count, source->staged_count));
+        if (count < PGM_MAX_COLLECTED && !has_more_repairs)
+            break;
+    }
+}
+
+void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
+{
+    if (sock->blockage != PGM_SENT && sock->blockage != PGM_SEND_FULL &&
+        sock->context.now < sock->retry_at)
+        return;
+    /* Only offering the data that was refused can show that the way is clear. */
+    if (sock->blockage != PGM_SENT)
+        data_limit = SIZE_MAX;
+    sock->blockage = PGM_SENT;
+    pgm_subscribers *subscribers = sock->source ? &sock->source->subscribers : NULL;
+    if (subscribers && subscribers->has_changed)
+        subscribers->has_changed = !sock->transport->ops->set_destinations(
+            sock->transport, subscribers->destinations, subscribers->count);
+    if (sock->context.outbox.count > 0)
+        send_control(sock);
+    if (sock->source)
+        send_data(sock, data_limit);
+}
+
+void pgm_sock_transmit_all(pgm_sock_t *sock)
+{
+    pgm_source_close_bundle(sock->source);
+    pgm_sock_transmit(sock, SIZE_MAX);
+}
+
+uint64_t pgm_sock_held_until(const pgm_sock_t *sock)
+{
+    const pgm_source *source = sock->source;
+    const uint64_t bundle = source->bundle.packet
+                                ? pgm_later(source->bundle.opened_at, sock->config.bundle_delay)
+                                : PGM_NEVER;
+    if (pgm_source_unsent(source) == 0)
+        return bundle;
+    const bool is_batched = sock->config.batch && sock->blockage == PGM_SENT;
+    return is_batched ? pgm_min(bundle, pgm_later(sock->batcher.began_at, sock->config.batch_delay))
+                      : sock->context.now;
+}

@@ -1,0 +1,97 @@
+#include "protocol/receive/nak_timing.h"
+
+#include <math.h>
+
+#define FIRST_TIMEOUT (20 * PGM_MS)
+#define MIN_TIMEOUT 300
+#define MAX_TIMEOUT (2 * PGM_SECOND)
+#define USUAL_PATIENCE (200 * PGM_MS)
+#define HURRIED_PATIENCE (40 * PGM_MS)
+#define MAX_REORDERING (100 * PGM_MS)
+#define MAX_BACKOFF PGM_SECOND
+#define SHORTEST_SLEEP 25 /* a timer costs more than it would wait */
+
+/* About the logarithm of the largest group that the back-off is to serve. */
+#define BIAS 10.0
+#define MAX_SPREAD 32.0
+
+void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config)
+{
+    *timing =
+        (pgm_nak_timing){ .caution = config->first_backoff, .timeout = FIRST_TIMEOUT, .spread = 1 };
+}
+
+void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
+{
+    pgm_round_trip_add(&timing->round_trip, elapsed);
+    timing->timeout =
+        pgm_clamp(pgm_round_trip_timeout(&timing->round_trip), MIN_TIMEOUT, MAX_TIMEOUT);
+    timing->caution /= 4;
+}
+
+/* An answer to a repeated request cannot be timed, so the timeout grows until one comes in time.
+ * It passes the usual patience only while repairs show that the path is long, and not dead. */
+void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
+{
+    const uint64_t usual = pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed);
+    const uint64_t limit = timing->had_repair ? MAX_TIMEOUT : pgm_max(usual, timing->timeout);
+    timing->timeout = pgm_min(timing->timeout * 3 / 2, limit);
+    timing->had_repair = false;
+}
+
+void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness)
+{
+    timing->reordering = pgm_clamp(lateness + lateness / 4, timing->reordering, MAX_REORDERING);
+}
+
+void pgm_nak_timing_repaired(pgm_nak_timing *timing)
+{
+    timing->had_repair = true;
+    timing->reordering -= (timing->reordering + 63) / 64;
+}
+
+void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session)
+{
+    const double naks = session->duplicates / 16.0;
+    timing->crowd = session->crowd;
+    /* The number of NAKs is exponential in round trip / back-off. */
+    if (naks >= 4)
+        timing->spread = fmin(timing->spread * fmin(log(naks), 4), MAX_SPREAD);
+    else if (naks > 0 && naks < 2)
+        timing->spread = fmax(timing->spread * 0.8, 1);
+}
+
+uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config)
+{
+    if (config->nak_backoff)
+        return config->nak_backoff;
+    const uint64_t trip = timing->round_trip.smoothed;
+    const uint64_t floor = timing->crowd <= 2 ? trip / 4 : (timing->crowd <= 8 ? trip : 6 * trip);
+    const double limit = (double)pgm_max(timing->caution, floor) * timing->spread;
+    return pgm_min((uint64_t)limit, pgm_max(MAX_BACKOFF, config->first_backoff));
+}
+
+double pgm_late_fraction(pgm_context *context)
+{
+    return log1p(pgm_random_fraction(context) * expm1(BIAS)) / BIAS;
+}
+
+uint64_t pgm_nak_backoff(const pgm_nak_timing *timing, pgm_context *context)
+{
+    const pgm_config *config = context->config;
+    uint64_t limit = pgm_nak_backoff_limit(timing, config);
+    if (config->nak_backoff)
+        return 1 + (uint64_t)(pgm_random_fraction(context) * (double)limit);
+    if (config->budget)
+        limit = pgm_min(limit, config->budget / 4);
+    return limit < SHORTEST_SLEEP ? 0 : (uint64_t)(pgm_late_fraction(context) * (double)limit);
+}
+
+uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t age,
+                          bool is_hurried)
+{
+    if (fixed)
+        return fixed;
+    return pgm_max(timing->timeout,
+                   pgm_min(age / 2, is_hurried ? HURRIED_PATIENCE : USUAL_PATIENCE));
+}

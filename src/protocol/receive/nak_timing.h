@@ -1,0 +1,45 @@
+/* How long a receiver waits before it asks for a repair, and then for the answer.
+ *
+ * The back-off starts long enough for a huge group and shrinks to a multiple of the round trip that
+ * depends on how many receivers the source hears from. It is drawn with an exponential bias towards
+ * its end, so that of thousands who share a loss only a handful are early. A timer that the
+ * program sets is used as it is. */
+#ifndef PGM_PROTOCOL_RECEIVE_NAK_TIMING_H
+#define PGM_PROTOCOL_RECEIVE_NAK_TIMING_H
+
+#include "protocol/context.h"
+#include "protocol/round_trip.h"
+
+typedef struct pgm_nak_timing {
+    pgm_round_trip round_trip;
+    uint64_t caution; /* what is left of `first-backoff` */
+    uint64_t timeout;
+    uint64_t reordering; /* how late original data has come */
+    double spread;       /* grows while the source hears duplicate NAKs */
+    uint32_t crowd;
+    bool had_repair; /* since the last time-out */
+} pgm_nak_timing;
+
+void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config);
+
+/* A first request was answered after `elapsed`; or was not answered in time. */
+void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed);
+void pgm_nak_timing_timed_out(pgm_nak_timing *timing);
+
+/* A gap was filled by its original, this late; or by a repair. */
+void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness);
+void pgm_nak_timing_repaired(pgm_nak_timing *timing);
+
+void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session);
+
+/* From 0 to 1, with that bias. */
+double pgm_late_fraction(pgm_context *context);
+
+uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config);
+uint64_t pgm_nak_backoff(const pgm_nak_timing *timing, pgm_context *context);
+
+/* The wait for an answer about a gap of this age; `fixed` is the program's own, or 0. */
+uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t age,
+                          bool is_hurried);
+
+#endif

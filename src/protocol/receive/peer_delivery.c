@@ -1,0 +1,298 @@
+/* From a peer's window to messages and events, in the order that the program is to see them.
+ *
+ * Every packet from the start of delivery leaves the window's head in exactly one of three ways:
+ * in a message, in a loss report, or marked as delivered ahead of its turn. A report takes in all
+ * the packets of a damaged message, and comes before whatever follows it. */
+#include "protocol/receive/peer.h"
+#include "wire/bundle.h"
+
+#define LOSS_HOLD (100 * PGM_MS)
+
+static uint32_t message_limit(const pgm_peer *peer)
+{
+    const uint32_t limit = peer->context->config->max_message;
+    return limit ? limit : PGM_MAX_VECTOR_MESSAGE;
+}
+
+/* Call before the window moves past what is lost. */
+static void begin_loss(pgm_peer *peer, uint32_t causes)
+{
+    if (peer->loss_causes == 0) {
+        peer->loss_from = peer->assembly.count > 0 ? peer->assembly.first_sqn : peer->window.next;
+        peer->loss_at = peer->context->now;
+    }
+    peer->loss_causes |= causes;
+    pgm_assembly_clear(&peer->assembly, &peer->receiver->pool);
+}
+
+void pgm_peer_pass_losses(pgm_peer *peer)
+{
+    if (pgm_rxw_kind(&peer->window, peer->window.next) != PGM_SLOT_LOST)
+        return;
+    begin_loss(peer, peer->assembly.count > 0 ? PGM_LOSS_INCOMPLETE : 0);
+    peer->loss_causes |= pgm_rxw_skip_lost(&peer->window);
+    pgm_peer_mark_ready(peer);
+}
+
+static bool hand_over_loss(pgm_peer *peer, pgm_item *item)
+{
+    peer->stats->packets_lost += item->event.count;
+    peer->stats->loss_reports++;
+    pgm_record_event(peer->context, &item->event);
+    return item->is_event = true;
+}
+
+static bool report_missed_start(pgm_peer *peer, pgm_item *item)
+{
+    struct pgm_event *loss = &item->event;
+    pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
+    loss->sqn = peer->session.first_sqn;
+    loss->count = peer->missed;
+    loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
+    peer->missed = 0;
+    return hand_over_loss(peer, item);
+}
+
+static bool report_loss(pgm_peer *peer, pgm_item *item)
+{
+    const uint64_t end = peer->window.next;
+    struct pgm_event *loss = &item->event;
+    pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
+    loss->sqn = (uint32_t)peer->loss_from;
+    loss->count = end - peer->loss_from;
+    loss->causes = peer->loss_causes;
+    if (peer->loss_from < peer->kernel_drops_end && end > peer->kernel_drops_from)
+        loss->causes |= PGM_LOSS_KERNEL_DROPS;
+    if (peer->loss_from < peer->overflow_end)
+        loss->causes |= PGM_LOSS_OVERFLOW;
+    peer->loss_causes = 0;
+    return hand_over_loss(peer, item);
+}
+
+/* True if the program wants to hear of it. */
+static bool report(pgm_peer *peer, pgm_item *item, uint32_t type, uint32_t code)
+{
+    pgm_peer_describe(peer, type, &item->event);
+    item->event.code = code;
+    if (type == PGM_EVENT_SOURCE_STARTED)
+        item->event.sqn = (uint32_t)peer->start;
+    pgm_record_event(peer->context, &item->event);
+    return item->is_event = peer->context->config->events;
+}
+
+static bool present(pgm_item *item)
+{
+    const pgm_assembly *message = &item->message;
+    item->is_event = false;
+    item->index = item->bundled = 0;
+    item->length = message->length;
+    item->data = message->count == 1 ? pgm_skb_payload(message->parts[0]) : NULL;
+    if (item->data && pgm_notes(message->parts[0])->flags & PGM_SKB_BUNDLE) {
+        item->bundled = pgm_bundle_read_prefix(item->data);
+        item->length = pgm_bundle_read_prefix(item->data + PGM_BUNDLE_PREFIX);
+        item->data += (size_t)2 * PGM_BUNDLE_PREFIX;
+    }
+    return true;
+}
+
+static bool is_of_message(pgm_skb *skb, uint32_t first_sqn, uint32_t total)
+{
+    const pgm_skb_notes *notes = skb ? pgm_notes(skb) : NULL;
+    return notes && (notes->flags & (PGM_SKB_PIECE | PGM_SKB_DELIVERED)) == PGM_SKB_PIECE &&
+           notes->fragment.first_sqn == first_sqn && notes->fragment.total == total;
+}
+
+/* Joins the piece to the runs on either side. Returns the message's first packet if it is whole. */
+static pgm_skb *join_runs(pgm_peer *peer, pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    const pgm_fragment fragment = notes->fragment;
+    uint64_t first = notes->sqn;
+    uint64_t last = notes->sqn;
+    uint64_t bytes = notes->length;
+    pgm_skb *before = pgm_rxw_packet(&peer->window, first - 1);
+    pgm_skb *after = pgm_rxw_packet(&peer->window, last + 1);
+    if (is_of_message(before, fragment.first_sqn, fragment.total)) {
+        first -= pgm_notes(before)->run_packets;
+        bytes += pgm_notes(before)->run_bytes;
+    }
+    if (is_of_message(after, fragment.first_sqn, fragment.total)) {
+        last += pgm_notes(after)->run_packets;
+        bytes += pgm_notes(after)->run_bytes;
+    }
+    /* A run whose start is read belongs to the message at the head, which needs no help. */
+    pgm_skb *ends[2] = { first >= peer->window.next ? pgm_rxw_packet(&peer->window, first) : NULL,
+                         pgm_rxw_packet(&peer->window, last) };
+    for (int i = 0; i < 2; i++) {
+        if (ends[i]) {
+            pgm_notes(ends[i])->run_packets = (uint32_t)(last - first + 1);
+            pgm_notes(ends[i])->run_bytes = (uint32_t)pgm_min(bytes, UINT32_MAX);
+        }
+    }
+    return (uint32_t)first == fragment.first_sqn && bytes == fragment.total && notes->length > 0
+               ? ends[0]
+               : NULL;
+}
+
+void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    const uint32_t length = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
+    pgm_skb *first = notes->flags & PGM_SKB_PIECE ? join_runs(peer, skb) : skb;
+    if (first && (length <= message_limit(peer) || notes->flags & PGM_SKB_BUNDLE))
+        pgm_skb_queue_push(&peer->early, first);
+}
+
+/* Without the memory for it now, the message waits for its turn. */
+static bool deliver_early(pgm_peer *peer, pgm_item *item)
+{
+    pgm_skb_pool *pool = &peer->receiver->pool;
+    const pgm_skb_notes *notes = pgm_notes(pgm_skb_queue_pop(&peer->early));
+    const uint64_t end = notes->sqn + (notes->flags & PGM_SKB_PIECE ? notes->run_packets : 1);
+    const uint64_t total = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
+    uint64_t length = 0;
+    for (uint64_t sqn = notes->sqn; sqn < end; sqn++) {
+        pgm_skb *skb = pgm_rxw_packet(&peer->window, sqn);
+        if (!skb || (length += pgm_notes(skb)->length) > total ||
+            !pgm_assembly_add(&item->message, pool, skb)) {
+            pgm_assembly_clear(&item->message, pool);
+            return false;
+        }
+    }
+    for (uint64_t sqn = notes->sqn; sqn < end; sqn++)
+        pgm_notes(pgm_rxw_packet(&peer->window, sqn))->flags |= PGM_SKB_DELIVERED;
+    return present(item);
+}
+
+static void lose_head(pgm_peer *peer, uint32_t causes)
+{
+    begin_loss(peer, causes);
+    pgm_rxw_advance(&peer->window);
+}
+
+/* Takes the next piece of the message under assembly. True if that completes it. */
+static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
+{
+    pgm_assembly *assembly = &peer->assembly;
+    if (!pgm_assembly_add(assembly, &peer->receiver->pool, skb)) {
+        lose_head(peer, PGM_LOSS_NO_MEMORY);
+        return false;
+    }
+    pgm_rxw_advance(&peer->window);
+    if (assembly->length < assembly->total)
+        return false;
+    item->message = *assembly;
+    assembly->count = 0;
+    return present(item);
+}
+
+/* Deals with the packet at the head of the window. True if that gave an item. */
+static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    const pgm_assembly *assembly = &peer->assembly;
+    if (assembly->count > 0) {
+        if (is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total) &&
+            notes->length <= assembly->total - assembly->length)
+            return take_piece(peer, item, skb);
+        begin_loss(peer, PGM_LOSS_INCOMPLETE);
+    }
+
+    const bool is_piece = notes->flags & PGM_SKB_PIECE;
+    const bool is_orphan = is_piece && notes->fragment.first_sqn != (uint32_t)notes->sqn;
+    const bool is_too_large =
+        !(notes->flags & PGM_SKB_BUNDLE) &&
+        (is_piece ? notes->fragment.total : notes->length) > message_limit(peer);
+    if (is_orphan && peer->joined_late && notes->sqn == peer->start) {
+        peer->start++;
+        pgm_rxw_advance(&peer->window);
+        return false;
+    }
+    if (!(notes->flags & PGM_SKB_DELIVERED) && (is_orphan || is_too_large)) {
+        lose_head(peer, is_too_large ? PGM_LOSS_TOO_LARGE : PGM_LOSS_INCOMPLETE);
+        return false;
+    }
+    if (peer->loss_causes)
+        return report_loss(peer, item);
+    if (notes->flags & PGM_SKB_DELIVERED) {
+        pgm_rxw_advance(&peer->window);
+        return false;
+    }
+    if (is_piece)
+        return take_piece(peer, item, skb);
+    pgm_assembly_add(&item->message, &peer->receiver->pool, skb);
+    pgm_rxw_advance(&peer->window);
+    return present(item);
+}
+
+/* The trail that caused a loss may yet pass the gap right behind it, and one report should do. */
+static bool loss_may_grow(const pgm_peer *peer)
+{
+    const pgm_rxw *window = &peer->window;
+    return peer->loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
+           pgm_rxw_kind(window, window->next) == PGM_SLOT_MISSING &&
+           peer->context->now < peer->loss_at + LOSS_HOLD && peer->context->config->budget == 0;
+}
+
+static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
+{
+    pgm_rxw *window = &peer->window;
+    for (pgm_slot_kind kind; (kind = pgm_rxw_kind(window, window->next)) != PGM_SLOT_MISSING;) {
+        if (kind == PGM_SLOT_PACKET) {
+            if (take_head(peer, item, pgm_rxw_packet(window, window->next)))
+                return true;
+        } else if (kind == PGM_SLOT_LOST) {
+            pgm_peer_pass_losses(peer);
+        } else if (peer->loss_causes) {
+            break;
+        } else {
+            pgm_rxw_advance(window);
+        }
+    }
+    if (peer->ending != PGM_NOT_ENDING && window->next == window->end && peer->assembly.count > 0)
+        begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
+    return peer->loss_causes && !loss_may_grow(peer) && report_loss(peer, item);
+}
+
+static bool deliver_ending(pgm_peer *peer, pgm_item *item)
+{
+    static const uint32_t types[] = { [PGM_BY_FIN] = PGM_EVENT_SOURCE_ENDED,
+                                      [PGM_BY_RST] = PGM_EVENT_SOURCE_ABORTED,
+                                      [PGM_BY_ABSENCE] = PGM_EVENT_SOURCE_GONE };
+    if (peer->ending == PGM_NOT_ENDING || peer->is_over || peer->window.next < peer->window.end)
+        return false;
+    if (report(peer, item, types[peer->ending], peer->ending == PGM_BY_RST ? peer->abort_code : 0))
+        return true;
+    pgm_peer_retire(peer);
+    return false;
+}
+
+bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
+{
+    if (!peer->is_started || peer->predecessor)
+        return false;
+    if (!peer->told_started) {
+        peer->told_started = true;
+        if (report(peer, item, PGM_EVENT_SOURCE_STARTED, peer->is_from_first))
+            return true;
+    }
+    if (peer->missed > 0)
+        return report_missed_start(peer, item);
+    if (peer->told_silent && !peer->is_silent) {
+        peer->told_silent = false;
+        if (report(peer, item, PGM_EVENT_SOURCE_RESUMED, 0))
+            return true;
+    }
+    while (peer->early.first) {
+        if (deliver_early(peer, item))
+            return true;
+    }
+    if (deliver_in_order(peer, item))
+        return true;
+    if (peer->is_silent && !peer->told_silent) {
+        peer->told_silent = true;
+        if (report(peer, item, PGM_EVENT_SOURCE_SILENT, 0))
+            return true;
+    }
+    return deliver_ending(peer, item);
+}

@@ -1,0 +1,253 @@
+/* What a receiver sends besides NAKs: SPM requests, poll responses, the ACKs of congestion control
+ * and the reports of flow control. A passive receiver sends none of it. */
+#include "protocol/receive/peer.h"
+
+#define FIRST_SPMR_RETRY (20 * PGM_MS)
+#define MAX_POLL_BACKOFF (60 * PGM_SECOND)
+#define PROGRESS_DELAY (10 * PGM_MS)
+#define PROGRESS_KEEPALIVE (500 * PGM_MS)
+#define PROGRESS_REPEAT (50 * PGM_MS)
+
+enum {
+    MAX_SPMR_TRIES = 12,
+    PACKETS_PER_REPORT = 256,
+    PACKETS_PER_ACK = 16, /* half of what its bitmap covers */
+    FULL_LOSS = 1 << 24,
+    LOSS_MEMORY = 128, /* packets */
+    LEAVING_COPIES = 4
+};
+
+static bool is_due(const pgm_peer *peer, uint64_t time)
+{
+    return time && peer->context->now >= time;
+}
+
+static void add_congestion_feedback(const pgm_peer *peer, pgm_packet *packet)
+{
+    /* The time that we held the stamp is added in its own unit. */
+    const uint64_t held = peer->context->now - peer->acks.stamped_at;
+    packet->has |= PGM_HAS_PGMCC_FEEDBACK;
+    packet->pgmcc.timestamp =
+        peer->acks.timestamp + (uint32_t)(peer->has_session ? held : held / PGM_MS);
+    packet->pgmcc.loss_rate = (uint16_t)pgm_min(peer->acks.loss >> 8, UINT16_MAX);
+    packet->pgmcc.address = peer->context->addresses[0];
+}
+
+void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
+{
+    pgm_packet_begin(peer->context, packet, type, &peer->tsi);
+    if (!peer->has_session || type == PGM_POLR)
+        return;
+    packet->has = PGM_HAS_RECEIVER;
+    packet->receiver.id = peer->receiver->id;
+    packet->receiver.round_trip_us =
+        (uint32_t)pgm_min(peer->naks.timing.round_trip.smoothed, UINT32_MAX);
+    if (type == PGM_NAK && peer->acks.is_active)
+        add_congestion_feedback(peer, packet);
+}
+
+void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
+{
+    pgm_addr to = peer->paths[peer->path].upstream;
+    if (!peer->context->config->unicast)
+        to.port = 0; /* a multicast source's packets leave from a port that nobody reads */
+    pgm_post(peer->context, packet, &to, peer->path, flags);
+}
+
+void pgm_peer_want_spm(pgm_peer *peer)
+{
+    pgm_context *context = peer->context;
+    if (peer->spmr_at || context->config->passive)
+        return;
+    peer->spmr_tries = 0;
+    peer->spmr_at = context->now + 1 +
+                    (uint64_t)(pgm_late_fraction(context) * (double)context->config->spmr_backoff);
+}
+
+static void schedule_spmr_retry(pgm_peer *peer)
+{
+    pgm_context *context = peer->context;
+    const uint64_t first = pgm_max(FIRST_SPMR_RETRY, context->config->spmr_backoff);
+    const double wait =
+        (double)(first << peer->spmr_tries / 2) * (1 + pgm_random_fraction(context));
+    peer->spmr_at = ++peer->spmr_tries < MAX_SPMR_TRIES ? context->now + (uint64_t)wait : 0;
+}
+
+void pgm_peer_overhear_spmr(pgm_peer *peer)
+{
+    if (peer->spmr_at && peer->spmr_tries == 0)
+        schedule_spmr_retry(peer);
+}
+
+/* The multicast copy keeps our neighbours from asking too. */
+static void send_spmr(pgm_peer *peer)
+{
+    pgm_packet spmr;
+    pgm_packet_begin(peer->context, &spmr, PGM_SPMR, &peer->tsi);
+    if (!peer->context->config->unicast && peer->spmr_tries == 0)
+        pgm_post(peer->context, &spmr, &peer->group, peer->path, PGM_OUT_ONE_HOP);
+    pgm_peer_post(peer, &spmr, 0);
+    schedule_spmr_retry(peer);
+}
+
+/* RFC 3208, section 14.5. Only general polls concern a receiver that is not a repairer. */
+void pgm_peer_take_poll(pgm_peer *peer, const pgm_packet *poll)
+{
+    pgm_context *context = peer->context;
+    if (poll->poll.subtype != PGM_POLL_GENERAL || context->config->passive)
+        return;
+    if (poll->sqn != peer->poll.sqn) {
+        peer->poll.at = 0;
+        peer->poll.has_round_zero = false;
+    }
+    peer->poll.sqn = poll->sqn;
+    peer->poll.has_round_zero |= poll->poll.round == 0;
+    if (!peer->poll.has_round_zero || (peer->receiver->id ^ poll->poll.random) & poll->poll.mask ||
+        poll->nla.family != context->addresses[0].family || pgm_addr_is_multicast(&poll->nla) ||
+        pgm_addr_is_unspecified(&poll->nla))
+        return;
+    peer->poll.round = poll->poll.round;
+    peer->poll.to = poll->nla;
+    peer->poll.to.scope = peer->paths[peer->path].upstream.scope;
+    peer->poll.at =
+        context->now + (uint64_t)(pgm_random_fraction(context) *
+                                  (double)pgm_min(poll->poll.backoff_us, MAX_POLL_BACKOFF));
+}
+
+static void send_polr(pgm_peer *peer)
+{
+    pgm_packet polr;
+    pgm_peer_begin_request(peer, &polr, PGM_POLR);
+    polr.sqn = peer->poll.sqn;
+    polr.poll.round = peer->poll.round;
+    pgm_post(peer->context, &polr, &peer->poll.to, peer->path, 0);
+    peer->poll.at = 0;
+}
+
+static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags)
+{
+    const bool is_done = peer->is_over && peer->ending == PGM_BY_FIN;
+    const bool is_incomplete = !peer->is_from_first || peer->stats->packets_lost > 0;
+    packet->has |= PGM_HAS_PROGRESS;
+    packet->progress.next_sqn = (uint32_t)peer->window.next;
+    packet->progress.window = (uint32_t)pgm_rxw_capacity(&peer->window);
+    packet->progress.flags = (uint8_t)(flags | (is_done ? PGM_PROGRESS_DONE : 0) |
+                                       (is_incomplete ? PGM_PROGRESS_INCOMPLETE : 0));
+}
+
+static void send_ack(pgm_peer *peer, bool is_leaving)
+{
+    peer->acks.unacked = 0;
+    peer->acks.at = 0;
+    if (!peer->has_spm)
+        return;
+    pgm_packet ack;
+    pgm_peer_begin_request(peer, &ack, PGM_ACK);
+    add_congestion_feedback(peer, &ack);
+    ack.sqn = peer->acks.highest;
+    ack.ack_bitmap = peer->acks.bitmap;
+    if (is_leaving)
+        add_progress(peer, &ack, PGM_PROGRESS_LEAVING);
+    pgm_peer_post(peer, &ack, 0);
+}
+
+static void note_arrival(pgm_peer *peer, uint32_t sqn)
+{
+    const int32_t ahead = (int32_t)(sqn - peer->acks.highest);
+    if (!peer->acks.is_active) {
+        peer->acks.is_active = true;
+        peer->acks.bitmap = UINT32_MAX;
+    } else if (ahead <= 0) {
+        peer->acks.bitmap |= ahead > -32 ? 1U << -ahead : 0;
+        return;
+    } else {
+        peer->acks.bitmap = (ahead < 32 ? peer->acks.bitmap << ahead : 0) | 1;
+        for (int32_t lost = 1; lost < ahead && lost < LOSS_MEMORY; lost++)
+            peer->acks.loss += (FULL_LOSS - peer->acks.loss) / LOSS_MEMORY;
+        peer->acks.loss -= (peer->acks.loss + LOSS_MEMORY - 1) / LOSS_MEMORY;
+    }
+    peer->acks.highest = sqn;
+}
+
+/* One ACK serves all the packets that were read together. */
+void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data)
+{
+    pgm_context *context = peer->context;
+    if (context->config->passive || data->type != PGM_ODATA)
+        return;
+    note_arrival(peer, data->sqn);
+    peer->acks.timestamp = data->pgmcc.timestamp;
+    peer->acks.stamped_at = context->now;
+    peer->acks.is_acker = pgm_addr_same_host(&data->pgmcc.address, &context->addresses[0]);
+    if (peer->acks.is_acker) {
+        peer->acks.at = context->now;
+        if (++peer->acks.unacked >= PACKETS_PER_ACK)
+            send_ack(peer, false);
+    } else if (!pgm_addr_is_unspecified(&data->pgmcc.address)) {
+        peer->acks.at = peer->acks.unacked > 0 ? peer->acks.at : 0;
+    } else if (peer->acks.at == 0) {
+        peer->acks.at = context->now + pgm_nak_backoff(&peer->naks.timing, context);
+    }
+}
+
+bool pgm_peer_reports_progress(const pgm_peer *peer)
+{
+    return peer->context->config->flow && peer->has_session &&
+           peer->session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
+}
+
+static void send_progress(pgm_peer *peer, uint8_t flags)
+{
+    pgm_packet report;
+    pgm_peer_begin_request(peer, &report, PGM_SPMR);
+    add_progress(peer, &report, flags);
+    pgm_peer_post(peer, &report, 0);
+}
+
+static void run_progress(pgm_peer *peer)
+{
+    const uint64_t now = peer->context->now;
+    const uint64_t read = peer->window.next - peer->progress.next;
+    if (read > 0)
+        peer->progress.at = pgm_sooner(peer->progress.sent_at + PROGRESS_DELAY, peer->progress.at);
+    if (!is_due(peer, peer->progress.at) &&
+        read < pgm_clamp(pgm_rxw_capacity(&peer->window) / 4, 1, PACKETS_PER_REPORT))
+        return;
+    send_progress(peer, 0);
+    peer->progress.next = peer->window.next;
+    peer->progress.sent_at = now;
+    /* News is soon repeated, because a source that missed it would be waiting. */
+    const bool is_finished = peer->is_over || peer->ending == PGM_BY_ABSENCE;
+    peer->progress.at = is_finished ? 0 : now + (read > 0 ? PROGRESS_REPEAT : PROGRESS_KEEPALIVE);
+}
+
+void pgm_peer_run_feedback(pgm_peer *peer)
+{
+    if (is_due(peer, peer->spmr_at))
+        send_spmr(peer);
+    if (is_due(peer, peer->poll.at))
+        send_polr(peer);
+    if (is_due(peer, peer->acks.at))
+        send_ack(peer, false);
+    if (pgm_peer_reports_progress(peer))
+        run_progress(peer);
+    else
+        peer->progress.at = 0;
+}
+
+uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer)
+{
+    return pgm_sooner(pgm_sooner(PGM_NEVER, peer->spmr_at),
+                      pgm_sooner(pgm_sooner(pgm_sooner(PGM_NEVER, peer->poll.at), peer->acks.at),
+                                 peer->progress.at));
+}
+
+void pgm_peer_take_leave(pgm_peer *peer)
+{
+    if (peer->ending == PGM_BY_ABSENCE || peer->ending == PGM_BY_RST)
+        return;
+    if (peer->acks.is_acker && peer->has_session && peer->ending == PGM_NOT_ENDING)
+        send_ack(peer, true);
+    for (int copy = 0; copy < LEAVING_COPIES && pgm_peer_reports_progress(peer); copy++)
+        send_progress(peer, PGM_PROGRESS_LEAVING);
+}

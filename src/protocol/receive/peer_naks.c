@@ -1,0 +1,385 @@
+/* The life of a gap (RFC 3208, section 6.3): back off, ask, wait for the NCF, wait for the data,
+ * and again, until it is filled or given up. */
+#include "protocol/receive/peer.h"
+
+#define PASSIVE_WAIT (200 * PGM_MS) /* for a repair that someone else asked for */
+#define PASSIVE_PARITY_WAIT PGM_SECOND
+#define SPM_WAIT (10 * PGM_SECOND)
+#define QUEUE_WAIT (30 * PGM_SECOND) /* in a source's queue that is seen to move */
+#define BACKLOG_MEMORY (500 * PGM_MS)
+#define READER_WAIT (20 * PGM_MS)
+#define MEMORY_WAIT (10 * PGM_MS)
+#define PATH_LAG (50 * PGM_MS)
+#define PATH_MEMORY (2 * PGM_SECOND)
+
+enum { TRIES_BEFORE_OVERFLOW = 12 };
+
+/* A NAK being filled with the requests that are due. */
+typedef struct request_list {
+    pgm_packet nak;
+    unsigned count;
+} request_list;
+
+static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_state state)
+{
+    const pgm_config *config = peer->context->config;
+    return pgm_nak_patience(&peer->naks.timing,
+                            state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait,
+                            peer->context->now - gap->found_at, peer->ending == PGM_BY_FIN);
+}
+
+/* Adaptive waits end on a grid, so that thousands of gaps share their wake-ups and their NAKs. */
+static void await(pgm_peer *peer, pgm_gap *gap, pgm_gap_state state)
+{
+    const pgm_config *config = peer->context->config;
+    const uint64_t patience = patience_for(peer, gap, state);
+    const bool is_fixed = state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait;
+    const uint64_t grid = is_fixed ? 0 : UINT64_MAX >> __builtin_clzll(patience / 8 | 1);
+    pgm_rxw_schedule(&peer->window, gap, state, pgm_later(peer->context->now, patience) | grid);
+}
+
+static void note_answer(pgm_peer *peer, uint64_t sqn)
+{
+    if (sqn != peer->naks.probe_sqn)
+        return;
+    pgm_nak_timing_answered(&peer->naks.timing, peer->context->now - peer->naks.probe_at);
+    peer->naks.probe_sqn = 0;
+}
+
+/* Receivers' queues take turns at the source, so it may serve a backlog in any order. */
+static bool is_backlog_moving(const pgm_peer *peer, const pgm_gap *gap)
+{
+    return peer->naks.backlog_found_at <= gap->found_at &&
+           peer->context->now < peer->naks.backlog_served_at + BACKLOG_MEMORY;
+}
+
+static void note_backlog_served(pgm_peer *peer, const pgm_gap *gap)
+{
+    const uint64_t now = peer->context->now;
+    if (gap->found_at > peer->naks.backlog_found_at &&
+        now < peer->naks.backlog_served_at + BACKLOG_MEMORY / 2)
+        return;
+    peer->naks.backlog_found_at = gap->found_at;
+    peer->naks.backlog_served_at = now;
+}
+
+void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
+{
+    const uint64_t elapsed = peer->context->now - gap->found_at;
+    if (!(flags & (PGM_SKB_REPAIR | PGM_SKB_REBUILT))) {
+        pgm_nak_timing_reordered(&peer->naks.timing, elapsed);
+        return;
+    }
+    const uint64_t bucket = elapsed ? 64 - (uint64_t)__builtin_clzll(elapsed) : 0;
+    peer->stats->repair_times[pgm_min(bucket, PGM_REPAIR_TIME_BUCKETS - 1)]++;
+    peer->stats->repair_time_us += elapsed;
+    if (!(flags & PGM_SKB_REPAIR))
+        return;
+    note_answer(peer, gap->sqn);
+    note_backlog_served(peer, gap);
+    pgm_nak_timing_repaired(&peer->naks.timing);
+    peer->naks.served_ticket = pgm_max(peer->naks.served_ticket, gap->ticket);
+    peer->naks.served_at = peer->context->now;
+    peer->naks.repaired_sqn = gap->sqn;
+    peer->naks.repaired_found_at = gap->found_at;
+}
+
+static void confirm_gap(pgm_peer *peer, pgm_gap *gap)
+{
+    if (gap->state == PGM_GAP_WAIT_DATA)
+        return;
+    if (gap->state == PGM_GAP_BACK_OFF) {
+        peer->stats->naks_suppressed++;
+        gap->ticket = ++peer->naks.tickets;
+    }
+    note_answer(peer, gap->sqn);
+    await(peer, gap, PGM_GAP_WAIT_DATA);
+}
+
+/* An NCF proves nothing about what was sent, for a source confirms whatever anyone asks. */
+static void confirm(pgm_peer *peer, uint32_t requested, bool is_parity)
+{
+    const uint32_t span = is_parity ? peer->window.group_size : 1;
+    const uint64_t first = pgm_sqn_unwrap(requested & ~(span - 1), peer->window.end);
+    bool is_enough = !is_parity;
+    for (uint64_t sqn = first; sqn < first + span; sqn++) {
+        pgm_gap *gap = pgm_rxw_gap(&peer->window, sqn);
+        if (!gap)
+            continue;
+        if (!is_enough) {
+            const unsigned need = pgm_peer_parity_need(peer, gap);
+            if (need == 0 || need > (requested & (span - 1)) + 1)
+                return;
+            is_enough = true;
+        }
+        confirm_gap(peer, gap);
+    }
+}
+
+static void open_gaps(pgm_peer *peer)
+{
+    pgm_context *context = peer->context;
+    const uint64_t earliest = context->now + peer->naks.timing.reordering;
+    uint64_t deadline = 0;
+    for (pgm_gap *gap; (gap = pgm_rxw_open_gap(&peer->window, context->now));) {
+        if (context->config->passive) {
+            pgm_rxw_schedule(&peer->window, gap, PGM_GAP_WAIT_DATA, PGM_NEVER);
+            continue;
+        }
+        if (deadline == 0) {
+            /* A NAK that is already coming, and no later than ours would, takes these along. */
+            const pgm_gap *last = pgm_rxw_last_gap(&peer->window, PGM_GAP_BACK_OFF);
+            deadline = pgm_later(earliest, pgm_nak_backoff(&peer->naks.timing, context));
+            if (last && last->deadline >= earliest && last->deadline < deadline)
+                deadline = last->deadline;
+            if (!peer->has_spm)
+                pgm_peer_want_spm(peer);
+        }
+        pgm_rxw_schedule(&peer->window, gap, PGM_GAP_BACK_OFF, deadline);
+    }
+}
+
+void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf)
+{
+    if (ncf->type == PGM_NCF)
+        peer->stats->ncfs_received++;
+    if (!peer->is_started)
+        return;
+    open_gaps(peer);
+    const bool is_parity = ncf->flags & PGM_OPT_PARITY;
+    if (peer->window.gap_count == 0 || (is_parity && peer->window.group_size == 1))
+        return;
+    confirm(peer, ncf->sqn, is_parity);
+    for (unsigned i = 0; ncf->has & PGM_HAS_NAK_LIST && i < ncf->list_length; i++)
+        confirm(peer, ncf->list[i], is_parity);
+}
+
+/* The age at which a gap is given up whatever its retries, and why. */
+static uint64_t age_limit(const pgm_peer *peer, uint32_t *cause)
+{
+    const pgm_config *config = peer->context->config;
+    uint64_t limit = PGM_NEVER;
+    if (config->passive) {
+        *cause = PGM_LOSS_PASSIVE;
+        limit = config->nak_data_wait ? config->nak_data_wait : PASSIVE_WAIT;
+        if (peer->parity.modes & PGM_PARITY_PRM_PRO)
+            limit = pgm_max(limit, PASSIVE_PARITY_WAIT);
+    } else if (!peer->has_spm) {
+        *cause = PGM_LOSS_NO_SPM;
+        limit = SPM_WAIT;
+    }
+    if (config->budget && (config->budget < limit || config->passive)) {
+        *cause = PGM_LOSS_BUDGET | (config->passive ? PGM_LOSS_PASSIVE : 0U);
+        limit = config->budget;
+    }
+    return limit;
+}
+
+static void expire_old_gaps(pgm_peer *peer)
+{
+    uint32_t cause = 0;
+    const uint64_t limit = age_limit(peer, &cause);
+    for (const pgm_gap *gap; (gap = pgm_rxw_oldest_gap(&peer->window)) &&
+                             peer->context->now >= pgm_later(gap->found_at, limit);)
+        pgm_rxw_give_up_below(&peer->window, gap->known_end, cause);
+}
+
+static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
+{
+    pgm_gap *gap = pgm_rxw_first_gap(&peer->window, state);
+    return gap && gap->deadline <= peer->context->now ? gap : NULL;
+}
+
+/* True if what a full window turned away cannot be asked for until this gap is out of the way. */
+static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const pgm_rxw *window = &peer->window;
+    return gap->sqn == window->next && window->scanned < peer->overflow_end &&
+           !pgm_rxw_has_room(window, window->scanned);
+}
+
+/* *deadline is the end of the back-off that this round's retries share, or 0 until drawn. */
+static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
+{
+    pgm_context *context = peer->context;
+    const bool lacks_ncf = gap->state == PGM_GAP_WAIT_NCF;
+    const uint64_t since =
+        context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
+    const bool may_be_queued =
+        gap->ticket > peer->naks.served_ticket && context->now < gap->found_at + QUEUE_WAIT;
+    const bool is_in_slow_queue = !lacks_ncf && gap->ticket > peer->naks.served_ticket &&
+                                  context->now > gap->found_at + 2 * BACKLOG_MEMORY &&
+                                  is_backlog_moving(peer, gap);
+    if ((may_be_queued && peer->naks.served_at > since) || is_in_slow_queue) {
+        await(peer, gap, gap->state);
+        return;
+    }
+    if (gap->sqn == peer->naks.probe_sqn) {
+        pgm_nak_timing_timed_out(&peer->naks.timing);
+        peer->naks.probe_sqn = 0;
+    }
+    const bool is_free =
+        (may_be_queued || is_backlog_moving(peer, gap)) && peer->naks.repair_heard_at > since;
+    if (!is_free && lacks_ncf && ++gap->ncf_tries > context->config->ncf_retries) {
+        /* Nobody answers, so what waits behind for a placeholder need not wait as long again. */
+        if (peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)
+            pgm_rxw_give_up_below(&peer->window, gap->known_end, PGM_LOSS_RETRIES_SPENT);
+        else
+            pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_RETRIES_SPENT);
+        return;
+    }
+    if (!is_free && !lacks_ncf && ++gap->data_tries > context->config->data_retries) {
+        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_RETRIES_SPENT);
+        return;
+    }
+    if (gap->data_tries >= TRIES_BEFORE_OVERFLOW && holds_up_repairs(peer, gap)) {
+        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_OVERFLOW);
+        return;
+    }
+    if (*deadline == 0)
+        *deadline = pgm_later(context->now, pgm_nak_backoff(&peer->naks.timing, context));
+    pgm_rxw_schedule(&peer->window, gap, PGM_GAP_BACK_OFF, *deadline);
+}
+
+/* A path that brings nothing is down; one that brings no NCF may be down one way. */
+static void choose_path(pgm_peer *peer, bool went_unanswered)
+{
+    const uint8_t other = peer->path ^ 1U;
+    const uint64_t heard_at = peer->paths[other].heard_at;
+    if (peer->paths[other].upstream.family != AF_UNSPEC &&
+        (heard_at > peer->paths[peer->path].heard_at + PATH_LAG ||
+         (went_unanswered && heard_at + PATH_MEMORY > peer->context->now)))
+        peer->path = other;
+}
+
+/* RFC 3208, section 9.3. Only retries that fall due with newer gaps are out of order. */
+static void sort_requests(pgm_packet *nak)
+{
+    for (unsigned i = 0; i < nak->list_length; i++) {
+        const uint32_t request = nak->list[i];
+        unsigned at = i;
+        for (; at > 0 && (int32_t)(request - nak->list[at - 1]) < 0; at--)
+            nak->list[at] = nak->list[at - 1];
+        const bool is_oldest = at == 0 && (int32_t)(request - nak->sqn) < 0;
+        nak->list[at] = is_oldest ? nak->sqn : request;
+        nak->sqn = is_oldest ? request : nak->sqn;
+    }
+}
+
+static void send_list(pgm_peer *peer, request_list *list)
+{
+    if (list->count == 0)
+        return;
+    list->nak.list_length = (uint8_t)(list->count - 1);
+    sort_requests(&list->nak);
+    list->nak.has |= list->count > 1 ? PGM_HAS_NAK_LIST : 0U;
+    pgm_peer_post(peer, &list->nak, PGM_OUT_ROUTER_ALERT);
+    peer->stats->naks_sent++;
+    list->count = 0;
+}
+
+static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, uint8_t flags)
+{
+    if (list->count > 0 && (list->count >= pgm_request_limit(peer->context, &list->nak) ||
+                            list->nak.flags != flags || (flags && !peer->has_session)))
+        send_list(peer, list);
+    if (list->count++ > 0) {
+        list->nak.list[list->count - 2] = (uint32_t)request;
+        return;
+    }
+    pgm_peer_begin_request(peer, &list->nak, PGM_NAK);
+    list->nak.flags = flags;
+    list->nak.sqn = (uint32_t)request;
+    list->nak.nla = peer->paths[peer->path].source;
+    list->nak.group = peer->group;
+}
+
+static void note_request(pgm_peer *peer, pgm_gap *gap)
+{
+    if (gap->requests++ == 0 && gap->ticket == 0 &&
+        !pgm_rxw_gap(&peer->window, peer->naks.probe_sqn)) {
+        peer->naks.probe_sqn = gap->sqn;
+        peer->naks.probe_at = peer->context->now;
+    }
+    gap->ticket = ++peer->naks.tickets;
+    await(peer, gap, PGM_GAP_WAIT_NCF);
+}
+
+static void request(pgm_peer *peer, request_list *list, pgm_gap *gap)
+{
+    const unsigned need = pgm_peer_parity_need(peer, gap);
+    peer->stats->packets_requested += need ? need : 1;
+    if (need == 0) {
+        add_to_list(peer, list, gap->sqn, 0);
+        note_request(peer, gap);
+        return;
+    }
+    const uint32_t size = peer->window.group_size;
+    const uint64_t group = gap->sqn & ~(uint64_t)(size - 1);
+    add_to_list(peer, list, group | (need - 1), PGM_OPT_PARITY);
+    for (uint64_t sqn = group; sqn < group + size; sqn++) {
+        pgm_gap *member = pgm_rxw_gap(&peer->window, sqn);
+        if (member)
+            note_request(peer, member);
+    }
+}
+
+static void send_requests(pgm_peer *peer)
+{
+    pgm_context *context = peer->context;
+    request_list list;
+    list.count = 0;
+    uint64_t backoff = PGM_NEVER;
+    for (pgm_gap *gap;
+         context->outbox.count + 2 <= PGM_OUTBOX_SIZE && (gap = due_gap(peer, PGM_GAP_BACK_OFF));) {
+        const uint64_t wait = pgm_rxw_has_room(&peer->window, gap->sqn)
+                                  ? pgm_peer_parity_wait(peer, gap)
+                                  : READER_WAIT;
+        if (wait == 0) {
+            request(peer, &list, gap);
+            continue;
+        }
+        if (backoff == PGM_NEVER)
+            backoff = pgm_nak_backoff(&peer->naks.timing, context);
+        pgm_rxw_schedule(&peer->window, gap, PGM_GAP_BACK_OFF, context->now + wait + backoff);
+    }
+    send_list(peer, &list);
+}
+
+void pgm_peer_run_naks(pgm_peer *peer)
+{
+    expire_old_gaps(peer);
+    open_gaps(peer);
+    if (peer->window.gap_count == 0) {
+        pgm_peer_drop_parity(peer);
+        return;
+    }
+    const bool went_unanswered = due_gap(peer, PGM_GAP_WAIT_NCF) != NULL;
+    uint64_t deadline = 0;
+    for (pgm_gap *gap;
+         (gap = due_gap(peer, PGM_GAP_WAIT_NCF)) || (gap = due_gap(peer, PGM_GAP_WAIT_DATA));)
+        retry(peer, gap, &deadline);
+    choose_path(peer, went_unanswered);
+    if (peer->has_spm && peer->context->now >= peer->naks.not_before)
+        send_requests(peer);
+    open_gaps(peer); /* giving up may have freed placeholders */
+}
+
+uint64_t pgm_peer_nak_deadline(const pgm_peer *peer)
+{
+    const pgm_rxw *window = &peer->window;
+    const pgm_gap *oldest = pgm_rxw_oldest_gap(window);
+    if (!oldest) {
+        /* The packet at the head always has room, so only an allocation can have failed. */
+        const bool is_stuck = window->scanned == window->next && window->next < window->end;
+        return is_stuck ? peer->context->now + MEMORY_WAIT : PGM_NEVER;
+    }
+    uint32_t cause;
+    uint64_t deadline = pgm_later(oldest->found_at, age_limit(peer, &cause));
+    for (pgm_gap_state state = 0; peer->has_spm && state < PGM_GAP_STATES; state++) {
+        const pgm_gap *gap = pgm_rxw_first_gap(window, state);
+        if (gap)
+            deadline = pgm_min(deadline, pgm_max(gap->deadline, peer->naks.not_before));
+    }
+    return deadline;
+}

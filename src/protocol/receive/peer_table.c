@@ -1,0 +1,164 @@
+/* Where peers live: a hash table by TSI, a heap by deadline, and the choice of whom to forget. */
+#include "protocol/receive/peer.h"
+
+#define TIME_TO_PROVE (2 * PGM_SECOND)
+#define DELAY_MARGIN PGM_SECOND     /* a source seems younger by the time that its SPM takes */
+#define LINGER_QUIET (150 * PGM_MS) /* a source that lingers speaks every 50 ms */
+
+enum { EVICTION_ATTEMPTS = 4 };
+
+bool pgm_peer_table_init(pgm_receiver *receiver)
+{
+    pgm_peer_table *table = &receiver->peers;
+    const uint32_t capacity = receiver->context->config->max_sources;
+    pgm_chain_init(&table->unproven);
+    pgm_chain_init(&table->retired);
+    table->heap = malloc(capacity * sizeof(pgm_peer *));
+    return table->heap && pgm_hash_index_init(&table->index, capacity);
+}
+
+void pgm_peer_table_free(pgm_receiver *receiver)
+{
+    pgm_peer_table *table = &receiver->peers;
+    while (table->count > 0)
+        pgm_peer_remove(table->heap[table->count - 1]);
+    free(table->heap);
+    pgm_hash_index_free(&table->index);
+}
+
+static void place(pgm_peer_table *table, pgm_peer *peer, uint32_t index)
+{
+    table->heap[index] = peer;
+    peer->heap_index = index;
+}
+
+void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline)
+{
+    pgm_peer_table *table = &peer->receiver->peers;
+    uint32_t index = peer->heap_index;
+    peer->deadline = deadline;
+    for (; index > 0 && table->heap[(index - 1) / 2]->deadline > deadline; index = (index - 1) / 2)
+        place(table, table->heap[(index - 1) / 2], index);
+    for (uint32_t child; (child = 2 * index + 1) < table->count; index = child) {
+        if (child + 1 < table->count &&
+            table->heap[child + 1]->deadline < table->heap[child]->deadline)
+            child++;
+        if (table->heap[child]->deadline >= deadline)
+            break;
+        place(table, table->heap[child], index);
+    }
+    place(table, peer, index);
+}
+
+static uint64_t hash_of(const pgm_receiver *receiver, const pgm_tsi_t *tsi)
+{
+    return pgm_keyed_hash(receiver->context->secret, tsi, sizeof *tsi);
+}
+
+pgm_peer *pgm_peer_find(pgm_receiver *receiver, const pgm_tsi_t *tsi)
+{
+    pgm_peer_table *table = &receiver->peers;
+    if (table->last_found && memcmp(&table->last_found->tsi, tsi, sizeof *tsi) == 0)
+        return table->last_found;
+    const uint64_t hash = hash_of(receiver, tsi);
+    for (pgm_hashed *entry = NULL; (entry = pgm_hash_index_find(&table->index, hash, entry));) {
+        pgm_peer *peer = PGM_OWNER(entry, pgm_peer, hashed);
+        if (memcmp(&peer->tsi, tsi, sizeof *tsi) == 0)
+            return table->last_found = peer;
+    }
+    return NULL;
+}
+
+void pgm_peer_detach(pgm_peer *peer)
+{
+    pgm_peer_table *table = &peer->receiver->peers;
+    pgm_hash_index_remove(&table->index, &peer->hashed);
+    if (table->last_found == peer)
+        table->last_found = NULL;
+}
+
+void pgm_peer_remove(pgm_peer *peer)
+{
+    pgm_receiver *receiver = peer->receiver;
+    pgm_peer_table *table = &receiver->peers;
+    pgm_peer_detach(peer);
+    pgm_node_remove(&peer->in_touched);
+    pgm_node_remove(&peer->in_ready);
+    pgm_node_remove(&peer->in_standing);
+    pgm_peer *last = table->heap[--table->count];
+    if (last != peer) {
+        place(table, last, peer->heap_index);
+        pgm_peer_set_deadline(last, last->deadline);
+    }
+    pgm_skb_queue_release(&peer->held.packets, &receiver->pool);
+    pgm_assembly_clear(&peer->assembly, &receiver->pool);
+    pgm_peer_drop_parity(peer);
+    free(peer->parity.buckets);
+    pgm_rxw_clear(&peer->window);
+    pgm_stats_remove_source(peer->context->store, peer->stats);
+    free(peer);
+}
+
+/* Should it return, its old data must not be delivered again. */
+void pgm_peer_forget(pgm_peer *peer)
+{
+    pgm_receiver *receiver = peer->receiver;
+    const uint64_t known_since = pgm_min(peer->heard_at, peer->met_at + DELAY_MARGIN);
+    receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
+    pgm_peer_remove(peer);
+}
+
+/* Makes room by forgetting a source that is over. Failing that, ends one that spoke only briefly
+ * and long ago, whose place is free once the program has heard of it. */
+static bool make_room(pgm_receiver *receiver)
+{
+    pgm_peer_table *table = &receiver->peers;
+    const uint64_t now = receiver->context->now;
+    for (int attempt = 0; attempt < EVICTION_ATTEMPTS; attempt++) {
+        pgm_peer *peer = PGM_OWNER(pgm_chain_first(&table->retired), pgm_peer, in_standing);
+        if (peer && (pgm_node_is_chained(&peer->in_ready) || now < peer->heard_at + LINGER_QUIET)) {
+            pgm_chain_append(&table->retired, &peer->in_standing);
+        } else if (peer) {
+            pgm_peer_forget(peer);
+            return true;
+        }
+        peer = PGM_OWNER(pgm_chain_first(&table->unproven), pgm_peer, in_standing);
+        if (peer && now >= peer->heard_at + TIME_TO_PROVE)
+            pgm_peer_end(peer, PGM_BY_ABSENCE);
+    }
+    return false;
+}
+
+pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_incoming *origin)
+{
+    pgm_context *context = receiver->context;
+    pgm_peer_table *table = &receiver->peers;
+    if (table->count >= context->config->max_sources && !make_room(receiver)) {
+        context->stats->dropped_source_limit++;
+        return NULL;
+    }
+    pgm_peer *peer = calloc(1, sizeof *peer);
+    if (!peer || !(peer->stats = pgm_stats_add_source(context->store))) {
+        free(peer);
+        context->stats->dropped_no_memory++;
+        return NULL;
+    }
+    peer->tsi = peer->stats->tsi = *tsi;
+    peer->receiver = receiver;
+    peer->context = context;
+    peer->met_at = peer->heard_at = context->now;
+    peer->group = pgm_addr_is_multicast(&origin->to) ? origin->to : context->group;
+    peer->group.port = 0;
+    peer->path = origin->path;
+    peer->paths[origin->path].upstream = peer->paths[origin->path].source = origin->from;
+    pgm_addr_format(&origin->from, peer->stats->address, sizeof peer->stats->address);
+    pgm_nak_timing_init(&peer->naks.timing, context->config);
+    pgm_rxw_init(&peer->window, &receiver->pool, 0, 0, 0);
+
+    pgm_hash_index_add(&table->index, &peer->hashed, hash_of(receiver, tsi));
+    pgm_chain_append(&table->unproven, &peer->in_standing);
+    peer->deadline = PGM_NEVER;
+    place(table, peer, table->count++);
+    pgm_peer_touch(peer);
+    return peer;
+}

@@ -1,0 +1,298 @@
+#include "protocol/receive/peer.h"
+#include "wire/bundle.h"
+#include "wire/checksum.h"
+
+#include <pgm/ext.h>
+
+/* What one peer may post in a run, NAKs aside. */
+enum { OUTBOX_MARGIN = 8 };
+
+pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock)
+{
+    pgm_receiver *receiver = calloc(1, sizeof *receiver);
+    if (!receiver)
+        return NULL;
+    receiver->context = context;
+    receiver->sock = sock;
+    receiver->id = (uint32_t)pgm_max((uint32_t)pgm_random(context), 1);
+    receiver->listening_since = context->now;
+    pgm_skb_pool_init(&receiver->pool, context->config->max_memory, context->config->max_sources);
+    pgm_chain_init(&receiver->touched);
+    pgm_chain_init(&receiver->ready);
+    pgm_subscriptions_init(&receiver->subscriptions, context);
+    if (!pgm_peer_table_init(receiver)) {
+        pgm_receiver_free(receiver);
+        return NULL;
+    }
+    return receiver;
+}
+
+void pgm_receiver_free(pgm_receiver *receiver)
+{
+    if (!receiver)
+        return;
+    pgm_receiver_reclaim(receiver);
+    pgm_assembly_clear(&receiver->item.message, &receiver->pool);
+    pgm_peer_table_free(receiver);
+    pgm_trash_empty(&receiver->pool.trash);
+    free(receiver);
+}
+
+static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pgm_incoming *origin,
+                      bool may_be_new)
+{
+    pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
+    if (!peer && may_be_new)
+        peer = pgm_peer_add(receiver, &packet->tsi, origin);
+    if (peer && peer->is_ignored) {
+        receiver->context->stats->dropped_filtered++;
+        return NULL;
+    }
+    if (peer) {
+        peer->paths[origin->path].heard_at = receiver->context->now;
+        pgm_peer_touch(peer);
+    }
+    return peer;
+}
+
+void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, const uint8_t *bytes,
+                            size_t length, const pgm_incoming *origin)
+{
+    struct pgm_socket_stats *stats = receiver->context->stats;
+    pgm_skb *skb = pgm_skb_new(&receiver->pool, length);
+    if (!skb) {
+        stats->dropped_no_memory++;
+        return;
+    }
+    const bool is_parity = packet->flags & PGM_OPT_PARITY;
+    pgm_peer *peer = NULL;
+    if (pgm_checksum_copy(skb->head, bytes, length) != 0xffff)
+        stats->dropped_checksum++;
+    else if (!pgm_describe_data(receiver, skb, packet, 0))
+        stats->dropped_malformed++;
+    else
+        peer = meet(receiver, packet, origin, !is_parity);
+    if (!peer) {
+        pgm_skb_release(&receiver->pool, skb);
+        return;
+    }
+    pgm_notes(skb)->arrival_ns = origin->arrival_ns;
+    pgm_notes(skb)->path = origin->path;
+    if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->is_started)
+        pgm_peer_take_congestion_option(peer, packet);
+    if (is_parity)
+        pgm_peer_take_parity(peer, skb, packet);
+    else if (peer->is_started)
+        pgm_peer_take_data(peer, skb, packet);
+    else
+        pgm_peer_take_first_data(peer, skb, packet);
+}
+
+void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet, const pgm_incoming *origin)
+{
+    if (packet->type == PGM_SPM && packet->lead + 1 - packet->trail > INT32_MAX) {
+        receiver->context->stats->dropped_malformed++;
+        return;
+    }
+    const bool is_from_receiver = packet->type == PGM_NAK || packet->type == PGM_SPMR;
+    pgm_peer *peer = is_from_receiver ? pgm_peer_find(receiver, &packet->tsi)
+                                      : meet(receiver, packet, origin, packet->type == PGM_SPM);
+    if (!peer || peer->is_ignored)
+        return;
+    pgm_peer_touch(peer);
+    if (packet->type == PGM_SPM)
+        pgm_peer_take_spm(peer, packet, origin);
+    else if (packet->type == PGM_NCF || packet->type == PGM_NAK)
+        pgm_peer_take_ncf(peer, packet);
+    else if (packet->type == PGM_SPMR)
+        pgm_peer_overhear_spmr(peer);
+    else if (packet->type == PGM_POLL)
+        pgm_peer_take_poll(peer, packet);
+}
+
+static void publish_gauges(const pgm_peer *peer)
+{
+    const pgm_rxw *window = &peer->window;
+    struct pgm_source_stats *stats = peer->stats;
+    if (!peer->is_started)
+        return;
+    stats->window_packets = window->end - window->next;
+    stats->window_bytes = window->bytes;
+    stats->window_percent = pgm_min(pgm_max(stats->window_packets * 100 / window->max_packets,
+                                            window->bytes * 100 / window->max_bytes),
+                                    100);
+    stats->missing = window->gap_count;
+    stats->round_trip_us = peer->naks.timing.round_trip.smoothed;
+    stats->nak_backoff_us = pgm_nak_backoff_limit(&peer->naks.timing, peer->context->config);
+}
+
+static void run_peer(pgm_peer *peer)
+{
+    pgm_node_remove(&peer->in_touched);
+    if (!peer->is_started && peer->context->now >= peer->held.until)
+        pgm_peer_join_without_spm(peer);
+    if (!pgm_peer_run_life(peer))
+        return;
+    pgm_peer_run_feedback(peer);
+    pgm_peer_run_naks(peer);
+    if (peer->loss_causes || pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
+        pgm_peer_mark_ready(peer);
+    publish_gauges(peer);
+    pgm_node_remove(&peer->in_touched);
+    pgm_peer_set_deadline(
+        peer, pgm_min(pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_feedback_deadline(peer)),
+                      peer->is_started ? pgm_peer_life_deadline(peer) : peer->held.until));
+}
+
+bool pgm_receiver_can_run(const pgm_receiver *receiver)
+{
+    return receiver->context->outbox.count + OUTBOX_MARGIN <= PGM_OUTBOX_SIZE;
+}
+
+void pgm_receiver_run(pgm_receiver *receiver)
+{
+    const pgm_context *context = receiver->context;
+    const pgm_peer_table *table = &receiver->peers;
+    pgm_subscriptions_run(&receiver->subscriptions);
+    while (pgm_receiver_can_run(receiver)) {
+        pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
+        if (!peer && table->count > 0 && table->heap[0]->deadline <= context->now)
+            peer = table->heap[0];
+        if (!peer)
+            break;
+        run_peer(peer);
+    }
+}
+
+uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
+{
+    if (pgm_chain_first(&receiver->touched))
+        return receiver->context->now;
+    return pgm_min(receiver->subscriptions.deadline,
+                   receiver->peers.count > 0 ? receiver->peers.heap[0]->deadline : PGM_NEVER);
+}
+
+pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
+{
+    pgm_item *item = &receiver->item;
+    for (pgm_node *link; !item->peer && (link = pgm_chain_first(&receiver->ready));) {
+        pgm_peer *peer = PGM_OWNER(link, pgm_peer, in_ready);
+        const uint64_t next = peer->window.next;
+        if (pgm_peer_deliver(peer, item)) {
+            item->peer = peer;
+            item->tsi = peer->tsi;
+            if (receiver->ready.prev != link)
+                pgm_chain_append(&receiver->ready, link);
+        } else {
+            pgm_node_remove(link);
+            publish_gauges(peer);
+        }
+        /* Reading makes room for repairs, and is news under flow control. */
+        if (peer->is_over ||
+            (peer->window.next != next &&
+             (peer->window.scanned < peer->window.end || pgm_peer_reports_progress(peer))))
+            pgm_peer_touch(peer);
+    }
+    return item->peer ? item : NULL;
+}
+
+static void lend_message(pgm_receiver *receiver)
+{
+    pgm_item *item = &receiver->item;
+    for (unsigned i = 0; i < item->message.count; i++)
+        pgm_skb_queue_push(&receiver->lent, item->message.parts[i]);
+    item->message.count = 0;
+    item->peer = NULL;
+}
+
+void pgm_receiver_consume(pgm_receiver *receiver)
+{
+    pgm_item *item = &receiver->item;
+    pgm_peer *peer = item->peer;
+    if (item->is_event) {
+        const uint32_t type = item->event.type;
+        item->peer = NULL;
+        /* The source may have come back while its ending waited for the program. */
+        if ((type == PGM_EVENT_SOURCE_ENDED || type == PGM_EVENT_SOURCE_ABORTED ||
+             type == PGM_EVENT_SOURCE_GONE) &&
+            peer->ending != PGM_NOT_ENDING && peer->window.next == peer->window.end)
+            pgm_peer_retire(peer);
+        return;
+    }
+    peer->stats->messages_delivered++;
+    if (++item->index < item->bundled) {
+        item->data += item->length + PGM_BUNDLE_PREFIX;
+        item->length = pgm_bundle_read_prefix(item->data - PGM_BUNDLE_PREFIX);
+        return;
+    }
+    lend_message(receiver);
+}
+
+size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
+{
+    pgm_item *item = &receiver->item;
+    const size_t count = item->bundled ? pgm_min(item->bundled - item->index, capacity) : 1;
+    const pgm_tsi_t tsi = item->tsi;
+    const uint32_t sqn = (uint32_t)item->message.first_sqn;
+    const uint64_t arrival_ns = item->message.arrival_ns;
+    const uint8_t *data = item->data;
+    size_t length = item->length;
+    uint32_t index = item->index;
+    for (size_t i = 0;; index++) {
+        views[i] = (struct pgm_message){ data, length, tsi, sqn, index, arrival_ns, 0 };
+        if (++i == count)
+            break;
+        data += length + PGM_BUNDLE_PREFIX;
+        length = pgm_bundle_read_prefix(data - PGM_BUNDLE_PREFIX);
+    }
+    item->data = data;
+    item->length = length;
+    item->index = index;
+    item->peer->stats->messages_delivered += count - 1;
+    pgm_receiver_consume(receiver);
+    return count;
+}
+
+bool pgm_receiver_flatten(pgm_receiver *receiver)
+{
+    pgm_item *item = &receiver->item;
+    if (item->data)
+        return true;
+    if (!pgm_assembly_flatten(&item->message, &receiver->pool))
+        return false;
+    item->data = pgm_skb_payload(item->message.parts[0]);
+    return true;
+}
+
+pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size)
+{
+    pgm_skb *skb = pgm_skb_new(&receiver->pool, size);
+    if (skb)
+        pgm_skb_queue_push(&receiver->lent, skb);
+    return skb;
+}
+
+bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
+{
+    pgm_peer *peer = pgm_peer_find(receiver, tsi);
+    if (!peer)
+        return false;
+    for (pgm_peer *former; peer; peer = former) {
+        former = peer->predecessor;
+        /* The program may be reading earlier messages of the same bundle. */
+        if (receiver->item.peer == peer)
+            lend_message(receiver);
+        pgm_peer_ignore(peer);
+    }
+    return true;
+}
+
+bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)
+{
+    if (*cursor < receiver->peers.count) {
+        pgm_peer_take_leave(receiver->peers.heap[(*cursor)++]);
+        return true;
+    }
+    pgm_subscriptions_cancel(&receiver->subscriptions);
+    return false;
+}

@@ -1,0 +1,27 @@
+/* A unicast receiver's subscriptions to the sources of its `from` list. See subscribers.h. */
+#ifndef PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
+#define PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
+
+#include "protocol/context.h"
+
+typedef struct pgm_subscriptions {
+    pgm_context *context;
+    uint64_t deadline;
+    struct pgm_subscription {
+        uint64_t cookie;
+        uint64_t request_at;
+        uint64_t answered_at;
+        bool was_refused;
+    } each[PGM_MAX_LISTED];
+} pgm_subscriptions;
+
+void pgm_subscriptions_init(pgm_subscriptions *subscriptions, pgm_context *context);
+
+/* Takes a source's answer. False if it is from nobody on the list. */
+bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *packet,
+                            const pgm_addr *from);
+
+void pgm_subscriptions_run(pgm_subscriptions *subscriptions);
+void pgm_subscriptions_cancel(pgm_subscriptions *subscriptions);
+
+#endif

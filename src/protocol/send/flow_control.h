@@ -1,0 +1,37 @@
+/* The source's half of flow control. Congestion control sees the path but not the reader, so
+ * receivers that want everything report how far they have read, and the source neither outruns
+ * their windows nor drops what they have yet to read. One that holds the source up for `evict`
+ * without reading anything is no longer waited for. */
+#ifndef PGM_PROTOCOL_SEND_FLOW_CONTROL_H
+#define PGM_PROTOCOL_SEND_FLOW_CONTROL_H
+
+#include "protocol/send/roster.h"
+#include "protocol/send/transmit_window.h"
+
+typedef struct pgm_flow_control {
+    pgm_context *context;
+    const pgm_txw *txw;
+    pgm_node readers;
+    /* The least of the readers' marks. They only rise, so a stale value errs on the safe side and
+     * the readers are walked only when it gets in the way. */
+    uint64_t read_end;
+    uint64_t room_end;
+    uint64_t held_since; /* 0 while the source is not waiting */
+    bool has_failed;     /* a reader went without the whole stream */
+
+    /* The stretch of time over which the rate is compared with `min-rate`. */
+    uint64_t trial_began;
+    uint64_t trial_bytes;
+    uint64_t trial_held;
+} pgm_flow_control;
+
+void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw);
+void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet);
+
+/* 0 if another packet may enter the window, else the latest time at which to ask again. */
+uint64_t pgm_flow_wait(pgm_flow_control *flow);
+
+/* The same for the end of the stream: 0 once no reader has anything left to confirm. */
+uint64_t pgm_flow_wait_for_end(pgm_flow_control *flow);
+
+#endif

@@ -1,0 +1,330 @@
+/* Messages into the transmit window: whole, cut into fragments, or bundled. */
+#include "protocol/send/source_parts.h"
+#include "wire/bundle.h"
+#include "wire/checksum.h"
+
+enum { MARK_SIZE = 2 * PGM_OPTION_HEAD, FINGERPRINT_BYTES = 256 };
+
+/* A position in a message that is in pieces. */
+typedef struct reader {
+    const struct pgm_iovec *piece;
+    size_t offset;
+} reader;
+
+/* Takes up to `most` bytes that lie together, and stores how many in *length. */
+static const uint8_t *read_span(reader *from, size_t most, size_t *length)
+{
+    while (from->offset >= from->piece->iov_len)
+        from->offset -= from->piece++->iov_len;
+    const uint8_t *bytes = (const uint8_t *)from->piece->iov_base + from->offset;
+    *length = pgm_min(most, from->piece->iov_len - from->offset);
+    from->offset += *length;
+    return bytes;
+}
+
+/* Returns the checksum of what it copied. */
+static uint16_t read_into(reader *from, uint8_t *to, size_t length)
+{
+    uint32_t sum = 0;
+    for (size_t done = 0, step; done < length; done += step) {
+        const uint8_t *bytes = read_span(from, length - done, &step);
+        sum = pgm_checksum_join(sum, pgm_checksum_copy(to + done, bytes, step), done);
+    }
+    return (uint16_t)sum;
+}
+
+pgm_admission pgm_source_gate(pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    if (pgm_source_unsent(source) >= PGM_MAX_UNSENT)
+        return PGM_WAIT_FOR_OUTPUT;
+    source->resume_at = pgm_max(pgm_bucket_wait(&source->data_rate, context->now),
+                                pgm_bucket_wait(&source->total_rate, context->now));
+    if (source->resume_at)
+        return PGM_WAIT_FOR_RATE;
+    if (context->config->flow)
+        source->resume_at = pgm_flow_wait(&source->flow);
+    if (source->resume_at == 0 && context->config->congestion != PGM_FOLLOW_NOBODY)
+        source->resume_at = pgm_congestion_wait(&source->congestion, source->txw.end);
+    return source->resume_at ? PGM_WAIT_FOR_RECEIVERS : PGM_ADMITTED;
+}
+
+static pgm_tx_packet *prepare(pgm_source *source, size_t options, size_t capacity)
+{
+    return pgm_txw_prepare(&source->txw, source->headroom + options, capacity,
+                           pgm_source_keep_from(source));
+}
+
+/* `options` counts the bytes of those that only some packets carry. */
+static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
+{
+    const pgm_context *context = source->context;
+    const pgm_config *config = context->config;
+    const size_t bytes = source->packet_overhead + options + packet->length;
+    pgm_source_charge_data(source, bytes);
+    if (config->congestion != PGM_FOLLOW_NOBODY)
+        pgm_congestion_charge(&source->congestion, source->txw.end, bytes);
+    packet->stored_at = context->now;
+    pgm_txw_append(&source->txw, packet);
+    if (config->fec_proactive && (source->txw.end & (config->fec_group - 1)) == 0)
+        pgm_parity_protect(source);
+}
+
+void pgm_source_close_bundle(pgm_source *source)
+{
+    pgm_tx_packet *packet = source->bundle.packet;
+    if (!packet)
+        return;
+    source->bundle.packet = NULL;
+    pgm_bundle_write_prefix(pgm_tx_payload(packet), source->bundle.count);
+    packet->is_bundle = true;
+    packet->length = (uint16_t)source->bundle.length;
+    packet->sum = (uint16_t)pgm_checksum(pgm_tx_payload(packet), packet->length);
+    append(source, packet, 0);
+}
+
+/* Only packets of equal size share a system call, which is worth some padding. */
+static void close_full_bundle(pgm_source *source)
+{
+    const size_t slack = source->bundle.size - source->bundle.length;
+    if (slack <= source->bundle.size / 4) {
+        memset(pgm_tx_payload(source->bundle.packet) + source->bundle.length, 0, slack);
+        source->bundle.length += slack;
+    }
+    pgm_source_close_bundle(source);
+}
+
+/* With no room for even half of another such message, a bundle need not wait for one. */
+static bool is_nearly_full(size_t used, size_t size, size_t length)
+{
+    return used + PGM_BUNDLE_PREFIX + length > size + length / 2;
+}
+
+size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count)
+{
+    if (!source->bundle.packet)
+        return 0;
+    uint8_t *payload = pgm_tx_payload(source->bundle.packet);
+    const size_t size = source->bundle.size;
+    size_t used = source->bundle.length;
+    size_t taken = 0;
+    for (; taken < count; taken++) {
+        const size_t length = messages[taken].iov_len;
+        const size_t after = used + PGM_BUNDLE_PREFIX + length;
+        if (!messages[taken].iov_base || length > size || after > size ||
+            is_nearly_full(after, size, length))
+            break;
+        pgm_bundle_write_prefix(payload + used, length);
+        memcpy(payload + used + PGM_BUNDLE_PREFIX, messages[taken].iov_base, length);
+        used = after;
+    }
+    source->bundle.length = used;
+    source->bundle.count += taken;
+    source->context->stats->messages_sent += taken;
+    return taken;
+}
+
+static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length,
+                                   bool is_gated)
+{
+    const size_t needed = PGM_BUNDLE_PREFIX + length;
+    if (source->bundle.packet && source->bundle.length + needed > source->bundle.size)
+        close_full_bundle(source);
+    if (!source->bundle.packet) {
+        const pgm_admission admission = is_gated ? pgm_source_gate(source) : PGM_ADMITTED;
+        if (admission != PGM_ADMITTED)
+            return admission;
+        if (!(source->bundle.packet = prepare(source, 0, source->bundle.size)))
+            return PGM_ADMISSION_NO_MEMORY;
+        source->bundle.length = PGM_BUNDLE_PREFIX;
+        source->bundle.count = 0;
+        source->bundle.opened_at = source->context->now;
+    }
+    uint8_t *at = pgm_tx_payload(source->bundle.packet) + source->bundle.length;
+    pgm_bundle_write_prefix(at, length);
+    for (size_t done = 0; done < length; done += piece++->iov_len) {
+        if (piece->iov_len > 0)
+            memcpy(at + PGM_BUNDLE_PREFIX + done, piece->iov_base, piece->iov_len);
+    }
+    source->bundle.length += needed;
+    source->bundle.count++;
+    source->context->stats->messages_sent++;
+    if (is_nearly_full(source->bundle.length, source->bundle.size, length))
+        close_full_bundle(source);
+    return PGM_ADMITTED;
+}
+
+/* How to cut a message. With batching, all fragments come out the same size on the wire, the last
+ * one padded, so that a run of packets need not end with each message. */
+static size_t plan_fragments(const pgm_source *source, size_t length, uint8_t *pad_length)
+{
+    const size_t full = source->sizes.fragment;
+    const size_t count = (length + full - 1) / full;
+    *pad_length = 0;
+    if (!source->context->config->batch)
+        return full;
+    for (size_t size = (length + count - 1) / count; size <= full; size++) {
+        const size_t slack = size * count - length;
+        if (slack > PGM_MAX_PAD || slack >= size)
+            break;
+        if (slack == 0 || slack >= PGM_OPTION_HEAD) {
+            *pad_length = (uint8_t)slack;
+            return size;
+        }
+    }
+    return full;
+}
+
+/* Tells a repeated call from one with another message of the same length. */
+static uint32_t fingerprint(const struct pgm_iovec *pieces, size_t length)
+{
+    uint8_t start[FINGERPRINT_BYTES];
+    const size_t taken = pgm_min(length, sizeof start);
+    read_into(&(reader){ .piece = pieces }, start, taken);
+    return (uint32_t)pgm_keyed_hash(0, start, taken);
+}
+
+static uint64_t add_to_digest(uint64_t digest, uint32_t sum)
+{
+    return digest * 0x100000001b3 + sum % UINT16_MAX; /* the sum has two zeros */
+}
+
+/* Whether the fragments that are in the window, of `size` bytes each, came from this message. */
+static bool is_same_message(const pgm_source *source, const struct pgm_iovec *pieces, size_t size)
+{
+    reader from = { .piece = pieces };
+    uint64_t digest = 0;
+    for (size_t at = 0; at < source->partial.next.offset; at += size) {
+        uint32_t sum = 0;
+        for (size_t done = 0, step; done < size; done += step) {
+            const uint8_t *bytes = read_span(&from, size - done, &step);
+            sum = pgm_checksum_join(sum, pgm_checksum(bytes, step), done);
+        }
+        digest = add_to_digest(digest, (uint16_t)sum);
+    }
+    return digest == source->partial.digest;
+}
+
+static void restart_message(pgm_source *source)
+{
+    source->partial.next = (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end };
+    source->partial.digest = 0;
+    source->partial.may_have_changed = false;
+}
+
+static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *pieces,
+                                   size_t length)
+{
+    pgm_fragment *next = &source->partial.next;
+    if (next->total != length || source->partial.fingerprint != fingerprint(pieces, length))
+        restart_message(source);
+    uint8_t pad_length;
+    const size_t size = plan_fragments(source, length, &pad_length);
+    const bool enters_whole = length <= PGM_MAX_FRAGMENTS * size;
+    reader from = { .piece = pieces, .offset = next->offset };
+    while (next->offset < length) {
+        const pgm_admission admission =
+            enters_whole && next->offset > 0 ? PGM_ADMITTED : pgm_source_gate(source);
+        const size_t taken = pgm_min(size, length - next->offset);
+        /* Two messages that begin alike must not be joined into one that looks whole. */
+        if (source->partial.may_have_changed && admission == PGM_ADMITTED &&
+            next->offset + taken == length && !is_same_message(source, pieces, size)) {
+            restart_message(source);
+            from = (reader){ .piece = pieces };
+            continue;
+        }
+        const uint8_t pad = next->offset + taken == length ? pad_length : 0;
+        const size_t options = PGM_FRAGMENT_OPTION + (size_t)pad;
+        pgm_tx_packet *packet = admission == PGM_ADMITTED ? prepare(source, options, taken) : NULL;
+        if (!packet) {
+            if (next->total)
+                source->partial.fingerprint = fingerprint(pieces, length);
+            source->partial.may_have_changed |=
+                source->context->config->nonblocking || admission == PGM_ADMITTED;
+            return admission == PGM_ADMITTED ? PGM_ADMISSION_NO_MEMORY : admission;
+        }
+        next->total = (uint32_t)length;
+        packet->fragment = *next;
+        packet->pad_length = pad;
+        packet->length = (uint16_t)taken;
+        packet->sum = read_into(&from, pgm_tx_payload(packet), taken);
+        source->partial.digest = add_to_digest(source->partial.digest, packet->sum);
+        source->marks_data = true;
+        append(source, packet, PGM_OPTION_HEAD + options);
+        next->offset += (uint32_t)taken;
+    }
+    next->total = 0;
+    source->context->stats->messages_sent++;
+    return PGM_ADMITTED;
+}
+
+static void append_whole(pgm_source *source, pgm_tx_packet *packet, size_t length, uint32_t sum)
+{
+    packet->length = (uint16_t)length;
+    packet->sum = (uint16_t)sum;
+    append(source, packet, source->marks_data ? MARK_SIZE : 0);
+    source->context->stats->messages_sent++;
+}
+
+static bool is_for_bundle(const pgm_source *source, size_t length)
+{
+    return source->context->config->bundle &&
+           length + (size_t)2 * PGM_BUNDLE_PREFIX <= source->bundle.size;
+}
+
+pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
+{
+    const bool needs_fragments =
+        length > source->sizes.whole || (source->marks_data && length > source->sizes.fragment &&
+                                         source->context->config->congestion == PGM_FOLLOW_NOBODY &&
+                                         length + MARK_SIZE > source->sizes.whole);
+    if (!needs_fragments)
+        source->partial.next.total = 0;
+    if (!needs_fragments && is_for_bundle(source, length))
+        return add_to_bundle(source, pieces, length, true);
+    pgm_source_close_bundle(source);
+    if (needs_fragments)
+        return add_fragments(source, pieces, length);
+
+    const pgm_admission admission = pgm_source_gate(source);
+    if (admission != PGM_ADMITTED)
+        return admission;
+    pgm_tx_packet *packet = prepare(source, 0, length);
+    if (!packet)
+        return PGM_ADMISSION_NO_MEMORY;
+    append_whole(source, packet, length,
+                 read_into(&(reader){ .piece = pieces }, pgm_tx_payload(packet), length));
+    return PGM_ADMITTED;
+}
+
+pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer)
+{
+    if (source->reserved)
+        pgm_txw_discard(&source->txw, source->reserved);
+    source->reserved = NULL;
+    const pgm_admission admission = pgm_source_gate(source);
+    if (admission != PGM_ADMITTED)
+        return admission;
+    if (!(source->reserved = prepare(source, 0, length)))
+        return PGM_ADMISSION_NO_MEMORY;
+    source->reserved->length = (uint16_t)length;
+    *buffer = pgm_tx_payload(source->reserved);
+    return PGM_ADMITTED;
+}
+
+pgm_admission pgm_source_commit(pgm_source *source, size_t length)
+{
+    pgm_tx_packet *packet = source->reserved;
+    source->reserved = NULL;
+    source->partial.next.total = 0;
+    /* The reservation cannot lie in the bundle itself, which a timer may send at any moment. */
+    if (is_for_bundle(source, length)) {
+        const struct pgm_iovec piece = { pgm_tx_payload(packet), length };
+        const pgm_admission admission = add_to_bundle(source, &piece, length, false);
+        pgm_txw_discard(&source->txw, packet);
+        return admission;
+    }
+    pgm_source_close_bundle(source);
+    append_whole(source, packet, length, pgm_checksum(pgm_tx_payload(packet), length));
+    return PGM_ADMITTED;
+}

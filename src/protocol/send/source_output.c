@@ -1,0 +1,140 @@
+/* Packets out of the transmit window: writes their headers and accounts for what was sent. */
+#include "protocol/send/source_parts.h"
+
+static pgm_outgoing to_group(const uint8_t *bytes, size_t length, uint8_t flags)
+{
+    return (pgm_outgoing){
+        .bytes = bytes, .length = (uint16_t)length, .flags = flags, .path = PGM_ALL_PATHS
+    };
+}
+
+/* Adds an option that the packet can do without, unless the packet would outgrow the MTU. */
+static void add_if_it_fits(const pgm_context *context, pgm_packet *header, uint32_t option)
+{
+    header->has |= option;
+    if (context->ip_overhead + pgm_packet_header_size(header) + header->payload_length >
+        context->config->mtu)
+        header->has &= ~option;
+}
+
+static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx_packet *packet)
+{
+    const pgm_context *context = source->context;
+    pgm_packet *header = &source->header;
+    pgm_packet_begin(context, header, type, &context->tsi);
+    header->is_private = packet->is_bundle;
+    header->sqn = (uint32_t)sqn;
+    header->trail = (uint32_t)source->txw.trail;
+    header->payload_length = packet->length;
+    if (packet->fragment.total) {
+        header->has = PGM_HAS_FRAGMENT | (packet->pad_length ? PGM_HAS_PAD : 0U);
+        header->fragment = packet->fragment;
+        header->pad_length = packet->pad_length;
+    }
+    if (type == PGM_ODATA && context->config->congestion != PGM_FOLLOW_NOBODY) {
+        header->has |= PGM_HAS_PGMCC_DATA;
+        header->pgmcc.timestamp = (uint32_t)context->now;
+        header->pgmcc.address = source->congestion.acker_address;
+    }
+    if (sqn == source->first_sqn)
+        add_if_it_fits(context, header, PGM_HAS_SYN);
+    /* Once OpenPGM has discarded a fragment, it loses all data that carries no option. */
+    if (source->marks_data && header->has == 0 && !packet->is_bundle) {
+        header->pad_length = PGM_OPTION_HEAD;
+        add_if_it_fits(context, header, PGM_HAS_PAD);
+    }
+    const size_t size = header->has ? pgm_packet_header_size(header) : PGM_DATA_HEADER_SIZE;
+    uint8_t *start = pgm_tx_payload(packet) - size;
+    pgm_packet_build(header, packet->sum, start);
+    return to_group(start, size + packet->length, type == PGM_RDATA ? PGM_OUT_ROUTER_ALERT : 0);
+}
+
+static size_t collect_repairs(pgm_source *source)
+{
+    if (source->context->config->txw_age)
+        pgm_source_trim(source);
+    pgm_repair_stage(source);
+    size_t count = 0;
+    for (size_t i = 0; i < source->staged_count; i++) {
+        const pgm_staged_repair repair = source->staged[i];
+        pgm_tx_packet *packet = pgm_txw_get(&source->txw, repair.sqn);
+        if (!packet && !repair.parity)
+            continue;
+        source->staged[count] = repair;
+        source->collected[count++] =
+            repair.parity
+                ? to_group(repair.parity->start, repair.parity->length, PGM_OUT_ROUTER_ALERT)
+                : build(source, PGM_RDATA, repair.sqn, packet);
+    }
+    return source->staged_count = count;
+}
+
+static pgm_parity *parity_due(pgm_node *link, uint64_t sqn)
+{
+    pgm_parity *parity = PGM_OWNER(link, pgm_parity, link);
+    return parity && parity->after <= sqn ? parity : NULL;
+}
+
+size_t pgm_source_collect(pgm_source *source, size_t data_limit)
+{
+    size_t count = collect_repairs(source);
+    uint64_t sqn = source->sent_end;
+    const uint64_t end = sqn + pgm_min(data_limit, pgm_source_unsent(source));
+    pgm_node *link = pgm_chain_first(&source->proactive);
+    while (count < PGM_MAX_COLLECTED) {
+        const pgm_parity *parity = parity_due(link, sqn);
+        if (parity) {
+            source->collected[count++] = to_group(parity->start, parity->length, 0);
+            link = pgm_chain_after(&source->proactive, link);
+        } else if (sqn < end) {
+            source->collected[count++] =
+                build(source, PGM_ODATA, sqn, pgm_txw_get(&source->txw, sqn));
+            sqn++;
+        } else {
+            break;
+        }
+    }
+    return count;
+}
+
+static void note_repairs_sent(pgm_source *source, size_t count)
+{
+    struct pgm_socket_stats *stats = source->context->stats;
+    for (size_t i = 0; i < count; i++) {
+        stats->repair_bytes_sent += source->context->ip_overhead + source->collected[i].length;
+        if (source->staged[i].parity) {
+            stats->parity_sent++;
+            pgm_parity_discard(source, source->staged[i].parity);
+        }
+    }
+    stats->repairs_sent += count;
+    source->staged_count -= count;
+    memmove(source->staged, source->staged + count, source->staged_count * sizeof *source->staged);
+}
+
+void pgm_source_sent(pgm_source *source, size_t count)
+{
+    struct pgm_socket_stats *stats = source->context->stats;
+    const size_t repairs = pgm_min(count, source->staged_count);
+    if (repairs > 0)
+        note_repairs_sent(source, repairs);
+
+    const uint64_t first = source->sent_end;
+    for (size_t i = repairs; i < count; i++) {
+        pgm_parity *parity = parity_due(pgm_chain_first(&source->proactive), source->sent_end);
+        if (parity) {
+            stats->parity_sent++;
+            pgm_parity_discard(source, parity);
+        } else {
+            stats->data_bytes_sent += pgm_txw_get(&source->txw, source->sent_end++)->length;
+        }
+    }
+    if (source->sent_end == first)
+        return;
+    stats->data_packets_sent += source->sent_end - first;
+    source->data_sent_at = source->context->now;
+    pgm_roster_note_data(&source->roster, (size_t)(source->sent_end - first));
+    pgm_spm_restart_heartbeat(source);
+    pgm_congestion_run(&source->congestion, source->sent_end);
+    pgm_source_trim(source);
+}

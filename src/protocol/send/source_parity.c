@@ -1,0 +1,134 @@
+/* Parity packets (RFC 3208, appendix A), proactive and on demand. */
+#include "protocol/parity_meta.h"
+#include "protocol/send/source_parts.h"
+#include "wire/checksum.h"
+
+enum { HEADROOM = 80 };
+
+typedef struct group {
+    uint64_t first;
+    unsigned count;
+    uint16_t longest;
+    bool has_unequal_lengths;
+    bool has_fragments;
+    bool has_bundles;
+    pgm_fec_symbol members[PGM_FEC_MAX_GROUP];
+} group;
+
+static bool gather(const pgm_source *source, uint64_t first, unsigned count, group *group)
+{
+    group->first = first;
+    group->count = count;
+    group->longest = 0;
+    group->has_unequal_lengths = group->has_fragments = group->has_bundles = false;
+    for (unsigned i = 0; i < count; i++) {
+        pgm_tx_packet *packet = pgm_txw_get(&source->txw, first + i);
+        if (!packet)
+            return false;
+        const pgm_fragment *fragment = packet->fragment.total ? &packet->fragment : NULL;
+        group->members[i] =
+            pgm_member_symbol(pgm_tx_payload(packet), packet->length, fragment, packet->is_bundle);
+        group->has_unequal_lengths |= packet->length != group->members[0].length;
+        group->has_fragments |= fragment != NULL;
+        group->has_bundles |= packet->is_bundle;
+        group->longest = (uint16_t)pgm_max(group->longest, packet->length);
+    }
+    return true;
+}
+
+static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, unsigned index)
+{
+    const pgm_context *context = source->context;
+    const unsigned k = context->config->fec_group;
+    const size_t size =
+        pgm_trash_round(sizeof(pgm_parity) + HEADROOM + group->longest + PGM_CODED_LENGTH_SIZE);
+    pgm_parity *parity = pgm_trash_take(&source->txw.trash, size);
+    if (!parity)
+        return NULL;
+    pgm_fec_symbol symbol = { .payload = parity->room + HEADROOM, .length = group->longest };
+    pgm_fec_encode(k, index, group->members, group->count, &symbol);
+
+    pgm_packet packet;
+    pgm_packet_begin(context, &packet, type, &context->tsi);
+    packet.flags = PGM_OPT_PARITY;
+    packet.is_private = group->has_bundles || group->count < k;
+    packet.sqn = (uint32_t)group->first | (index & (k - 1));
+    packet.trail = (uint32_t)source->txw.trail;
+    packet.payload_length = group->longest;
+    if (group->has_unequal_lengths) {
+        packet.flags |= PGM_OPT_VAR_PKTLEN;
+        memcpy(symbol.payload + group->longest, symbol.meta + PGM_META_LENGTH,
+               PGM_CODED_LENGTH_SIZE);
+        packet.payload_length += PGM_CODED_LENGTH_SIZE;
+    }
+    memcpy(packet.coded_fragment, symbol.meta, PGM_META_FRAGMENT_SIZE);
+    packet.coded_bundle = symbol.meta[PGM_META_BUNDLE];
+    packet.parity_group = index >> __builtin_ctz(k);
+    packet.current_group_size = group->count;
+    packet.has = (group->has_fragments ? PGM_HAS_CODED_FRAGMENT : 0U) |
+                 (group->has_bundles ? PGM_HAS_CODED_BUNDLE : 0U) |
+                 (index >= k ? PGM_HAS_PARITY_GRP : 0U) |
+                 (group->count < k ? PGM_HAS_CURR_TGSIZE : 0U);
+
+    const size_t header = pgm_packet_header_size(&packet);
+    *parity = (pgm_parity){ .after = group->first + group->count,
+                            .block_size = size,
+                            .start = symbol.payload - header,
+                            .length = (uint16_t)(header + packet.payload_length) };
+    pgm_packet_build(&packet, pgm_checksum(symbol.payload, packet.payload_length), parity->start);
+    return parity;
+}
+
+void pgm_parity_discard(pgm_source *source, pgm_parity *parity)
+{
+    pgm_node_remove(&parity->link);
+    pgm_trash_put(&source->txw.trash, parity, parity->block_size);
+}
+
+pgm_parity *pgm_parity_for_repair(pgm_source *source, uint64_t first)
+{
+    const pgm_config *config = source->context->config;
+    group group;
+    if (!gather(source, first, config->fec_group, &group))
+        return NULL;
+    pgm_tx_packet *packet = pgm_txw_get(&source->txw, first);
+    const unsigned indexes = PGM_FEC_MAX_BLOCK - config->fec_group;
+    const unsigned index = (config->fec_proactive + packet->parity_next) % indexes;
+    packet->parity_next = (uint8_t)((packet->parity_next + 1U) % indexes);
+    return encode(source, &group, PGM_RDATA, index);
+}
+
+void pgm_parity_protect(pgm_source *source)
+{
+    const pgm_config *config = source->context->config;
+    const uint64_t end = source->txw.end;
+    const uint64_t unprotected = end - source->protected_end;
+    source->protected_end = end;
+    if (config->fec_proactive == 0 || unprotected == 0)
+        return;
+    const uint64_t first = (end - 1) & ~(uint64_t)(config->fec_group - 1);
+    group group;
+    if (!gather(source, first, (unsigned)(end - first), &group))
+        return;
+    /* In a slow stream each packet ends up alone, and must not draw a whole group's parity. */
+    const uint64_t count =
+        pgm_min(pgm_min(config->fec_proactive, unprotected), PGM_FEC_MAX_BLOCK - config->fec_group);
+    for (unsigned index = 0; index < count; index++) {
+        pgm_parity *parity = encode(source, &group, PGM_ODATA, index);
+        if (!parity)
+            return;
+        pgm_chain_append(&source->proactive, &parity->link);
+        pgm_source_charge_data(source, source->context->ip_overhead + parity->length);
+    }
+}
+
+uint64_t pgm_parity_deadline(const pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    if (context->config->fec_proactive == 0 || source->protected_end == source->txw.end ||
+        pgm_source_unsent(source) > 0)
+        return PGM_NEVER;
+    /* Waiting for the rate limit is not being idle. */
+    const uint64_t paid = (uint64_t)source->data_rate.paid_until;
+    return pgm_later(pgm_max(source->data_sent_at, paid), context->config->fec_delay);
+}

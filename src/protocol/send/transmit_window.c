@@ -1,0 +1,89 @@
+#include "protocol/send/transmit_window.h"
+
+enum { FIRST_SLOTS = 64, PREPARED_AT_ONCE = 2, PAYLOAD_ALIGNMENT = 16, CACHE_LINE = 64 };
+
+void pgm_txw_init(pgm_txw *txw, uint64_t first_sqn, uint64_t max_packets, uint64_t max_bytes)
+{
+    *txw = (pgm_txw){
+        .trail = first_sqn, .end = first_sqn, .max_packets = max_packets, .max_bytes = max_bytes
+    };
+}
+
+static void drop_oldest(pgm_txw *txw)
+{
+    pgm_tx_packet *packet = txw->slots[txw->trail++ & txw->mask];
+    txw->bytes -= packet->block_size;
+    pgm_txw_discard(txw, packet);
+}
+
+void pgm_txw_free(pgm_txw *txw)
+{
+    while (txw->trail < txw->end)
+        drop_oldest(txw);
+    pgm_trash_empty(&txw->trash);
+    free(txw->slots);
+    txw->slots = NULL;
+}
+
+static bool grow(pgm_txw *txw)
+{
+    const uint64_t size = txw->slots ? 2 * (txw->mask + 1) : FIRST_SLOTS;
+    pgm_tx_packet **slots = malloc(size * sizeof(pgm_tx_packet *));
+    if (!slots)
+        return false;
+    for (uint64_t sqn = txw->trail; txw->slots && sqn < txw->end; sqn++)
+        slots[sqn & (size - 1)] = txw->slots[sqn & txw->mask];
+    free(txw->slots);
+    txw->slots = slots;
+    txw->mask = size - 1;
+    return true;
+}
+
+/* A large window reuses blocks that left the cache long ago, and we know which comes next. */
+static void prefetch_next_block(const pgm_txw *txw, size_t size)
+{
+    const char *block = (const char *)pgm_txw_get(txw, txw->trail + 1);
+    for (size_t at = 0; block && at < size && at < PGM_TRASH_COARSE_STEP; at += CACHE_LINE)
+        __builtin_prefetch(block + at, 1);
+}
+
+pgm_tx_packet *pgm_txw_prepare(pgm_txw *txw, size_t headroom, size_t capacity, uint64_t keep_from)
+{
+    const size_t payload_at = (sizeof(pgm_tx_packet) + headroom + PAYLOAD_ALIGNMENT - 1) &
+                              ~(size_t)(PAYLOAD_ALIGNMENT - 1);
+    const size_t size = pgm_trash_round(payload_at + capacity);
+    while (pgm_txw_is_full(txw) && txw->trail < keep_from && txw->trail < txw->end) {
+        drop_oldest(txw);
+        prefetch_next_block(txw, size);
+    }
+    if (txw->end - txw->trail + PREPARED_AT_ONCE > txw->mask && !grow(txw))
+        return NULL;
+    pgm_tx_packet *packet = pgm_trash_take(&txw->trash, size);
+    if (packet)
+        *packet =
+            (pgm_tx_packet){ .block_size = (uint32_t)size, .payload_at = (uint16_t)payload_at };
+    return packet;
+}
+
+void pgm_txw_append(pgm_txw *txw, pgm_tx_packet *packet)
+{
+    txw->slots[txw->end++ & txw->mask] = packet;
+    txw->bytes += packet->block_size;
+}
+
+void pgm_txw_discard(pgm_txw *txw, pgm_tx_packet *packet)
+{
+    pgm_trash_put(&txw->trash, packet, packet->block_size);
+}
+
+void pgm_txw_trim(pgm_txw *txw, uint64_t keep_from, uint64_t oldest)
+{
+    while (txw->trail < keep_from && txw->trail < txw->end) {
+        const pgm_tx_packet *packet = txw->slots[txw->trail & txw->mask];
+        const bool is_surplus = txw->end - txw->trail > txw->max_packets ||
+                                txw->bytes - packet->block_size >= txw->max_bytes;
+        if (!is_surplus && packet->stored_at >= oldest)
+            break;
+        drop_oldest(txw);
+    }
+}
