@@ -4,6 +4,7 @@
 #define PGM_CONFIG_CONFIG_H
 
 #include "base/addr.h"
+#include "config/habits.h"
 
 #include <pgm/error.h>
 #include <pgm/options.h>
@@ -48,7 +49,7 @@ typedef struct pgm_addr_list {
 } pgm_addr_list;
 
 typedef struct pgm_config {
-    bool is_endpoint; /* from pgm_open(), not pgm_socket() */
+    pgm_habits habits;
     bool can_send;
     bool can_receive;
     bool nonblocking;
@@ -145,8 +146,8 @@ typedef struct pgm_config {
     pgm_libpgm_values libpgm;
 } pgm_config;
 
-/* Fills in the defaults of a socket from pgm_open(), or of a classic one. */
-void pgm_config_init(pgm_config *config, bool is_endpoint);
+/* Fills in the defaults. `habits` is NULL for none. */
+void pgm_config_init(pgm_config *config, const pgm_habits *habits);
 
 /* Applies "key=value&key=value". On failure nothing changes, and *error names the key, the value
  * and what would be right. */
@@ -159,6 +160,6 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error);
 
 /* Fails, in the domain PGM_ERROR_DOMAIN_IF, if PGM_OPTIONS holds a mistake. For pgm_getaddrinfo():
  * libzmq hands a failure of that call to its user, but aborts when a later one fails. */
-bool pgm_config_check_environment(pgm_error_t **error);
+bool pgm_config_check_environment(const pgm_habits *habits, pgm_error_t **error);
 
 #endif

@@ -213,7 +213,7 @@ bool pgm_endpoint_read(const char *text, int roles, pgm_endpoint *endpoint, pgm_
     }
     if (!pgm_endpoint_split(text, endpoint, error))
         return false;
-    pgm_config_init(config, true);
+    pgm_config_init(config, NULL);
     config->can_send = (roles & PGM_SENDER) != 0;
     config->can_receive = (roles & PGM_RECEIVER) != 0;
     config->unicast_port = config->multicast_port = endpoint->is_raw ? 0 : endpoint->port;

@@ -28,8 +28,7 @@ static char *apply_environment(pgm_config *config)
         pgm_config_apply(config, options, PGM_FROM_ENVIRONMENT, PGM_FROM_ENVIRONMENT);
     if (problem == NULL)
         return NULL;
-    /* A program written for libpgm may throw the error away, as libzmq does. */
-    if (!config->is_endpoint)
+    if (config->habits.prints_environment_mistakes)
         pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "PGM_OPTIONS: %s", problem);
     return g_strconcat("PGM_OPTIONS: ", problem, NULL);
 }
@@ -113,7 +112,8 @@ static const char *missing_libpgm_option(const pgm_config *config)
 
 static char *check_required(pgm_config *config)
 {
-    const char *missing = config->is_endpoint ? NULL : missing_libpgm_option(config);
+    const char *missing =
+        config->habits.needs_timers_and_windows ? missing_libpgm_option(config) : NULL;
     return missing != NULL ? g_strdup_printf("%s must be set before pgm_bind()", missing) : NULL;
 }
 
@@ -264,12 +264,12 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
     return true;
 }
 
-bool pgm_config_check_environment(pgm_error_t **error)
+bool pgm_config_check_environment(const pgm_habits *habits, pgm_error_t **error)
 {
     if (secure_getenv("PGM_OPTIONS") == NULL)
         return true;
     pgm_config config;
-    pgm_config_init(&config, false);
+    pgm_config_init(&config, habits);
     g_autofree char *problem = apply_environment(&config);
     if (problem != NULL)
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_INVAL, "%s", problem);

@@ -249,7 +249,8 @@ static bool is_replaced(const pgm_config *config, const pgm_libpgm_option *optio
     if (option->key == 0)
         return false;
     pgm_origin origin = pgm_config_origin(config, option->key);
-    return origin != PGM_FROM_LIBPGM && (origin != PGM_FROM_DEFAULT || config->is_endpoint);
+    return origin != PGM_FROM_LIBPGM &&
+           (origin != PGM_FROM_DEFAULT || !config->habits.needs_timers_and_windows);
 }
 
 static int64_t get_int(const pgm_config *config, const pgm_libpgm_option *option)
@@ -283,7 +284,8 @@ static int64_t get_int(const pgm_config *config, const pgm_libpgm_option *option
 static bool get_heartbeats(const pgm_config *config, const pgm_libpgm_option *option, char *gaps,
                            socklen_t *length)
 {
-    bool is_set = pgm_config_origin(config, option->key) != PGM_FROM_DEFAULT || config->is_endpoint;
+    bool is_set = pgm_config_origin(config, option->key) != PGM_FROM_DEFAULT ||
+                  !config->habits.needs_timers_and_windows;
     uint32_t count = is_set ? config->heartbeat_count : 0;
     if (*length < count * sizeof(int))
         return pgm_fail("%s needs room for %u of int", option->name, count);

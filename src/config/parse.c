@@ -2,13 +2,15 @@
 #include "config/options.h"
 #include "config/text.h"
 
-void pgm_config_init(pgm_config *config, bool is_endpoint)
+void pgm_config_init(pgm_config *config, const pgm_habits *habits)
 {
     memset(config, 0, sizeof *config);
-    config->is_endpoint = is_endpoint;
+    if (habits != NULL)
+        config->habits = *habits;
+    const bool is_classic = config->habits.starts_from_libpgm_values;
     config->can_send = true;
     config->can_receive = true;
-    config->reports_congestion = is_endpoint;
+    config->reports_congestion = !is_classic;
     config->unicast_port = 3055;
     config->multicast_port = 3056;
     config->txw_packets = PGM_SEND_WINDOW_PACKETS;
@@ -18,8 +20,9 @@ void pgm_config_init(pgm_config *config, bool is_endpoint)
 
     for (size_t i = 0; i < PGM_OPTION_COUNT; i++) {
         const pgm_option *option = &pgm_options[i];
-        bool is_classic = !is_endpoint && option->classic_initial != NULL;
-        const char *initial = is_classic ? option->classic_initial : option->initial;
+        const char *initial = is_classic && option->classic_initial != NULL
+                                  ? option->classic_initial
+                                  : option->initial;
         if (initial != NULL)
             g_free(pgm_option_set_text(config, option, initial, PGM_FROM_DEFAULT));
     }

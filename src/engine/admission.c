@@ -262,7 +262,8 @@ int pgm_send_end(pgm_send_call *call, int status)
         send_or_hold(call);
     if ((!sock->service && send_overdue(call)) || !only_grew_bundle)
         pgm_sock_settle(sock);
-    if (sock->lost_data_to_mtu && sock->config.is_endpoint && status == PGM_IO_STATUS_NORMAL) {
+    if (sock->lost_data_to_mtu && !sock->config.habits.sends_ip_fragments &&
+        status == PGM_IO_STATUS_NORMAL) {
         sock->lost_data_to_mtu = false;
         pgm_fail("the path refuses packets of mtu=%u, and data was lost; set a lower `mtu`",
                  sock->config.mtu);

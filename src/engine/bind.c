@@ -12,7 +12,8 @@ static bool choose_mtu(pgm_sock_t *sock, pgm_error_t **error)
     const pgm_transport *transport = sock->transport;
     if (config->mtu == 0)
         config->mtu = (uint32_t)pgm_min(transport->interface_mtu, DEFAULT_MTU);
-    if (config->is_endpoint && config->can_send && config->mtu > transport->interface_mtu) {
+    if (!config->habits.sends_ip_fragments && config->can_send &&
+        config->mtu > transport->interface_mtu) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
                       "mtu=%u is over the MTU of %s, which is %u; lower the one or raise the other",
                       config->mtu, transport->interface_name, transport->interface_mtu);

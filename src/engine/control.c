@@ -42,13 +42,13 @@ int pgm_sock_descriptor(pgm_sock_t *sock, pgm_descriptor which)
     return sock->transport->ops->descriptor(sock->transport, which);
 }
 
-/* libpgm programs cut the time down to whole milliseconds, and would spin through the rest. The
- * descriptors still wake them on time, and the rate limit makes up for the oversleeping. */
+/* When the time is rounded up, the descriptors still wake the program on time, and the rate limit
+ * makes up for the oversleeping. */
 static uint64_t remaining(pgm_sock_t *sock, uint64_t deadline)
 {
     const uint64_t now = sock->transport->ops->now(sock->transport);
     const uint64_t time = pgm_min(deadline - pgm_min(deadline, now), LONGEST_REMAINDER);
-    return sock->config.is_endpoint ? time : (time + PGM_MS - 1) / PGM_MS * PGM_MS;
+    return sock->config.habits.rounds_waits_to_ms ? (time + PGM_MS - 1) / PGM_MS * PGM_MS : time;
 }
 
 uint64_t pgm_sock_time_remain(pgm_sock_t *sock)

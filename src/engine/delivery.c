@@ -73,8 +73,7 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
             return PGM_IO_STATUS_EOF;
         if (read_network(sock))
             return take_next(sock);
-        /* libpgm has no pgm_interrupt(), so this is how its programs get to see a SIGINT. */
-        if (was_signalled && !config->is_endpoint) {
+        if (was_signalled && config->habits.signal_ends_receive) {
             pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_INTR,
                           "a signal interrupted the wait for a message");
             return PGM_IO_STATUS_ERROR;

@@ -1,4 +1,5 @@
 /* Creating and closing sockets. */
+#include "api/libpgm/habits.h"
 #include "base/log.h"
 #include "engine/sock.h"
 
@@ -44,7 +45,7 @@ bool pgm_socket(pgm_sock_t **sock, sa_family_t family, int type, int protocol, p
     if (protocol != IPPROTO_UDP && protocol != IPPROTO_PGM)
         return pgm_fail("protocol %d is neither IPPROTO_UDP nor IPPROTO_PGM", protocol);
     pgm_config config;
-    pgm_config_init(&config, false);
+    pgm_config_init(&config, &pgm_libpgm_habits);
     if (protocol == IPPROTO_PGM)
         config.unicast_port = config.multicast_port = 0;
     pgm_sock_t *created = pgm_sock_new(family, protocol == IPPROTO_PGM, &config, error);

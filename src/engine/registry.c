@@ -64,7 +64,7 @@ static pgm_sock_t *take_classic_socket(void)
     for (pgm_node *link = pgm_chain_first(&registry); link && !found;) {
         pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
         link = pgm_chain_after(&registry, link);
-        if (!sock->config.is_endpoint) {
+        if (sock->config.habits.closes_at_shutdown) {
             found = sock;
             pgm_node_remove(&sock->in_registry);
         }

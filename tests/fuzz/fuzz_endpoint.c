@@ -66,8 +66,8 @@ static void try_endpoint(const char *text, int roles)
 static void try_options(const char *text, int roles)
 {
     static pgm_config defaults;
-    if (!defaults.is_endpoint)
-        pgm_config_init(&defaults, true);
+    if (defaults.multicast_port == 0)
+        pgm_config_init(&defaults, NULL);
     defaults.can_send = (roles & PGM_SENDER) != 0;
     defaults.can_receive = (roles & PGM_RECEIVER) != 0;
 

@@ -1,4 +1,5 @@
 /* The table of options, and how keys, profiles, libpgm's options and PGM_OPTIONS combine. */
+#include "api/libpgm/habits.h"
 #include "config/libpgm.h"
 
 #include <pgm/ext.h>
@@ -33,7 +34,7 @@ static void assert_contains(const char *text, const char *part)
 
 static bool try_endpoint(int roles, const char *options)
 {
-    pgm_config_init(&config, true);
+    pgm_config_init(&config, NULL);
     config.can_send = (roles & PGM_SENDER) != 0;
     config.can_receive = (roles & PGM_RECEIVER) != 0;
     return pgm_config_parse(&config, options, NULL) && pgm_config_finish(&config, NULL);
@@ -67,7 +68,7 @@ static const int required[][2] = {
 
 static void classic_without(int left_out)
 {
-    pgm_config_init(&config, false);
+    pgm_config_init(&config, &pgm_libpgm_habits);
     for (size_t i = 0; i < G_N_ELEMENTS(required); i++)
         assert_true(required[i][0] == left_out || set(required[i][0], required[i][1], false));
 }
@@ -77,7 +78,7 @@ static void the_tables_are_in_order_and_their_defaults_valid(void **state)
     (void)state;
     for (int i = 0; i < PGM_LIBPGM_OPTION_COUNT; i++)
         assert_int_equal(pgm_libpgm_options[i].number, PGM_SEND_SOCK + i);
-    pgm_config_init(&config, true);
+    pgm_config_init(&config, NULL);
     g_autofree char *help = pgm_options_help();
     for (int i = 0; i < PGM_OPTION_COUNT; i++) {
         const pgm_option *option = &pgm_options[i];
@@ -95,7 +96,7 @@ static void the_tables_are_in_order_and_their_defaults_valid(void **state)
 static void every_number_holds_its_whole_range_and_no_more(void **state)
 {
     (void)state;
-    pgm_config_init(&config, true);
+    pgm_config_init(&config, NULL);
     for (const pgm_option *option = pgm_options; option < pgm_options + PGM_OPTION_COUNT;
          option++) {
         if (!pgm_option_is_number(option) || option->type == PGM_TYPE_FLAG)

@@ -31,7 +31,7 @@ static pgm_addr parsed(const char *text)
 
 static void open_host(host *self)
 {
-    pgm_config_init(&self->config, true);
+    pgm_config_init(&self->config, NULL);
     self->config.can_send = self->config.can_receive = self->config.unicast = true;
     self->config.multicast_port = 0;
     self->transport = pgm_kernel_transport_new(AF_INET, false, NULL);

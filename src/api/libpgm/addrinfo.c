@@ -1,6 +1,7 @@
 /* Network strings: [interface][;[group{,group}][;send group]]. */
 #include "api/libpgm/addrinfo.h"
 
+#include "api/libpgm/habits.h"
 #include "config/config.h"
 #include "os/interfaces.h"
 #include "os/resolve.h"
@@ -211,7 +212,7 @@ bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
     const int family = hints ? hints->ai_family : AF_UNSPEC;
 
     /* Here, because this is the failure that libzmq turns into an error and not an abort. */
-    if (!pgm_config_check_environment(error))
+    if (!pgm_config_check_environment(&pgm_libpgm_habits, error))
         return false;
     if (!text || !result)
         return refuse(error, PGM_ERROR_INVAL, "NULL", "a string and a result are needed");

@@ -118,8 +118,8 @@ bool pgm_links_choose(pgm_kernel *kernel, uint32_t interface, const pgm_addr *ad
         !(pgm_interface_find(config->redundant, kernel->family, &second, error) &&
           add_path(kernel, &second, error)))
         return false;
-    /* libzmq aborts if bind fails, so a libpgm program waits for its link instead. */
-    if (config->is_endpoint && !config->unicast && !((first.flags | second.flags) & IFF_UP)) {
+    if (!config->habits.binds_while_link_is_down && !config->unicast &&
+        !((first.flags | second.flags) & IFF_UP)) {
         errno = ENETDOWN;
         return pgm_kernel_fail(error, "interface %s is down; try: ip link set %s up", first.name,
                                kernel->paths[0].link.name);
@@ -131,7 +131,7 @@ bool pgm_links_choose(pgm_kernel *kernel, uint32_t interface, const pgm_addr *ad
                     kernel->paths[i].link.name);
     kernel->is_local_only = is_named && (first.flags & IFF_LOOPBACK);
     g_strlcpy(self->interface_name, kernel->paths[0].link.name, sizeof self->interface_name);
-    if (!config->is_endpoint && config->can_send && config->mtu > self->interface_mtu)
+    if (config->habits.sends_ip_fragments && config->can_send && config->mtu > self->interface_mtu)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
                 "an MTU of %u is more than the %u of %s, so full packets leave as IP fragments",
                 config->mtu, self->interface_mtu, self->interface_name);

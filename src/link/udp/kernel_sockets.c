@@ -251,8 +251,7 @@ static bool prepare_sender(pgm_kernel *kernel, pgm_path *path, pgm_error_t **err
     const int loop = config->ttl == 0 && kernel->family == AF_INET6 ? 1 : config->loop;
     if (loop >= 0)
         set_ip_option(kernel, fd, IP_MULTICAST_LOOP, IPV6_MULTICAST_LOOP, loop != 0);
-    /* Programs written for libpgm fix their MTU at 1500 and count on IP fragments. */
-    if (config->is_endpoint)
+    if (!config->habits.sends_ip_fragments)
         set_ip_option(kernel, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_DO);
 
     /* A kernel without segmentation would ignore the request and send one huge datagram. */

@@ -210,9 +210,8 @@ uint64_t pgm_source_quiet_at(const pgm_source *source)
     if (source->fin_sent_at == 0 || source->staged_count > 0 ||
         pgm_roster_has_requests(&source->roster))
         return PGM_NEVER;
-    /* libpgm programs open and close freely, and their peers take no notice of FIN. */
     const uint64_t announced =
-        source->fin_sent_at + (source->context->config->is_endpoint ? FIN_TIME : 0);
+        source->fin_sent_at + (source->context->config->habits.ends_after_one_fin ? 0 : FIN_TIME);
     if (source->data_sent_at == 0 || source->is_aborted)
         return announced;
     const bool had_loss =

@@ -22,7 +22,7 @@ static uint32_t buffer_size(const sim_socket *socket, uint32_t asked)
 {
     if (asked > 0)
         return asked;
-    return socket->config->is_endpoint ? ENDPOINT_BUFFER : STOCK_BUFFER;
+    return socket->config->habits.starts_from_libpgm_values ? STOCK_BUFFER : ENDPOINT_BUFFER;
 }
 
 static void size_receive_buffer(sim_socket *socket)

@@ -1,0 +1,25 @@
+/* The habits of a socket from pgm_socket(). */
+#ifndef PGM_API_LIBPGM_HABITS_H
+#define PGM_API_LIBPGM_HABITS_H
+
+#include "config/habits.h"
+
+static const pgm_habits pgm_libpgm_habits = {
+    .starts_from_libpgm_values = true,
+    .needs_timers_and_windows = true,
+    /* libzmq drops the error object. */
+    .prints_environment_mistakes = true,
+    /* These programs fix their MTU at 1500, whatever the path. */
+    .sends_ip_fragments = true,
+    /* libzmq aborts if a bind fails. */
+    .binds_while_link_is_down = true,
+    /* They open and close freely, and their peers take no notice of FIN. */
+    .ends_after_one_fin = true,
+    /* libpgm has no pgm_interrupt(), so this is how they get to see a SIGINT. */
+    .signal_ends_receive = true,
+    /* They cut a time down to whole milliseconds, and would spin through the rest. */
+    .rounds_waits_to_ms = true,
+    .closes_at_shutdown = true,
+};
+
+#endif
