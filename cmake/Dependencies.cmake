@@ -11,6 +11,7 @@ endfunction()
 
 pgmcast_require(PGMCAST_GLIB glib-2.0 libglib2.0-dev)
 pgmcast_require(PGMCAST_ISAL libisal libisal-dev)
+pgmcast_require(PGMCAST_MNL libmnl libmnl-dev)
 if(PGMCAST_TOOLS OR PGMCAST_TESTS)
   pgmcast_require(GLIB glib-2.0 libglib2.0-dev)
   pgmcast_require(ISAL libisal libisal-dev)

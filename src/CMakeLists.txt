@@ -1,5 +1,6 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-set(dependencies PkgConfig::PGMCAST_GLIB PkgConfig::PGMCAST_ISAL Threads::Threads m)
+set(dependencies PkgConfig::PGMCAST_GLIB PkgConfig::PGMCAST_ISAL PkgConfig::PGMCAST_MNL
+                 Threads::Threads m)
 
 add_library(pgmcast_objects OBJECT ${sources})
 set_target_properties(pgmcast_objects PROPERTIES POSITION_INDEPENDENT_CODE ON

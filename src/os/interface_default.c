@@ -1,8 +1,8 @@
 /* The interface to use when the program names none. */
 #include "base/log.h"
 #include "os/interfaces.h"
+#include "os/netlink.h"
 #include "os/resolve.h"
-#include "os/route_lookup.h"
 
 #include <glib.h>
 #include <netinet/in.h>

@@ -41,12 +41,13 @@ def test_the_api_and_nothing_else_is_exported(library):
 
 
 @BOTH
-def test_the_library_needs_only_glib_and_isal(library):
+def test_the_library_needs_only_glib_isal_and_mnl(library):
     needed = set(re.findall(r"NEEDED +([\w-]+?)(?:-[\d.]+)?\.so", output("objdump", "-p", library)))
     assert {name for name in needed if not name.startswith("ld-")} - {"libm"} == {
         "libc",
         "libglib",
         "libisal",
+        "libmnl",
     }
 
 

@@ -1,5 +1,5 @@
 /* The interface, the routes to the group and back to peers, and the reverse-path filter. */
-#include "os/route_lookup.h"
+#include "os/netlink.h"
 #include "patient.h"
 #include "tool.h"
 

@@ -5,77 +5,25 @@
  * packets pile up the neighbour table is read, and those hosts get none until they answer. */
 #include "link/udp/kernel.h"
 
+#include "os/netlink.h"
+
 #include <linux/rtnetlink.h>
 #include <linux/sockios.h>
-#include <stdalign.h>
 #include <sys/ioctl.h>
 
 enum {
     PILE_BYTES = 32 << 10,
     REVIEW_INTERVAL_US = 10000,
     ANSWER_TIME_US = 20000, /* for which a host that may be alive holds up the others */
-    REPLY_SIZE = 8192
 };
 
-/* False if the entry has no address. */
-static bool read_address(const struct nlmsghdr *entry, pgm_addr *address)
+static void note_silent_host(const pgm_addr *host, bool is_sought, void *data)
 {
-    const size_t size = address->family == AF_INET ? 4 : 16;
-    size_t at = NLMSG_SPACE(sizeof(struct ndmsg));
-    while (at + RTA_LENGTH(size) <= entry->nlmsg_len) {
-        const struct rtattr *attribute = (const void *)((const uint8_t *)entry + at);
-        if (attribute->rta_type == NDA_DST) {
-            memcpy(address->bytes, attribute + 1, size);
-            return true;
-        }
-        if (attribute->rta_len < sizeof *attribute)
-            break;
-        at += RTA_ALIGN(attribute->rta_len);
-    }
-    return false;
-}
-
-static void note_entry(pgm_kernel *kernel, const struct nlmsghdr *entry)
-{
-    const uint16_t state = ((const struct ndmsg *)NLMSG_DATA(entry))->ndm_state;
-    pgm_addr address = { .family = (uint16_t)kernel->family };
-    if (!(state & (NUD_INCOMPLETE | NUD_FAILED)) || !read_address(entry, &address))
-        return;
+    pgm_kernel *kernel = data;
     for (size_t i = 0; i < kernel->destination_count; i++) {
-        if (pgm_addr_same_host(&kernel->destinations[i].peer, &address))
-            kernel->destinations[i].table_states |= state;
+        if (pgm_addr_same_host(&kernel->destinations[i].peer, host))
+            kernel->destinations[i].table_states |= is_sought ? NUD_INCOMPLETE : NUD_FAILED;
     }
-}
-
-/* Returns whether more of the table follows. */
-static bool read_entries(pgm_kernel *kernel, int fd)
-{
-    alignas(struct nlmsghdr) uint8_t reply[REPLY_SIZE];
-    const ssize_t length = recv(fd, reply, sizeof reply, MSG_DONTWAIT);
-    for (size_t at = 0; length > 0 && at + sizeof(struct nlmsghdr) <= (size_t)length;) {
-        const struct nlmsghdr *entry = (const void *)(reply + at);
-        if (entry->nlmsg_type != RTM_NEWNEIGH || entry->nlmsg_len > (size_t)length - at ||
-            entry->nlmsg_len < NLMSG_LENGTH(sizeof(struct ndmsg)))
-            return false;
-        note_entry(kernel, entry);
-        at += NLMSG_ALIGN(entry->nlmsg_len);
-    }
-    return length > 0;
-}
-
-static void read_table(pgm_kernel *kernel)
-{
-    const struct {
-        struct nlmsghdr header;
-        struct ndmsg subject;
-    } request = { .header = { sizeof request, RTM_GETNEIGH, NLM_F_REQUEST | NLM_F_DUMP, 0, 0 },
-                  .subject = { .ndm_family = (uint8_t)kernel->family } };
-    int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
-    if (fd >= 0 && send(fd, &request, sizeof request, 0) > 0) {
-        while (read_entries(kernel, fd))
-            continue;
-    }
-    pgm_close_descriptor(&fd);
 }
 
 /* A failed entry that a probe did not revive is left over from a route that is no longer used. */
@@ -99,7 +47,7 @@ void pgm_neighbours_review(pgm_kernel *kernel)
     const uint64_t now = pgm_kernel_now(&kernel->public);
     if (now < neighbours->review_at || !(neighbours->has_silent || is_piling_up(kernel)))
         return;
-    read_table(kernel);
+    pgm_list_silent_neighbours(kernel->family, note_silent_host, kernel);
     neighbours->has_silent = false;
     for (size_t i = 0; i < kernel->destination_count; i++) {
         pgm_route *route = &kernel->destinations[i];
