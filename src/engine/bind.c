@@ -105,6 +105,9 @@ static bool bind_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name,
         address = (pgm_addr){ 0 };
     if (!transport->ops->bind(transport, config, context->stats, interface, &address, error))
         return false;
+    context->link = (pgm_link_traits){ .receivers_hear_each_other = !config->unicast,
+                                       .spms_name_the_way_back = !config->unicast,
+                                       .sources_read_their_sending_port = config->unicast };
     context->path_count = transport->path_count;
     memcpy(context->addresses, transport->addresses, sizeof context->addresses);
     context->ip_overhead =

@@ -28,6 +28,16 @@ typedef struct pgm_news {
     size_t end;
 } pgm_news;
 
+/* All that the protocol knows of the kind of link that carries it. */
+typedef struct pgm_link_traits {
+    /* A receiver can send to the group, so its SPM request keeps its neighbours from asking too. */
+    bool receivers_hear_each_other;
+    /* Requests go to the address that SPMs name, which may be a router's, not to their sender. */
+    bool spms_name_the_way_back;
+    /* A source reads the port that its packets leave from. If not, the link chooses the port. */
+    bool sources_read_their_sending_port;
+} pgm_link_traits;
+
 typedef struct pgm_context {
     const pgm_config *config;
     pgm_stats_store *store;
@@ -39,6 +49,7 @@ typedef struct pgm_context {
     pgm_tsi_t tsi;
     uint16_t port;        /* as in pgm_packet */
     uint32_t ip_overhead; /* IP and UDP headers */
+    pgm_link_traits link;
     pgm_addr group;
     unsigned path_count;
     pgm_addr addresses[PGM_MAX_PATHS];

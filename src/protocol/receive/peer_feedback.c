@@ -49,8 +49,8 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
 void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
 {
     pgm_addr to = peer->paths[peer->path].upstream;
-    if (!peer->context->config->unicast)
-        to.port = 0; /* a multicast source's packets leave from a port that nobody reads */
+    if (!peer->context->link.sources_read_their_sending_port)
+        to.port = 0;
     pgm_post(peer->context, packet, &to, peer->path, flags);
 }
 
@@ -84,7 +84,7 @@ static void send_spmr(pgm_peer *peer)
 {
     pgm_packet spmr;
     pgm_packet_begin(peer->context, &spmr, PGM_SPMR, &peer->tsi);
-    if (!peer->context->config->unicast && peer->spmr_tries == 0)
+    if (peer->context->link.receivers_hear_each_other && peer->spmr_tries == 0)
         pgm_post(peer->context, &spmr, &peer->group, peer->path, PGM_OUT_ONE_HOP);
     pgm_peer_post(peer, &spmr, 0);
     schedule_spmr_retry(peer);

@@ -59,7 +59,7 @@ static void learn_path(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
 {
     pgm_peer_path *path = &peer->paths[origin->path];
     path->source = path->upstream = origin->from;
-    if (!peer->context->config->unicast && spm->nla.family == origin->from.family &&
+    if (peer->context->link.spms_name_the_way_back && spm->nla.family == origin->from.family &&
         !pgm_addr_is_unspecified(&spm->nla) && !pgm_addr_is_multicast(&spm->nla))
         memcpy(path->upstream.bytes, spm->nla.bytes, sizeof spm->nla.bytes);
 }
