@@ -47,8 +47,8 @@ static bool linger(pgm_sock_t *sock)
             return true;
         if (atomic_load(&sock->is_interrupted) || (!awaits_readers && context->now >= limit) ||
             sock->is_closing != was_closing) {
-            const bool had_nak =
-                source->nak_heard_at && context->now < source->nak_heard_at + RECENT_NAK;
+            const bool had_nak = pgm_source_needed_at(source) &&
+                                 context->now < pgm_source_needed_at(source) + RECENT_NAK;
             return !awaits_readers && quiet_at != PGM_NEVER && !had_nak;
         }
         const uint64_t poll_at = context->now + REPORT_POLL;

@@ -78,8 +78,9 @@ static void send_data(pgm_sock_t *sock, size_t data_limit)
         const size_t count = pgm_source_collect(source, (size_t)(end - source->sent_end));
         if (count == 0)
             break;
-        const bool has_more_repairs = source->staged_count == PGM_MAX_STAGED_REPAIRS;
-        pgm_source_sent(source, send_packets(sock, source->collected, count, source->staged_count));
+        const bool has_more_repairs = pgm_source_staged_repairs(source) == PGM_MAX_STAGED_REPAIRS;
+        pgm_source_sent(source, send_packets(sock, source->collected, count,
+                                             pgm_source_staged_repairs(source)));
         if (count < PGM_MAX_COLLECTED && !has_more_repairs)
             break;
     }
@@ -94,10 +95,10 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
     if (sock->blockage != PGM_SENT)
         data_limit = SIZE_MAX;
     sock->blockage = PGM_SENT;
-    pgm_subscribers *subscribers = sock->source ? &sock->source->subscribers : NULL;
-    if (subscribers && subscribers->has_changed)
-        subscribers->has_changed = !sock->transport->ops->set_destinations(
-            sock->transport, subscribers->destinations, subscribers->count);
+    pgm_audience *audience = sock->source ? &sock->source->audience : NULL;
+    if (audience && audience->has_changed)
+        audience->has_changed = !sock->transport->ops->set_destinations(
+            sock->transport, audience->destinations, audience->count);
     if (sock->context.outbox.count > 0)
         send_control(sock);
     if (sock->source)

@@ -1,7 +1,7 @@
 #include "protocol/receive/subscriptions.h"
 
 #include "base/log.h"
-#include "protocol/send/subscribers.h"
+#include "protocol/handshake.h"
 
 #include <pgm/event.h>
 

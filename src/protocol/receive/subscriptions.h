@@ -1,4 +1,4 @@
-/* A unicast receiver's subscriptions to the sources of its `from` list. See subscribers.h. */
+/* A unicast receiver's subscriptions to the sources of its `from` list. See handshake.h. */
 #ifndef PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
 #define PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
 

@@ -69,7 +69,7 @@ pgm_source *pgm_source_new(pgm_context *context)
     pgm_congestion_init(&source->congestion, context, source->first_sqn);
     pgm_flow_init(&source->flow, context, &source->txw);
     if (!pgm_roster_init(&source->roster, context) ||
-        !pgm_subscribers_init(&source->subscribers, context)) {
+        !pgm_audience_init(&source->audience, context)) {
         pgm_source_free(source);
         return NULL;
     }
@@ -95,7 +95,7 @@ void pgm_source_free(pgm_source *source)
     drop_waiting_output(source);
     free(source->bundle.packet);
     free(source->reserved);
-    pgm_subscribers_free(&source->subscribers);
+    pgm_audience_free(&source->audience);
     pgm_roster_free(&source->roster);
     pgm_txw_free(&source->txw);
     free(source);
@@ -129,7 +129,7 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
 {
     struct pgm_socket_stats *stats = source->context->stats;
     if (packet->has & PGM_HAS_SUBSCRIBE) {
-        if (pgm_subscribers_take(&source->subscribers, packet, from))
+        if (pgm_audience_take(&source->audience, packet, from))
             pgm_spm_request(source);
         return;
     }
@@ -161,7 +161,7 @@ static bool owes_first_fin(const pgm_source *source)
 void pgm_source_run(pgm_source *source)
 {
     pgm_repair_confirm(source);
-    pgm_subscribers_run(&source->subscribers);
+    pgm_audience_run(&source->audience);
     pgm_congestion_run(&source->congestion, source->sent_end);
     if (source->context->now >= pgm_parity_deadline(source))
         pgm_parity_protect(source);
@@ -182,7 +182,7 @@ uint64_t pgm_source_deadline(const pgm_source *source)
         return source->context->now;
     const uint64_t spm =
         pgm_min(source->spm.ambient_at, pgm_min(source->spm.heartbeat_at, source->spm.reply_at));
-    const uint64_t others = pgm_min(source->subscribers.deadline, source->congestion.timeout_at);
+    const uint64_t others = pgm_min(source->audience.deadline, source->congestion.timeout_at);
     return pgm_min(pgm_min(spm, others),
                    pgm_min(pgm_max(pgm_repair_wait(source), 1), pgm_parity_deadline(source)));
 }

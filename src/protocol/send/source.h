@@ -12,8 +12,8 @@
 #define PGM_PROTOCOL_SEND_SOURCE_H
 
 #include "protocol/congestion/pgmcc.h"
+#include "protocol/send/audience.h"
 #include "protocol/send/flow_control.h"
-#include "protocol/send/subscribers.h"
 
 #include <pgm/msgv.h>
 
@@ -116,7 +116,7 @@ typedef struct pgm_source {
 
     pgm_congestion_control congestion;
     pgm_flow_control flow;
-    pgm_subscribers subscribers;
+    pgm_audience audience;
 } pgm_source;
 
 /* False if `mtu` leaves no room for data. */
@@ -147,6 +147,18 @@ void pgm_source_close_bundle(pgm_source *source);
 static inline size_t pgm_source_unsent(const pgm_source *source)
 {
     return (size_t)(source->txw.end - source->sent_end);
+}
+
+/* How many of the packets last collected are repairs, which come first. */
+static inline size_t pgm_source_staged_repairs(const pgm_source *source)
+{
+    return source->staged_count;
+}
+
+/* When a repair was last asked for or made; 0 if never. */
+static inline uint64_t pgm_source_needed_at(const pgm_source *source)
+{
+    return source->nak_heard_at;
 }
 
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from);

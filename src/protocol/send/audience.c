@@ -1,0 +1,104 @@
+#include "protocol/send/audience.h"
+
+#include "base/hash_index.h"
+#include "protocol/handshake.h"
+
+#include <stdlib.h>
+
+#define COOKIE_PERIOD (60 * PGM_SECOND)
+
+bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
+{
+    const pgm_config *config = context->config;
+    *audience = (pgm_audience){ .context = context, .deadline = PGM_NEVER };
+    if (config->max_subscribers == 0)
+        return true;
+    const size_t capacity = (size_t)config->to.count + config->max_subscribers;
+    audience->destinations = calloc(capacity, sizeof *audience->destinations);
+    audience->renewed_at = calloc(capacity, sizeof *audience->renewed_at);
+    if (!audience->destinations || !audience->renewed_at)
+        return false;
+    audience->count = config->to.count;
+    memcpy(audience->destinations, config->to.items, config->to.count * sizeof(pgm_addr));
+    return true;
+}
+
+void pgm_audience_free(pgm_audience *audience)
+{
+    free(audience->destinations);
+    free(audience->renewed_at);
+}
+
+static uint64_t cookie_for(const pgm_context *context, const pgm_addr *address, uint64_t period)
+{
+    uint64_t input[4] = { period, address->port };
+    memcpy(&input[2], address->bytes, sizeof address->bytes);
+    return pgm_keyed_hash(context->secret, input, sizeof input);
+}
+
+static void set_count(pgm_audience *audience, size_t count)
+{
+    audience->count = count;
+    audience->context->stats->subscribers = count - audience->context->config->to.count;
+    audience->has_changed = true;
+}
+
+static void remove_at(pgm_audience *audience, size_t at)
+{
+    set_count(audience, audience->count - 1);
+    audience->destinations[at] = audience->destinations[audience->count];
+    audience->renewed_at[at] = audience->renewed_at[audience->count];
+}
+
+bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from)
+{
+    pgm_context *context = audience->context;
+    const pgm_config *config = context->config;
+    const uint64_t period = context->now / COOKIE_PERIOD;
+    const uint64_t cookie = cookie_for(context, from, period);
+    const bool is_request = packet->subscribe.step == PGM_SUBSCRIBE_REQUEST;
+    if (packet->subscribe.cookie != cookie &&
+        packet->subscribe.cookie != cookie_for(context, from, period - 1)) {
+        if (is_request)
+            pgm_post_subscription(context, PGM_SUBSCRIBE_CHALLENGE, cookie, from);
+        return false;
+    }
+
+    size_t at = config->to.count;
+    while (at < audience->count && !(pgm_addr_same_host(&audience->destinations[at], from) &&
+                                     audience->destinations[at].port == from->port))
+        at++;
+    const bool is_new = at >= audience->count;
+    if (!is_request) {
+        if (!is_new)
+            remove_at(audience, at);
+        return false;
+    }
+    if (is_new && context->stats->subscribers >= config->max_subscribers) {
+        pgm_post_subscription(context, PGM_SUBSCRIBE_FULL, cookie, from);
+        return false;
+    }
+    if (is_new) {
+        audience->destinations[at] = *from;
+        set_count(audience, at + 1);
+    }
+    audience->renewed_at[at] = context->now;
+    audience->deadline = pgm_min(audience->deadline, context->now + PGM_SUBSCRIPTION_LIFE);
+    pgm_post_subscription(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
+    return is_new;
+}
+
+void pgm_audience_run(pgm_audience *audience)
+{
+    const pgm_context *context = audience->context;
+    if (context->now < audience->deadline)
+        return;
+    audience->deadline = PGM_NEVER;
+    for (size_t at = audience->count; at-- > context->config->to.count;) {
+        const uint64_t end = audience->renewed_at[at] + PGM_SUBSCRIPTION_LIFE;
+        if (end <= context->now)
+            remove_at(audience, at);
+        else
+            audience->deadline = pgm_min(audience->deadline, end);
+    }
+}

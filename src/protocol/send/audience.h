@@ -1,0 +1,28 @@
+/* Who gets a unicast source's packets: its `to` list, and receivers that subscribe.
+ *
+ * A request is answered with a cookie that only its true sender can see, and nothing is stored or
+ * sent until the cookie comes back, so the source cannot be turned on a stranger. */
+#ifndef PGM_PROTOCOL_SEND_AUDIENCE_H
+#define PGM_PROTOCOL_SEND_AUDIENCE_H
+
+#include "protocol/context.h"
+
+typedef struct pgm_audience {
+    pgm_context *context;
+    pgm_addr *destinations; /* the `to` list comes first */
+    uint64_t *renewed_at;
+    size_t count;
+    uint64_t deadline;
+    bool has_changed; /* cleared by whoever passes the list on */
+} pgm_audience;
+
+bool pgm_audience_init(pgm_audience *audience, pgm_context *context);
+void pgm_audience_free(pgm_audience *audience);
+
+/* Takes a request or a cancellation. Returns true for a new subscriber. */
+bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from);
+
+/* Ends the subscriptions that were not renewed. */
+void pgm_audience_run(pgm_audience *audience);
+
+#endif
