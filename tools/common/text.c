@@ -15,7 +15,7 @@ static gunichar decode(const char *text, const char *end, size_t *length)
     return valid ? character : NOT_UTF8;
 }
 
-static bool steers_display(gunichar character)
+bool tool_steers_display(gunichar character)
 {
     GUnicodeType type = g_unichar_type(character);
     return type == G_UNICODE_CONTROL || type == G_UNICODE_FORMAT ||
@@ -33,7 +33,7 @@ char *tool_printable(const char *text, gssize length)
     size_t step = 0;
     for (const char *end = end_of(text, length); text < end; text += step) {
         gunichar character = decode(text, end, &step);
-        if (character != NOT_UTF8 && !steers_display(character)) {
+        if (character != NOT_UTF8 && !tool_steers_display(character)) {
             g_string_append_unichar(safe, character);
             continue;
         }
@@ -62,7 +62,7 @@ void tool_append_json_string(GString *json, const char *text, gssize length)
             append_json_escape(json, 0xfffd);
         else if (character == '"' || character == '\\')
             g_string_append_printf(json, "\\%c", (char)character);
-        else if (character == '<' || steers_display(character))
+        else if (character == '<' || tool_steers_display(character))
             append_json_escape(json, character);
         else
             g_string_append_unichar(json, character);

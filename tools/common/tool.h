@@ -72,6 +72,9 @@ struct pgm_sock_t *tool_open(const char *endpoint, int roles);
 /* pgm_close() for a socket from tool_open(). */
 void tool_close(struct pgm_sock_t *sock, bool linger);
 
+/* Whether a character is a control, a direction override or the like. */
+bool tool_steers_display(gunichar character);
+
 /* Returns text with control characters, direction overrides and bytes that are not UTF-8 written
  * as \xNN. A length of -1 means that text ends with a NUL. Free the result with g_free(). */
 char *tool_printable(const char *text, gssize length);

@@ -1,6 +1,7 @@
 #include "report.h"
 
 #include "tool.h"
+#include "tool_json.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -66,12 +67,12 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_causes(uint32_t causes, const char *quote)
+static void print_causes(uint32_t causes)
 {
     const char *separator = "";
     for (size_t bit = 0; bit < G_N_ELEMENTS(cause_names); bit++) {
         if (causes & 1U << bit) {
-            printf("%s%s%s%s", separator, quote, cause_names[bit], quote);
+            printf("%s%s", separator, cause_names[bit]);
             separator = ", ";
         }
     }
@@ -104,7 +105,7 @@ static void print_worst_receivers(const run *finished, const summary *sum)
         printf("  %-14s got %" PRIu64, receiver->name, receiver->messages);
         if (receiver->loss_reports) {
             printf(", was told of %" PRIu64 " lost (", receiver->messages_lost);
-            print_causes(receiver->loss_causes, "");
+            print_causes(receiver->loss_causes);
             printf(")");
         }
         if (known < sum->sent)
@@ -183,58 +184,50 @@ void report_text(const run *finished)
     print_traffic(finished, "other feedback", &finished->feedback);
 }
 
-static void print_count(const char *key, uint64_t count)
+static void add_real(tool_json *json, const char *key, double value)
 {
-    printf("\"%s\": %" PRIu64 ", ", key, count);
-}
-
-static void print_real(const char *key, double value)
-{
-    printf("\"%s\": %.6f, ", key, value);
+    tool_json_real(json, key, value, "%.6f");
 }
 
 void report_json(const run *finished, double cpu_seconds)
 {
     const summary sum = summarise(finished);
-    const char *failure = sim_failure(finished->world);
-    printf("{");
-    print_count("seed", finished->plan->seed);
-    print_count("sources", finished->plan->sources);
-    print_count("receivers", finished->plan->receivers);
-    print_count("receivers_complete", sum.complete);
-    print_count("messages_sent", sum.sent);
-    print_count("bytes_sent", sum.bytes);
-    print_count("messages_delivered", sum.delivered);
-    print_count("messages_lost", sum.lost);
-    print_count("loss_reports", sum.loss_reports);
-    printf("\"loss_causes\": [");
-    print_causes(sum.causes, "\"");
-    printf("], ");
-    print_real("seconds", sum.seconds);
-    print_real("goodput_mean", sum.mean_goodput);
-    print_real("goodput_least", sum.least_goodput);
-    printf("\"delivery_us\": {");
-    print_count("p50", run_delivery_time(finished, 0.5));
-    print_count("p99", run_delivery_time(finished, 0.99));
-    print_count("p999", run_delivery_time(finished, 0.999));
-    printf("\"max\": %" PRIu64 "}, ", run_delivery_time(finished, 1));
-    print_count("data_packets", finished->data.packets);
-    print_count("repairs", finished->repairs.packets);
-    print_count("parity", finished->parity.packets);
-    print_count("naks", finished->naks.packets);
-    print_count("ncfs", finished->ncfs.packets);
-    print_count("spms", finished->spms.packets);
-    print_count("other_feedback", finished->feedback.packets);
-    print_count("requests", finished->requests);
-    print_count("requests_suppressed", sum.suppressed);
-    print_count("shared_losses", sum.shared_losses);
-    print_real("requests_per_shared_loss", ratio(finished->requests, sum.shared_losses));
-    print_count("kernel_drops", sum.kernel_drops);
-    print_count("source_window_bytes", sum.window_bytes);
-    print_real("cpu_ns_per_packet", cpu_seconds * 1e9 * ratio(1, finished->packets_read));
-    GString *quoted = g_string_new(failure ? NULL : "null");
-    if (failure)
-        tool_append_json_string(quoted, failure, -1);
-    printf("\"failure\": %s}\n", quoted->str);
-    g_string_free(quoted, true);
+    tool_json *json = tool_json_new();
+    tool_json_count(json, "seed", finished->plan->seed);
+    tool_json_count(json, "sources", finished->plan->sources);
+    tool_json_count(json, "receivers", finished->plan->receivers);
+    tool_json_count(json, "receivers_complete", sum.complete);
+    tool_json_count(json, "messages_sent", sum.sent);
+    tool_json_count(json, "bytes_sent", sum.bytes);
+    tool_json_count(json, "messages_delivered", sum.delivered);
+    tool_json_count(json, "messages_lost", sum.lost);
+    tool_json_count(json, "loss_reports", sum.loss_reports);
+    tool_json *causes = tool_json_array(json, "loss_causes");
+    for (size_t bit = 0; bit < G_N_ELEMENTS(cause_names); bit++)
+        if (sum.causes & 1U << bit)
+            tool_json_text(causes, NULL, cause_names[bit]);
+    add_real(json, "seconds", sum.seconds);
+    add_real(json, "goodput_mean", sum.mean_goodput);
+    add_real(json, "goodput_least", sum.least_goodput);
+    tool_json *delivery = tool_json_object(json, "delivery_us");
+    tool_json_count(delivery, "p50", run_delivery_time(finished, 0.5));
+    tool_json_count(delivery, "p99", run_delivery_time(finished, 0.99));
+    tool_json_count(delivery, "p999", run_delivery_time(finished, 0.999));
+    tool_json_count(delivery, "max", run_delivery_time(finished, 1));
+    tool_json_count(json, "data_packets", finished->data.packets);
+    tool_json_count(json, "repairs", finished->repairs.packets);
+    tool_json_count(json, "parity", finished->parity.packets);
+    tool_json_count(json, "naks", finished->naks.packets);
+    tool_json_count(json, "ncfs", finished->ncfs.packets);
+    tool_json_count(json, "spms", finished->spms.packets);
+    tool_json_count(json, "other_feedback", finished->feedback.packets);
+    tool_json_count(json, "requests", finished->requests);
+    tool_json_count(json, "requests_suppressed", sum.suppressed);
+    tool_json_count(json, "shared_losses", sum.shared_losses);
+    add_real(json, "requests_per_shared_loss", ratio(finished->requests, sum.shared_losses));
+    tool_json_count(json, "kernel_drops", sum.kernel_drops);
+    tool_json_count(json, "source_window_bytes", sum.window_bytes);
+    add_real(json, "cpu_ns_per_packet", cpu_seconds * 1e9 * ratio(1, finished->packets_read));
+    tool_json_text(json, "failure", sim_failure(finished->world));
+    tool_json_print(json);
 }
