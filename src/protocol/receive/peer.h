@@ -146,7 +146,7 @@ static inline void pgm_peer_mark_ready(pgm_peer *peer)
         pgm_chain_append(&peer->receiver->ready, &peer->in_ready);
 }
 
-/* peer_table.c */
+/* table.c */
 bool pgm_peer_table_init(pgm_receiver *receiver);
 void pgm_peer_table_free(pgm_receiver *receiver);
 pgm_peer *pgm_peer_find(pgm_receiver *receiver, const pgm_tsi_t *tsi);
@@ -162,7 +162,7 @@ void pgm_peer_remove(pgm_peer *peer);
 void pgm_peer_forget(pgm_peer *peer);
 void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline);
 
-/* peer_life.c */
+/* life.c */
 
 /* Notes a packet that shows the source to be alive. */
 void pgm_peer_hear(pgm_peer *peer);
@@ -177,7 +177,7 @@ uint64_t pgm_peer_life_deadline(const pgm_peer *peer);
 bool pgm_peer_run_life(pgm_peer *peer);
 void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event);
 
-/* peer_join.c */
+/* join.c */
 
 /* Takes over the caller's hold. */
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet);
@@ -187,7 +187,7 @@ void pgm_peer_join_without_spm(pgm_peer *peer);
 /* The first SPM came after delivery began. */
 void pgm_peer_review_join(pgm_peer *peer);
 
-/* peer_data.c */
+/* data.c */
 
 /* Fills in the notes and public fields of a buffer whose packet starts at `offset`. False if the
  * packet contradicts itself. */
@@ -211,10 +211,10 @@ bool pgm_peer_is_at_end(const pgm_peer *peer, uint32_t end);
 bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail);
 void pgm_peer_note_trail(pgm_peer *peer, uint64_t trail);
 
-/* peer_spm.c */
+/* spm.c */
 void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin);
 
-/* peer_naks.c */
+/* naks.c */
 
 /* Learns from a gap that `flags` (enum pgm_skb_flag) say how it was filled. */
 void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags);
@@ -224,7 +224,7 @@ void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf);
 void pgm_peer_run_naks(pgm_peer *peer);
 uint64_t pgm_peer_nak_deadline(const pgm_peer *peer);
 
-/* peer_parity.c */
+/* parity.c */
 void pgm_peer_set_parity(pgm_peer *peer, const pgm_packet *spm);
 
 /* Notes that the packet below `end` is the last of a group of this size, if that is a short one. */
@@ -243,7 +243,7 @@ uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap);
 unsigned pgm_peer_parity_need(const pgm_peer *peer, const pgm_gap *gap);
 void pgm_peer_drop_parity(pgm_peer *peer);
 
-/* peer_delivery.c */
+/* delivery.c */
 
 /* With order=arrival: queues the message that this stored packet completes, if any. */
 void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb);
@@ -254,7 +254,7 @@ void pgm_peer_pass_losses(pgm_peer *peer);
 /* Fills the item with the peer's next message or event, if it has one. */
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item);
 
-/* peer_feedback.c */
+/* feedback.c */
 
 /* Starts a packet for the source, with our identity if it understands that. */
 void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type);

@@ -19,14 +19,14 @@ enum {
 uint64_t pgm_source_keep_from(const pgm_source *source);
 void pgm_source_trim(pgm_source *source);
 
-/* source_spm.c */
+/* spm.c */
 void pgm_spm_start(pgm_source *source);
 void pgm_spm_send(pgm_source *source);
 void pgm_spm_request(pgm_source *source);
 void pgm_spm_restart_heartbeat(pgm_source *source);
 void pgm_spm_run(pgm_source *source);
 
-/* source_repair.c */
+/* repair.c */
 void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packet *nak);
 void pgm_repair_confirm(pgm_source *source);
 
@@ -36,7 +36,7 @@ uint64_t pgm_repair_wait(const pgm_source *source);
 /* Moves requests to source->staged while the limits allow. */
 void pgm_repair_stage(pgm_source *source);
 
-/* source_parity.c */
+/* parity.c */
 
 /* Makes the next on-demand parity of a whole group; NULL if it has left the window. */
 pgm_parity *pgm_parity_for_repair(pgm_source *source, uint64_t group);
