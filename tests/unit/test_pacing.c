@@ -1,6 +1,6 @@
 /* The token bucket and the batcher, which both turn times into decisions. */
 #include "engine/batcher.h"
-#include "protocol/send/token_bucket.h"
+#include "protocol/token_bucket.h"
 
 #include <glib.h>
 #include <setjmp.h>

@@ -1,6 +1,13 @@
-#include "protocol/congestion/pgmcc.h"
+/* The source's half of PGMCC (draft-ietf-rmt-bb-pgmcc-03): a window that opens and closes as
+ * TCP's does, driven by the ACKs of the receiver with the worst path, the acker.
+ *
+ * With no acker, data asks for one and flows at `fallback-rate`, so nothing ever stalls. Under a
+ * floor, data that the window refuses still flows at `min-rate`. */
+#include "protocol/congestion/congestion.h"
+#include "protocol/round_trip.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 #define MIN_TIMEOUT PGM_MS
 #define MAX_TIMEOUT PGM_SECOND
@@ -21,7 +28,32 @@ enum {
     FLOOR_SCORE_LIMIT = 32
 };
 
-static void set_state(pgm_congestion_control *control, enum pgm_congestion_state state)
+typedef struct pgmcc {
+    pgm_congestion_control base;
+    pgm_context *context;
+    pgm_known_receiver *acker; /* NULL during an election */
+    pgm_addr acker_address;
+    uint16_t former_serial; /* of the acker before, whose ACKs are still on their way */
+    double acker_slowness;
+    uint64_t acker_since; /* the first packet that names it */
+    uint64_t electing_since;
+
+    double window; /* packets */
+    double threshold;
+    uint64_t acked_end;
+    uint64_t judged_end; /* losses below this have had their effect */
+    uint64_t probes;     /* packets allowed past the window to draw an ACK */
+    uint64_t heard_at;
+    unsigned timeouts;
+    pgm_round_trip round_trip;
+    uint64_t shortest_trip;
+
+    pgm_bucket fallback;
+    pgm_bucket floor;
+    unsigned floor_score;
+} pgmcc;
+
+static void set_state(pgmcc *control, enum pgm_congestion_state state)
 {
     const pgm_config *config = control->context->config;
     const uint64_t limit = config->rate ? config->rate : config->total_rate;
@@ -33,41 +65,60 @@ static void set_state(pgm_congestion_control *control, enum pgm_congestion_state
     control->context->stats->congestion_window = control->acker ? (uint64_t)control->window : 0;
 }
 
-static void call_election(pgm_congestion_control *control)
+static void call_election(pgmcc *control)
 {
     if (control->acker)
         control->acker->stats->flags &= ~(uint32_t)PGM_RECEIVER_ACKER;
     control->acker = NULL;
     control->acker_address = (pgm_addr){ .family = control->context->addresses[0].family };
     control->electing_since = 0;
-    control->timeout_at = PGM_NEVER;
+    control->base.deadline = PGM_NEVER;
     control->window = FIRST_WINDOW;
     control->threshold = FIRST_THRESHOLD;
     control->floor_score = 0;
-    pgm_bucket_set_rate(&control->repairs, 0);
+    pgm_bucket_set_rate(&control->base.repairs, 0);
     set_state(control, PGM_CONGESTION_FOLLOWING);
 }
 
-void pgm_congestion_init(pgm_congestion_control *control, pgm_context *context, uint64_t first_sqn)
+static pgm_congestion_control *create(pgm_context *context, uint64_t first_sqn)
 {
     const pgm_config *config = context->config;
-    *control = (pgm_congestion_control){ .context = context,
-                                         .acked_end = first_sqn,
-                                         .timeout_at = PGM_NEVER };
-    if (config->congestion == PGM_FOLLOW_NOBODY)
-        return;
+    pgmcc *control = malloc(sizeof *control);
+    if (!control)
+        return NULL;
+    *control = (pgmcc){ .base.controller = &pgm_pgmcc, .context = context, .acked_end = first_sqn };
     pgm_bucket_set_rate(&control->fallback, pgm_max(config->fallback_rate, config->min_rate));
     pgm_bucket_set_rate(&control->floor, config->min_rate);
     call_election(control);
+    return &control->base;
 }
 
-static bool is_in_window(const pgm_congestion_control *control, uint64_t sqn)
+static void destroy(pgm_congestion_control *congestion)
+{
+    free(congestion);
+}
+
+static size_t option_size(const pgm_context *context)
+{
+    return context->addresses[0].family == AF_INET6 ? 28 : 16;
+}
+
+static void stamp(const pgm_congestion_control *congestion, pgm_packet *data)
+{
+    const pgmcc *control = (const pgmcc *)congestion;
+    data->has |= PGM_HAS_PGMCC_DATA;
+    data->pgmcc.timestamp = (uint32_t)control->context->now;
+    data->pgmcc.address = control->acker_address;
+}
+
+static bool is_in_window(const pgmcc *control, uint64_t sqn)
 {
     return sqn < control->acked_end + (uint64_t)control->window + control->probes;
 }
 
-uint64_t pgm_congestion_wait(const pgm_congestion_control *control, uint64_t sqn)
+static uint64_t wait_for_window(const pgm_congestion_control *congestion, uint64_t sqn)
 {
+    const pgmcc *control = (const pgmcc *)congestion;
     const uint64_t now = control->context->now;
     if (!control->acker)
         return pgm_bucket_wait(&control->fallback, now);
@@ -78,16 +129,9 @@ uint64_t pgm_congestion_wait(const pgm_congestion_control *control, uint64_t sqn
                : PGM_NEVER;
 }
 
-void pgm_leave_behind(pgm_context *context, pgm_member *member)
+static void charge(pgm_congestion_control *congestion, uint64_t sqn, size_t bytes)
 {
-    if (member->stats->flags & PGM_RECEIVER_LEFT_BEHIND)
-        return;
-    member->stats->flags |= PGM_RECEIVER_LEFT_BEHIND;
-    pgm_announce_own(context, PGM_EVENT_RECEIVER_LEFT_BEHIND, &member->address, 0);
-}
-
-void pgm_congestion_charge(pgm_congestion_control *control, uint64_t sqn, size_t bytes)
-{
+    pgmcc *control = (pgmcc *)congestion;
     const uint64_t now = control->context->now;
     if (!control->acker) {
         pgm_bucket_charge(&control->fallback, bytes, now);
@@ -119,7 +163,7 @@ static double slowness(uint64_t round_trip, uint16_t loss_rate)
     return factor * factor * loss;
 }
 
-static void appoint(pgm_congestion_control *control, pgm_member *member, const pgm_packet *packet,
+static void appoint(pgmcc *control, pgm_known_receiver *receiver, const pgm_packet *packet,
                     uint64_t sent_end)
 {
     if (control->acker) {
@@ -129,8 +173,8 @@ static void appoint(pgm_congestion_control *control, pgm_member *member, const p
         control->acked_end = sent_end;
         control->round_trip = (pgm_round_trip){ 0 };
     }
-    member->stats->flags |= PGM_RECEIVER_ACKER;
-    control->acker = member;
+    receiver->stats->flags |= PGM_RECEIVER_ACKER;
+    control->acker = receiver;
     control->acker_address = packet->pgmcc.address;
     control->acker_since = control->judged_end = sent_end;
     control->heard_at = control->context->now;
@@ -140,7 +184,7 @@ static void appoint(pgm_congestion_control *control, pgm_member *member, const p
                                                                  : PGM_CONGESTION_FOLLOWING);
 }
 
-static bool shows_new_loss(const pgm_congestion_control *control, uint64_t highest, uint32_t bitmap)
+static bool shows_new_loss(const pgmcc *control, uint64_t highest, uint32_t bitmap)
 {
     for (unsigned back = REORDERING; back < BITMAP_BITS; back++) {
         if (highest - back >= control->judged_end && !(bitmap >> back & 1))
@@ -151,13 +195,13 @@ static bool shows_new_loss(const pgm_congestion_control *control, uint64_t highe
 
 /* The first threshold suits a LAN. A long path that has shown no loss and no queue has more room
  * than one packet for each round trip would find in minutes. */
-static bool has_room_to_spare(const pgm_congestion_control *control)
+static bool has_room_to_spare(const pgmcc *control)
 {
     return control->threshold == FIRST_THRESHOLD && control->shortest_trip >= LONG_PATH &&
            control->round_trip.smoothed < control->shortest_trip + control->shortest_trip / 8;
 }
 
-static double growth_for(const pgm_congestion_control *control, double acked)
+static double growth_for(const pgmcc *control, double acked)
 {
     if (control->window < control->threshold)
         return fmin(acked, control->window);
@@ -165,7 +209,7 @@ static double growth_for(const pgm_congestion_control *control, double acked)
                                       : fmin(acked / control->window, 1);
 }
 
-static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uint64_t sent_end)
+static void take_ack(pgmcc *control, const pgm_packet *ack, uint64_t sent_end)
 {
     const uint64_t highest = pgm_sqn_unwrap(ack->sqn, sent_end);
     if (highest >= sent_end || highest < control->acked_end)
@@ -175,7 +219,7 @@ static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uin
     control->acked_end = highest + 1;
     control->probes = 0;
     control->timeouts = 0;
-    control->timeout_at = PGM_NEVER;
+    control->base.deadline = PGM_NEVER;
 
     if (shows_new_loss(control, highest, ack->ack_bitmap)) {
         control->window = control->threshold = fmax(control->window / 2, MIN_WINDOW);
@@ -189,50 +233,14 @@ static void take_ack(pgm_congestion_control *control, const pgm_packet *ack, uin
     const double pace = 2e6 * control->window / (double)pgm_max(control->round_trip.smoothed, 1);
     const pgm_config *config = control->context->config;
     const uint64_t floor = config->congestion == PGM_FOLLOW_TO_FLOOR ? config->min_rate : 0;
-    pgm_bucket_set_rate(&control->repairs, pgm_max((uint64_t)pace, floor / config->mtu) + 1);
-}
-
-void pgm_congestion_feedback(pgm_congestion_control *control, pgm_member *member,
-                             const pgm_packet *packet, uint64_t sent_end)
-{
-    const uint64_t now = control->context->now;
-    if (control->context->config->congestion == PGM_FOLLOW_NOBODY ||
-        !(packet->has & PGM_HAS_PGMCC_FEEDBACK) ||
-        packet->pgmcc.address.family != control->acker_address.family ||
-        pgm_addr_is_unspecified(&packet->pgmcc.address))
-        return;
-    if (packet->has & PGM_HAS_PROGRESS && packet->progress.flags & PGM_PROGRESS_LEAVING) {
-        if (member == control->acker)
-            call_election(control);
-        return;
-    }
-    const uint64_t round_trip = (uint32_t)((uint32_t)now - packet->pgmcc.timestamp);
-    if (round_trip > MAX_ROUND_TRIP)
-        return;
-
-    const double theirs = slowness(round_trip, packet->pgmcc.loss_rate);
-    if (!control->acker ||
-        (member != control->acker && theirs * SWITCH_MARGIN > control->acker_slowness))
-        appoint(control, member, packet, sent_end);
-    if (member == control->acker) {
-        pgm_round_trip_add(&control->round_trip, round_trip);
-        control->shortest_trip = pgm_min(control->shortest_trip, round_trip);
-        control->acker_slowness =
-            slowness(pgm_max(control->round_trip.smoothed, round_trip), packet->pgmcc.loss_rate);
-        control->heard_at = now;
-    }
-    if (packet->type == PGM_ACK && (member == control->acker ||
-                                    (member->serial == control->former_serial &&
-                                     pgm_sqn_unwrap(packet->sqn, sent_end) < control->acker_since)))
-        take_ack(control, packet, sent_end);
-    pgm_congestion_run(control, sent_end);
+    pgm_bucket_set_rate(&control->base.repairs, pgm_max((uint64_t)pace, floor / config->mtu) + 1);
 }
 
 /* One silence is more often a lost ACK or a late receiver than congestion: it draws only a probe.
  */
-static void time_out(pgm_congestion_control *control, uint64_t sent_end)
+static void time_out(pgmcc *control, uint64_t sent_end)
 {
-    control->timeout_at = PGM_NEVER;
+    control->base.deadline = PGM_NEVER;
     if (++control->timeouts >= TIMEOUTS_BEFORE_ELECTION &&
         control->context->now >= control->heard_at + ACKER_PATIENCE) {
         call_election(control);
@@ -247,11 +255,10 @@ static void time_out(pgm_congestion_control *control, uint64_t sent_end)
     control->probes = in_flight + 1 - pgm_min(in_flight, (uint64_t)control->window);
 }
 
-void pgm_congestion_run(pgm_congestion_control *control, uint64_t sent_end)
+static void run(pgm_congestion_control *congestion, uint64_t sent_end)
 {
+    pgmcc *control = (pgmcc *)congestion;
     const uint64_t now = control->context->now;
-    if (control->context->config->congestion == PGM_FOLLOW_NOBODY)
-        return;
     if (!control->acker) {
         if (control->electing_since == 0 && sent_end > control->acked_end)
             control->electing_since = now;
@@ -259,12 +266,59 @@ void pgm_congestion_run(pgm_congestion_control *control, uint64_t sent_end)
             set_state(control, PGM_CONGESTION_NO_FEEDBACK);
         return;
     }
-    if (now >= control->timeout_at) {
+    if (now >= control->base.deadline) {
         time_out(control, sent_end);
-    } else if (control->timeout_at == PGM_NEVER && sent_end > control->acked_end &&
+    } else if (control->base.deadline == PGM_NEVER && sent_end > control->acked_end &&
                (control->timeouts == 0 || !is_in_window(control, sent_end))) {
         const uint64_t base = pgm_max(pgm_round_trip_timeout(&control->round_trip), MIN_TIMEOUT);
-        control->timeout_at =
+        control->base.deadline =
             now + pgm_min(base << pgm_min(control->timeouts, 10), pgm_max(base, MAX_TIMEOUT));
     }
 }
+
+static void take_feedback(pgm_congestion_control *congestion, pgm_known_receiver *receiver,
+                          const pgm_packet *packet, uint64_t sent_end)
+{
+    pgmcc *control = (pgmcc *)congestion;
+    const uint64_t now = control->context->now;
+    if (!(packet->has & PGM_HAS_PGMCC_FEEDBACK) ||
+        packet->pgmcc.address.family != control->acker_address.family ||
+        pgm_addr_is_unspecified(&packet->pgmcc.address))
+        return;
+    if (packet->has & PGM_HAS_PROGRESS && packet->progress.flags & PGM_PROGRESS_LEAVING) {
+        if (receiver == control->acker)
+            call_election(control);
+        return;
+    }
+    const uint64_t round_trip = (uint32_t)((uint32_t)now - packet->pgmcc.timestamp);
+    if (round_trip > MAX_ROUND_TRIP)
+        return;
+
+    const double theirs = slowness(round_trip, packet->pgmcc.loss_rate);
+    if (!control->acker ||
+        (receiver != control->acker && theirs * SWITCH_MARGIN > control->acker_slowness))
+        appoint(control, receiver, packet, sent_end);
+    if (receiver == control->acker) {
+        pgm_round_trip_add(&control->round_trip, round_trip);
+        control->shortest_trip = pgm_min(control->shortest_trip, round_trip);
+        control->acker_slowness =
+            slowness(pgm_max(control->round_trip.smoothed, round_trip), packet->pgmcc.loss_rate);
+        control->heard_at = now;
+    }
+    if (packet->type == PGM_ACK && (receiver == control->acker ||
+                                    (receiver->serial == control->former_serial &&
+                                     pgm_sqn_unwrap(packet->sqn, sent_end) < control->acker_since)))
+        take_ack(control, packet, sent_end);
+    run(congestion, sent_end);
+}
+
+const pgm_controller pgm_pgmcc = {
+    .create = create,
+    .destroy = destroy,
+    .wait = wait_for_window,
+    .charge = charge,
+    .stamp = stamp,
+    .option_size = option_size,
+    .take = take_feedback,
+    .run = run,
+};

@@ -1,5 +1,7 @@
-/* Messages into the transmit window: whole, cut into fragments, or bundled. */
-#include "protocol/send/source_parts.h"
+#include "protocol/send/admission.h"
+
+#include "protocol/send/retention.h"
+#include "protocol/send/source.h"
 #include "wire/bundle.h"
 #include "wire/checksum.h"
 
@@ -44,8 +46,9 @@ pgm_admission pgm_source_gate(pgm_source *source)
         return PGM_WAIT_FOR_RATE;
     if (context->config->flow)
         source->resume_at = pgm_flow_wait(&source->flow);
-    if (source->resume_at == 0 && context->config->congestion != PGM_FOLLOW_NOBODY)
-        source->resume_at = pgm_congestion_wait(&source->congestion, source->txw.end);
+    if (source->resume_at == 0 && source->congestion)
+        source->resume_at =
+            source->congestion->controller->wait(source->congestion, source->txw.end);
     return source->resume_at ? PGM_WAIT_FOR_RECEIVERS : PGM_ADMITTED;
 }
 
@@ -62,8 +65,8 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
     const pgm_config *config = context->config;
     const size_t bytes = source->packet_overhead + options + packet->length;
     pgm_source_charge_data(source, bytes);
-    if (config->congestion != PGM_FOLLOW_NOBODY)
-        pgm_congestion_charge(&source->congestion, source->txw.end, bytes);
+    if (source->congestion)
+        source->congestion->controller->charge(source->congestion, source->txw.end, bytes);
     packet->stored_at = context->now;
     pgm_txw_append(&source->txw, packet);
     if (config->fec_proactive && (source->txw.end & (config->fec_group - 1)) == 0)
@@ -274,10 +277,9 @@ static bool is_for_bundle(const pgm_source *source, size_t length)
 
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
-    const bool needs_fragments =
-        length > source->sizes.whole || (source->marks_data && length > source->sizes.fragment &&
-                                         source->context->config->congestion == PGM_FOLLOW_NOBODY &&
-                                         length + MARK_SIZE > source->sizes.whole);
+    const bool needs_fragments = length > source->sizes.whole ||
+                                 (source->marks_data && length > source->sizes.fragment &&
+                                  !source->congestion && length + MARK_SIZE > source->sizes.whole);
     if (!needs_fragments)
         source->partial.next.total = 0;
     if (!needs_fragments && is_for_bundle(source, length))

@@ -1,7 +1,5 @@
 #include "protocol/send/flow_control.h"
 
-#include "protocol/congestion/pgmcc.h"
-
 #define TRIAL_TIME PGM_SECOND
 
 void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw)
@@ -15,8 +13,8 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
 static void release(pgm_flow_control *flow, pgm_member *member)
 {
     pgm_node_remove(&member->in_flow);
-    if (!(member->stats->flags & PGM_RECEIVER_DONE) ||
-        member->stats->flags & PGM_RECEIVER_INCOMPLETE)
+    if (!(member->who.stats->flags & PGM_RECEIVER_DONE) ||
+        member->who.stats->flags & PGM_RECEIVER_INCOMPLETE)
         flow->has_failed = true;
 }
 
@@ -24,20 +22,20 @@ void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packe
 {
     pgm_context *context = flow->context;
     const uint64_t read_end = pgm_sqn_unwrap(packet->progress.next_sqn, flow->txw->end);
-    uint32_t *flags = &member->stats->flags;
+    uint32_t *flags = &member->who.stats->flags;
     if (!context->config->flow || member->id == 0 || read_end > flow->txw->end)
         return;
     if (!(*flags & PGM_RECEIVER_FLOW)) {
         *flags |= PGM_RECEIVER_FLOW;
         pgm_chain_append(&flow->readers, &member->in_flow);
-        pgm_announce_own(context, PGM_EVENT_RECEIVER_JOINED, &member->address, 0);
+        pgm_announce_own(context, PGM_EVENT_RECEIVER_JOINED, &member->who.address, 0);
     }
     if (read_end > member->read_end) {
         member->read_end = read_end;
         member->progressed_at = context->now;
     }
     member->room_end = member->read_end + pgm_max(packet->progress.window, 1);
-    member->stats->unread_packets = flow->txw->end - member->read_end;
+    member->who.stats->unread_packets = flow->txw->end - member->read_end;
     *flags |= (packet->progress.flags & PGM_PROGRESS_DONE ? PGM_RECEIVER_DONE : 0U) |
               (packet->progress.flags & PGM_PROGRESS_INCOMPLETE ? PGM_RECEIVER_INCOMPLETE : 0U) |
               (packet->progress.flags & PGM_PROGRESS_LEAVING ? PGM_RECEIVER_LEFT : 0U);
@@ -88,17 +86,17 @@ static uint64_t review(pgm_flow_control *flow, bool is_at_end)
     for (pgm_node *link = pgm_chain_first(&flow->readers); link;) {
         pgm_member *member = PGM_OWNER(link, pgm_member, in_flow);
         link = pgm_chain_after(&flow->readers, link);
-        member->stats->unread_packets = flow->txw->end - member->read_end;
+        member->who.stats->unread_packets = flow->txw->end - member->read_end;
         if (is_at_end || blocks(flow->txw, member->read_end, member->room_end)) {
             /* One that has stopped reporting has used up its time in silence. */
             const uint64_t since =
                 pgm_min(pgm_max(member->progressed_at, flow->held_since), member->heard_at);
             const uint64_t limit = pgm_later(since, context->config->evict);
             if (context->now >= limit) {
-                member->stats->flags |= PGM_RECEIVER_EVICTED;
-                pgm_announce_own(context, PGM_EVENT_RECEIVER_EVICTED, &member->address, 0);
+                member->who.stats->flags |= PGM_RECEIVER_EVICTED;
+                pgm_announce_own(context, PGM_EVENT_RECEIVER_EVICTED, &member->who.address, 0);
             } else if (is_too_slow) {
-                pgm_leave_behind(context, member);
+                pgm_leave_behind(context, &member->who);
             }
             if (context->now >= limit || is_too_slow) {
                 release(flow, member);

@@ -1,5 +1,7 @@
-/* Packets out of the transmit window: writes their headers and accounts for what was sent. */
-#include "protocol/send/source_parts.h"
+#include "protocol/send/output.h"
+
+#include "protocol/send/retention.h"
+#include "protocol/send/source.h"
 
 static pgm_outgoing to_group(const uint8_t *bytes, size_t length, uint8_t flags)
 {
@@ -31,11 +33,8 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
         header->fragment = packet->fragment;
         header->pad_length = packet->pad_length;
     }
-    if (type == PGM_ODATA && context->config->congestion != PGM_FOLLOW_NOBODY) {
-        header->has |= PGM_HAS_PGMCC_DATA;
-        header->pgmcc.timestamp = (uint32_t)context->now;
-        header->pgmcc.address = source->congestion.acker_address;
-    }
+    if (type == PGM_ODATA && source->congestion)
+        source->congestion->controller->stamp(source->congestion, header);
     if (sqn == source->first_sqn)
         add_if_it_fits(context, header, PGM_HAS_SYN);
     /* Once OpenPGM has discarded a fragment, it loses all data that carries no option. */
@@ -55,18 +54,18 @@ static size_t collect_repairs(pgm_source *source)
         pgm_source_trim(source);
     pgm_repair_stage(source);
     size_t count = 0;
-    for (size_t i = 0; i < source->staged_count; i++) {
-        const pgm_staged_repair repair = source->staged[i];
+    for (size_t i = 0; i < source->repairs.staged_count; i++) {
+        const pgm_staged_repair repair = source->repairs.staged[i];
         pgm_tx_packet *packet = pgm_txw_get(&source->txw, repair.sqn);
         if (!packet && !repair.parity)
             continue;
-        source->staged[count] = repair;
+        source->repairs.staged[count] = repair;
         source->collected[count++] =
             repair.parity
                 ? to_group(repair.parity->start, repair.parity->length, PGM_OUT_ROUTER_ALERT)
                 : build(source, PGM_RDATA, repair.sqn, packet);
     }
-    return source->staged_count = count;
+    return source->repairs.staged_count = count;
 }
 
 static pgm_parity *parity_due(pgm_node *link, uint64_t sqn)
@@ -80,12 +79,12 @@ size_t pgm_source_collect(pgm_source *source, size_t data_limit)
     size_t count = collect_repairs(source);
     uint64_t sqn = source->sent_end;
     const uint64_t end = sqn + pgm_min(data_limit, pgm_source_unsent(source));
-    pgm_node *link = pgm_chain_first(&source->proactive);
+    pgm_node *link = pgm_chain_first(&source->proactive.waiting);
     while (count < PGM_MAX_COLLECTED) {
         const pgm_parity *parity = parity_due(link, sqn);
         if (parity) {
             source->collected[count++] = to_group(parity->start, parity->length, 0);
-            link = pgm_chain_after(&source->proactive, link);
+            link = pgm_chain_after(&source->proactive.waiting, link);
         } else if (sqn < end) {
             source->collected[count++] =
                 build(source, PGM_ODATA, sqn, pgm_txw_get(&source->txw, sqn));
@@ -102,26 +101,28 @@ static void note_repairs_sent(pgm_source *source, size_t count)
     struct pgm_socket_stats *stats = source->context->stats;
     for (size_t i = 0; i < count; i++) {
         stats->repair_bytes_sent += source->context->ip_overhead + source->collected[i].length;
-        if (source->staged[i].parity) {
+        if (source->repairs.staged[i].parity) {
             stats->parity_sent++;
-            pgm_parity_discard(source, source->staged[i].parity);
+            pgm_parity_discard(source, source->repairs.staged[i].parity);
         }
     }
     stats->repairs_sent += count;
-    source->staged_count -= count;
-    memmove(source->staged, source->staged + count, source->staged_count * sizeof *source->staged);
+    source->repairs.staged_count -= count;
+    memmove(source->repairs.staged, source->repairs.staged + count,
+            source->repairs.staged_count * sizeof *source->repairs.staged);
 }
 
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
-    const size_t repairs = pgm_min(count, source->staged_count);
+    const size_t repairs = pgm_min(count, source->repairs.staged_count);
     if (repairs > 0)
         note_repairs_sent(source, repairs);
 
     const uint64_t first = source->sent_end;
     for (size_t i = repairs; i < count; i++) {
-        pgm_parity *parity = parity_due(pgm_chain_first(&source->proactive), source->sent_end);
+        pgm_parity *parity =
+            parity_due(pgm_chain_first(&source->proactive.waiting), source->sent_end);
         if (parity) {
             stats->parity_sent++;
             pgm_parity_discard(source, parity);
@@ -135,6 +136,7 @@ void pgm_source_sent(pgm_source *source, size_t count)
     source->data_sent_at = source->context->now;
     pgm_roster_note_data(&source->roster, (size_t)(source->sent_end - first));
     pgm_spm_restart_heartbeat(source);
-    pgm_congestion_run(&source->congestion, source->sent_end);
+    if (source->congestion)
+        source->congestion->controller->run(source->congestion, source->sent_end);
     pgm_source_trim(source);
 }

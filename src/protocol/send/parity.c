@@ -1,6 +1,7 @@
-/* Parity packets (RFC 3208, appendix A), proactive and on demand. */
+#include "protocol/send/parity.h"
+
 #include "protocol/parity_meta.h"
-#include "protocol/send/source_parts.h"
+#include "protocol/send/source.h"
 #include "wire/checksum.h"
 
 enum { HEADROOM = 80 };
@@ -102,8 +103,8 @@ void pgm_parity_protect(pgm_source *source)
 {
     const pgm_config *config = source->context->config;
     const uint64_t end = source->txw.end;
-    const uint64_t unprotected = end - source->protected_end;
-    source->protected_end = end;
+    const uint64_t unprotected = end - source->proactive.protected_end;
+    source->proactive.protected_end = end;
     if (config->fec_proactive == 0 || unprotected == 0)
         return;
     const uint64_t first = (end - 1) & ~(uint64_t)(config->fec_group - 1);
@@ -117,7 +118,7 @@ void pgm_parity_protect(pgm_source *source)
         pgm_parity *parity = encode(source, &group, PGM_ODATA, index);
         if (!parity)
             return;
-        pgm_chain_append(&source->proactive, &parity->link);
+        pgm_chain_append(&source->proactive.waiting, &parity->link);
         pgm_source_charge_data(source, source->context->ip_overhead + parity->length);
     }
 }
@@ -125,7 +126,7 @@ void pgm_parity_protect(pgm_source *source)
 uint64_t pgm_parity_deadline(const pgm_source *source)
 {
     const pgm_context *context = source->context;
-    if (context->config->fec_proactive == 0 || source->protected_end == source->txw.end ||
+    if (context->config->fec_proactive == 0 || source->proactive.protected_end == source->txw.end ||
         pgm_source_unsent(source) > 0)
         return PGM_NEVER;
     /* Waiting for the rate limit is not being idle. */

@@ -1,5 +1,7 @@
-/* From NAKs to NCFs and staged repairs. */
-#include "protocol/send/source_parts.h"
+#include "protocol/send/repair.h"
+
+#include "protocol/send/retention.h"
+#include "protocol/send/source.h"
 
 #define DEFAULT_HOLDOFF PGM_MS
 #define MAX_HOLDOFF (200 * PGM_MS)
@@ -7,55 +9,17 @@
 /* This many duplicate requests, at eight or more for each repair, are news worth an early SPM. */
 enum { IMPLOSION_REQUESTS = 32, IMPLOSION_RATIO = 8 };
 
-void pgm_repair_confirm(pgm_source *source)
-{
-    pgm_context *context = source->context;
-    const unsigned count = source->ncf_count;
-    source->ncf_count = 0;
-    if (count == 0 || pgm_bucket_wait(&source->ncf_rate, context->now))
-        return;
-    pgm_bucket_charge(&source->ncf_rate, 1, context->now);
-    source->ncf.list_length = (uint8_t)(count - 1);
-    source->ncf.has = count > 1 ? PGM_HAS_NAK_LIST : 0;
-    pgm_post(context, &source->ncf, NULL, PGM_ALL_PATHS, PGM_OUT_ROUTER_ALERT);
-    context->stats->ncfs_sent++;
-}
-
-/* NAKs that were read together share one NCF. */
-static void confirm_later(pgm_source *source, const pgm_packet *nak, uint32_t sqn)
-{
-    pgm_context *context = source->context;
-    pgm_packet *ncf = &source->ncf;
-    const uint8_t flags = nak->flags & PGM_OPT_PARITY;
-    if (source->ncf_count > 0 &&
-        (source->ncf_count >= pgm_request_limit(context, ncf) || ncf->flags != flags))
-        pgm_repair_confirm(source);
-    if (source->ncf_count == 0) {
-        pgm_packet_begin(context, ncf, PGM_NCF, &context->tsi);
-        ncf->flags = flags;
-        ncf->sqn = sqn;
-        ncf->nla = context->addresses[0];
-        ncf->group = context->group;
-        source->ncf_count = 1;
-        return;
-    }
-    bool is_listed = ncf->sqn == sqn;
-    for (unsigned i = 0; i + 1 < source->ncf_count; i++)
-        is_listed |= ncf->list[i] == sqn;
-    if (!is_listed)
-        ncf->list[source->ncf_count++ - 1] = sqn;
-}
-
 /* A request that comes within a round trip of the repair crossed it on the way. */
 static bool is_held_off(const pgm_source *source, const pgm_member *member,
                         const pgm_tx_packet *packet, uint64_t repaired_at)
 {
     uint64_t holdoff = source->context->config->holdoff;
     if (holdoff == 0) {
-        const uint64_t round_trip = member->stats->round_trip_us;
-        holdoff = round_trip ? round_trip : pgm_max(source->round_trip.smoothed, DEFAULT_HOLDOFF);
+        const uint64_t round_trip = member->who.stats->round_trip_us;
+        holdoff =
+            round_trip ? round_trip : pgm_max(source->repairs.round_trip.smoothed, DEFAULT_HOLDOFF);
         /* Whoever asks twice has already waited for a round trip. */
-        holdoff = pgm_min(holdoff, MAX_HOLDOFF) / (packet->asked_by == member->serial ? 2 : 1);
+        holdoff = pgm_min(holdoff, MAX_HOLDOFF) / (packet->asked_by == member->who.serial ? 2 : 1);
     }
     return repaired_at && source->context->now < pgm_later(repaired_at, holdoff);
 }
@@ -65,10 +29,10 @@ static bool is_held_off(const pgm_source *source, const pgm_member *member,
 static void note_asker(pgm_source *source, const pgm_member *member, pgm_tx_packet *packet)
 {
     if (packet->asked_by == 0)
-        source->first_requests++;
-    else if (packet->asked_by != member->serial)
-        source->echoed_requests++;
-    packet->asked_by = member->serial;
+        source->repairs.first_requests++;
+    else if (packet->asked_by != member->who.serial)
+        source->repairs.echoed_requests++;
+    packet->asked_by = member->who.serial;
 }
 
 static bool enqueue(pgm_source *source, pgm_member *member, uint64_t sqn, bool is_parity)
@@ -76,7 +40,7 @@ static bool enqueue(pgm_source *source, pgm_member *member, uint64_t sqn, bool i
     if (pgm_roster_enqueue(&source->roster, member, (pgm_request){ (uint32_t)sqn, is_parity }))
         return true;
     source->context->stats->requests_refused++;
-    member->stats->requests_refused++;
+    member->who.stats->requests_refused++;
     return false;
 }
 
@@ -133,10 +97,10 @@ static unsigned take_request(pgm_source *source, pgm_member *member, const pgm_p
     }
     if (!packet || (is_parity ? request_parity(source, member, sqn, count, packet)
                               : request_packet(source, member, sqn, packet)))
-        confirm_later(source, nak, requested);
+        pgm_ncfs_add(&source->repairs.ncfs, source->context, nak, requested);
     /* Requests for what is gone must not keep a closing source waiting. */
     if (packet)
-        source->nak_heard_at = source->context->now;
+        source->repairs.needed_at = source->context->now;
     return count;
 }
 
@@ -154,21 +118,23 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
     if (context->config->txw_age)
         pgm_source_trim(source);
     if (nak->has & PGM_HAS_RECEIVER && nak->receiver.round_trip_us)
-        pgm_round_trip_add(&source->round_trip, pgm_min(nak->receiver.round_trip_us, MAX_HOLDOFF));
+        pgm_round_trip_add(&source->repairs.round_trip,
+                           pgm_min(nak->receiver.round_trip_us, MAX_HOLDOFF));
 
     unsigned requests = take_request(source, member, nak, nak->sqn);
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);
     context->stats->repair_requests += requests;
-    if (member->stats->naks == 0)
+    if (member->who.stats->naks == 0)
         member->history_end = source->sent_end;
     pgm_roster_note_nak(&source->roster, member, requests,
                         pgm_sqn_unwrap(nak->sqn, source->sent_end) < member->history_end);
 
     if (source->roster.crowd_size > 2 * pgm_max(source->spm.crowd, 1) ||
-        (source->first_requests > 0 &&
-         source->echoed_requests >=
-             pgm_max(IMPLOSION_REQUESTS, (uint64_t)IMPLOSION_RATIO * source->first_requests)))
+        (source->repairs.first_requests > 0 &&
+         source->repairs.echoed_requests >=
+             pgm_max(IMPLOSION_REQUESTS,
+                     (uint64_t)IMPLOSION_RATIO * source->repairs.first_requests)))
         pgm_spm_request(source);
 }
 
@@ -179,7 +145,7 @@ uint64_t pgm_repair_wait(const pgm_source *source)
         return PGM_NEVER;
     return pgm_max(pgm_max(pgm_bucket_wait(&source->repair_rate, now),
                            pgm_bucket_wait(&source->total_rate, now)),
-                   pgm_bucket_wait(&source->congestion.repairs, now));
+                   source->congestion ? pgm_bucket_wait(&source->congestion->repairs, now) : 0);
 }
 
 /* Returns the size of the repair, IP header included, or 0 if there is nothing to send. */
@@ -193,7 +159,7 @@ static size_t stage(pgm_source *source, pgm_request request)
     if (!request.is_parity) {
         packet->is_wanted = false;
         packet->repaired_at = context->now;
-        source->staged[source->staged_count++] = (pgm_staged_repair){ .sqn = sqn };
+        source->repairs.staged[source->repairs.staged_count++] = (pgm_staged_repair){ .sqn = sqn };
         size_t options = source->marks_data ? 2 * PGM_OPTION_HEAD : 0;
         if (packet->fragment.total)
             options = (size_t)packet->pad_length + PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION;
@@ -205,23 +171,25 @@ static size_t stage(pgm_source *source, pgm_request request)
         return 0;
     packet->parity_recent = (uint8_t)pgm_min(packet->parity_recent + 1U, UINT8_MAX);
     packet->parity_at = context->now;
-    source->staged[source->staged_count++] = (pgm_staged_repair){ .sqn = sqn, .parity = parity };
+    source->repairs.staged[source->repairs.staged_count++] =
+        (pgm_staged_repair){ .sqn = sqn, .parity = parity };
     return context->ip_overhead + parity->length;
 }
 
 void pgm_repair_stage(pgm_source *source)
 {
     const uint64_t now = source->context->now;
-    while (source->staged_count < PGM_MAX_STAGED_REPAIRS && pgm_repair_wait(source) == 0) {
+    while (source->repairs.staged_count < PGM_MAX_STAGED_REPAIRS && pgm_repair_wait(source) == 0) {
         pgm_request request;
         pgm_member *member = pgm_roster_dequeue(&source->roster, &request);
         const size_t bytes = stage(source, request);
         if (bytes == 0)
             continue;
-        member->stats->repairs_sent++;
-        source->nak_heard_at = now;
+        member->who.stats->repairs_sent++;
+        source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);
         pgm_bucket_charge(&source->total_rate, bytes, now);
-        pgm_bucket_charge(&source->congestion.repairs, 1, now);
+        if (source->congestion)
+            pgm_bucket_charge(&source->congestion->repairs, 1, now);
     }
 }

@@ -10,7 +10,7 @@ enum { FORGET_ATTEMPTS = 8, FIRST_QUEUE = 16 };
 
 bool pgm_roster_init(pgm_roster *roster, pgm_context *context)
 {
-    *roster = (pgm_roster){ .context = context, .others.stats = &roster->others_stats };
+    *roster = (pgm_roster){ .context = context, .others.who.stats = &roster->others_stats };
     pgm_chain_init(&roster->by_use);
     pgm_chain_init(&roster->crowd);
     pgm_chain_init(&roster->turns);
@@ -33,7 +33,7 @@ static void leave_crowd(pgm_roster *roster, pgm_member *member)
 {
     roster->crowd_size -= pgm_node_is_chained(&member->in_crowd);
     pgm_node_remove(&member->in_crowd);
-    member->stats->flags &= ~(uint32_t)PGM_RECEIVER_CRYBABY;
+    member->who.stats->flags &= ~(uint32_t)PGM_RECEIVER_CRYBABY;
 }
 
 static bool forget_one(pgm_roster *roster)
@@ -41,14 +41,14 @@ static bool forget_one(pgm_roster *roster)
     for (int attempt = 0; attempt < FORGET_ATTEMPTS && roster->count > 0; attempt++) {
         pgm_member *member = PGM_OWNER(roster->by_use.next, pgm_member, by_use);
         if (member->count > 0 || pgm_node_is_chained(&member->in_flow) ||
-            member->stats->flags & PGM_RECEIVER_ACKER) {
+            member->who.stats->flags & PGM_RECEIVER_ACKER) {
             pgm_chain_append(&roster->by_use, &member->by_use);
             continue;
         }
         leave_crowd(roster, member);
         pgm_node_remove(&member->by_use);
         pgm_hash_index_remove(&roster->index, &member->hashed);
-        pgm_stats_remove_receiver(roster->context->store, member->stats);
+        pgm_stats_remove_receiver(roster->context->store, member->who.stats);
         free(member->requests);
         free(member);
         roster->count--;
@@ -62,14 +62,14 @@ static pgm_member *add_member(pgm_roster *roster, const pgm_addr *from, uint32_t
     if (roster->count >= roster->context->config->max_receivers && !forget_one(roster))
         return NULL;
     pgm_member *member = calloc(1, sizeof *member);
-    if (!member || !(member->stats = pgm_stats_add_receiver(roster->context->store))) {
+    if (!member || !(member->who.stats = pgm_stats_add_receiver(roster->context->store))) {
         free(member);
         return NULL;
     }
-    member->address = *from;
-    member->id = member->stats->id = id;
-    member->serial = roster->last_serial = (uint16_t)(roster->last_serial % UINT16_MAX + 1);
-    pgm_addr_format(from, member->stats->address, sizeof member->stats->address);
+    member->who.address = *from;
+    member->id = member->who.stats->id = id;
+    member->who.serial = roster->last_serial = (uint16_t)(roster->last_serial % UINT16_MAX + 1);
+    pgm_addr_format(from, member->who.stats->address, sizeof member->who.stats->address);
     pgm_hash_index_add(&roster->index, &member->hashed, hash);
     roster->count++;
     return member;
@@ -85,7 +85,7 @@ pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const 
     pgm_member *member = NULL;
     for (pgm_hashed *entry = NULL; (entry = pgm_hash_index_find(&roster->index, hash, entry));) {
         pgm_member *candidate = PGM_OWNER(entry, pgm_member, hashed);
-        if (candidate->id == id && (id || pgm_addr_same_host(&candidate->address, from)))
+        if (candidate->id == id && (id || pgm_addr_same_host(&candidate->who.address, from)))
             member = candidate;
     }
     if (!member && !(member = add_member(roster, from, id, hash)))
@@ -93,7 +93,7 @@ pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const 
     pgm_chain_append(&roster->by_use, &member->by_use);
     member->heard_at = roster->context->now;
     if (id && packet->receiver.round_trip_us)
-        member->stats->round_trip_us = packet->receiver.round_trip_us;
+        member->who.stats->round_trip_us = packet->receiver.round_trip_us;
     return member;
 }
 
@@ -114,8 +114,8 @@ void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned reques
                          bool is_for_history)
 {
     const uint64_t now = roster->context->now;
-    member->stats->naks++;
-    member->stats->repair_requests += requests;
+    member->who.stats->naks++;
+    member->who.stats->repair_requests += requests;
     member->asked_at = now;
     roster->crowd_size += !pgm_node_is_chained(&member->in_crowd);
     pgm_chain_append(&roster->crowd, &member->in_crowd);
@@ -129,9 +129,9 @@ void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned reques
     const uint64_t bar =
         pgm_max(fade_and_add(&roster->sent, 0, now) / CRYBABY_STREAM_SHARE, usual * CRYBABY_FACTOR);
     if (own >= pgm_max(bar, CRYBABY_MIN_REQUESTS))
-        member->stats->flags |= PGM_RECEIVER_CRYBABY;
+        member->who.stats->flags |= PGM_RECEIVER_CRYBABY;
     else if (own < bar / 2)
-        member->stats->flags &= ~(uint32_t)PGM_RECEIVER_CRYBABY;
+        member->who.stats->flags &= ~(uint32_t)PGM_RECEIVER_CRYBABY;
 }
 
 uint32_t pgm_roster_crowd(pgm_roster *roster)
@@ -166,7 +166,7 @@ bool pgm_roster_enqueue(pgm_roster *roster, pgm_member *member, pgm_request requ
     if (member->count == member->capacity && !grow_queue(member))
         return false;
     member->requests[(member->first + member->count++) & (member->capacity - 1)] = request;
-    member->stats->repairs_queued = member->count;
+    member->who.stats->repairs_queued = member->count;
     roster->context->stats->repairs_queued++;
     if (member->count == 1)
         pgm_chain_append(&roster->turns, &member->in_turn);
@@ -179,7 +179,7 @@ pgm_member *pgm_roster_dequeue(pgm_roster *roster, pgm_request *request)
     if (!member)
         return NULL;
     *request = member->requests[member->first++ & (member->capacity - 1)];
-    member->stats->repairs_queued = --member->count;
+    member->who.stats->repairs_queued = --member->count;
     roster->context->stats->repairs_queued--;
     if (member->count > 0)
         pgm_chain_append(&roster->turns, &member->in_turn);

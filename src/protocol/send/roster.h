@@ -5,7 +5,7 @@
 
 #include "base/chain.h"
 #include "base/hash_index.h"
-#include "protocol/context.h"
+#include "protocol/known_receiver.h"
 
 enum { PGM_MAX_QUEUED_REQUESTS = 8192 };
 
@@ -26,10 +26,8 @@ typedef struct pgm_member {
     pgm_node in_crowd; /* among those that sent a NAK lately */
     pgm_node in_turn;  /* among those with requests */
     pgm_node in_flow;  /* among those that the source waits for */
-    pgm_addr address;
+    pgm_known_receiver who;
     uint32_t id;
-    uint16_t serial;
-    struct pgm_receiver_stats *stats;
     uint64_t heard_at;
     uint64_t asked_at;
     uint64_t history_end; /* what was sent before its first NAK */

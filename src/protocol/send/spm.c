@@ -1,5 +1,7 @@
-/* Source path messages: ambient, heartbeat, on request, and those that end a stream. */
-#include "protocol/send/source_parts.h"
+#include "protocol/send/spm.h"
+
+#include "protocol/send/retention.h"
+#include "protocol/send/source.h"
 
 #define REPLY_INTERVAL (10 * PGM_MS)
 #define FIRST_FIN_INTERVAL (2 * PGM_MS)
@@ -26,10 +28,11 @@ static pgm_session describe_session(pgm_source *source)
             (uint8_t)((context->config->flow ? PGM_SESSION_FLOW : 0) |
                       (source->sent_end - source->first_sqn > INT32_MAX ? PGM_SESSION_WRAPPED : 0)),
     };
-    if (source->first_requests > 0) {
-        session.duplicates = (uint16_t)pgm_min(
-            16 + 16 * (uint64_t)source->echoed_requests / source->first_requests, UINT16_MAX);
-        source->first_requests = source->echoed_requests = 0;
+    if (source->repairs.first_requests > 0) {
+        session.duplicates = (uint16_t)pgm_min(16 + 16 * (uint64_t)source->repairs.echoed_requests /
+                                                        source->repairs.first_requests,
+                                               UINT16_MAX);
+        source->repairs.first_requests = source->repairs.echoed_requests = 0;
     }
     return session;
 }

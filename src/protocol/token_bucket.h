@@ -3,8 +3,8 @@
  * Sending may run a little ahead of the clock, and once refused waits until the debt is paid, so a
  * fast stream leaves in runs rather than waking for every packet. A packet of any size passes a
  * bucket that is not in debt. Starts zeroed, which is no limit. */
-#ifndef PGM_PROTOCOL_SEND_TOKEN_BUCKET_H
-#define PGM_PROTOCOL_SEND_TOKEN_BUCKET_H
+#ifndef PGM_PROTOCOL_TOKEN_BUCKET_H
+#define PGM_PROTOCOL_TOKEN_BUCKET_H
 
 #include "base/numbers.h"
 

@@ -1,0 +1,55 @@
+/* Messages into the transmit window: whole, cut into fragments, or bundled. The limits of rate,
+ * congestion and flow are applied here, as each packet enters. */
+#ifndef PGM_PROTOCOL_SEND_ADMISSION_H
+#define PGM_PROTOCOL_SEND_ADMISSION_H
+
+#include "protocol/send/transmit_window.h"
+#include <pgm/msgv.h>
+
+typedef struct pgm_source pgm_source;
+
+enum { PGM_MAX_UNSENT = 256 };
+
+typedef enum pgm_admission {
+    PGM_ADMITTED,
+    PGM_WAIT_FOR_RATE,
+    PGM_WAIT_FOR_RECEIVERS, /* congestion or flow control */
+    PGM_WAIT_FOR_OUTPUT,    /* too much is unsent */
+    PGM_ADMISSION_NO_MEMORY
+} pgm_admission;
+
+/* A message of which only the first fragments are in the window. */
+typedef struct pgm_partial_message {
+    pgm_fragment next; /* total is 0 if there is no such message */
+    uint32_t fingerprint;
+    uint64_t digest;       /* of the checksums of its fragments so far */
+    bool may_have_changed; /* a refusal went back to the program */
+} pgm_partial_message;
+
+typedef struct pgm_open_bundle {
+    pgm_tx_packet *packet; /* not yet in the window; NULL if none is open */
+    size_t size;
+    size_t length;
+    size_t count;
+    uint64_t opened_at;
+} pgm_open_bundle;
+
+/* The message is `length` bytes, at most sizes.message, in pieces. One of over 16 fragments may
+ * enter in parts: offering it again goes on with it, and offering another abandons it. */
+pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length);
+
+/* A short cut for offering many: adds leading messages to the open bundle for as long as that is
+ * all there is to do, and returns how many. Call it straight after an offer was admitted. */
+size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count);
+
+/* Whether the next packet would be admitted. Sets resume_at if not. */
+pgm_admission pgm_source_gate(pgm_source *source);
+
+/* `length` is at most sizes.fragment; a commit's is at most that of the reservation. */
+pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer);
+pgm_admission pgm_source_commit(pgm_source *source, size_t length);
+
+/* Puts the open bundle, if any, into the window. */
+void pgm_source_close_bundle(pgm_source *source);
+
+#endif

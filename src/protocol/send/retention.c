@@ -1,0 +1,27 @@
+#include "protocol/send/retention.h"
+
+#include "protocol/send/source.h"
+
+uint64_t pgm_source_keep_from(const pgm_source *source)
+{
+    const pgm_config *config = source->context->config;
+    const uint64_t sqn = pgm_min(source->sent_end, source->flow.read_end);
+    return config->fec_proactive
+               ? pgm_min(sqn, source->txw.end & ~(uint64_t)(config->fec_group - 1))
+               : sqn;
+}
+
+void pgm_source_trim(pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    const uint64_t age = context->config->txw_age;
+    pgm_txw *txw = &source->txw;
+    pgm_txw_trim(txw, pgm_source_keep_from(source),
+                 age && age < context->now ? context->now - age : 0);
+    context->stats->window_packets = txw->end - txw->trail;
+    context->stats->window_bytes = txw->bytes;
+    context->stats->window_percent =
+        pgm_min(pgm_max((txw->end - txw->trail) * 100 / txw->max_packets,
+                        txw->bytes * 100 / txw->max_bytes),
+                100);
+}

@@ -1,0 +1,25 @@
+/* How much of a packet is left for data, after the headers and options that a source may need. */
+#ifndef PGM_PROTOCOL_SEND_SIZES_H
+#define PGM_PROTOCOL_SEND_SIZES_H
+
+#include "protocol/context.h"
+
+/* Sizes on the wire. */
+enum {
+    PGM_OPTION_HEAD = 4, /* also all of OPT_LENGTH, OPT_SYN and the shortest OPT_PAD */
+    PGM_FRAGMENT_OPTION = 16,
+    PGM_MAX_PAD = 64,
+    /* Options that a parity packet may need, and its coded length. */
+    PGM_PARITY_OVERHEAD = PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION + PGM_OPTION_HEAD + 8 + 8 + 2
+};
+
+typedef struct pgm_sizes {
+    size_t whole;    /* the largest message that needs no fragments */
+    size_t fragment; /* the payload of a full fragment */
+    size_t message;
+} pgm_sizes;
+
+/* False if `mtu` leaves no room for data. */
+bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes);
+
+#endif
