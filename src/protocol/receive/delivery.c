@@ -1,8 +1,6 @@
-/* From a peer's window to messages and events, in the order that the program is to see them.
- *
- * Every packet from the start of delivery leaves the window's head in exactly one of three ways:
- * in a message, in a loss report, or marked as delivered ahead of its turn. A report takes in all
- * the packets of a damaged message, and comes before whatever follows it. */
+#include "protocol/receive/delivery.h"
+
+#include "protocol/receive/describe.h"
 #include "protocol/receive/peer.h"
 #include "wire/bundle.h"
 
@@ -17,20 +15,22 @@ static uint32_t message_limit(const pgm_peer *peer)
 /* Call before the window moves past what is lost. */
 static void begin_loss(pgm_peer *peer, uint32_t causes)
 {
-    if (peer->loss_causes == 0) {
-        peer->loss_from = peer->assembly.count > 0 ? peer->assembly.first_sqn : peer->window.next;
-        peer->loss_at = peer->context->now;
+    if (peer->delivery.loss_causes == 0) {
+        peer->delivery.loss_from = peer->delivery.assembly.count > 0
+                                       ? peer->delivery.assembly.first_sqn
+                                       : peer->window.next;
+        peer->delivery.loss_at = peer->context->now;
     }
-    peer->loss_causes |= causes;
-    pgm_assembly_clear(&peer->assembly, &peer->receiver->pool);
+    peer->delivery.loss_causes |= causes;
+    pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
 }
 
 void pgm_peer_pass_losses(pgm_peer *peer)
 {
     if (pgm_rxw_kind(&peer->window, peer->window.next) != PGM_SLOT_LOST)
         return;
-    begin_loss(peer, peer->assembly.count > 0 ? PGM_LOSS_INCOMPLETE : 0);
-    peer->loss_causes |= pgm_rxw_skip_lost(&peer->window);
+    begin_loss(peer, peer->delivery.assembly.count > 0 ? PGM_LOSS_INCOMPLETE : 0);
+    peer->delivery.loss_causes |= pgm_rxw_skip_lost(&peer->window);
     pgm_peer_mark_ready(peer);
 }
 
@@ -46,10 +46,10 @@ static bool report_missed_start(pgm_peer *peer, pgm_item *item)
 {
     struct pgm_event *loss = &item->event;
     pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
-    loss->sqn = peer->session.first_sqn;
-    loss->count = peer->missed;
+    loss->sqn = peer->spm.session.first_sqn;
+    loss->count = peer->join.missed;
     loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
-    peer->missed = 0;
+    peer->join.missed = 0;
     return hand_over_loss(peer, item);
 }
 
@@ -58,14 +58,15 @@ static bool report_loss(pgm_peer *peer, pgm_item *item)
     const uint64_t end = peer->window.next;
     struct pgm_event *loss = &item->event;
     pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
-    loss->sqn = (uint32_t)peer->loss_from;
-    loss->count = end - peer->loss_from;
-    loss->causes = peer->loss_causes;
-    if (peer->loss_from < peer->kernel_drops_end && end > peer->kernel_drops_from)
+    loss->sqn = (uint32_t)peer->delivery.loss_from;
+    loss->count = end - peer->delivery.loss_from;
+    loss->causes = peer->delivery.loss_causes;
+    if (peer->delivery.loss_from < peer->edges.kernel_drops_end &&
+        end > peer->edges.kernel_drops_from)
         loss->causes |= PGM_LOSS_KERNEL_DROPS;
-    if (peer->loss_from < peer->overflow_end)
+    if (peer->delivery.loss_from < peer->edges.overflow_end)
         loss->causes |= PGM_LOSS_OVERFLOW;
-    peer->loss_causes = 0;
+    peer->delivery.loss_causes = 0;
     return hand_over_loss(peer, item);
 }
 
@@ -75,7 +76,7 @@ static bool report(pgm_peer *peer, pgm_item *item, uint32_t type, uint32_t code)
     pgm_peer_describe(peer, type, &item->event);
     item->event.code = code;
     if (type == PGM_EVENT_SOURCE_STARTED)
-        item->event.sqn = (uint32_t)peer->start;
+        item->event.sqn = (uint32_t)peer->join.start;
     pgm_record_event(peer->context, &item->event);
     return item->is_event = peer->context->config->events;
 }
@@ -140,14 +141,14 @@ void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb)
     const uint32_t length = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
     pgm_skb *first = notes->flags & PGM_SKB_PIECE ? join_runs(peer, skb) : skb;
     if (first && (length <= message_limit(peer) || notes->flags & PGM_SKB_BUNDLE))
-        pgm_skb_queue_push(&peer->early, first);
+        pgm_skb_queue_push(&peer->delivery.early, first);
 }
 
 /* Without the memory for it now, the message waits for its turn. */
 static bool deliver_early(pgm_peer *peer, pgm_item *item)
 {
     pgm_skb_pool *pool = &peer->receiver->pool;
-    const pgm_skb_notes *notes = pgm_notes(pgm_skb_queue_pop(&peer->early));
+    const pgm_skb_notes *notes = pgm_notes(pgm_skb_queue_pop(&peer->delivery.early));
     const uint64_t end = notes->sqn + (notes->flags & PGM_SKB_PIECE ? notes->run_packets : 1);
     const uint64_t total = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
     uint64_t length = 0;
@@ -173,7 +174,7 @@ static void lose_head(pgm_peer *peer, uint32_t causes)
 /* Takes the next piece of the message under assembly. True if that completes it. */
 static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 {
-    pgm_assembly *assembly = &peer->assembly;
+    pgm_assembly *assembly = &peer->delivery.assembly;
     if (!pgm_assembly_add(assembly, &peer->receiver->pool, skb)) {
         lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
@@ -190,7 +191,7 @@ static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
-    const pgm_assembly *assembly = &peer->assembly;
+    const pgm_assembly *assembly = &peer->delivery.assembly;
     if (assembly->count > 0) {
         if (is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total) &&
             notes->length <= assembly->total - assembly->length)
@@ -203,8 +204,8 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     const bool is_too_large =
         !(notes->flags & PGM_SKB_BUNDLE) &&
         (is_piece ? notes->fragment.total : notes->length) > message_limit(peer);
-    if (is_orphan && peer->joined_late && notes->sqn == peer->start) {
-        peer->start++;
+    if (is_orphan && peer->join.is_late && notes->sqn == peer->join.start) {
+        peer->join.start++;
         pgm_rxw_advance(&peer->window);
         return false;
     }
@@ -212,7 +213,7 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
         lose_head(peer, is_too_large ? PGM_LOSS_TOO_LARGE : PGM_LOSS_INCOMPLETE);
         return false;
     }
-    if (peer->loss_causes)
+    if (peer->delivery.loss_causes)
         return report_loss(peer, item);
     if (notes->flags & PGM_SKB_DELIVERED) {
         pgm_rxw_advance(&peer->window);
@@ -229,9 +230,10 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 static bool loss_may_grow(const pgm_peer *peer)
 {
     const pgm_rxw *window = &peer->window;
-    return peer->loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
+    return peer->delivery.loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
            pgm_rxw_kind(window, window->next) == PGM_SLOT_MISSING &&
-           peer->context->now < peer->loss_at + LOSS_HOLD && peer->context->config->budget == 0;
+           peer->context->now < peer->delivery.loss_at + LOSS_HOLD &&
+           peer->context->config->budget == 0;
 }
 
 static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
@@ -243,15 +245,16 @@ static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
                 return true;
         } else if (kind == PGM_SLOT_LOST) {
             pgm_peer_pass_losses(peer);
-        } else if (peer->loss_causes) {
+        } else if (peer->delivery.loss_causes) {
             break;
         } else {
             pgm_rxw_advance(window);
         }
     }
-    if (peer->ending != PGM_NOT_ENDING && window->next == window->end && peer->assembly.count > 0)
+    if (peer->life.ending != PGM_NOT_ENDING && window->next == window->end &&
+        peer->delivery.assembly.count > 0)
         begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
-    return peer->loss_causes && !loss_may_grow(peer) && report_loss(peer, item);
+    return peer->delivery.loss_causes && !loss_may_grow(peer) && report_loss(peer, item);
 }
 
 static bool deliver_ending(pgm_peer *peer, pgm_item *item)
@@ -259,9 +262,11 @@ static bool deliver_ending(pgm_peer *peer, pgm_item *item)
     static const uint32_t types[] = { [PGM_BY_FIN] = PGM_EVENT_SOURCE_ENDED,
                                       [PGM_BY_RST] = PGM_EVENT_SOURCE_ABORTED,
                                       [PGM_BY_ABSENCE] = PGM_EVENT_SOURCE_GONE };
-    if (peer->ending == PGM_NOT_ENDING || peer->is_over || peer->window.next < peer->window.end)
+    if (peer->life.ending == PGM_NOT_ENDING || peer->life.is_over ||
+        peer->window.next < peer->window.end)
         return false;
-    if (report(peer, item, types[peer->ending], peer->ending == PGM_BY_RST ? peer->abort_code : 0))
+    if (report(peer, item, types[peer->life.ending],
+               peer->life.ending == PGM_BY_RST ? peer->life.abort_code : 0))
         return true;
     pgm_peer_retire(peer);
     return false;
@@ -269,30 +274,36 @@ static bool deliver_ending(pgm_peer *peer, pgm_item *item)
 
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
 {
-    if (!peer->is_started || peer->predecessor)
+    if (!peer->join.is_started || peer->life.predecessor)
         return false;
-    if (!peer->told_started) {
-        peer->told_started = true;
-        if (report(peer, item, PGM_EVENT_SOURCE_STARTED, peer->is_from_first))
+    if (!peer->delivery.told_started) {
+        peer->delivery.told_started = true;
+        if (report(peer, item, PGM_EVENT_SOURCE_STARTED, peer->join.is_from_first))
             return true;
     }
-    if (peer->missed > 0)
+    if (peer->join.missed > 0)
         return report_missed_start(peer, item);
-    if (peer->told_silent && !peer->is_silent) {
-        peer->told_silent = false;
+    if (peer->delivery.told_silent && !peer->life.is_silent) {
+        peer->delivery.told_silent = false;
         if (report(peer, item, PGM_EVENT_SOURCE_RESUMED, 0))
             return true;
     }
-    while (peer->early.first) {
+    while (peer->delivery.early.first) {
         if (deliver_early(peer, item))
             return true;
     }
     if (deliver_in_order(peer, item))
         return true;
-    if (peer->is_silent && !peer->told_silent) {
-        peer->told_silent = true;
+    if (peer->life.is_silent && !peer->delivery.told_silent) {
+        peer->delivery.told_silent = true;
         if (report(peer, item, PGM_EVENT_SOURCE_SILENT, 0))
             return true;
     }
     return deliver_ending(peer, item);
+}
+
+void pgm_peer_drop_deliveries(pgm_peer *peer)
+{
+    peer->delivery.early.first = NULL;
+    pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
 }

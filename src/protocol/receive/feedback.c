@@ -1,5 +1,5 @@
-/* What a receiver sends besides NAKs: SPM requests, poll responses, the ACKs of congestion control
- * and the reports of flow control. A passive receiver sends none of it. */
+#include "protocol/receive/feedback.h"
+
 #include "protocol/receive/peer.h"
 
 #define FIRST_SPMR_RETRY (20 * PGM_MS)
@@ -17,6 +17,12 @@ enum {
     LEAVING_COPIES = 4
 };
 
+/* The earlier of a deadline and a time that is 0 for none. */
+static uint64_t pgm_sooner(uint64_t deadline, uint64_t time)
+{
+    return time ? pgm_min(deadline, time) : deadline;
+}
+
 static bool is_due(const pgm_peer *peer, uint64_t time)
 {
     return time && peer->context->now >= time;
@@ -25,43 +31,44 @@ static bool is_due(const pgm_peer *peer, uint64_t time)
 static void add_congestion_feedback(const pgm_peer *peer, pgm_packet *packet)
 {
     /* The time that we held the stamp is added in its own unit. */
-    const uint64_t held = peer->context->now - peer->acks.stamped_at;
+    const uint64_t held = peer->context->now - peer->feedback.acks.stamped_at;
     packet->has |= PGM_HAS_PGMCC_FEEDBACK;
     packet->pgmcc.timestamp =
-        peer->acks.timestamp + (uint32_t)(peer->has_session ? held : held / PGM_MS);
-    packet->pgmcc.loss_rate = (uint16_t)pgm_min(peer->acks.loss >> 8, UINT16_MAX);
+        peer->feedback.acks.timestamp + (uint32_t)(peer->spm.has_session ? held : held / PGM_MS);
+    packet->pgmcc.loss_rate = (uint16_t)pgm_min(peer->feedback.acks.loss >> 8, UINT16_MAX);
     packet->pgmcc.address = peer->context->addresses[0];
 }
 
 void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
 {
     pgm_packet_begin(peer->context, packet, type, &peer->tsi);
-    if (!peer->has_session || type == PGM_POLR)
+    if (!peer->spm.has_session || type == PGM_POLR)
         return;
     packet->has = PGM_HAS_RECEIVER;
     packet->receiver.id = peer->receiver->id;
     packet->receiver.round_trip_us =
         (uint32_t)pgm_min(peer->naks.timing.round_trip.smoothed, UINT32_MAX);
-    if (type == PGM_NAK && peer->acks.is_active)
+    if (type == PGM_NAK && peer->feedback.acks.is_active)
         add_congestion_feedback(peer, packet);
 }
 
 void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
 {
-    pgm_addr to = peer->paths[peer->path].upstream;
+    pgm_addr to = peer->paths.each[peer->paths.current].upstream;
     if (!peer->context->link.sources_read_their_sending_port)
         to.port = 0;
-    pgm_post(peer->context, packet, &to, peer->path, flags);
+    pgm_post(peer->context, packet, &to, peer->paths.current, flags);
 }
 
 void pgm_peer_want_spm(pgm_peer *peer)
 {
     pgm_context *context = peer->context;
-    if (peer->spmr_at || context->config->passive)
+    if (peer->feedback.spmr.at || context->config->passive)
         return;
-    peer->spmr_tries = 0;
-    peer->spmr_at = context->now + 1 +
-                    (uint64_t)(pgm_late_fraction(context) * (double)context->config->spmr_backoff);
+    peer->feedback.spmr.tries = 0;
+    peer->feedback.spmr.at =
+        context->now + 1 +
+        (uint64_t)(pgm_late_fraction(context) * (double)context->config->spmr_backoff);
 }
 
 static void schedule_spmr_retry(pgm_peer *peer)
@@ -69,13 +76,14 @@ static void schedule_spmr_retry(pgm_peer *peer)
     pgm_context *context = peer->context;
     const uint64_t first = pgm_max(FIRST_SPMR_RETRY, context->config->spmr_backoff);
     const double wait =
-        (double)(first << peer->spmr_tries / 2) * (1 + pgm_random_fraction(context));
-    peer->spmr_at = ++peer->spmr_tries < MAX_SPMR_TRIES ? context->now + (uint64_t)wait : 0;
+        (double)(first << peer->feedback.spmr.tries / 2) * (1 + pgm_random_fraction(context));
+    peer->feedback.spmr.at =
+        ++peer->feedback.spmr.tries < MAX_SPMR_TRIES ? context->now + (uint64_t)wait : 0;
 }
 
 void pgm_peer_overhear_spmr(pgm_peer *peer)
 {
-    if (peer->spmr_at && peer->spmr_tries == 0)
+    if (peer->feedback.spmr.at && peer->feedback.spmr.tries == 0)
         schedule_spmr_retry(peer);
 }
 
@@ -84,8 +92,8 @@ static void send_spmr(pgm_peer *peer)
 {
     pgm_packet spmr;
     pgm_packet_begin(peer->context, &spmr, PGM_SPMR, &peer->tsi);
-    if (peer->context->link.receivers_hear_each_other && peer->spmr_tries == 0)
-        pgm_post(peer->context, &spmr, &peer->group, peer->path, PGM_OUT_ONE_HOP);
+    if (peer->context->link.receivers_hear_each_other && peer->feedback.spmr.tries == 0)
+        pgm_post(peer->context, &spmr, &peer->paths.group, peer->paths.current, PGM_OUT_ONE_HOP);
     pgm_peer_post(peer, &spmr, 0);
     schedule_spmr_retry(peer);
 }
@@ -96,20 +104,21 @@ void pgm_peer_take_poll(pgm_peer *peer, const pgm_packet *poll)
     pgm_context *context = peer->context;
     if (poll->poll.subtype != PGM_POLL_GENERAL || context->config->passive)
         return;
-    if (poll->sqn != peer->poll.sqn) {
-        peer->poll.at = 0;
-        peer->poll.has_round_zero = false;
+    if (poll->sqn != peer->feedback.poll.sqn) {
+        peer->feedback.poll.at = 0;
+        peer->feedback.poll.has_round_zero = false;
     }
-    peer->poll.sqn = poll->sqn;
-    peer->poll.has_round_zero |= poll->poll.round == 0;
-    if (!peer->poll.has_round_zero || (peer->receiver->id ^ poll->poll.random) & poll->poll.mask ||
+    peer->feedback.poll.sqn = poll->sqn;
+    peer->feedback.poll.has_round_zero |= poll->poll.round == 0;
+    if (!peer->feedback.poll.has_round_zero ||
+        (peer->receiver->id ^ poll->poll.random) & poll->poll.mask ||
         poll->nla.family != context->addresses[0].family || pgm_addr_is_multicast(&poll->nla) ||
         pgm_addr_is_unspecified(&poll->nla))
         return;
-    peer->poll.round = poll->poll.round;
-    peer->poll.to = poll->nla;
-    peer->poll.to.scope = peer->paths[peer->path].upstream.scope;
-    peer->poll.at =
+    peer->feedback.poll.round = poll->poll.round;
+    peer->feedback.poll.to = poll->nla;
+    peer->feedback.poll.to.scope = peer->paths.each[peer->paths.current].upstream.scope;
+    peer->feedback.poll.at =
         context->now + (uint64_t)(pgm_random_fraction(context) *
                                   (double)pgm_min(poll->poll.backoff_us, MAX_POLL_BACKOFF));
 }
@@ -118,16 +127,16 @@ static void send_polr(pgm_peer *peer)
 {
     pgm_packet polr;
     pgm_peer_begin_request(peer, &polr, PGM_POLR);
-    polr.sqn = peer->poll.sqn;
-    polr.poll.round = peer->poll.round;
-    pgm_post(peer->context, &polr, &peer->poll.to, peer->path, 0);
-    peer->poll.at = 0;
+    polr.sqn = peer->feedback.poll.sqn;
+    polr.poll.round = peer->feedback.poll.round;
+    pgm_post(peer->context, &polr, &peer->feedback.poll.to, peer->paths.current, 0);
+    peer->feedback.poll.at = 0;
 }
 
 static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags)
 {
-    const bool is_done = peer->is_over && peer->ending == PGM_BY_FIN;
-    const bool is_incomplete = !peer->is_from_first || peer->stats->packets_lost > 0;
+    const bool is_done = peer->life.is_over && peer->life.ending == PGM_BY_FIN;
+    const bool is_incomplete = !peer->join.is_from_first || peer->stats->packets_lost > 0;
     packet->has |= PGM_HAS_PROGRESS;
     packet->progress.next_sqn = (uint32_t)peer->window.next;
     packet->progress.window = (uint32_t)pgm_rxw_capacity(&peer->window);
@@ -137,15 +146,15 @@ static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags
 
 static void send_ack(pgm_peer *peer, bool is_leaving)
 {
-    peer->acks.unacked = 0;
-    peer->acks.at = 0;
-    if (!peer->has_spm)
+    peer->feedback.acks.unacked = 0;
+    peer->feedback.acks.at = 0;
+    if (!peer->spm.has_come)
         return;
     pgm_packet ack;
     pgm_peer_begin_request(peer, &ack, PGM_ACK);
     add_congestion_feedback(peer, &ack);
-    ack.sqn = peer->acks.highest;
-    ack.ack_bitmap = peer->acks.bitmap;
+    ack.sqn = peer->feedback.acks.highest;
+    ack.ack_bitmap = peer->feedback.acks.bitmap;
     if (is_leaving)
         add_progress(peer, &ack, PGM_PROGRESS_LEAVING);
     pgm_peer_post(peer, &ack, 0);
@@ -153,20 +162,20 @@ static void send_ack(pgm_peer *peer, bool is_leaving)
 
 static void note_arrival(pgm_peer *peer, uint32_t sqn)
 {
-    const int32_t ahead = (int32_t)(sqn - peer->acks.highest);
-    if (!peer->acks.is_active) {
-        peer->acks.is_active = true;
-        peer->acks.bitmap = UINT32_MAX;
+    const int32_t ahead = (int32_t)(sqn - peer->feedback.acks.highest);
+    if (!peer->feedback.acks.is_active) {
+        peer->feedback.acks.is_active = true;
+        peer->feedback.acks.bitmap = UINT32_MAX;
     } else if (ahead <= 0) {
-        peer->acks.bitmap |= ahead > -32 ? 1U << -ahead : 0;
+        peer->feedback.acks.bitmap |= ahead > -32 ? 1U << -ahead : 0;
         return;
     } else {
-        peer->acks.bitmap = (ahead < 32 ? peer->acks.bitmap << ahead : 0) | 1;
+        peer->feedback.acks.bitmap = (ahead < 32 ? peer->feedback.acks.bitmap << ahead : 0) | 1;
         for (int32_t lost = 1; lost < ahead && lost < LOSS_MEMORY; lost++)
-            peer->acks.loss += (FULL_LOSS - peer->acks.loss) / LOSS_MEMORY;
-        peer->acks.loss -= (peer->acks.loss + LOSS_MEMORY - 1) / LOSS_MEMORY;
+            peer->feedback.acks.loss += (FULL_LOSS - peer->feedback.acks.loss) / LOSS_MEMORY;
+        peer->feedback.acks.loss -= (peer->feedback.acks.loss + LOSS_MEMORY - 1) / LOSS_MEMORY;
     }
-    peer->acks.highest = sqn;
+    peer->feedback.acks.highest = sqn;
 }
 
 /* One ACK serves all the packets that were read together. */
@@ -176,24 +185,24 @@ void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data)
     if (context->config->passive || data->type != PGM_ODATA)
         return;
     note_arrival(peer, data->sqn);
-    peer->acks.timestamp = data->pgmcc.timestamp;
-    peer->acks.stamped_at = context->now;
-    peer->acks.is_acker = pgm_addr_same_host(&data->pgmcc.address, &context->addresses[0]);
-    if (peer->acks.is_acker) {
-        peer->acks.at = context->now;
-        if (++peer->acks.unacked >= PACKETS_PER_ACK)
+    peer->feedback.acks.timestamp = data->pgmcc.timestamp;
+    peer->feedback.acks.stamped_at = context->now;
+    peer->feedback.acks.is_acker = pgm_addr_same_host(&data->pgmcc.address, &context->addresses[0]);
+    if (peer->feedback.acks.is_acker) {
+        peer->feedback.acks.at = context->now;
+        if (++peer->feedback.acks.unacked >= PACKETS_PER_ACK)
             send_ack(peer, false);
     } else if (!pgm_addr_is_unspecified(&data->pgmcc.address)) {
-        peer->acks.at = peer->acks.unacked > 0 ? peer->acks.at : 0;
-    } else if (peer->acks.at == 0) {
-        peer->acks.at = context->now + pgm_nak_backoff(&peer->naks.timing, context);
+        peer->feedback.acks.at = peer->feedback.acks.unacked > 0 ? peer->feedback.acks.at : 0;
+    } else if (peer->feedback.acks.at == 0) {
+        peer->feedback.acks.at = context->now + pgm_nak_backoff(&peer->naks.timing, context);
     }
 }
 
 bool pgm_peer_reports_progress(const pgm_peer *peer)
 {
-    return peer->context->config->flow && peer->has_session &&
-           peer->session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
+    return peer->context->config->flow && peer->spm.has_session &&
+           peer->spm.session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
 }
 
 static void send_progress(pgm_peer *peer, uint8_t flags)
@@ -207,46 +216,50 @@ static void send_progress(pgm_peer *peer, uint8_t flags)
 static void run_progress(pgm_peer *peer)
 {
     const uint64_t now = peer->context->now;
-    const uint64_t read = peer->window.next - peer->progress.next;
+    const uint64_t read = peer->window.next - peer->feedback.progress.next;
     if (read > 0)
-        peer->progress.at = pgm_sooner(peer->progress.sent_at + PROGRESS_DELAY, peer->progress.at);
-    if (!is_due(peer, peer->progress.at) &&
+        peer->feedback.progress.at = pgm_sooner(peer->feedback.progress.sent_at + PROGRESS_DELAY,
+                                                peer->feedback.progress.at);
+    if (!is_due(peer, peer->feedback.progress.at) &&
         read < pgm_clamp(pgm_rxw_capacity(&peer->window) / 4, 1, PACKETS_PER_REPORT))
         return;
     send_progress(peer, 0);
-    peer->progress.next = peer->window.next;
-    peer->progress.sent_at = now;
+    peer->feedback.progress.next = peer->window.next;
+    peer->feedback.progress.sent_at = now;
     /* News is soon repeated, because a source that missed it would be waiting. */
-    const bool is_finished = peer->is_over || peer->ending == PGM_BY_ABSENCE;
-    peer->progress.at = is_finished ? 0 : now + (read > 0 ? PROGRESS_REPEAT : PROGRESS_KEEPALIVE);
+    const bool is_finished = peer->life.is_over || peer->life.ending == PGM_BY_ABSENCE;
+    peer->feedback.progress.at =
+        is_finished ? 0 : now + (read > 0 ? PROGRESS_REPEAT : PROGRESS_KEEPALIVE);
 }
 
 void pgm_peer_run_feedback(pgm_peer *peer)
 {
-    if (is_due(peer, peer->spmr_at))
+    if (is_due(peer, peer->feedback.spmr.at))
         send_spmr(peer);
-    if (is_due(peer, peer->poll.at))
+    if (is_due(peer, peer->feedback.poll.at))
         send_polr(peer);
-    if (is_due(peer, peer->acks.at))
+    if (is_due(peer, peer->feedback.acks.at))
         send_ack(peer, false);
     if (pgm_peer_reports_progress(peer))
         run_progress(peer);
     else
-        peer->progress.at = 0;
+        peer->feedback.progress.at = 0;
 }
 
 uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer)
 {
-    return pgm_sooner(pgm_sooner(PGM_NEVER, peer->spmr_at),
-                      pgm_sooner(pgm_sooner(pgm_sooner(PGM_NEVER, peer->poll.at), peer->acks.at),
-                                 peer->progress.at));
+    return pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.spmr.at),
+                      pgm_sooner(pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.poll.at),
+                                            peer->feedback.acks.at),
+                                 peer->feedback.progress.at));
 }
 
 void pgm_peer_take_leave(pgm_peer *peer)
 {
-    if (peer->ending == PGM_BY_ABSENCE || peer->ending == PGM_BY_RST)
+    if (peer->life.ending == PGM_BY_ABSENCE || peer->life.ending == PGM_BY_RST)
         return;
-    if (peer->acks.is_acker && peer->has_session && peer->ending == PGM_NOT_ENDING)
+    if (peer->feedback.acks.is_acker && peer->spm.has_session &&
+        peer->life.ending == PGM_NOT_ENDING)
         send_ack(peer, true);
     for (int copy = 0; copy < LEAVING_COPIES && pgm_peer_reports_progress(peer); copy++)
         send_progress(peer, PGM_PROGRESS_LEAVING);

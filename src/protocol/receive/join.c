@@ -1,9 +1,7 @@
-/* Where in a source's stream delivery starts.
- *
- * A receiver that was listening before the source began is owed everything, and any other starts
- * at the live edge or in the history, as `join` says. Only an SPM can tell the two apart, so data
- * that is not plainly the first waits a moment for one. */
+#include "protocol/receive/join.h"
+
 #include "protocol/receive/peer.h"
+#include "protocol/receive/store.h"
 
 #define HOLD_TIME (250 * PGM_MS)
 
@@ -17,16 +15,16 @@ static void begin(pgm_peer *peer, uint64_t start, bool is_from_first)
     pgm_rxw_init(&peer->window, &peer->receiver->pool, start, config->rxw_packets,
                  config->rxw_bytes);
     peer->window.group_size = group_size;
-    peer->is_started = true;
-    peer->is_from_first = is_from_first;
-    peer->joined_late = !is_from_first;
-    peer->start = peer->loss_from = start;
+    peer->join.is_started = true;
+    peer->join.is_from_first = is_from_first;
+    peer->join.is_late = !is_from_first;
+    peer->join.start = peer->delivery.loss_from = start;
     pgm_peer_mark_ready(peer);
 }
 
 static void store_held(pgm_peer *peer)
 {
-    for (pgm_skb *skb; (skb = pgm_skb_queue_pop(&peer->held.packets));) {
+    for (pgm_skb *skb; (skb = pgm_skb_queue_pop(&peer->join.held.packets));) {
         pgm_notes(skb)->sqn = pgm_sqn_unwrap(skb->sequence, peer->window.end);
         if (pgm_notes(skb)->sqn < peer->window.end + MAX_HELD_SPAN) {
             pgm_peer_store(peer, skb);
@@ -39,9 +37,9 @@ static void store_held(pgm_peer *peer)
 
 static bool was_listening_first(const pgm_peer *peer)
 {
-    const uint64_t age = peer->session.age_ms * PGM_MS;
-    return peer->has_session && !(peer->session.flags & PGM_SESSION_WRAPPED) &&
-           peer->session.age_ms < UINT32_MAX &&
+    const uint64_t age = peer->spm.session.age_ms * PGM_MS;
+    return peer->spm.has_session && !(peer->spm.session.flags & PGM_SESSION_WRAPPED) &&
+           peer->spm.session.age_ms < UINT32_MAX &&
            pgm_later(peer->receiver->listening_since, age) <= peer->context->now;
 }
 
@@ -51,10 +49,11 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
     const uint64_t end = pgm_sqn_origin(spm->lead + 1);
     const uint64_t trail = pgm_sqn_unwrap(spm->trail, end);
     /* libpgm numbers from 0. */
-    const uint64_t first = pgm_sqn_unwrap(peer->has_session ? peer->session.first_sqn : 0, end);
+    const uint64_t first =
+        pgm_sqn_unwrap(peer->spm.has_session ? peer->spm.session.first_sqn : 0, end);
     uint64_t start = end;
-    if (peer->held.packets.first) {
-        const uint64_t lowest = pgm_sqn_unwrap((uint32_t)peer->held.lowest, end);
+    if (peer->join.held.packets.first) {
+        const uint64_t lowest = pgm_sqn_unwrap((uint32_t)peer->join.held.lowest, end);
         start = lowest + MAX_HELD_SPAN > trail ? pgm_min(lowest, end) : end;
     }
     const uint64_t live = start;
@@ -68,8 +67,9 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
         peer->stats->history_gaps += live - start;
 
     begin(peer, start,
-          start == first && !(peer->has_session && peer->session.flags & PGM_SESSION_WRAPPED));
-    peer->trail = 0;
+          start == first &&
+              !(peer->spm.has_session && peer->spm.session.flags & PGM_SESSION_WRAPPED));
+    peer->edges.trail = 0;
     pgm_peer_note_missing(peer, end);
     pgm_peer_note_trail(peer, trail);
     store_held(peer);
@@ -77,10 +77,11 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
 
 void pgm_peer_join_without_spm(pgm_peer *peer)
 {
-    uint64_t start = peer->held.lowest ? peer->held.lowest : pgm_sqn_origin(0);
-    if (peer->context->config->join == PGM_JOIN_OLDEST && peer->trail && peer->trail < start) {
-        peer->stats->history_gaps += start - peer->trail;
-        start = peer->trail;
+    uint64_t start = peer->join.held.lowest ? peer->join.held.lowest : pgm_sqn_origin(0);
+    if (peer->context->config->join == PGM_JOIN_OLDEST && peer->edges.trail &&
+        peer->edges.trail < start) {
+        peer->stats->history_gaps += start - peer->edges.trail;
+        start = peer->edges.trail;
     }
     begin(peer, start, false);
     store_held(peer);
@@ -88,42 +89,42 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
 
 void pgm_peer_review_join(pgm_peer *peer)
 {
-    if (peer->is_from_first || !was_listening_first(peer))
+    if (peer->join.is_from_first || !was_listening_first(peer))
         return;
-    const uint64_t first = pgm_sqn_unwrap(peer->session.first_sqn, peer->start);
-    peer->joined_late = false;
-    peer->is_from_first = first >= peer->start;
-    if (!peer->is_from_first)
-        peer->missed = (uint32_t)(peer->start - first);
+    const uint64_t first = pgm_sqn_unwrap(peer->spm.session.first_sqn, peer->join.start);
+    peer->join.is_late = false;
+    peer->join.is_from_first = first >= peer->join.start;
+    if (!peer->join.is_from_first)
+        peer->join.missed = (uint32_t)(peer->join.start - first);
     pgm_peer_mark_ready(peer);
 }
 
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
 {
     const pgm_config *config = peer->context->config;
-    const bool is_alone = peer->held.packets.first == NULL;
-    const uint64_t sqn =
-        is_alone ? pgm_sqn_origin(packet->sqn) : pgm_sqn_unwrap(packet->sqn, peer->held.lowest);
+    const bool is_alone = peer->join.held.packets.first == NULL;
+    const uint64_t sqn = is_alone ? pgm_sqn_origin(packet->sqn)
+                                  : pgm_sqn_unwrap(packet->sqn, peer->join.held.lowest);
     if (is_alone) {
-        peer->held.until =
+        peer->join.held.until =
             peer->context->now + (config->budget ? pgm_min(config->budget, HOLD_TIME) : HOLD_TIME);
         pgm_peer_want_spm(peer);
     }
-    if (is_alone || (sqn < peer->held.lowest && sqn + MAX_HELD_SPAN > peer->held.lowest))
-        peer->held.lowest = sqn;
-    peer->trail = pgm_min(pgm_sqn_unwrap(packet->trail, sqn), sqn);
-    peer->held.bytes += skb->truesize;
-    pgm_skb_queue_push(&peer->held.packets, skb);
+    if (is_alone || (sqn < peer->join.held.lowest && sqn + MAX_HELD_SPAN > peer->join.held.lowest))
+        peer->join.held.lowest = sqn;
+    peer->edges.trail = pgm_min(pgm_sqn_unwrap(packet->trail, sqn), sqn);
+    peer->join.held.bytes += skb->truesize;
+    pgm_skb_queue_push(&peer->join.held.packets, skb);
     pgm_peer_hear(peer);
 
     const bool is_oldest = packet->sqn == packet->trail;
-    if (sqn == peer->held.lowest &&
+    if (sqn == peer->join.held.lowest &&
         (packet->has & PGM_HAS_SYN || (is_oldest && packet->sqn == 0))) {
         begin(peer, sqn, true);
         store_held(peer);
     } else if ((is_oldest && !config->events) || config->passive ||
-               peer->held.bytes > config->rxw_bytes / 2 ||
-               !pgm_skb_pool_allows(&peer->receiver->pool, peer->held.bytes, 0)) {
+               peer->join.held.bytes > config->rxw_bytes / 2 ||
+               !pgm_skb_pool_allows(&peer->receiver->pool, peer->join.held.bytes, 0)) {
         pgm_peer_join_without_spm(peer);
     }
 }

@@ -1,4 +1,5 @@
-/* A source's comings and goings: heard, silent, ended, gone. */
+#include "protocol/receive/life.h"
+
 #include "protocol/receive/peer.h"
 
 /* Three of the 30-second ambient SPMs that libpgm programs usually choose. */
@@ -9,27 +10,20 @@
 
 enum { PROVEN_AFTER_PACKETS = 32 };
 
-void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event)
-{
-    *event =
-        (struct pgm_event){ .type = type, .tsi = peer->tsi, .sqn = (uint32_t)peer->window.next };
-    memcpy(event->address, peer->stats->address, sizeof event->address);
-}
-
 void pgm_peer_hear(pgm_peer *peer)
 {
-    peer->heard_at = peer->context->now;
-    if (peer->is_silent || peer->ending == PGM_BY_ABSENCE) {
-        if (peer->ending == PGM_BY_ABSENCE)
+    peer->life.heard_at = peer->context->now;
+    if (peer->life.is_silent || peer->life.ending == PGM_BY_ABSENCE) {
+        if (peer->life.ending == PGM_BY_ABSENCE)
             pgm_peer_end(peer, PGM_NOT_ENDING);
-        peer->is_silent = false;
+        peer->life.is_silent = false;
         peer->stats->state = PGM_SOURCE_ACTIVE;
         pgm_peer_mark_ready(peer);
     }
-    if (pgm_node_is_chained(&peer->in_standing) && !peer->is_over &&
-        (peer->heard_at >= peer->met_at + PROVEN_AFTER ||
+    if (pgm_node_is_chained(&peer->entry.in_standing) && !peer->life.is_over &&
+        (peer->life.heard_at >= peer->life.met_at + PROVEN_AFTER ||
          peer->stats->data_packets >= PROVEN_AFTER_PACKETS))
-        pgm_node_remove(&peer->in_standing);
+        pgm_node_remove(&peer->entry.in_standing);
 }
 
 void pgm_peer_end(pgm_peer *peer, pgm_ending ending)
@@ -38,17 +32,15 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending)
                                        [PGM_BY_FIN] = PGM_SOURCE_ENDED,
                                        [PGM_BY_RST] = PGM_SOURCE_ABORTED,
                                        [PGM_BY_ABSENCE] = PGM_SOURCE_GONE };
-    if (!peer->is_started)
-        pgm_peer_join_without_spm(peer);
     /* Its last word will never be confirmed now, and must not go unreported. */
     if (ending == PGM_BY_ABSENCE)
-        pgm_peer_note_missing(peer, peer->claimed_end);
+        pgm_peer_note_missing(peer, peer->edges.claimed_end);
     if (ending == PGM_BY_RST || ending == PGM_BY_ABSENCE)
         pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
-    peer->ending = ending;
-    peer->is_over = false;
+    peer->life.ending = ending;
+    peer->life.is_over = false;
     peer->stats->state = states[ending];
-    pgm_node_remove(&peer->in_standing);
+    pgm_node_remove(&peer->entry.in_standing);
     pgm_peer_mark_ready(peer);
     pgm_peer_touch(peer);
 }
@@ -56,42 +48,30 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending)
 /* It keeps its place in the stream, so that stray or later packets are not delivered twice. */
 void pgm_peer_retire(pgm_peer *peer)
 {
-    peer->is_over = true;
-    peer->told_silent = peer->is_silent = peer->ending == PGM_BY_ABSENCE;
-    peer->spmr_at = 0;
-    peer->progress.at = peer->context->now;
+    peer->life.is_over = true;
+    peer->delivery.told_silent = peer->life.is_silent = peer->life.ending == PGM_BY_ABSENCE;
+    peer->feedback.spmr.at = 0;
+    peer->feedback.progress.at = peer->context->now;
     pgm_peer_drop_parity(peer);
     pgm_rxw_clear(&peer->window);
-    pgm_chain_append(&peer->receiver->peers.retired, &peer->in_standing);
-    if (peer->predecessor) /* only one that is ignored gets here ahead of its turn */
-        peer->predecessor->successor = NULL;
-    if (peer->successor) {
-        peer->successor->predecessor = NULL;
-        pgm_peer_mark_ready(peer->successor);
+    pgm_chain_append(&peer->receiver->peers.retired, &peer->entry.in_standing);
+    if (peer->life.predecessor) /* only one that is ignored gets here ahead of its turn */
+        peer->life.predecessor->life.successor = NULL;
+    if (peer->life.successor) {
+        peer->life.successor->life.predecessor = NULL;
+        pgm_peer_mark_ready(peer->life.successor);
     }
-    peer->predecessor = peer->successor = NULL;
+    peer->life.predecessor = peer->life.successor = NULL;
     pgm_peer_touch(peer);
-}
-
-void pgm_peer_ignore(pgm_peer *peer)
-{
-    pgm_peer_take_leave(peer);
-    pgm_peer_end(peer, PGM_BY_ABSENCE);
-    peer->is_ignored = true;
-    peer->early.first = NULL;
-    pgm_assembly_clear(&peer->assembly, &peer->receiver->pool);
-    pgm_node_remove(&peer->in_ready);
-    pgm_peer_retire(peer);
-    pgm_node_remove(&peer->in_touched);
-    pgm_peer_set_deadline(peer, PGM_NEVER);
 }
 
 static uint64_t silence_of(const pgm_peer *peer)
 {
     if (peer->context->config->silence)
         return peer->context->config->silence;
-    return peer->has_session ? pgm_max(peer->session.ambient_ms * PGM_MS * 7 / 2, 50 * PGM_MS)
-                             : DEFAULT_SILENCE;
+    return peer->spm.has_session
+               ? pgm_max(peer->spm.session.ambient_ms * PGM_MS * 7 / 2, 50 * PGM_MS)
+               : DEFAULT_SILENCE;
 }
 
 static bool lacks_data(const pgm_peer *peer)
@@ -101,39 +81,38 @@ static bool lacks_data(const pgm_peer *peer)
 
 uint64_t pgm_peer_life_deadline(const pgm_peer *peer)
 {
-    const uint64_t expiry = pgm_later(peer->heard_at, peer->context->config->peer_expiry);
-    if (peer->ending == PGM_NOT_ENDING)
-        return peer->is_silent ? expiry
-                               : pgm_min(expiry, pgm_later(peer->heard_at, silence_of(peer)));
+    const uint64_t expiry = pgm_later(peer->life.heard_at, peer->context->config->peer_expiry);
+    if (peer->life.ending == PGM_NOT_ENDING)
+        return peer->life.is_silent
+                   ? expiry
+                   : pgm_min(expiry, pgm_later(peer->life.heard_at, silence_of(peer)));
     /* A source that lingers repeats its FIN; under flow control it may linger for long. */
-    if (peer->ending == PGM_BY_FIN && lacks_data(peer))
-        return pgm_min(expiry, pgm_later(peer->heard_at, pgm_peer_reports_progress(peer)
-                                                             ? peer->context->config->evict
-                                                             : SILENCE_AFTER_FIN));
-    const bool can_go =
-        peer->is_over && peer->ending != PGM_BY_ABSENCE && !pgm_node_is_chained(&peer->in_ready);
+    if (peer->life.ending == PGM_BY_FIN && lacks_data(peer))
+        return pgm_min(expiry, pgm_later(peer->life.heard_at, pgm_peer_reports_progress(peer)
+                                                                  ? peer->context->config->evict
+                                                                  : SILENCE_AFTER_FIN));
+    const bool can_go = peer->life.is_over && peer->life.ending != PGM_BY_ABSENCE &&
+                        !pgm_node_is_chained(&peer->in_ready);
     /* Forgotten while it still lingers, its repairs for others would pass for a new stream. */
-    const uint64_t remembered = peer->has_session ? peer->heard_at + LINGER_MEMORY : 0;
+    const uint64_t remembered = peer->spm.has_session ? peer->life.heard_at + LINGER_MEMORY : 0;
     return can_go ? pgm_max(expiry, remembered) : PGM_NEVER;
 }
 
-bool pgm_peer_run_life(pgm_peer *peer)
+pgm_fate pgm_peer_run_life(pgm_peer *peer)
 {
     const pgm_context *context = peer->context;
     if (context->now < pgm_peer_life_deadline(peer))
-        return true;
-    if (peer->is_over) {
-        pgm_peer_forget(peer);
-        return false;
-    }
-    if (peer->ending == PGM_BY_FIN) {
+        return PGM_PEER_STAYS;
+    if (peer->life.is_over)
+        return PGM_PEER_CAN_BE_FORGOTTEN;
+    if (peer->life.ending == PGM_BY_FIN) {
         pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
-    } else if (context->now >= pgm_later(peer->heard_at, context->config->peer_expiry)) {
-        pgm_peer_end(peer, PGM_BY_ABSENCE);
+    } else if (context->now >= pgm_later(peer->life.heard_at, context->config->peer_expiry)) {
+        return PGM_PEER_EXPIRED;
     } else {
-        peer->is_silent = true;
+        peer->life.is_silent = true;
         peer->stats->state = PGM_SOURCE_SILENT;
     }
     pgm_peer_mark_ready(peer);
-    return true;
+    return PGM_PEER_STAYS;
 }

@@ -1,5 +1,5 @@
-/* The life of a gap (RFC 3208, section 6.3): back off, ask, wait for the NCF, wait for the data,
- * and again, until it is filled or given up. */
+#include "protocol/receive/naks.h"
+
 #include "protocol/receive/peer.h"
 
 #define PASSIVE_WAIT (200 * PGM_MS) /* for a repair that someone else asked for */
@@ -9,8 +9,6 @@
 #define BACKLOG_MEMORY (500 * PGM_MS)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
-#define PATH_LAG (50 * PGM_MS)
-#define PATH_MEMORY (2 * PGM_SECOND)
 
 enum { TRIES_BEFORE_OVERFLOW = 12 };
 
@@ -25,7 +23,7 @@ static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_s
     const pgm_config *config = peer->context->config;
     return pgm_nak_patience(&peer->naks.timing,
                             state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait,
-                            peer->context->now - gap->found_at, peer->ending == PGM_BY_FIN);
+                            peer->context->now - gap->found_at, peer->life.ending == PGM_BY_FIN);
 }
 
 /* Adaptive waits end on a grid, so that thousands of gaps share their wake-ups and their NAKs. */
@@ -84,6 +82,20 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
     peer->naks.repaired_found_at = gap->found_at;
 }
 
+void pgm_peer_note_duplicate(pgm_peer *peer, uint64_t sqn, unsigned flags)
+{
+    if (sqn == peer->naks.repaired_sqn && !(flags & PGM_SKB_REPAIR)) {
+        pgm_nak_timing_reordered(&peer->naks.timing,
+                                 peer->context->now - peer->naks.repaired_found_at);
+        peer->naks.repaired_sqn = 0;
+    }
+}
+
+void pgm_peer_delay_naks(pgm_peer *peer)
+{
+    peer->naks.not_before = peer->context->now + pgm_nak_backoff(&peer->naks.timing, peer->context);
+}
+
 static void confirm_gap(pgm_peer *peer, pgm_gap *gap)
 {
     if (gap->state == PGM_GAP_WAIT_DATA)
@@ -132,7 +144,7 @@ static void open_gaps(pgm_peer *peer)
             deadline = pgm_later(earliest, pgm_nak_backoff(&peer->naks.timing, context));
             if (last && last->deadline >= earliest && last->deadline < deadline)
                 deadline = last->deadline;
-            if (!peer->has_spm)
+            if (!peer->spm.has_come)
                 pgm_peer_want_spm(peer);
         }
         pgm_rxw_schedule(&peer->window, gap, PGM_GAP_BACK_OFF, deadline);
@@ -143,7 +155,7 @@ void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf)
 {
     if (ncf->type == PGM_NCF)
         peer->stats->ncfs_received++;
-    if (!peer->is_started)
+    if (!peer->join.is_started)
         return;
     open_gaps(peer);
     const bool is_parity = ncf->flags & PGM_OPT_PARITY;
@@ -164,7 +176,7 @@ static uint64_t age_limit(const pgm_peer *peer, uint32_t *cause)
         limit = config->nak_data_wait ? config->nak_data_wait : PASSIVE_WAIT;
         if (peer->parity.modes & PGM_PARITY_PRM_PRO)
             limit = pgm_max(limit, PASSIVE_PARITY_WAIT);
-    } else if (!peer->has_spm) {
+    } else if (!peer->spm.has_come) {
         *cause = PGM_LOSS_NO_SPM;
         limit = SPM_WAIT;
     }
@@ -194,7 +206,7 @@ static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
 static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
 {
     const pgm_rxw *window = &peer->window;
-    return gap->sqn == window->next && window->scanned < peer->overflow_end &&
+    return gap->sqn == window->next && window->scanned < peer->edges.overflow_end &&
            !pgm_rxw_has_room(window, window->scanned);
 }
 
@@ -241,17 +253,6 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     pgm_rxw_schedule(&peer->window, gap, PGM_GAP_BACK_OFF, *deadline);
 }
 
-/* A path that brings nothing is down; one that brings no NCF may be down one way. */
-static void choose_path(pgm_peer *peer, bool went_unanswered)
-{
-    const uint8_t other = peer->path ^ 1U;
-    const uint64_t heard_at = peer->paths[other].heard_at;
-    if (peer->paths[other].upstream.family != AF_UNSPEC &&
-        (heard_at > peer->paths[peer->path].heard_at + PATH_LAG ||
-         (went_unanswered && heard_at + PATH_MEMORY > peer->context->now)))
-        peer->path = other;
-}
-
 /* RFC 3208, section 9.3. Only retries that fall due with newer gaps are out of order. */
 static void sort_requests(pgm_packet *nak)
 {
@@ -281,7 +282,7 @@ static void send_list(pgm_peer *peer, request_list *list)
 static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, uint8_t flags)
 {
     if (list->count > 0 && (list->count >= pgm_request_limit(peer->context, &list->nak) ||
-                            list->nak.flags != flags || (flags && !peer->has_session)))
+                            list->nak.flags != flags || (flags && !peer->spm.has_session)))
         send_list(peer, list);
     if (list->count++ > 0) {
         list->nak.list[list->count - 2] = (uint32_t)request;
@@ -290,8 +291,8 @@ static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, ui
     pgm_peer_begin_request(peer, &list->nak, PGM_NAK);
     list->nak.flags = flags;
     list->nak.sqn = (uint32_t)request;
-    list->nak.nla = peer->paths[peer->path].source;
-    list->nak.group = peer->group;
+    list->nak.nla = peer->paths.each[peer->paths.current].source;
+    list->nak.group = peer->paths.group;
 }
 
 static void note_request(pgm_peer *peer, pgm_gap *gap)
@@ -359,8 +360,8 @@ void pgm_peer_run_naks(pgm_peer *peer)
     for (pgm_gap *gap;
          (gap = due_gap(peer, PGM_GAP_WAIT_NCF)) || (gap = due_gap(peer, PGM_GAP_WAIT_DATA));)
         retry(peer, gap, &deadline);
-    choose_path(peer, went_unanswered);
-    if (peer->has_spm && peer->context->now >= peer->naks.not_before)
+    pgm_paths_choose(&peer->paths, peer->context->now, went_unanswered);
+    if (peer->spm.has_come && peer->context->now >= peer->naks.not_before)
         send_requests(peer);
     open_gaps(peer); /* giving up may have freed placeholders */
 }
@@ -376,7 +377,7 @@ uint64_t pgm_peer_nak_deadline(const pgm_peer *peer)
     }
     uint32_t cause;
     uint64_t deadline = pgm_later(oldest->found_at, age_limit(peer, &cause));
-    for (pgm_gap_state state = 0; peer->has_spm && state < PGM_GAP_STATES; state++) {
+    for (pgm_gap_state state = 0; peer->spm.has_come && state < PGM_GAP_STATES; state++) {
         const pgm_gap *gap = pgm_rxw_first_gap(window, state);
         if (gap)
             deadline = pgm_min(deadline, pgm_max(gap->deadline, peer->naks.not_before));

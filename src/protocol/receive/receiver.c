@@ -1,3 +1,7 @@
+#include "protocol/receive/receiver.h"
+
+#include "protocol/receive/data.h"
+#include "protocol/receive/describe.h"
 #include "protocol/receive/peer.h"
 #include "wire/bundle.h"
 #include "wire/checksum.h"
@@ -44,12 +48,12 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
     pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
     if (!peer && may_be_new)
         peer = pgm_peer_add(receiver, &packet->tsi, origin);
-    if (peer && peer->is_ignored) {
+    if (peer && peer->life.is_ignored) {
         receiver->context->stats->dropped_filtered++;
         return NULL;
     }
     if (peer) {
-        peer->paths[origin->path].heard_at = receiver->context->now;
+        peer->paths.each[origin->path].heard_at = receiver->context->now;
         pgm_peer_touch(peer);
     }
     return peer;
@@ -78,11 +82,11 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
-    if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->is_started)
+    if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->join.is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)
         pgm_peer_take_parity(peer, skb, packet);
-    else if (peer->is_started)
+    else if (peer->join.is_started)
         pgm_peer_take_data(peer, skb, packet);
     else
         pgm_peer_take_first_data(peer, skb, packet);
@@ -97,7 +101,7 @@ void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet, const p
     const bool is_from_receiver = packet->type == PGM_NAK || packet->type == PGM_SPMR;
     pgm_peer *peer = is_from_receiver ? pgm_peer_find(receiver, &packet->tsi)
                                       : meet(receiver, packet, origin, packet->type == PGM_SPM);
-    if (!peer || peer->is_ignored)
+    if (!peer || peer->life.is_ignored)
         return;
     pgm_peer_touch(peer);
     if (packet->type == PGM_SPM)
@@ -114,7 +118,7 @@ static void publish_gauges(const pgm_peer *peer)
 {
     const pgm_rxw *window = &peer->window;
     struct pgm_source_stats *stats = peer->stats;
-    if (!peer->is_started)
+    if (!peer->join.is_started)
         return;
     stats->window_packets = window->end - window->next;
     stats->window_bytes = window->bytes;
@@ -129,19 +133,26 @@ static void publish_gauges(const pgm_peer *peer)
 static void run_peer(pgm_peer *peer)
 {
     pgm_node_remove(&peer->in_touched);
-    if (!peer->is_started && peer->context->now >= peer->held.until)
+    if (!peer->join.is_started && peer->context->now >= peer->join.held.until)
         pgm_peer_join_without_spm(peer);
-    if (!pgm_peer_run_life(peer))
+    const pgm_fate fate = pgm_peer_run_life(peer);
+    if (fate == PGM_PEER_CAN_BE_FORGOTTEN) {
+        pgm_peer_forget(peer);
         return;
+    }
+    if (fate == PGM_PEER_EXPIRED)
+        pgm_peer_abandon(peer);
     pgm_peer_run_feedback(peer);
     pgm_peer_run_naks(peer);
-    if (peer->loss_causes || pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
+    if (peer->delivery.loss_causes ||
+        pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
         pgm_peer_mark_ready(peer);
     publish_gauges(peer);
     pgm_node_remove(&peer->in_touched);
     pgm_peer_set_deadline(
-        peer, pgm_min(pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_feedback_deadline(peer)),
-                      peer->is_started ? pgm_peer_life_deadline(peer) : peer->held.until));
+        peer,
+        pgm_min(pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_feedback_deadline(peer)),
+                peer->join.is_started ? pgm_peer_life_deadline(peer) : peer->join.held.until));
 }
 
 bool pgm_receiver_can_run(const pgm_receiver *receiver)
@@ -156,7 +167,7 @@ void pgm_receiver_run(pgm_receiver *receiver)
     pgm_subscriptions_run(&receiver->subscriptions);
     while (pgm_receiver_can_run(receiver)) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
-        if (!peer && table->count > 0 && table->heap[0]->deadline <= context->now)
+        if (!peer && table->count > 0 && table->heap[0]->entry.deadline <= context->now)
             peer = table->heap[0];
         if (!peer)
             break;
@@ -169,7 +180,7 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
     if (pgm_chain_first(&receiver->touched))
         return receiver->context->now;
     return pgm_min(receiver->subscriptions.deadline,
-                   receiver->peers.count > 0 ? receiver->peers.heap[0]->deadline : PGM_NEVER);
+                   receiver->peers.count > 0 ? receiver->peers.heap[0]->entry.deadline : PGM_NEVER);
 }
 
 pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
@@ -188,7 +199,7 @@ pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
             publish_gauges(peer);
         }
         /* Reading makes room for repairs, and is news under flow control. */
-        if (peer->is_over ||
+        if (peer->life.is_over ||
             (peer->window.next != next &&
              (peer->window.scanned < peer->window.end || pgm_peer_reports_progress(peer))))
             pgm_peer_touch(peer);
@@ -215,7 +226,7 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         /* The source may have come back while its ending waited for the program. */
         if ((type == PGM_EVENT_SOURCE_ENDED || type == PGM_EVENT_SOURCE_ABORTED ||
              type == PGM_EVENT_SOURCE_GONE) &&
-            peer->ending != PGM_NOT_ENDING && peer->window.next == peer->window.end)
+            peer->life.ending != PGM_NOT_ENDING && peer->window.next == peer->window.end)
             pgm_peer_retire(peer);
         return;
     }
@@ -272,17 +283,29 @@ pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size)
     return skb;
 }
 
+static void ignore_peer(pgm_peer *peer)
+{
+    pgm_peer_take_leave(peer);
+    pgm_peer_abandon(peer);
+    peer->life.is_ignored = true;
+    pgm_peer_drop_deliveries(peer);
+    pgm_node_remove(&peer->in_ready);
+    pgm_peer_retire(peer);
+    pgm_node_remove(&peer->in_touched);
+    pgm_peer_set_deadline(peer, PGM_NEVER);
+}
+
 bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
 {
     pgm_peer *peer = pgm_peer_find(receiver, tsi);
     if (!peer)
         return false;
     for (pgm_peer *former; peer; peer = former) {
-        former = peer->predecessor;
+        former = peer->life.predecessor;
         /* The program may be reading earlier messages of the same bundle. */
         if (receiver->item.peer == peer)
             lend_message(receiver);
-        pgm_peer_ignore(peer);
+        ignore_peer(peer);
     }
     return true;
 }

@@ -6,44 +6,16 @@
  *   peek      the next message or event, from each source in turn
  *   consume   moves on; the message's buffers stay valid until reclaim
  *
- * Peers sit in a hash table by TSI and a heap by deadline; nothing scans them all.
+ * Each source is a peer (peer.h), kept in a table (table.h); nothing scans them all.
  * Does no I/O, reads no clock and takes no lock. */
 #ifndef PGM_PROTOCOL_RECEIVE_RECEIVER_H
 #define PGM_PROTOCOL_RECEIVE_RECEIVER_H
 
-#include "base/chain.h"
-#include "base/hash_index.h"
-#include "protocol/receive/assembly.h"
+#include "protocol/receive/delivery.h"
 #include "protocol/receive/subscriptions.h"
+#include "protocol/receive/table.h"
 
-/* What a struct pgm_msgv_t can hold, and so all that a libpgm program is sure to get past. */
-enum { PGM_MAX_VECTOR_MESSAGE = PGM_MAX_FRAGMENTS * UINT16_MAX };
-
-typedef struct pgm_peer pgm_peer;
-
-/* What the program gets next. */
-typedef struct pgm_item {
-    pgm_peer *peer; /* NULL if there is nothing */
-    bool is_event;
-    pgm_tsi_t tsi;
-    const uint8_t *data; /* NULL while the message is in several parts */
-    size_t length;
-    uint32_t index;   /* in its bundle */
-    uint32_t bundled; /* messages in its bundle, or 0 */
-    pgm_assembly message;
-    struct pgm_event event;
-} pgm_item;
-
-typedef struct pgm_peer_table {
-    pgm_hash_index index;
-    pgm_peer **heap; /* of all peers, the earliest deadline first */
-    uint32_t count;
-    pgm_peer *last_found;
-    pgm_node unproven; /* heard only briefly, oldest first */
-    pgm_node retired;  /* ended or gone, and read to the end */
-} pgm_peer_table;
-
-typedef struct pgm_receiver {
+struct pgm_receiver {
     pgm_context *context;
     void *sock; /* for the buffers that programs see */
     uint32_t id;
@@ -56,7 +28,7 @@ typedef struct pgm_receiver {
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;
-} pgm_receiver;
+};
 
 /* NULL when out of memory. */
 pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock);

@@ -1,4 +1,5 @@
-/* What a receiver learns from SPMs: the way back, the window's edges, restarts and endings. */
+#include "protocol/receive/spm.h"
+
 #include "protocol/receive/peer.h"
 
 #define RESTART_QUIET (100 * PGM_MS)
@@ -8,60 +9,51 @@ enum { OPENING_SPMS = 3, MAX_SPMS_OVERTAKEN = 16 };
 
 static bool is_behind(const pgm_peer *peer, const pgm_packet *spm)
 {
-    return peer->has_spm && (int32_t)(spm->sqn - peer->spm_sqn) < 0;
+    return peer->spm.has_come && (int32_t)(spm->sqn - peer->spm.sqn) < 0;
 }
 
 /* No network delays an SPM by so much and leaves its lead current: the number before was false. */
 static bool is_stale(const pgm_peer *peer, const pgm_packet *spm)
 {
     return is_behind(peer, spm) &&
-           (peer->spm_sqn - spm->sqn <= MAX_SPMS_OVERTAKEN ||
-            peer->context->now < peer->spm_at + MAX_SPM_DELAY ||
+           (peer->spm.sqn - spm->sqn <= MAX_SPMS_OVERTAKEN ||
+            peer->context->now < peer->spm.at + MAX_SPM_DELAY ||
             pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->window.end);
 }
 
 static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
 {
     if (spm->has & PGM_HAS_SESSION)
-        return peer->has_session && spm->session.nonce != peer->session.nonce;
+        return peer->spm.has_session && spm->session.nonce != peer->spm.session.nonce;
     /* Without a nonce, only numbers that begin again after a pause tell. */
     const bool is_opening = spm->sqn < OPENING_SPMS && spm->trail == spm->lead + 1;
-    return is_behind(peer, spm) && (peer->is_over || is_opening) && !(spm->has & PGM_HAS_FIN) &&
-           peer->context->now >= peer->heard_at + RESTART_QUIET;
+    return is_behind(peer, spm) && (peer->life.is_over || is_opening) &&
+           !(spm->has & PGM_HAS_FIN) && peer->context->now >= peer->life.heard_at + RESTART_QUIET;
 }
 
 static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
 {
     const pgm_tsi_t tsi = old->tsi;
-    const uint32_t nonce = old->session.nonce;
+    const uint32_t nonce = old->spm.session.nonce;
     pgm_peer_detach(old);
-    if (old->ending == PGM_NOT_ENDING)
-        pgm_peer_end(old, PGM_BY_ABSENCE);
+    if (old->life.ending == PGM_NOT_ENDING)
+        pgm_peer_abandon(old);
     else
         pgm_rxw_give_up_below(&old->window, old->window.end, PGM_LOSS_SOURCE_GONE);
     pgm_receiver *receiver = old->receiver;
-    pgm_peer *unread = old->is_over ? NULL : old;
-    if (old->is_over && !pgm_node_is_chained(&old->in_ready))
+    pgm_peer *unread = old->life.is_over ? NULL : old;
+    if (old->life.is_over && !pgm_node_is_chained(&old->in_ready))
         pgm_peer_remove(old);
     else
         pgm_peer_mark_ready(old);
     pgm_peer *peer = pgm_peer_add(receiver, &tsi, origin);
     if (!peer)
         return NULL;
-    peer->former_nonce = nonce;
-    peer->predecessor = unread;
+    peer->spm.former_nonce = nonce;
+    peer->life.predecessor = unread;
     if (unread)
-        unread->successor = peer;
+        unread->life.successor = peer;
     return peer;
-}
-
-static void learn_path(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin)
-{
-    pgm_peer_path *path = &peer->paths[origin->path];
-    path->source = path->upstream = origin->from;
-    if (peer->context->link.spms_name_the_way_back && spm->nla.family == origin->from.family &&
-        !pgm_addr_is_unspecified(&spm->nla) && !pgm_addr_is_multicast(&spm->nla))
-        memcpy(path->upstream.bytes, spm->nla.bytes, sizeof spm->nla.bytes);
 }
 
 /* After an outage longer than the source's window, what it still holds is worth asking for only if
@@ -70,18 +62,18 @@ static bool learn_edges(pgm_peer *peer, const pgm_packet *spm)
 {
     const uint64_t end = pgm_sqn_unwrap(spm->lead + 1, peer->window.end);
     const uint64_t trail = pgm_sqn_unwrap(spm->trail, end);
-    const uint64_t claimed = peer->claimed_end;
+    const uint64_t claimed = peer->edges.claimed_end;
     if (!pgm_peer_believe(peer, end))
         return false;
     const bool is_outrun = pgm_peer_is_outrun(peer, trail) && !(spm->has & PGM_HAS_FIN);
     if (is_outrun && claimed == 0 && !peer->context->config->passive) {
-        peer->claimed_end = end;
+        peer->edges.claimed_end = end;
         pgm_peer_want_spm(peer);
         return false;
     }
-    if (end > peer->window.end && peer->ending != PGM_NOT_ENDING)
+    if (end > peer->window.end && peer->life.ending != PGM_NOT_ENDING)
         pgm_peer_end(peer, PGM_NOT_ENDING);
-    peer->claimed_end = 0;
+    peer->edges.claimed_end = 0;
     pgm_peer_note_missing(peer, end);
     pgm_peer_note_trail(peer, trail);
     if (is_outrun && end != claimed)
@@ -91,10 +83,10 @@ static bool learn_edges(pgm_peer *peer, const pgm_packet *spm)
 
 static void learn_ending(pgm_peer *peer, const pgm_packet *spm)
 {
-    if (spm->has & PGM_HAS_RST && peer->ending != PGM_BY_RST && !peer->is_over) {
-        peer->abort_code = spm->rst_code;
+    if (spm->has & PGM_HAS_RST && peer->life.ending != PGM_BY_RST && !peer->life.is_over) {
+        peer->life.abort_code = spm->rst_code;
         pgm_peer_end(peer, PGM_BY_RST);
-    } else if (spm->has & PGM_HAS_FIN && peer->ending == PGM_NOT_ENDING &&
+    } else if (spm->has & PGM_HAS_FIN && peer->life.ending == PGM_NOT_ENDING &&
                pgm_peer_is_at_end(peer, spm->lead + 1)) {
         pgm_peer_end(peer, PGM_BY_FIN);
     }
@@ -103,44 +95,43 @@ static void learn_ending(pgm_peer *peer, const pgm_packet *spm)
 void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin)
 {
     const bool has_session = spm->has & PGM_HAS_SESSION;
-    if (has_session && peer->former_nonce && spm->session.nonce == peer->former_nonce)
+    if (has_session && peer->spm.former_nonce && spm->session.nonce == peer->spm.former_nonce)
         return;
     if (is_restart(peer, spm) && !(peer = replace(peer, origin)))
         return;
     peer->stats->spms_received++;
     if (is_stale(peer, spm)) {
         /* The slower of two paths may never bring the newest. */
-        if (peer->paths[origin->path].upstream.family == AF_UNSPEC)
-            learn_path(peer, spm, origin);
+        if (peer->paths.each[origin->path].upstream.family == AF_UNSPEC)
+            pgm_paths_learn(&peer->paths, peer->context, spm, origin);
         return;
     }
 
-    const bool is_first = !peer->has_spm;
-    if (has_session && (is_first || spm->sqn != peer->spm_sqn)) {
-        peer->session = spm->session;
-        peer->has_session = true;
+    const bool is_first = !peer->spm.has_come;
+    if (has_session && (is_first || spm->sqn != peer->spm.sqn)) {
+        peer->spm.session = spm->session;
+        peer->spm.has_session = true;
         pgm_nak_timing_hear(&peer->naks.timing, &spm->session);
     }
-    peer->has_spm = true;
-    peer->spmr_at = 0;
-    learn_path(peer, spm, origin);
+    peer->spm.has_come = true;
+    peer->feedback.spmr.at = 0;
+    pgm_paths_learn(&peer->paths, peer->context, spm, origin);
     pgm_peer_set_parity(peer, spm);
     pgm_peer_hear(peer);
-    if (is_first && peer->is_started) {
+    if (is_first && peer->join.is_started) {
         pgm_peer_review_join(peer);
         /* All who waited for this SPM must not speak at once. */
-        peer->naks.not_before =
-            peer->context->now + pgm_nak_backoff(&peer->naks.timing, peer->context);
+        pgm_peer_delay_naks(peer);
     }
     if (is_first)
-        peer->spm_sqn = spm->sqn;
-    if (!peer->is_started)
+        peer->spm.sqn = spm->sqn;
+    if (!peer->join.is_started)
         pgm_peer_join_by_spm(peer, spm);
     else if (!learn_edges(peer, spm))
         return;
-    peer->spm_sqn = spm->sqn;
-    peer->spm_at = peer->context->now;
-    peer->spmr_tries = 0;
+    peer->spm.sqn = spm->sqn;
+    peer->spm.at = peer->context->now;
+    peer->feedback.spmr.tries = 0;
     if (spm->has & PGM_HAS_CURR_TGSIZE)
         pgm_peer_close_group(peer, pgm_sqn_unwrap(spm->lead + 1, peer->window.end),
                              spm->current_group_size);
@@ -148,6 +139,6 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     pgm_peer_mark_ready(peer);
 
     /* A source that sends nothing else may be waiting for our report. */
-    if (is_first || peer->progress.next != peer->window.next || peer->is_over)
-        peer->progress.at = peer->context->now;
+    if (is_first || peer->feedback.progress.next != peer->window.next || peer->life.is_over)
+        peer->feedback.progress.at = peer->context->now;
 }

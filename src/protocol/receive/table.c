@@ -1,4 +1,5 @@
-/* Where peers live: a hash table by TSI, a heap by deadline, and the choice of whom to forget. */
+#include "protocol/receive/table.h"
+
 #include "protocol/receive/peer.h"
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
@@ -29,21 +30,22 @@ void pgm_peer_table_free(pgm_receiver *receiver)
 static void place(pgm_peer_table *table, pgm_peer *peer, uint32_t index)
 {
     table->heap[index] = peer;
-    peer->heap_index = index;
+    peer->entry.heap_index = index;
 }
 
 void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline)
 {
     pgm_peer_table *table = &peer->receiver->peers;
-    uint32_t index = peer->heap_index;
-    peer->deadline = deadline;
-    for (; index > 0 && table->heap[(index - 1) / 2]->deadline > deadline; index = (index - 1) / 2)
+    uint32_t index = peer->entry.heap_index;
+    peer->entry.deadline = deadline;
+    for (; index > 0 && table->heap[(index - 1) / 2]->entry.deadline > deadline;
+         index = (index - 1) / 2)
         place(table, table->heap[(index - 1) / 2], index);
     for (uint32_t child; (child = 2 * index + 1) < table->count; index = child) {
         if (child + 1 < table->count &&
-            table->heap[child + 1]->deadline < table->heap[child]->deadline)
+            table->heap[child + 1]->entry.deadline < table->heap[child]->entry.deadline)
             child++;
-        if (table->heap[child]->deadline >= deadline)
+        if (table->heap[child]->entry.deadline >= deadline)
             break;
         place(table, table->heap[child], index);
     }
@@ -62,7 +64,7 @@ pgm_peer *pgm_peer_find(pgm_receiver *receiver, const pgm_tsi_t *tsi)
         return table->last_found;
     const uint64_t hash = hash_of(receiver, tsi);
     for (pgm_hashed *entry = NULL; (entry = pgm_hash_index_find(&table->index, hash, entry));) {
-        pgm_peer *peer = PGM_OWNER(entry, pgm_peer, hashed);
+        pgm_peer *peer = PGM_OWNER(entry, pgm_peer, entry.hashed);
         if (memcmp(&peer->tsi, tsi, sizeof *tsi) == 0)
             return table->last_found = peer;
     }
@@ -72,7 +74,7 @@ pgm_peer *pgm_peer_find(pgm_receiver *receiver, const pgm_tsi_t *tsi)
 void pgm_peer_detach(pgm_peer *peer)
 {
     pgm_peer_table *table = &peer->receiver->peers;
-    pgm_hash_index_remove(&table->index, &peer->hashed);
+    pgm_hash_index_remove(&table->index, &peer->entry.hashed);
     if (table->last_found == peer)
         table->last_found = NULL;
 }
@@ -84,16 +86,15 @@ void pgm_peer_remove(pgm_peer *peer)
     pgm_peer_detach(peer);
     pgm_node_remove(&peer->in_touched);
     pgm_node_remove(&peer->in_ready);
-    pgm_node_remove(&peer->in_standing);
+    pgm_node_remove(&peer->entry.in_standing);
     pgm_peer *last = table->heap[--table->count];
     if (last != peer) {
-        place(table, last, peer->heap_index);
-        pgm_peer_set_deadline(last, last->deadline);
+        place(table, last, peer->entry.heap_index);
+        pgm_peer_set_deadline(last, last->entry.deadline);
     }
-    pgm_skb_queue_release(&peer->held.packets, &receiver->pool);
-    pgm_assembly_clear(&peer->assembly, &receiver->pool);
-    pgm_peer_drop_parity(peer);
-    free(peer->parity.buckets);
+    pgm_skb_queue_release(&peer->join.held.packets, &receiver->pool);
+    pgm_peer_drop_deliveries(peer);
+    pgm_peer_free_parity(peer);
     pgm_rxw_clear(&peer->window);
     pgm_stats_remove_source(peer->context->store, peer->stats);
     free(peer);
@@ -103,9 +104,16 @@ void pgm_peer_remove(pgm_peer *peer)
 void pgm_peer_forget(pgm_peer *peer)
 {
     pgm_receiver *receiver = peer->receiver;
-    const uint64_t known_since = pgm_min(peer->heard_at, peer->met_at + DELAY_MARGIN);
+    const uint64_t known_since = pgm_min(peer->life.heard_at, peer->life.met_at + DELAY_MARGIN);
     receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
     pgm_peer_remove(peer);
+}
+
+void pgm_peer_abandon(pgm_peer *peer)
+{
+    if (!peer->join.is_started)
+        pgm_peer_join_without_spm(peer);
+    pgm_peer_end(peer, PGM_BY_ABSENCE);
 }
 
 /* Makes room by forgetting a source that is over. Failing that, ends one that spoke only briefly
@@ -115,16 +123,17 @@ static bool make_room(pgm_receiver *receiver)
     pgm_peer_table *table = &receiver->peers;
     const uint64_t now = receiver->context->now;
     for (int attempt = 0; attempt < EVICTION_ATTEMPTS; attempt++) {
-        pgm_peer *peer = PGM_OWNER(pgm_chain_first(&table->retired), pgm_peer, in_standing);
-        if (peer && (pgm_node_is_chained(&peer->in_ready) || now < peer->heard_at + LINGER_QUIET)) {
-            pgm_chain_append(&table->retired, &peer->in_standing);
+        pgm_peer *peer = PGM_OWNER(pgm_chain_first(&table->retired), pgm_peer, entry.in_standing);
+        if (peer &&
+            (pgm_node_is_chained(&peer->in_ready) || now < peer->life.heard_at + LINGER_QUIET)) {
+            pgm_chain_append(&table->retired, &peer->entry.in_standing);
         } else if (peer) {
             pgm_peer_forget(peer);
             return true;
         }
-        peer = PGM_OWNER(pgm_chain_first(&table->unproven), pgm_peer, in_standing);
-        if (peer && now >= peer->heard_at + TIME_TO_PROVE)
-            pgm_peer_end(peer, PGM_BY_ABSENCE);
+        peer = PGM_OWNER(pgm_chain_first(&table->unproven), pgm_peer, entry.in_standing);
+        if (peer && now >= peer->life.heard_at + TIME_TO_PROVE)
+            pgm_peer_abandon(peer);
     }
     return false;
 }
@@ -146,18 +155,15 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
     peer->tsi = peer->stats->tsi = *tsi;
     peer->receiver = receiver;
     peer->context = context;
-    peer->met_at = peer->heard_at = context->now;
-    peer->group = pgm_addr_is_multicast(&origin->to) ? origin->to : context->group;
-    peer->group.port = 0;
-    peer->path = origin->path;
-    peer->paths[origin->path].upstream = peer->paths[origin->path].source = origin->from;
+    peer->life.met_at = peer->life.heard_at = context->now;
+    pgm_paths_init(&peer->paths, context, origin);
     pgm_addr_format(&origin->from, peer->stats->address, sizeof peer->stats->address);
     pgm_nak_timing_init(&peer->naks.timing, context->config);
     pgm_rxw_init(&peer->window, &receiver->pool, 0, 0, 0);
 
-    pgm_hash_index_add(&table->index, &peer->hashed, hash_of(receiver, tsi));
-    pgm_chain_append(&table->unproven, &peer->in_standing);
-    peer->deadline = PGM_NEVER;
+    pgm_hash_index_add(&table->index, &peer->entry.hashed, hash_of(receiver, tsi));
+    pgm_chain_append(&table->unproven, &peer->entry.in_standing);
+    peer->entry.deadline = PGM_NEVER;
     place(table, peer, table->count++);
     pgm_peer_touch(peer);
     return peer;

@@ -1,0 +1,77 @@
+#include "protocol/receive/describe.h"
+
+#include "protocol/parity_meta.h"
+#include "protocol/receive/peer.h"
+#include "wire/bundle.h"
+#include "wire/layout.h"
+
+bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *packet,
+                       size_t offset)
+{
+    pgm_skb_notes *notes = pgm_notes(skb);
+    uint8_t *header = (uint8_t *)skb->head + offset;
+    skb->sock = receiver->sock;
+    skb->tstamp = receiver->context->now + receiver->context->wall_offset;
+    skb->tsi = packet->tsi;
+    skb->sequence = packet->sqn;
+    skb->pgm_header = (struct pgm_header *)header;
+    skb->pgm_data = (struct pgm_data *)(header + PGM_COMMON_HEADER_SIZE);
+    pgm_skb_set_payload(skb, offset + packet->header_length, packet->payload_length);
+    notes->flags = packet->type == PGM_RDATA ? PGM_SKB_REPAIR : 0;
+    if (packet->flags & PGM_OPT_PARITY)
+        return true;
+
+    if (packet->has & PGM_HAS_FRAGMENT) {
+        skb->pgm_opt_fragment = (struct pgm_opt_fragment *)(header + packet->fragment_at);
+        notes->fragment = packet->fragment;
+        notes->flags |= PGM_SKB_HAS_FRAGMENT;
+        if (packet->fragment.total == packet->payload_length)
+            return !packet->is_private;
+        notes->flags |= PGM_SKB_PIECE;
+        return !packet->is_private && packet->fragment.total > packet->payload_length &&
+               (int32_t)(packet->sqn - packet->fragment.first_sqn) >= 0;
+    }
+    if (!packet->is_private)
+        return true;
+    notes->flags |= PGM_SKB_BUNDLE;
+    return pgm_bundle_is_valid(pgm_skb_payload(skb), packet->payload_length);
+}
+
+void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event)
+{
+    *event =
+        (struct pgm_event){ .type = type, .tsi = peer->tsi, .sqn = (uint32_t)peer->window.next };
+    memcpy(event->address, peer->stats->address, sizeof event->address);
+}
+
+bool pgm_describe_parity(const pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
+{
+    pgm_skb_notes *notes = pgm_notes(skb);
+    const uint32_t size = peer->window.group_size;
+    const uint32_t members = packet->has & PGM_HAS_CURR_TGSIZE ? packet->current_group_size : size;
+    const uint64_t index =
+        (packet->sqn & (size - 1)) +
+        (packet->has & PGM_HAS_PARITY_GRP ? (uint64_t)packet->parity_group * size : 0);
+    if (members == 0 || members > size || index >= PGM_FEC_MAX_BLOCK - size)
+        return false;
+    notes->sqn = pgm_sqn_unwrap(packet->sqn & ~(size - 1), peer->window.end);
+    notes->parity.members = (uint8_t)members;
+    notes->parity.index = (uint8_t)index;
+    if (packet->has & PGM_HAS_CODED_FRAGMENT) {
+        notes->flags |= PGM_SKB_HAS_FRAGMENT;
+        memcpy(notes->parity.meta, packet->coded_fragment, PGM_META_FRAGMENT_SIZE);
+    }
+    if (packet->has & PGM_HAS_CODED_BUNDLE) {
+        notes->flags |= PGM_SKB_BUNDLE;
+        notes->parity.meta[PGM_META_BUNDLE] = packet->coded_bundle;
+    }
+    if (packet->flags & PGM_OPT_VAR_PKTLEN) {
+        if (notes->length < PGM_CODED_LENGTH_SIZE)
+            return false;
+        notes->flags |= PGM_SKB_CODED_LENGTH;
+        notes->length -= PGM_CODED_LENGTH_SIZE;
+        memcpy(notes->parity.meta + PGM_META_LENGTH, pgm_skb_payload(skb) + notes->length,
+               PGM_CODED_LENGTH_SIZE);
+    }
+    return true;
+}

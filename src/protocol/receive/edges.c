@@ -1,0 +1,89 @@
+#include "protocol/receive/edges.h"
+
+#include "protocol/receive/peer.h"
+
+#define KERNEL_DROP_MEMORY (50 * PGM_MS)
+#define TIME_TO_REFUTE (100 * PGM_MS)
+
+enum { BELIEVABLE_JUMP = 4096, WILD_JUMP = 1 << 20 };
+
+bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
+{
+    const uint64_t claimed = peer->edges.claimed_end;
+    if (end <= peer->window.end + BELIEVABLE_JUMP)
+        return true;
+    peer->edges.claimed_end = end;
+    const bool is_seconded =
+        end + BELIEVABLE_JUMP >= claimed && end <= claimed + (uint64_t)BELIEVABLE_JUMP * 16;
+    if (!is_seconded)
+        peer->edges.claimed_at = peer->context->now;
+    /* A false jump this far would end the real stream, so that gets time to speak up. */
+    else if (end <= peer->window.end + WILD_JUMP ||
+             peer->context->now >= peer->edges.claimed_at + TIME_TO_REFUTE)
+        return true;
+    peer->context->stats->dropped_sequence_jump++;
+    pgm_peer_want_spm(peer);
+    return false;
+}
+
+void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
+{
+    pgm_rxw *window = &peer->window;
+    if (end <= window->end)
+        return;
+    peer->stats->gaps += end - window->end;
+    const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
+    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->context->now) {
+        if (peer->edges.kernel_drops_end <= window->next)
+            peer->edges.kernel_drops_from = window->end;
+        peer->edges.kernel_drops_end = end;
+    }
+    pgm_rxw_extend(window, end);
+}
+
+bool pgm_peer_is_at_end(const pgm_peer *peer, uint32_t end)
+{
+    const pgm_rxw *window = &peer->window;
+    const uint64_t sqn = pgm_sqn_unwrap(end, window->end);
+    return sqn == window->end ||
+           (sqn == peer->parity.short_end && window->end - sqn < window->group_size &&
+            window->end % window->group_size == 0);
+}
+
+bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail)
+{
+    const pgm_rxw *window = &peer->window;
+    /* What is known of and has room is being asked for, and most of it may still come. */
+    const bool is_unasked = trail > window->end || peer->edges.overflow_end > window->stored_end;
+    return peer->context->config->join != PGM_JOIN_OLDEST && is_unasked &&
+           trail > pgm_max(pgm_max(window->stored_end, window->next), window->lost_below);
+}
+
+void pgm_peer_note_trail(pgm_peer *peer, uint64_t trail)
+{
+    if (trail <= peer->edges.trail)
+        return;
+    peer->edges.trail = trail;
+    if (trail > peer->window.next)
+        pgm_rxw_give_up_below(&peer->window, trail, PGM_LOSS_OUT_OF_WINDOW);
+}
+
+bool pgm_peer_believe_data(pgm_peer *peer, uint64_t sqn, uint32_t wire_trail)
+{
+    pgm_rxw *window = &peer->window;
+    if (!pgm_peer_believe(peer, sqn + 1))
+        return false;
+    if (sqn >= window->end && sqn < window->end + BELIEVABLE_JUMP)
+        peer->edges.claimed_end = 0;
+
+    const uint64_t trail = pgm_sqn_unwrap(wire_trail, sqn);
+    if (trail > peer->edges.trail && trail <= sqn) {
+        /* Chasing a moving trail would give a string of losses; the live edge gives one. */
+        const bool is_outrun = pgm_peer_is_outrun(peer, trail);
+        pgm_peer_note_missing(peer, sqn);
+        pgm_peer_note_trail(peer, trail);
+        if (is_outrun)
+            pgm_rxw_give_up_below(window, sqn, PGM_LOSS_OUT_OF_WINDOW);
+    }
+    return true;
+}

@@ -1,0 +1,21 @@
+/* What a receiver learns from SPMs: the way back, the window's edges, restarts and endings. */
+#ifndef PGM_PROTOCOL_RECEIVE_SPM_H
+#define PGM_PROTOCOL_RECEIVE_SPM_H
+
+#include "protocol/context.h"
+
+typedef struct pgm_peer pgm_peer;
+
+typedef struct pgm_spms_heard {
+    bool has_come;
+    bool has_session; /* the source runs pgmcast */
+    pgm_session session;
+    uint32_t former_nonce; /* of the stream before a restart */
+    uint32_t sqn;
+    uint64_t at; /* when that number came */
+} pgm_spms_heard;
+
+/* If the SPM shows a restart, a new peer takes this one's place, and this one may be freed. */
+void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin);
+
+#endif
