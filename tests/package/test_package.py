@@ -131,7 +131,7 @@ def test_debian_packages_and_the_tarball(project, tmp_path, testbed):
 
     depends = {name: run("dpkg-deb", "-f", path, "Depends") for name, path in packages.items()}
     assert "libisal" in depends["libpgmcast1"]
-    for needed in ("libpcap", "libsoup", "libncurses"):
+    for needed in ("libjson-c", "libpcap", "libsoup", "libncurses"):
         assert needed in depends["pgmcast-tools"]
         assert needed not in depends["libpgmcast1"] + depends["libpgmcast-dev"]
 

@@ -43,33 +43,6 @@ char *tool_printable(const char *text, gssize length)
     return g_string_free(safe, FALSE);
 }
 
-static void append_json_escape(GString *json, gunichar character)
-{
-    if (character > 0xffff) {
-        g_string_append_printf(json, "\\u%04x", 0xd800 + ((character - 0x10000) >> 10));
-        character = 0xdc00 + (character & 0x3ff);
-    }
-    g_string_append_printf(json, "\\u%04x", character);
-}
-
-void tool_append_json_string(GString *json, const char *text, gssize length)
-{
-    size_t step = 0;
-    g_string_append_c(json, '"');
-    for (const char *end = end_of(text, length); text < end; text += step) {
-        gunichar character = decode(text, end, &step);
-        if (character == NOT_UTF8)
-            append_json_escape(json, 0xfffd);
-        else if (character == '"' || character == '\\')
-            g_string_append_printf(json, "\\%c", (char)character);
-        else if (character == '<' || tool_steers_display(character))
-            append_json_escape(json, character);
-        else
-            g_string_append_unichar(json, character);
-    }
-    g_string_append_c(json, '"');
-}
-
 /* Three significant digits, in the first of `units` (each 1,000 times the last) that fits. */
 static struct tool_text scaled(double value, const char *const *units)
 {

@@ -79,10 +79,6 @@ bool tool_steers_display(gunichar character);
  * as \xNN. A length of -1 means that text ends with a NUL. Free the result with g_free(). */
 char *tool_printable(const char *text, gssize length);
 
-/* Appends text as a quoted JSON string that is also safe in a terminal and inside <script>.
- * Bytes that are not UTF-8 become U+FFFD. A length of -1 means that text ends with a NUL. */
-void tool_append_json_string(GString *json, const char *text, gssize length);
-
 /* Returned by value, so that printf("%s", tool_size(n).text) needs no buffer. */
 struct tool_text {
     char text[32];

@@ -9,6 +9,7 @@
 #include <json.h>
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 
 static void require_memory(bool has_memory)
 {
@@ -46,6 +47,24 @@ tool_json *tool_json_object(tool_json *parent, const char *key)
 tool_json *tool_json_array(tool_json *parent, const char *key)
 {
     return add(parent, key, json_object_new_array());
+}
+
+/* Valid until the document is freed. */
+static const char *serialized(tool_json *document)
+{
+    const char *json = json_object_to_json_string_ext(document, JSON_C_TO_STRING_NOSLASHESCAPE);
+    require_memory(json != NULL);
+    return json;
+}
+
+void tool_json_embed(tool_json *parent, const char *key, tool_json *document)
+{
+    char *json = strdup(serialized(document));
+    require_memory(json != NULL);
+    json_object_put(document);
+    tool_json *holder = add(parent, key, json_object_new_string(""));
+    json_object_set_serializer(holder, json_object_userdata_to_json_string, json,
+                               json_object_free_userdata);
 }
 
 void tool_json_bool(tool_json *parent, const char *key, bool value)
@@ -128,9 +147,7 @@ static void append_made_safe(GString *text, const char *json)
 
 void tool_json_finish(tool_json *document, GString *text)
 {
-    const char *json = json_object_to_json_string_ext(document, JSON_C_TO_STRING_NOSLASHESCAPE);
-    require_memory(json != NULL);
-    append_made_safe(text, json);
+    append_made_safe(text, serialized(document));
     g_string_append_c(text, '\n');
     json_object_put(document);
 }

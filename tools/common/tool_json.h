@@ -2,7 +2,7 @@
  *
  * Each call that takes a parent and a key adds a member to an object or, with a NULL key, an item
  * to an array. The parent owns what is added. A key is not copied, so it must outlive the document,
- * and it must be new to its object. Running out of memory ends the program. */
+ * and it should be new to its object. Running out of memory ends the program. */
 #ifndef PGMCAST_TOOL_JSON_H
 #define PGMCAST_TOOL_JSON_H
 
@@ -27,6 +27,10 @@ void tool_json_print(tool_json *document);
 /* Each returns the new, empty container. */
 tool_json *tool_json_object(tool_json *parent, const char *key);
 tool_json *tool_json_array(tool_json *parent, const char *key);
+
+/* Adds a whole document, and frees it. The parent keeps only its text, which takes far less memory:
+ * use this for the items of a long array. */
+void tool_json_embed(tool_json *parent, const char *key, tool_json *document);
 
 void tool_json_bool(tool_json *parent, const char *key, bool value);
 

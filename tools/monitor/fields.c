@@ -87,12 +87,12 @@ const char *roles_name(uint64_t roles)
     return names[roles & (PGM_SENDER | PGM_RECEIVER)];
 }
 
-static void append_name(GString *list, const char *name, const char *quote)
+static void append_name(GString *list, const char *name)
 {
-    g_string_append_printf(list, "%s%s%s%s", list->len ? "," : "", quote, name, quote);
+    g_string_append_printf(list, "%s%s", list->len ? "," : "", name);
 }
 
-char *receiver_flag_names(uint32_t flags, const char *quote)
+char *receiver_flag_names(uint32_t flags)
 {
     static const char *const names[] = { "crybaby",    "acker",   "flow",        "done",
                                          "incomplete", "evicted", "left-behind", "left" };
@@ -100,17 +100,17 @@ char *receiver_flag_names(uint32_t flags, const char *quote)
 
     for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)
         if (flags & (1U << bit))
-            append_name(list, names[bit], quote);
+            append_name(list, names[bit]);
     return g_string_free(list, FALSE);
 }
 
-char *loss_cause_names(uint32_t causes, const char *quote)
+char *loss_cause_names(uint32_t causes)
 {
     GString *list = g_string_new(NULL);
 
     for (const pgm_cause_words *cause = pgm_loss_causes; cause->bit; cause++)
         if (causes & cause->bit)
-            append_name(list, cause->name, quote);
+            append_name(list, cause->name);
     return g_string_free(list, FALSE);
 }
 

@@ -37,10 +37,9 @@ double source_repair_quantile(const struct pgm_source_stats *source, double shar
 const char *source_state_name(uint64_t state);
 const char *roles_name(uint64_t roles);
 
-/* The names of the bits that are set, each between two `quote`s, joined by commas.
- * Free with g_free(). */
-char *receiver_flag_names(uint32_t flags, const char *quote);
-char *loss_cause_names(uint32_t causes, const char *quote);
+/* The names of the bits that are set, joined by commas. Free with g_free(). */
+char *receiver_flag_names(uint32_t flags);
+char *loss_cause_names(uint32_t causes);
 
 struct tsi_text {
     char text[32];

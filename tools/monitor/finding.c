@@ -72,29 +72,19 @@ const char *severity_name(severity level)
     return names[level];
 }
 
-static void append_member(GString *json, const char *name, const char *text)
+void findings_add_to_json(tool_json *object, const GPtrArray *findings)
 {
-    g_string_append_printf(json, ",\"%s\":", name);
-    if (text)
-        tool_append_json_string(json, text, -1);
-    else
-        g_string_append(json, "null");
-}
+    tool_json *list = tool_json_array(object, "findings");
 
-void findings_append_json(GString *json, const GPtrArray *findings)
-{
-    g_string_append_c(json, '[');
     for (guint i = 0; i < findings->len; i++) {
         const finding *found = findings->pdata[i];
-        g_string_append_printf(json, "%s{\"severity\":\"%s\"", i ? "," : "",
-                               severity_name(found->severity));
-        append_member(json, "id", found->id);
-        append_member(json, "summary", found->summary);
-        append_member(json, "cause", found->cause);
-        append_member(json, "fix", found->fix);
-        g_string_append_c(json, '}');
+        tool_json *json = tool_json_object(list, NULL);
+        tool_json_text(json, "severity", severity_name(found->severity));
+        tool_json_text(json, "id", found->id);
+        tool_json_text(json, "summary", found->summary);
+        tool_json_text(json, "cause", found->cause);
+        tool_json_text(json, "fix", found->fix);
     }
-    g_string_append_c(json, ']');
 }
 
 char **wrap_text(const char *text, int width)

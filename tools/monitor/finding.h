@@ -2,6 +2,8 @@
 #ifndef MONITOR_FINDING_H
 #define MONITOR_FINDING_H
 
+#include "tool_json.h"
+
 #include <glib.h>
 
 typedef enum severity { SEVERITY_OK, SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_PROBLEM } severity;
@@ -26,8 +28,8 @@ void finding_fix(finding *found, const char *format, ...) G_GNUC_PRINTF(2, 3);
 severity findings_worst(const GPtrArray *findings);
 const char *severity_name(severity level);
 
-/* Appends a JSON array. */
-void findings_append_json(GString *json, const GPtrArray *findings);
+/* Adds the member "findings". */
+void findings_add_to_json(tool_json *object, const GPtrArray *findings);
 
 /* Breaks text at spaces into lines of at most `width` characters. Free with g_strfreev(). */
 char **wrap_text(const char *text, int width);

@@ -151,13 +151,13 @@ static void print_text(const patient *self)
 
 static void print_json(const patient *self)
 {
-    g_autoptr(GString) json = g_string_new("{\"version\":1,\"endpoint\":");
+    tool_json *json = tool_json_new();
 
-    tool_append_json_string(json, self->text, -1);
-    g_string_append_printf(
-        json, ",\"health\":\"%s\",\"findings\":", severity_name(findings_worst(self->findings)));
-    findings_append_json(json, self->findings);
-    printf("%s}\n", json->str);
+    tool_json_count(json, "version", 1);
+    tool_json_text(json, "endpoint", self->text);
+    tool_json_text(json, "health", severity_name(findings_worst(self->findings)));
+    findings_add_to_json(json, self->findings);
+    tool_json_print(json);
 }
 
 int main(int argc, char **argv)

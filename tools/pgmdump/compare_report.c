@@ -41,60 +41,54 @@ static bool lost_only_large(const struct flow *flow, const struct tally *lost)
            lost->smallest > flow->largest_common;
 }
 
-static void print_json_side(const struct flow *flow, enum side side)
+static void add_json_side(tool_json *json, const struct flow *flow, enum side side)
 {
     const struct tally *lost = &flow->vanished[side];
-    output_begin_object(side == SIDE_A ? "only_a" : "only_b");
-    output_number("vanished", lost->packets);
-    output_number("before", flow->before[side].packets);
-    output_number("after", flow->after[side].packets);
+    tool_json *only = tool_json_object(json, side == SIDE_A ? "only_a" : "only_b");
+    tool_json_count(only, "vanished", lost->packets);
+    tool_json_count(only, "before", flow->before[side].packets);
+    tool_json_count(only, "after", flow->after[side].packets);
     if (lost_only_large(flow, lost))
-        output_number("size_limit", flow->largest_common);
-    output_begin_object("types");
+        tool_json_count(only, "size_limit", flow->largest_common);
+    tool_json *types = tool_json_object(only, "types");
     for (unsigned type = 0; type < TYPE_COUNT; type++)
         if (lost->by_type[type] > 0)
-            output_number(type_name(type), lost->by_type[type]);
-    output_end_object();
-    output_begin_list("episodes");
+            tool_json_count(types, type_name(type), lost->by_type[type]);
+    tool_json *episodes = tool_json_array(only, "episodes");
     for (size_t i = 0; i < lost->episode_count; i++) {
         const struct episode *episode = &lost->episodes[i];
-        output_begin_object(NULL);
-        output_time("first_time", episode->first_ns);
-        output_time("last_time", episode->last_ns);
-        output_number("packets", episode->packets);
+        tool_json *item = tool_json_object(episodes, NULL);
+        add_json_time(item, "first_time", episode->first_ns);
+        add_json_time(item, "last_time", episode->last_ns);
+        tool_json_count(item, "packets", episode->packets);
         if (episode->has_sqns) {
-            output_number("first_sqn", episode->first_sqn);
-            output_number("last_sqn", episode->last_sqn);
+            tool_json_count(item, "first_sqn", episode->first_sqn);
+            tool_json_count(item, "last_sqn", episode->last_sqn);
         }
-        output_end_object();
     }
-    output_end_list();
-    output_end_object();
 }
 
 static void print_json(const struct comparison *comparison, char *const names[SIDES],
                        uint64_t vanished)
 {
-    output_begin_line();
-    output_string("a", names[SIDE_A]);
-    output_string("b", names[SIDE_B]);
-    output_real("offset", (double)comparison->offset_ns / 1e9);
-    output_number("vanished", vanished);
-    output_begin_list("flows");
+    tool_json *json = tool_json_new();
+    tool_json_text(json, "a", names[SIDE_A]);
+    tool_json_text(json, "b", names[SIDE_B]);
+    add_json_real(json, "offset", (double)comparison->offset_ns / 1e9);
+    tool_json_count(json, "vanished", vanished);
+    tool_json *flows = tool_json_array(json, "flows");
     for (guint i = 0; i < comparison->flows->len; i++) {
         const struct flow *flow = g_ptr_array_index(comparison->flows, i);
-        output_begin_object(NULL);
-        output_tsi("tsi", &flow->key.tsi);
-        output_address("src", &flow->key.from);
-        output_address("dst", &flow->key.to);
-        output_flag("upstream", flow->key.is_upstream);
-        output_number("common", flow->common);
-        print_json_side(flow, SIDE_A);
-        print_json_side(flow, SIDE_B);
-        output_end_object();
+        tool_json *item = tool_json_object(flows, NULL);
+        tool_json_text(item, "tsi", tsi_label(&flow->key.tsi).text);
+        tool_json_text(item, "src", address_label(&flow->key.from).text);
+        tool_json_text(item, "dst", address_label(&flow->key.to).text);
+        tool_json_bool(item, "upstream", flow->key.is_upstream);
+        tool_json_count(item, "common", flow->common);
+        add_json_side(item, flow, SIDE_A);
+        add_json_side(item, flow, SIDE_B);
     }
-    output_end_list();
-    output_end_line();
+    output_json(json);
 }
 
 static void print_episode(const struct episode *episode)

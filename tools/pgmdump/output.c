@@ -85,6 +85,13 @@ void output_printf(const char *format, ...)
     output_text(text);
 }
 
+void output_json(tool_json *document)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    tool_json_finish(document, line);
+    output_text(line->str);
+}
+
 static char *write_word(char *at, const char *word)
 {
     while (*word)
@@ -183,6 +190,16 @@ struct label time_label(int64_t time_ns)
     return label;
 }
 
+void add_json_time(tool_json *json, const char *key, int64_t time_ns)
+{
+    tool_json_fixed(json, key, (uint64_t)MAX(time_ns, 0), 9);
+}
+
+void add_json_real(tool_json *json, const char *key, double value)
+{
+    tool_json_real(json, key, value, "%.12g");
+}
+
 static char *write_quote(char *at)
 {
     *at = '"';
@@ -261,14 +278,6 @@ void output_real(const char *key, double value)
 void output_word(const char *key, const char *word)
 {
     commit(write_quote(write_word(write_quote(begin_field(key)), word)));
-}
-
-void output_string(const char *key, const char *text)
-{
-    g_autoptr(GString) json = g_string_new(NULL);
-    tool_append_json_string(json, text, -1);
-    commit(begin_field(key));
-    output_text(json->str);
 }
 
 void output_hex(const char *key, const uint8_t *bytes, size_t length)

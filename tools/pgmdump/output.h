@@ -1,9 +1,9 @@
-/* Standard output, without printf's cost for each field. The same calls describe a value as JSON
- * or as key=value text. Keys and words must need no escaping: none comes from the network. */
+/* Standard output, without printf's cost for each field. */
 #ifndef PGMDUMP_OUTPUT_H
 #define PGMDUMP_OUTPUT_H
 
 #include "base/addr.h"
+#include "tool_json.h"
 
 #include <glib.h>
 #include <pgm/tsi.h>
@@ -21,7 +21,14 @@ int output_finish(int status);
 void output_text(const char *text);
 void output_printf(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* A line is one JSON object. */
+/* Prints a document as one line, and frees it. */
+void output_json(tool_json *document);
+void add_json_time(tool_json *json, const char *key, int64_t time_ns);
+void add_json_real(tool_json *json, const char *key, double value);
+
+/* A packet's line, for which the same calls give key=value text or a JSON object. A document for
+ * each packet would take eight times as long, so the fields go straight to the buffer. Numbers must
+ * be finite, and keys and words must need no escaping: none comes from the network. */
 void output_begin_line(void);
 void output_end_line(void);
 
@@ -40,8 +47,6 @@ void output_tsi(const char *key, const pgm_tsi_t *tsi);
 void output_flag(const char *key, bool is_set);
 /* Seconds since 1970 in JSON; the local time of day in text. */
 void output_time(const char *key, int64_t time_ns);
-/* Any text, such as a file name. JSON only. */
-void output_string(const char *key, const char *text);
 
 /* Returned by value, for use with %s. */
 struct label {

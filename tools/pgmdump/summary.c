@@ -38,81 +38,75 @@ static size_t listed_ranges(const struct gaps *gaps)
     return (size_t)MIN(gaps->unrepaired_range_count, LISTED_RANGES);
 }
 
-static void print_json_durations(const char *key, const struct durations *durations)
+static void add_json_durations(tool_json *json, const char *key, const struct durations *durations)
 {
-    output_begin_object(key);
-    output_number("count", durations->count);
+    tool_json *times = tool_json_object(json, key);
+    tool_json_count(times, "count", durations->count);
     if (durations->count > 0) {
-        output_real("median", durations_quantile(durations, 0.5));
-        output_real("p99", durations_quantile(durations, 0.99));
-        output_real("max", durations_quantile(durations, 1));
+        add_json_real(times, "median", durations_quantile(durations, 0.5));
+        add_json_real(times, "p99", durations_quantile(durations, 0.99));
+        add_json_real(times, "max", durations_quantile(durations, 1));
     }
-    output_end_object();
 }
 
-static void print_json_gaps(const struct gaps *gaps)
+static void add_json_gaps(tool_json *json, const struct gaps *gaps)
 {
-    output_number("gaps", gaps->count);
-    output_number("longest_gap", gaps->longest);
-    output_number("missing", gaps->missing);
-    output_number("reordered", gaps->reordered);
-    output_number("repaired", gaps->repaired);
-    output_number("rebuilt", gaps->rebuilt);
-    output_number("unrepaired", gaps->unrepaired);
-    output_number("pending", gaps->pending);
-    output_number("duplicates", gaps->duplicates);
-    output_begin_list("unrepaired_ranges");
+    tool_json_count(json, "gaps", gaps->count);
+    tool_json_count(json, "longest_gap", gaps->longest);
+    tool_json_count(json, "missing", gaps->missing);
+    tool_json_count(json, "reordered", gaps->reordered);
+    tool_json_count(json, "repaired", gaps->repaired);
+    tool_json_count(json, "rebuilt", gaps->rebuilt);
+    tool_json_count(json, "unrepaired", gaps->unrepaired);
+    tool_json_count(json, "pending", gaps->pending);
+    tool_json_count(json, "duplicates", gaps->duplicates);
+    tool_json *ranges = tool_json_array(json, "unrepaired_ranges");
     for (size_t i = 0; i < listed_ranges(gaps); i++) {
-        output_begin_list(NULL);
-        output_number(NULL, (uint32_t)gaps->unrepaired_ranges[i].first);
-        output_number(NULL, (uint32_t)gaps->unrepaired_ranges[i].last);
-        output_end_list();
+        tool_json *range = tool_json_array(ranges, NULL);
+        tool_json_count(range, NULL, (uint32_t)gaps->unrepaired_ranges[i].first);
+        tool_json_count(range, NULL, (uint32_t)gaps->unrepaired_ranges[i].last);
     }
-    output_end_list();
-    print_json_durations("repair_time", &gaps->repair_times);
+    add_json_durations(json, "repair_time", &gaps->repair_times);
 }
 
 static void print_json(const struct source *source, const GList *nakers)
 {
-    output_begin_line();
-    output_tsi("tsi", &source->tsi);
-    output_number("port", source->port);
+    tool_json *json = tool_json_new();
+    tool_json_text(json, "tsi", tsi_label(&source->tsi).text);
+    tool_json_count(json, "port", source->port);
     if (source->address.family != AF_UNSPEC) {
-        output_address("src", &source->address);
-        output_address("dst", &source->group);
+        tool_json_text(json, "src", address_label(&source->address).text);
+        tool_json_text(json, "dst", address_label(&source->group).text);
     }
-    output_time("first_time", source->first_ns);
-    output_time("last_time", source->last_ns);
-    output_begin_object("packets");
+    add_json_time(json, "first_time", source->first_ns);
+    add_json_time(json, "last_time", source->last_ns);
+    tool_json *packets = tool_json_object(json, "packets");
     for (unsigned type = 0; type < TYPE_COUNT; type++)
         if (type_name(type))
-            output_number(type_name(type), source->packets[type]);
-    output_number("parity", source->parity);
-    output_number("damaged", source->damaged);
-    output_end_object();
-    output_number("bytes", source->bytes);
-    output_real("bits_per_second", mean_rate(source) * 8);
-    output_real("peak_bits_per_second", peak_rate(source) * 8);
+            tool_json_count(packets, type_name(type), source->packets[type]);
+    tool_json_count(packets, "parity", source->parity);
+    tool_json_count(packets, "damaged", source->damaged);
+    tool_json_count(json, "bytes", source->bytes);
+    add_json_real(json, "bits_per_second", mean_rate(source) * 8);
+    add_json_real(json, "peak_bits_per_second", peak_rate(source) * 8);
     if (source->packets[PGM_ODATA] > 0) {
-        output_number("first_sqn", (uint32_t)source->gaps.start);
-        output_number("last_sqn", (uint32_t)source->gaps.lead);
+        tool_json_count(json, "first_sqn", (uint32_t)source->gaps.start);
+        tool_json_count(json, "last_sqn", (uint32_t)source->gaps.lead);
     }
-    print_json_gaps(&source->gaps);
-    print_json_durations("answer_time", &source->answer_times);
-    output_begin_list("nakers");
+    add_json_gaps(json, &source->gaps);
+    add_json_durations(json, "answer_time", &source->answer_times);
+    tool_json *list = tool_json_array(json, "nakers");
     for (; nakers; nakers = nakers->next) {
         const struct naker *naker = nakers->data;
-        output_begin_object(NULL);
-        output_address("address", &naker->address);
-        output_number("naks", naker->naks);
-        output_number("requested", naker->requested);
-        output_end_object();
+        tool_json *item = tool_json_object(list, NULL);
+        tool_json_text(item, "address", address_label(&naker->address).text);
+        tool_json_count(item, "naks", naker->naks);
+        tool_json_count(item, "requested", naker->requested);
     }
-    output_end_list();
-    output_number("restarts", source->restarts);
+    tool_json_count(json, "restarts", source->restarts);
     if (source->ending)
-        output_word("ending", source->ending);
-    output_end_line();
+        tool_json_text(json, "ending", source->ending);
+    output_json(json);
 }
 
 /* Adds "3 things" to a comma list, unless there are none. */

@@ -23,9 +23,9 @@ static struct tool_text duration(double nanoseconds)
 
 void report_begin(struct report *report, const char *mode, bool json, bool histograms)
 {
-    *report = (struct report){ json, histograms, g_string_new(NULL) };
+    *report = (struct report){ histograms, json ? tool_json_new() : NULL, g_string_new(NULL) };
     if (json)
-        g_string_append_printf(report->text, "{\"mode\":\"%s\"", mode);
+        tool_json_text(report->json, "mode", mode);
 }
 
 static struct tool_text for_people(enum report_unit unit, double value)
@@ -49,34 +49,34 @@ static struct tool_text for_people(enum report_unit unit, double value)
 void report_value(struct report *report, const char *key, const char *label, enum report_unit unit,
                   double value)
 {
-    if (report->json && isfinite(value))
-        g_string_append_printf(report->text, ",\"%s\":%.15g", key, value);
-    else if (report->json)
-        g_string_append_printf(report->text, ",\"%s\":null", key);
+    if (report->json)
+        tool_json_real(report->json, key, value, "%.15g");
     else if (label != NULL && isfinite(value))
         g_string_append_printf(report->text, LABEL "%s\n", label, for_people(unit, value).text);
 }
 
-static void append_json_times(struct report *report, const char *key, const struct histogram *times)
+static void add_json_bucket(tool_json *buckets, uint64_t bound, uint64_t count)
 {
-    GString *text = report->text;
-    g_string_append_printf(text, ",\"%s\":{\"count\":%" PRIu64 ",\"mean\":%.1f", key, times->count,
-                           times->sum / (double)times->count);
+    if (count == 0)
+        return;
+    tool_json *pair = tool_json_array(buckets, NULL);
+    tool_json_count(pair, NULL, bound);
+    tool_json_count(pair, NULL, count);
+}
+
+static void add_json_times(struct report *report, const char *key, const struct histogram *times)
+{
+    tool_json *json = tool_json_object(report->json, key);
+    tool_json_count(json, "count", times->count);
+    tool_json_real(json, "mean", times->sum / (double)times->count, "%.1f");
     for (size_t i = 0; i < G_N_ELEMENTS(percentiles); i++)
-        g_string_append_printf(text, ",\"%s\":%" PRIu64, percentiles[i].name,
-                               histogram_percentile(times, percentiles[i].share));
-    if (report->histograms) {
-        const char *separator = ",\"histogram\":[";
-        for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++) {
-            if (times->buckets[i] == 0)
-                continue;
-            g_string_append_printf(text, "%s[%" PRIu64 ",%" PRIu64 "]", separator,
-                                   histogram_bucket_top(i), times->buckets[i]);
-            separator = ",";
-        }
-        g_string_append_c(text, ']');
-    }
-    g_string_append_c(text, '}');
+        tool_json_count(json, percentiles[i].name,
+                        histogram_percentile(times, percentiles[i].share));
+    if (!report->histograms)
+        return;
+    tool_json *buckets = tool_json_array(json, "histogram");
+    for (unsigned i = 0; i < HISTOGRAM_BUCKETS; i++)
+        add_json_bucket(buckets, histogram_bucket_top(i), times->buckets[i]);
 }
 
 /* One bar for each doubling of the time, from the first sample to the last. */
@@ -105,7 +105,7 @@ void report_times(struct report *report, const char *key, const char *label,
     if (times->count == 0)
         return;
     if (report->json) {
-        append_json_times(report, key, times);
+        add_json_times(report, key, times);
         return;
     }
     g_string_append_printf(report->text, LABEL "mean %s", label,
@@ -122,28 +122,30 @@ void report_times(struct report *report, const char *key, const char *label,
 
 void report_loss_runs(struct report *report, const uint64_t *runs, unsigned buckets)
 {
+    if (report->json) {
+        tool_json *json = tool_json_array(report->json, "loss_runs");
+        for (unsigned i = 0; i < buckets; i++)
+            add_json_bucket(json, UINT64_C(1) << i, runs[i]);
+        return;
+    }
     g_autoptr(GString) list = g_string_new(NULL);
     for (unsigned i = 0; i < buckets; i++) {
         const uint64_t shortest = UINT64_C(1) << i;
         if (runs[i] == 0)
             continue;
-        if (list->len > 0)
-            g_string_append(list, report->json ? "," : ", ");
-        if (report->json)
-            g_string_append_printf(list, "[%" PRIu64 ",%" PRIu64 "]", shortest, runs[i]);
-        else
-            g_string_append_printf(list, "%" PRIu64 " of %" PRIu64, runs[i], shortest);
-        if (!report->json && i > 0)
+        g_string_append_printf(list, "%s%" PRIu64 " of %" PRIu64, list->len > 0 ? ", " : "",
+                               runs[i], shortest);
+        if (i > 0)
             g_string_append_printf(list, "-%" PRIu64, 2 * shortest - 1);
     }
-    if (report->json)
-        g_string_append_printf(report->text, ",\"loss_runs\":[%s]", list->str);
-    else if (list->len > 0)
+    if (list->len > 0)
         g_string_append_printf(report->text, LABEL "%s\n", "Runs of losses", list->str);
 }
 
 void report_end(struct report *report)
 {
-    (void)printf("%s%s", report->text->str, report->json ? "}\n" : "");
+    if (report->json)
+        tool_json_finish(report->json, report->text);
+    (void)fputs(report->text->str, stdout);
     g_string_free(report->text, TRUE);
 }

@@ -3,13 +3,14 @@
 #define PGMPERF_REPORT_H
 
 #include "histogram.h"
+#include "tool_json.h"
 
 #include <glib.h>
 #include <stdbool.h>
 
 struct report {
-    bool json;
     bool histograms;
+    tool_json *json; /* NULL in a report for people */
     GString *text;
 };
 
@@ -23,7 +24,8 @@ enum report_unit {
 
 void report_begin(struct report *report, const char *mode, bool json, bool histograms);
 
-/* `key` names the value in JSON and `label` for people; without a label it is for JSON only. */
+/* `key` names the value in JSON and `label` for people; without a label it is for JSON only.
+ * Keys must outlive the report. */
 void report_value(struct report *report, const char *key, const char *label, enum report_unit unit,
                   double value);
 

@@ -215,7 +215,7 @@ static void lay_out_receivers(sheet *page, const host_view *host)
     for (guint i = 0; i < entries->len; i++) {
         const socket_view *socket = g_array_index(entries, entry, i).socket;
         const receiver_view *receiver = g_array_index(entries, entry, i).record;
-        g_autofree char *flags = receiver_flag_names(receiver->total.flags, "");
+        g_autofree char *flags = receiver_flag_names(receiver->total.flags);
         table_row(&grid, receiver->total.flags & trouble ? STYLE_WARNING : STYLE_PLAIN, socket);
         table_cell(&grid, "%d", socket->pid);
         table_cell(&grid, "%s", receiver->total.address);
@@ -250,7 +250,7 @@ static void lay_out_losses(sheet *page, const host_view *host)
         const socket_view *socket = g_array_index(entries, entry, i).socket;
         const struct pgm_event *loss = g_array_index(entries, entry, i).record;
         g_autofree char *time = view_time(loss->time_us);
-        g_autofree char *causes = loss_cause_names(loss->causes, "");
+        g_autofree char *causes = loss_cause_names(loss->causes);
         table_row(&grid, STYLE_PLAIN, socket);
         table_cell(&grid, "%s.%03" PRIu64, time, loss->time_us % G_USEC_PER_SEC / 1000);
         table_cell(&grid, "%d", socket->pid);
