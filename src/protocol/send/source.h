@@ -11,7 +11,8 @@
  *
  * Each part has a header of its own, and calls only those on later lines:
  *
- *   source, admission, output
+ *   source
+ *   admission, output
  *   repair
  *   spm, parity
  *   retention, ncf, flow_control, audience, sizes
