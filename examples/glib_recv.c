@@ -69,7 +69,7 @@ int main(int argc, char **argv)
 
     struct program program = { g_main_loop_new(NULL, FALSE), 0 };
     GSource *source = pgm_gsource_new(sock);
-    g_source_set_callback(source, G_SOURCE_FUNC(on_ready), &program, NULL);
+    g_source_set_callback(source, (GSourceFunc)(void (*)(void))on_ready, &program, NULL);
     g_source_attach(source, NULL);
     g_unix_signal_add(SIGINT, on_signal, program.loop);
     g_unix_signal_add(SIGTERM, on_signal, program.loop);

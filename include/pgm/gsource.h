@@ -9,7 +9,8 @@ PGM_BEGIN_DECLS
 
 /* Called while a message, an event or EOF waits; receive with MSG_DONTWAIT.
  * Return G_SOURCE_CONTINUE or G_SOURCE_REMOVE.
- * Set it with g_source_set_callback(source, G_SOURCE_FUNC(callback), ...). */
+ * Set it with g_source_set_callback(source, G_SOURCE_FUNC(callback), ...). Before GLib 2.58, that
+ * cast is spelt (GSourceFunc)(void (*)(void))callback. */
 typedef gboolean (*pgm_gsource_func)(pgm_sock_t *sock, gpointer user_data);
 
 /* Returns a source that drives the socket's SPM and NAK timers and its repairs, with or without a

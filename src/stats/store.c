@@ -1,5 +1,6 @@
 #include "stats/store.h"
 
+#include "base/kernel_abi.h"
 #include "stats/layout.h"
 
 #include <fcntl.h>

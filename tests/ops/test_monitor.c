@@ -52,14 +52,13 @@ static int tear_down(void **state)
 
 static const socket_view *look(fixture *self, int64_t second)
 {
-    host_view *host = g_rc_box_new0(host_view);
+    host_view *host = host_view_new();
     size_t records = RECORDS_A_HOST;
     socket_view *view = NULL;
 
     assert_int_equal(socket_view_read(self->fd, &records, &view), READ_OK);
     host->uptime_us = second * G_USEC_PER_SEC;
     host->time_us = (int64_t)view->opened_us + host->uptime_us;
-    host->sockets = g_ptr_array_new_with_free_func(socket_view_free);
     g_ptr_array_add(host->sockets, view);
     watch_advance(&self->host, host);
     return view;

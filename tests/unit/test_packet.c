@@ -141,7 +141,9 @@ static pgm_packet random_packet(GRand *random)
 /* Parses from a block of the exact size, so that a sanitizer sees a read past it. */
 static pgm_parse_result parse_prefix(const struct bytes *bytes, size_t length)
 {
-    uint8_t *exact = g_memdup2(bytes->at, length);
+    uint8_t *exact = g_malloc(length);
+    if (length > 0)
+        memcpy(exact, bytes->at, length);
     pgm_packet packet;
     const pgm_parse_result result = pgm_packet_parse(exact, length, &packet);
     g_free(exact);

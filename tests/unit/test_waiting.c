@@ -59,7 +59,7 @@ static gboolean give_up(G_GNUC_UNUSED gpointer unused)
 static GSource *attach(pgm_sock_t *sock, pgm_gsource_func callback, void *data)
 {
     GSource *source = pgm_gsource_new(sock);
-    g_source_set_callback(source, G_SOURCE_FUNC(callback), data, NULL);
+    g_source_set_callback(source, (GSourceFunc)(void (*)(void))callback, data, NULL);
     g_source_attach(source, NULL);
     return source;
 }

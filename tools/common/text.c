@@ -43,6 +43,12 @@ char *tool_printable(const char *text, gssize length)
     return g_string_free(safe, FALSE);
 }
 
+char *tool_replaced(const char *text, const char *old, const char *replacement)
+{
+    g_auto(GStrv) parts = g_strsplit(text, old, -1);
+    return g_strjoinv(replacement, parts);
+}
+
 /* Three significant digits, in the first of `units` (each 1,000 times the last) that fits. */
 static struct tool_text scaled(double value, const char *const *units)
 {

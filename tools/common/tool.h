@@ -79,6 +79,9 @@ bool tool_steers_display(gunichar character);
  * as \xNN. A length of -1 means that text ends with a NUL. Free the result with g_free(). */
 char *tool_printable(const char *text, gssize length);
 
+/* Returns text with every `old` replaced. Free the result with g_free(). */
+char *tool_replaced(const char *text, const char *old, const char *replacement);
+
 /* Returned by value, so that printf("%s", tool_size(n).text) needs no buffer. */
 struct tool_text {
     char text[32];

@@ -61,12 +61,16 @@ typedef struct host_view {
     unsigned unknown;   /* sockets with a layout from a later release */
     int64_t time_us;    /* wall clock */
     int64_t uptime_us;  /* monotonic clock */
+    unsigned references;
 } host_view;
 
-/* Finds every exporting socket through /proc. The caller must have none of its own: closing a
- * second descriptor of such a file would drop the lock that marks it as live. The view is
- * reference counted (GRcBox). */
-host_view *host_view_scan(void);
+/* An empty view, with one reference. */
+host_view *host_view_new(void);
+host_view *host_view_ref(host_view *view);
 void host_view_unref(host_view *view);
+
+/* Finds every exporting socket through /proc. The caller must have none of its own: closing a
+ * second descriptor of such a file would drop the lock that marks it as live. */
+host_view *host_view_scan(void);
 
 #endif

@@ -186,7 +186,7 @@ static void read_all_processes(scan *state)
 
 host_view *host_view_scan(void)
 {
-    scan state = { g_rc_box_new0(host_view), RECORDS_A_HOST };
+    scan state = { host_view_new(), RECORDS_A_HOST };
     g_autofree char *locks = NULL;
     bool has_locks = g_file_test("/proc/locks", G_FILE_TEST_IS_REGULAR) &&
                      g_file_get_contents("/proc/locks", &locks, NULL, NULL);
@@ -194,7 +194,6 @@ host_view *host_view_scan(void)
     /* After /proc/locks, which can take the kernel tens of milliseconds. */
     state.host->time_us = g_get_real_time();
     state.host->uptime_us = g_get_monotonic_time();
-    state.host->sockets = g_ptr_array_new_with_free_func(socket_view_free);
     if (has_locks)
         read_lock_holders(&state, locks);
     else
@@ -202,13 +201,25 @@ host_view *host_view_scan(void)
     return state.host;
 }
 
-static void clear_host_view(gpointer view)
+host_view *host_view_new(void)
 {
-    g_ptr_array_unref(((host_view *)view)->sockets);
+    host_view *view = g_new0(host_view, 1);
+
+    view->sockets = g_ptr_array_new_with_free_func(socket_view_free);
+    view->references = 1;
+    return view;
+}
+
+host_view *host_view_ref(host_view *view)
+{
+    view->references++;
+    return view;
 }
 
 void host_view_unref(host_view *view)
 {
-    if (view)
-        g_rc_box_release_full(view, clear_host_view);
+    if (!view || --view->references > 0)
+        return;
+    g_ptr_array_unref(view->sockets);
+    g_free(view);
 }

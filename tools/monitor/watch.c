@@ -124,7 +124,7 @@ static void step_baseline(watch *self, host_view *view)
         return;
     host_view_unref(self->baseline);
     self->baseline = self->next_baseline;
-    self->next_baseline = g_rc_box_acquire(view);
+    self->next_baseline = host_view_ref(view);
 }
 
 void watch_advance(watch *self, host_view *view)

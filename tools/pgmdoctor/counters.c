@@ -119,10 +119,9 @@ static void explain(finding *found, const char *cause, const char *fix, const ch
 {
     if (!found)
         return;
-    g_autoptr(GString) command = g_string_new(fix);
-    g_string_replace(command, "INTERFACE", interface, 0);
+    g_autofree char *command = tool_replaced(fix, "INTERFACE", interface);
     finding_cause(found, "%s", cause);
-    finding_fix(found, "%s", command->str);
+    finding_fix(found, "%s", command);
 }
 
 /* Unlike a socket's own count, this one moves while its program is stalled. */

@@ -35,7 +35,7 @@ static bool ask(int fd, const char *interface, uint32_t command, void *answer)
 
 static uint32_t count_features(int fd, const char *interface)
 {
-    struct ethtool_sset_info *sets = g_alloca0(sizeof *sets + sizeof sets->data[0]);
+    g_autofree struct ethtool_sset_info *sets = g_malloc0(sizeof *sets + sizeof sets->data[0]);
 
     sets->sset_mask = 1ULL << ETH_SS_FEATURES;
     return ask(fd, interface, ETHTOOL_GSSET_INFO, sets) && sets->sset_mask ? sets->data[0] : 0;
@@ -51,10 +51,10 @@ static feature_state state_of(const struct ethtool_get_features_block *block, ui
 static void read_features(int fd, const char *interface, device *card)
 {
     uint32_t count = count_features(fd, interface);
-    struct ethtool_gstrings *names =
-        g_alloca0(sizeof *names + (size_t)MOST_FEATURES * ETH_GSTRING_LEN);
-    struct ethtool_gfeatures *states =
-        g_alloca0(sizeof *states + MOST_FEATURES / 32 * sizeof states->features[0]);
+    g_autofree struct ethtool_gstrings *names =
+        g_malloc0(sizeof *names + (size_t)MOST_FEATURES * ETH_GSTRING_LEN);
+    g_autofree struct ethtool_gfeatures *states =
+        g_malloc0(sizeof *states + MOST_FEATURES / 32 * sizeof states->features[0]);
 
     names->string_set = ETH_SS_FEATURES;
     states->size = MOST_FEATURES / 32;

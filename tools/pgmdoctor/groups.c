@@ -155,10 +155,11 @@ static void check_ttl(patient *self)
 
 void check_groups(patient *self)
 {
-    g_autoptr(GArray) others = g_array_copy(self->groups);
+    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(pgm_addr));
 
     if (self->config.unicast)
         return;
+    g_array_append_vals(others, self->groups->data, self->groups->len);
     if (self->has_interface)
         (self->family == AF_INET ? add_joined_ipv4 : add_joined_ipv6)(self, others);
     for (guint i = 0; i < self->groups->len; i++)

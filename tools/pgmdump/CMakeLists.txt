@@ -1,5 +1,5 @@
-pkg_check_modules(PCAP REQUIRED IMPORTED_TARGET GLOBAL libpcap)
-pkg_check_modules(ZLIB REQUIRED IMPORTED_TARGET GLOBAL zlib)
+pgmcast_require(PCAP libpcap libpcap-dev)
+pgmcast_require(ZLIB zlib zlib1g-dev)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(pgmdump ${sources})

@@ -105,8 +105,11 @@ bool compare_align(struct reader *readers[SIDES], struct comparison *comparison)
     struct landmark landmark;
     unsigned lowest = 0;
     while (next_landmark(readers[SIDE_A], &landmark)) {
-        if (landmark.rank >= lowest && !g_hash_table_contains(kept, &landmark))
-            g_hash_table_add(kept, g_memdup2(&landmark, sizeof landmark));
+        if (landmark.rank >= lowest && !g_hash_table_contains(kept, &landmark)) {
+            struct landmark *copy = g_new(struct landmark, 1);
+            *copy = landmark;
+            g_hash_table_add(kept, copy);
+        }
         if (g_hash_table_size(kept) > MAX_LANDMARKS) {
             lowest++;
             g_hash_table_foreach_remove(kept, ranks_below, &lowest);

@@ -124,8 +124,11 @@ static bool is_of_address(const struct filter *filter, const struct record *reco
     for (guint i = 0; i < filter->addresses->len; i++) {
         if (!pgm_addr_same_host(source, &g_array_index(filter->addresses, pgm_addr, i)))
             continue;
-        if (key != 0 && g_hash_table_size(filter->tsis_seen) < MAX_TSIS_SEEN)
-            g_hash_table_add(filter->tsis_seen, g_memdup2(&key, sizeof key));
+        if (key != 0 && g_hash_table_size(filter->tsis_seen) < MAX_TSIS_SEEN) {
+            uint64_t *copy = g_new(uint64_t, 1);
+            *copy = key;
+            g_hash_table_add(filter->tsis_seen, copy);
+        }
         return true;
     }
     return false;

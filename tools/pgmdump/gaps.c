@@ -42,10 +42,18 @@ static struct gap *find_gap(const struct gaps *gaps, struct range range)
     return g_tree_lookup(gaps->open, &range);
 }
 
+static gboolean take_first(void *gap, G_GNUC_UNUSED void *value, void *first)
+{
+    *(struct gap **)first = gap;
+    return TRUE;
+}
+
 static struct gap *oldest_gap(const struct gaps *gaps)
 {
-    GTreeNode *node = gaps->open ? g_tree_node_first(gaps->open) : NULL;
-    return node ? g_tree_node_value(node) : NULL;
+    struct gap *oldest = NULL;
+    if (gaps->open)
+        g_tree_foreach(gaps->open, take_first, (void *)&oldest);
+    return oldest;
 }
 
 static void remove_gap(struct gaps *gaps, struct gap *gap)

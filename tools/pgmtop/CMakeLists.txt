@@ -1,7 +1,16 @@
-pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
-pkg_check_modules(SOUP REQUIRED IMPORTED_TARGET libsoup-3.0)
-find_program(GLIB_COMPILE_RESOURCES glib-compile-resources REQUIRED)
+pgmcast_require(NCURSES ncursesw libncurses-dev)
 
+add_executable(pgmtop details.c json.c main.c metrics.c screen.c sheet.c views.c)
+target_link_libraries(pgmtop PRIVATE tools_monitor PkgConfig::NCURSES)
+
+pkg_check_modules(SOUP IMPORTED_TARGET libsoup-3.0)
+if(NOT SOUP_FOUND)
+  message(STATUS "No libsoup 3: pgmtop --http is left out")
+  target_sources(pgmtop PRIVATE web_absent.c)
+  return()
+endif()
+
+find_program(GLIB_COMPILE_RESOURCES glib-compile-resources REQUIRED)
 file(GLOB page_files page/*)
 add_custom_command(
   OUTPUT page.c
@@ -10,6 +19,8 @@ add_custom_command(
           ${CMAKE_CURRENT_SOURCE_DIR}/page/files.gresource.xml
   DEPENDS ${page_files})
 
-add_executable(pgmtop collector.c details.c json.c main.c metrics.c screen.c sheet.c views.c web.c
-                      ${CMAKE_CURRENT_BINARY_DIR}/page.c)
-target_link_libraries(pgmtop PRIVATE tools_monitor PkgConfig::NCURSES PkgConfig::SOUP)
+target_sources(pgmtop PRIVATE collector.c web.c ${CMAKE_CURRENT_BINARY_DIR}/page.c)
+target_link_libraries(pgmtop PRIVATE PkgConfig::SOUP)
+# libsoup 3 speaks in types that came with GLib 2.66.
+set_source_files_properties(web.c PROPERTIES COMPILE_OPTIONS
+                            "-UGLIB_VERSION_MAX_ALLOWED;-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_66")

@@ -1,5 +1,6 @@
 #include "fields.h"
 #include "formats.h"
+#include "tool.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -93,10 +94,9 @@ static void append_field(GString *text, const char *prefix, const field *which, 
     g_autofree char *name =
         g_strdup_printf("%s_%.*s%s%s", prefix, stem, which->name, is_time ? "_seconds" : "",
                         which->is_counter ? "_total" : "");
-    g_autoptr(GString) help = g_string_new(which->help);
+    g_autofree char *help = tool_replaced(which->help, "Microseconds", "Seconds");
 
-    g_string_replace(help, "Microseconds", "Seconds", 1);
-    append_heading(text, name, which->is_counter ? "counter" : "gauge", help->str);
+    append_heading(text, name, which->is_counter ? "counter" : "gauge", help);
     for (guint i = 0; i < list->len; i++) {
         const series *each = &g_array_index(list, series, i);
         uint64_t value = field_value(which, each->record);

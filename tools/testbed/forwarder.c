@@ -73,7 +73,7 @@ static gint64 release_frames(side *to)
     return frame ? MAX(frame->due - g_get_monotonic_time(), 0) : G_MAXINT32;
 }
 
-static G_NORETURN void forward(side sides[2])
+static G_GNUC_NORETURN void forward(side sides[2])
 {
     struct pollfd polled[] = { { sides[0].fd, POLLIN, 0 }, { sides[1].fd, POLLIN, 0 } };
     prctl(PR_SET_TIMERSLACK, 1);

@@ -5,6 +5,7 @@
  *   kernel_limit recv spin|sleep WARMUP_SECONDS     prints what arrived, as JSON
  *   kernel_limit ping SECONDS | pong                prints round-trip percentiles, busy-polling
  */
+#include "base/kernel_abi.h"
 #include "perf.h"
 #include "tool.h"
 
