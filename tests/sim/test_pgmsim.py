@@ -61,6 +61,28 @@ def test_a_missing_message_fails_when_all_are_expected():
     assert "not delivered" in json.loads(done.stdout)["failure"]
 
 
+def test_the_judge_accepts_a_loss_that_a_limit_explains_and_changes_no_figure():
+    flags = ("--receivers", "3", "--loss", "5%", "--options", "passive=on")
+    result = figures("--judge", *flags)
+    assert result["messages_lost"] > 0
+    assert result == figures(*flags)
+
+
+def test_a_sweep_tallies_by_rule_and_each_failure_repeats():
+    done = pgmsim("--draw", "12", "--seed", "1")
+    passed = int(re.match(r"(\d+) of 12 scenarios", done.stdout)[1])
+    replays = re.findall(r"replay: pgmsim (.*)", done.stderr)
+    assert len(replays) == 12 - passed
+    assert done.returncode == (3 if replays else 0)
+    for rule in "1234":
+        tally = re.search(rf"(\d+) broke rule {rule}", done.stdout)
+        assert int(tally[1]) == done.stderr.count(f"rule {rule} (")
+    for flags in replays:
+        again = pgmsim(*shlex.split(flags))
+        assert again.returncode == 3
+        assert again.stderr in done.stderr
+
+
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
@@ -81,6 +103,8 @@ def test_a_missing_message_fails_when_all_are_expected():
         ("--size 1MB --options max-message=1000", "cannot send"),
         ("--raw --api classic", "classic"),
         ("--random 5 --loss 1%", "--seed only"),
+        ("--draw 5 --loss 1%", "--draw goes with --seed only"),
+        ("--draw -1", "--draw takes a count"),
         ("rate=1Mbit", "--options"),
     ],
 )

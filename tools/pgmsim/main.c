@@ -1,18 +1,17 @@
 /* pgmsim: runs the real library on a simulated network, and reports how the group fared. */
+#include "judge/judge.h"
 #include "report.h"
+#include "sweep.h"
 #include "tool.h"
 
-#include <signal.h>
-#include <stdio.h>
 #include <time.h>
-#include <unistd.h>
 
 enum { BROKEN_INVARIANT = 3 };
 
 static GPtrArray *words;
 static gboolean wants_json;
 static gint random_runs;
-static char *volatile replay_note; /* for a crash during a random run */
+static gint drawn_runs;
 
 static gboolean keep_flag(const char *name, const char *value, gpointer data, GError **error)
 {
@@ -30,6 +29,8 @@ static void parse_command_line(int argc, char **argv)
         { "json", 0, 0, G_OPTION_ARG_NONE, &wants_json, "Print the report as JSON", NULL },
         { "random", 0, 0, G_OPTION_ARG_INT, &random_runs,
           "Test the library on N random scenarios, from --seed on", "N" },
+        { "draw", 0, 0, G_OPTION_ARG_INT, &drawn_runs,
+          "Judge the library on N drawn scenarios, from --seed on", "N" },
     };
     GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
     scenario_add_options(entries, keep_flag);
@@ -50,18 +51,48 @@ static void parse_command_line(int argc, char **argv)
     g_array_unref(entries);
     if (argc > 1)
         tool_usage_error("unexpected \"%s\"; socket options go after --options", argv[1]);
-    if (random_runs < 0)
-        tool_usage_error("--random takes a count of 1 or more");
+    const char *sweeping = drawn_runs ? "--draw" : "--random";
+    if (random_runs < 0 || drawn_runs < 0)
+        tool_usage_error("%s takes a count of 1 or more", random_runs < 0 ? "--random" : "--draw");
     const bool has_seed_only = words->len == 2 && strcmp(words->pdata[0], "--seed") == 0;
-    if (random_runs > 0 && (wants_json || (words->len > 0 && !has_seed_only)))
-        tool_usage_error("--random goes with --seed only");
+    const bool has_others = wants_json || (words->len > 0 && !has_seed_only);
+    if ((random_runs && drawn_runs) || ((random_runs || drawn_runs) && has_others))
+        tool_usage_error("%s goes with --seed only", sweeping);
+}
+
+/* The judge frees the run that it is given, so the report is made from a second, equal one. */
+static char *find_breaches(const scenario *plan)
+{
+    scenario untraced = *plan;
+    untraced.is_traced = untraced.expects_all = false;
+    run *simulation = run_new(&untraced);
+    if (run_to_end(simulation)) {
+        run_free(simulation);
+        return NULL;
+    }
+    verdict found = judge_and_free(simulation);
+    char *text = verdict_text(&found);
+    verdict_clear(&found);
+    return text;
+}
+
+static void print_errors(const char *text)
+{
+    char **lines = g_strsplit(text, "\n", -1);
+    for (char **line = lines; *line; line++)
+        tool_error("%s", *line);
+    g_strfreev(lines);
 }
 
 static int run_and_report(const scenario *plan)
 {
+    char *breaches = plan->is_judged ? find_breaches(plan) : NULL;
     const clock_t began = clock();
     run *simulation = run_new(plan);
-    const char *failure = run_to_end(simulation);
+    run_to_end(simulation);
+    if (breaches)
+        sim_fail(simulation->world, "%s", breaches);
+    const char *failure = sim_failure(simulation->world);
     if (simulation->was_refused)
         tool_usage_error("%s", failure);
     if (wants_json)
@@ -69,56 +100,20 @@ static int run_and_report(const scenario *plan)
     else
         report_text(simulation);
     const int status = tool_finish(failure ? BROKEN_INVARIANT : TOOL_OK);
-    if (failure)
+    if (failure && !(breaches && g_str_has_suffix(failure, breaches)))
         tool_error("%s", failure);
+    if (breaches)
+        print_errors(breaches);
+    g_free(breaches);
     run_free(simulation);
     return status;
 }
 
-static void on_crash(int number)
+static int run_many(uint64_t first_seed)
 {
-    const char *note = replay_note;
-    if (note && write(STDERR_FILENO, note, strlen(note)) < 0)
-        _exit(TOOL_FAILED);
-    raise(number);
-}
-
-static bool run_one_at_random(uint64_t seed)
-{
-    char *line = scenario_random_line(seed);
-    char *error = NULL;
-    char *note = g_strdup_printf("  replay: pgmsim %s\n", line);
-    replay_note = note;
-    scenario *plan = scenario_from_line(line, &error);
-    if (plan) {
-        run *simulation = run_new(plan);
-        error = g_strdup(run_to_end(simulation));
-        run_free(simulation);
-        scenario_free(plan);
-    }
-    replay_note = NULL;
-    const bool has_passed = !error;
-    if (error) {
-        tool_error("%s", error);
-        fputs(note, stderr);
-    }
-    g_free(error);
-    g_free(note);
-    g_free(line);
-    return has_passed;
-}
-
-static int run_at_random(uint64_t first_seed)
-{
-    const int fatal[] = { SIGSEGV, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGINT, SIGTERM };
-    const struct sigaction action = { .sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND };
-    for (size_t i = 0; i < G_N_ELEMENTS(fatal); i++)
-        sigaction(fatal[i], &action, NULL);
-    int passed = 0;
-    for (int i = 0; i < random_runs; i++)
-        passed += run_one_at_random(first_seed + (uint64_t)i);
-    printf("%d of %d scenarios kept the invariant\n", passed, random_runs);
-    return tool_finish(passed == random_runs ? TOOL_OK : BROKEN_INVARIANT);
+    const bool has_passed = drawn_runs ? sweep(scenario_drawn_line, first_seed, drawn_runs)
+                                       : sweep(scenario_random_line, first_seed, random_runs);
+    return tool_finish(has_passed ? TOOL_OK : BROKEN_INVARIANT);
 }
 
 int main(int argc, char **argv)
@@ -129,7 +124,7 @@ int main(int argc, char **argv)
     scenario *plan = scenario_new((char **)words->pdata, &error);
     if (!plan)
         tool_usage_error("%s", error);
-    const int status = random_runs ? run_at_random(plan->seed) : run_and_report(plan);
+    const int status = random_runs || drawn_runs ? run_many(plan->seed) : run_and_report(plan);
     scenario_free(plan);
     g_ptr_array_unref(words);
     return status;

@@ -45,6 +45,11 @@ static ledger_message *message_at(const ledger_stream *stream, uint32_t number)
     return &g_array_index(stream->messages, ledger_message, number);
 }
 
+const ledger_message *ledger_message_in(const ledger_stream *stream, uint32_t position)
+{
+    return message_at(stream, packet_at(stream, position)->first_message);
+}
+
 ledger_stream *ledger_stream_new(sim_world *world, unsigned index, pgm_tsi_t tsi)
 {
     ledger_stream *stream = g_new(ledger_stream, 1);

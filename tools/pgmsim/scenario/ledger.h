@@ -49,6 +49,9 @@ const uint8_t *ledger_offer(ledger_stream *stream, size_t length, uint64_t due);
 void ledger_sent(ledger_stream *stream, const pgm_packet *packet);
 void ledger_arrived(ledger_stream *stream, const pgm_packet *packet);
 
+/* The first message with a part in the packet at this position. */
+const ledger_message *ledger_message_in(const ledger_stream *stream, uint32_t position);
+
 /* Packets whose first copy reached nobody. */
 uint64_t ledger_shared_losses(const ledger_stream *stream);
 

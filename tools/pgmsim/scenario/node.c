@@ -1,6 +1,6 @@
 /* What the programs of sources and receivers have in common. */
 #include "engine/control.h"
-#include "scenario/run.h"
+#include "judge/witness.h"
 
 bool node_open(node *self, pgm_config *config)
 {
@@ -32,6 +32,7 @@ bool node_open(node *self, pgm_config *config)
     pgm_sock_leave(self->sock);
     self->has_service_thread = config->service_thread;
     self->is_killed = false;
+    witness_opened(self, config);
     return true;
 }
 
@@ -53,6 +54,7 @@ void node_close(node *self, bool flush)
 {
     node_take_statistics(self);
     pgm_close(self->sock, flush);
+    witness_closed(self);
     self->sock = NULL;
 }
 

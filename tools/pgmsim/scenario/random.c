@@ -1,50 +1,5 @@
 /* Invents scenarios. Half are kind: nothing in them excuses a loss, so they expect everything. */
-#include "scenario/scenario.h"
-
-typedef struct dice {
-    uint64_t state;
-    GString *line;
-    bool is_kind;
-    unsigned sources;
-    unsigned receivers;
-    bool has_classic;
-    bool is_unicast;
-    bool is_redundant;
-} dice;
-
-static unsigned below(dice *self, unsigned limit)
-{
-    return (unsigned)(sim_random(&self->state) % limit);
-}
-
-static bool one_in(dice *self, unsigned count)
-{
-    return below(self, count) == 0;
-}
-
-/* Appends `prefix` and one of the space-separated `choices`. */
-static void choose(dice *self, const char *prefix, const char *choices)
-{
-    char **words = g_strsplit(choices, " ", -1);
-    g_string_append_printf(self->line, " %s%s", prefix, words[below(self, g_strv_length(words))]);
-    g_strfreev(words);
-}
-
-static void maybe(dice *self, unsigned odds, const char *prefix, const char *choices)
-{
-    if (one_in(self, odds))
-        choose(self, prefix, choices);
-}
-
-/* For one receiver, or for all. */
-static void maybe_for_receivers(dice *self, unsigned odds, const char *setting, const char *choices)
-{
-    char *prefix = one_in(self, 2)
-                       ? g_strdup_printf("--for r:%s", setting)
-                       : g_strdup_printf("--for r%u:%s", 1 + below(self, self->receivers), setting);
-    maybe(self, odds, prefix, choices);
-    g_free(prefix);
-}
+#include "scenario/dice.h"
 
 static void add_workload(dice *self)
 {
@@ -107,23 +62,6 @@ static void add_network(dice *self)
     maybe(self, 6, "--queue 32KiB --bottleneck ", "5Mbit 50Mbit");
     maybe_for_receivers(self, 6, "bandwidth=", "5Mbit 50Mbit");
     maybe_for_receivers(self, 6, "buffer=", "16KiB 208KiB");
-}
-
-static void add_addressing(dice *self)
-{
-    if (self->is_redundant)
-        g_string_append(self->line, " --options redundant=eth1");
-    if (!self->is_unicast)
-        return;
-    const bool is_ipv6 = strstr(self->line->str, "--ipv6") != NULL;
-    const bool subscribes = one_in(self, 2);
-    const unsigned first = subscribes ? 1 : self->sources + 1;
-    const unsigned count = subscribes ? self->sources : self->receivers;
-    g_string_append_printf(self->line, " --options unicast=on --for %s=",
-                           subscribes ? "r:options=from" : "s:options=to");
-    for (unsigned number = first; number < first + count; number++)
-        g_string_append_printf(self->line, is_ipv6 ? "%sfd00:1::%x" : "%s10.1.0.%u",
-                               number > first ? "," : "", number);
 }
 
 static void add_policies(dice *self)

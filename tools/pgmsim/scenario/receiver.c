@@ -1,5 +1,5 @@
 /* A receiver's program. It hands all that it reads to the ledger. */
-#include "scenario/run.h"
+#include "judge/witness.h"
 #include "wire/checksum.h"
 
 enum { MAX_BATCH = 64, MAX_VECTORS = 8, HELD_BYTES = 256, LARGEST_VECTOR = 16 * 65535 };
@@ -26,6 +26,7 @@ static void take_message(node *self, const pgm_tsi_t *tsi, uint32_t sqn, int64_t
         stream ? ledger_delivered(self->book, stream, sqn, index, parts, count) : NULL;
     if (!message)
         return;
+    witness_delivered(self, stream, message);
     if (self->messages++ == 0)
         self->first_time = message->due;
     else if (pgm_tsi_equal(tsi, &self->held.tsi) && (int32_t)(sqn - self->held.sqn) < 0)
@@ -53,7 +54,8 @@ static void take_event(node *self)
     ledger_stream *stream = stream_of(self, &event.tsi);
     if (stream)
         self->messages_lost += ledger_event(self->book, stream, &event);
-    if (event.type == PGM_EVENT_LOSS) {
+    if (stream && event.type == PGM_EVENT_LOSS) {
+        witness_loss(self, stream, &event);
         self->loss_reports++;
         self->loss_causes |= event.causes;
     }
@@ -196,6 +198,9 @@ static void read_blocking(void *data)
 
 void receiver_start(node *self)
 {
+    const uint64_t only = self->run->plan->only_receiver;
+    if (only && self != &self->run->receivers[only - 1])
+        return;
     if (self->plan->api == API_BLOCKING || self->plan->api == API_CLASSIC_BLOCKING)
         sim_spawn(self->host, read_blocking, self);
     else if (!self->sock && open_socket(self))

@@ -1,5 +1,7 @@
 #include "scenario/run.h"
 
+#include "judge/witness.h"
+
 #include <math.h>
 
 /* How often to look whether the run is over. */
@@ -153,6 +155,8 @@ run *run_new(const scenario *plan)
     if (plan->is_traced)
         sim_trace(self->world);
     sim_add_filter(self->world, observe, self);
+    if (plan->is_judged)
+        self->witness = witness_new(self);
     for (unsigned i = 0; i < node_count(self); i++)
         add_node(self, i, sim_random(&random));
     run_schedule_faults(self);
@@ -257,6 +261,8 @@ const char *run_to_end(run *self)
 void run_free(run *self)
 {
     sim_free(self->world);
+    if (self->witness)
+        witness_free(self->witness);
     for (uint64_t i = 0; i < node_count(self); i++) {
         const node *each = &self->sources[i];
         if (each->book)

@@ -6,6 +6,8 @@
 #include "scenario/scenario.h"
 
 typedef struct run run;
+typedef struct witness witness;
+typedef struct party party;
 
 /* Buckets of delivery times: 32 for each power of two. */
 enum { DELAY_STEPS = 32, DELAY_BUCKETS = 64 * DELAY_STEPS };
@@ -18,6 +20,7 @@ typedef struct node {
     bool is_source;
     sim_host *host;
     pgm_sock_t *sock; /* NULL while it has none */
+    party *party;     /* what the witness keeps of that socket, if the run has one */
     uint64_t random;
     uint64_t restart_at; /* 0: none */
     bool is_killed;
@@ -65,6 +68,7 @@ typedef struct traffic {
 struct run {
     const scenario *plan;
     sim_world *world;
+    witness *witness; /* NULL unless the run is to be judged */
     node *sources;
     node *receivers;
     GPtrArray *streams;

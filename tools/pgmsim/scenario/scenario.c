@@ -69,6 +69,8 @@ static const flag flags[] = {
     { "raw", WORLD, SWITCH, OF_WORLD(is_raw), "Use raw IP in place of UDP (not with classic)" },
     { "seed", WORLD, COUNT, OF_WORLD(seed), "Seed of all chance (1)" },
     { "expect-all", WORLD, SWITCH, OF_WORLD(expects_all), "Fail if a message is not delivered" },
+    { "judge", WORLD, SWITCH, OF_WORLD(is_judged),
+      "Fail on a needless loss, delay or repair, or a wrong cause" },
     { "patience", WORLD, TIME, OF_WORLD(patience), "Time without progress that is a stall (6min)" },
     { "trace", WORLD, SWITCH, OF_WORLD(is_traced),
       "Print each packet and event on standard error" },

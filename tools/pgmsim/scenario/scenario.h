@@ -74,7 +74,9 @@ typedef struct scenario {
     bool is_raw;
     bool expects_all;
     bool is_traced;
-    node_plan *nodes; /* the sources, then the receivers */
+    bool is_judged;
+    uint64_t only_receiver; /* if above 0, the others never start; counted from 1 */
+    node_plan *nodes;       /* the sources, then the receivers */
     GArray *faults;
     GStringChunk *strings;
 } scenario;
@@ -91,5 +93,8 @@ void scenario_add_options(GArray *entries, GOptionArgFunc callback);
 
 /* The flags of a scenario that mixes options and faults at random. Free with g_free(). */
 char *scenario_random_line(uint64_t seed);
+
+/* The same for the judge, with a far wider range of rates, delays and limits. */
+char *scenario_drawn_line(uint64_t seed);
 
 #endif

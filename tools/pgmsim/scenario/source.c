@@ -1,5 +1,5 @@
 /* A source's program. It takes turns with the ways to send, and waits as real programs do. */
-#include "scenario/run.h"
+#include "judge/witness.h"
 
 #include <math.h>
 
@@ -172,6 +172,7 @@ static void finish(node *self)
     sim_world *world = self->run->world;
     const uint64_t began = sim_now(world);
     node_take_statistics(self);
+    witness_finishing(self);
     self->has_finished_well = pgm_finish(self->sock);
     self->finish_time = sim_now(world) - began;
     if (self->has_finished_well && !self->is_killed &&
@@ -189,6 +190,7 @@ static bool live_once(node *self)
     self->stream = ledger_stream_new(owner->world, owner->streams->len, sim_tsi(self->sock));
     g_ptr_array_add(owner->streams, self->stream);
     g_hash_table_insert(owner->stream_by_tsi, &self->stream->tsi, self->stream);
+    witness_stream(self);
     if (!self->first_time)
         self->first_time = sim_now(owner->world);
     if (send_stream(self) && idle_until(self, sim_now(owner->world) + self->plan->hold))

@@ -1,0 +1,153 @@
+/* The judge objects to each kind of breach, and accepts each excuse. A filter is a fault that the
+ * scenario does not show, so what it causes looks like the library's doing. */
+#include "judge/judge.h"
+#include "judge/witness.h"
+#include "support.h"
+
+#define BROKE(rule) (1U << RULE_##rule)
+
+static scenario *plan;
+
+static run *start(const char *flags)
+{
+    char *error = NULL;
+    char *line = g_strconcat("--judge --receivers 2 --messages 200 ", flags, NULL);
+    plan = scenario_from_line(line, &error);
+    g_free(line);
+    if (!plan)
+        fail_msg("%s", error);
+    return run_new(plan);
+}
+
+static run *finish(run *started)
+{
+    const char *failure = run_to_end(started);
+    if (failure)
+        fail_msg("%s", failure);
+    return started;
+}
+
+static unsigned broken_rules(run *finished)
+{
+    verdict found = judge_and_free(finished);
+    unsigned rules = 0;
+    for (enum rule rule = 0; rule < RULE_COUNT; rule++) {
+        if (found.breaches[rule]) {
+            print_message("%s: %s\n", rule_name(rule), found.breaches[rule]);
+            rules |= 1U << rule;
+        }
+    }
+    verdict_clear(&found);
+    scenario_free(plan);
+    return rules;
+}
+
+static run *drop_packet_five(run *started, int64_t repairs)
+{
+    sim_drop(started->world, started->receivers[0].host, PGM_ODATA, 5, 1);
+    sim_drop(started->world, started->receivers[0].host, PGM_RDATA, 5, repairs);
+    return started;
+}
+
+TEST(a_loss_with_no_excuse_breaks_rule_one)
+{
+    assert_has(broken_rules(finish(drop_packet_five(start("--hold 30s"), INT32_MAX))), BROKE(LOSS));
+}
+
+TEST(a_limit_that_left_ample_time_is_no_excuse)
+{
+    static const char *const limits[] = { "--hold 30s --options window=150 --interval 50ms",
+                                          "--hold 30s --options budget=8s", "--options linger=8s" };
+    for (size_t i = 0; i < G_N_ELEMENTS(limits); i++)
+        assert_has(broken_rules(finish(drop_packet_five(start(limits[i]), INT32_MAX))),
+                   BROKE(LOSS));
+}
+
+static bool hide_the_stream(const sim_packet *packet, enum sim_stage stage, sim_host *host,
+                            void *data)
+{
+    return stage != SIM_ARRIVED || host != data || packet->time < SIM_START + 100 * SIM_MS;
+}
+
+TEST(a_loss_that_nobody_reports_breaks_rule_one)
+{
+    run *started = start("");
+    sim_add_filter(started->world, hide_the_stream, started->receivers[0].host);
+    assert_exactly(finish(started)->receivers[0].loss_reports, 0);
+    assert_exactly(broken_rules(started), BROKE(LOSS));
+}
+
+static void freeze(void *host)
+{
+    ((sim_host *)host)->frozen_until = SIM_START + 2 * SIM_SECOND;
+}
+
+TEST(a_receiver_that_is_faster_alone_breaks_rule_two)
+{
+    run *started = start("");
+    sim_after(started->world, 100 * SIM_MS, freeze, started->sources[0].host);
+    assert_exactly(broken_rules(finish(started)), BROKE(PACE));
+}
+
+TEST(a_slow_reader_may_hold_up_those_who_chose_to_wait)
+{
+    run *finished = finish(start("--options 'flow=on&window=20' --for r1:read-time=50ms"));
+    assert_at_least(finished->receivers[1].last_time - SIM_START, 5 * SIM_SECOND);
+    assert_exactly(broken_rules(finished), 0);
+}
+
+TEST(many_repairs_of_one_loss_break_rule_three)
+{
+    assert_exactly(broken_rules(finish(drop_packet_five(start("--options retries=100"), 2))), 0);
+    assert_has(broken_rules(finish(drop_packet_five(start("--options retries=100"), 40))),
+               BROKE(REPAIRS));
+}
+
+TEST(each_untrue_cause_breaks_rule_four)
+{
+    for (uint32_t cause = 1; cause <= PGM_LOSS_NO_SPM; cause <<= 1) {
+        run *started = start("--hold 5s --options passive=on");
+        sim_drop(started->world, NULL, PGM_ODATA, 5, 1);
+        const run *finished = finish(started);
+        const view *seen = finished->receivers[0].party->views->pdata[0];
+        assert_exactly(seen->reports->len, 1);
+        g_array_index(seen->reports, loss_report, 0).causes = cause;
+        assert_exactly(broken_rules(started), cause == PGM_LOSS_PASSIVE ? 0 : BROKE(CAUSE));
+    }
+}
+
+TEST(limits_and_dead_paths_excuse_what_they_cost)
+{
+    static const char *const excuses[] = {
+        "--options window=20 --at 50ms+100ms:r1:cut",
+        "--options budget=5ms --delay 20ms --loss 5%",
+        "--options passive=on --loss 5%",
+        "--options 'retries=0&nak-repeat=10ms' --loss 30% --hold 5s",
+        "--for r1:options=max-message=100",
+        "--options linger=0 --delay 100ms --loss 5%",
+        "--at 100ms:s1:kill --delay 100ms --loss 5%",
+        "--at 100ms:r1:cut",
+        "--at 10ms:r1:mute --loss 5%",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(excuses); i++) {
+        run *finished = finish(start(excuses[i]));
+        assert_at_most(finished->receivers[0].messages, finished->sources[0].messages - 1);
+        if (broken_rules(finished) & BROKE(LOSS))
+            fail_msg("no excuse was found in %s", excuses[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_loss_with_no_excuse_breaks_rule_one),
+        cmocka_unit_test(a_limit_that_left_ample_time_is_no_excuse),
+        cmocka_unit_test(a_loss_that_nobody_reports_breaks_rule_one),
+        cmocka_unit_test(a_receiver_that_is_faster_alone_breaks_rule_two),
+        cmocka_unit_test(a_slow_reader_may_hold_up_those_who_chose_to_wait),
+        cmocka_unit_test(many_repairs_of_one_loss_break_rule_three),
+        cmocka_unit_test(each_untrue_cause_breaks_rule_four),
+        cmocka_unit_test(limits_and_dead_paths_excuse_what_they_cost),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

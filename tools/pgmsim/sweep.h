@@ -1,0 +1,12 @@
+/* Runs the scenarios of a range of seeds, and goes on past failures. */
+#ifndef PGMSIM_SWEEP_H
+#define PGMSIM_SWEEP_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Prints each failure, with the command that replays it, on standard error, and then a tally on
+ * standard output. `line_of` gives a seed's flags, to g_free(). True if all passed. */
+bool sweep(char *(*line_of)(uint64_t seed), uint64_t first_seed, int count);
+
+#endif
