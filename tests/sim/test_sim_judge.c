@@ -89,6 +89,19 @@ TEST(a_receiver_that_is_faster_alone_breaks_rule_two)
     assert_exactly(broken_rules(finish(started)), BROKE(PACE));
 }
 
+static void stop_reading(void *receiver)
+{
+    sim_pause_watch(((node *)receiver)->watch, SIM_START + 100 * SIM_SECOND);
+}
+
+TEST(data_handed_over_long_after_the_end_breaks_rule_two)
+{
+    run *started = start("--receivers 1");
+    sim_after(started->world, 100 * SIM_MS, stop_reading, &started->receivers[0]);
+    started->receivers[0].busy_until = SIM_START + 100 * SIM_SECOND;
+    assert_exactly(broken_rules(finish(started)), BROKE(PACE));
+}
+
 TEST(a_slow_reader_may_hold_up_those_who_chose_to_wait)
 {
     run *finished = finish(start("--options 'flow=on&window=20' --for r1:read-time=50ms"));
@@ -144,6 +157,7 @@ int main(void)
         cmocka_unit_test(a_limit_that_left_ample_time_is_no_excuse),
         cmocka_unit_test(a_loss_that_nobody_reports_breaks_rule_one),
         cmocka_unit_test(a_receiver_that_is_faster_alone_breaks_rule_two),
+        cmocka_unit_test(data_handed_over_long_after_the_end_breaks_rule_two),
         cmocka_unit_test(a_slow_reader_may_hold_up_those_who_chose_to_wait),
         cmocka_unit_test(many_repairs_of_one_loss_break_rule_three),
         cmocka_unit_test(each_untrue_cause_breaks_rule_four),

@@ -127,6 +127,7 @@ verdict judge_and_free(run *finished)
     for (guint i = 0; i < paths->len; i++) {
         path *way = &g_array_index(paths, path, i);
         judge_losses(way, &found);
+        judge_last_delivery(way, &found);
         judge_causes(way, &found);
         path_clear(way);
     }

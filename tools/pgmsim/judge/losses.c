@@ -77,7 +77,8 @@ static bool left_the_window(const loss *lost)
 {
     const uint64_t left = lost->sent->left_window_at;
     return left <= lost->report->time && window_was_full(lost->way->source, lost->position) &&
-           !had_to_be_waited_for(lost) && came_too_soon(lost, left);
+           (user_set(lost->way->source, PGM_SO_REPAIR_AGE) || !had_to_be_waited_for(lost)) &&
+           came_too_soon(lost, left);
 }
 
 static bool ran_out_of_budget(const loss *lost)
@@ -237,7 +238,7 @@ static void accuse(const path *way, const loss_report *report, const ledger_mess
 {
     uint32_t position = message->first_packet;
     while (position + 1 < message->first_packet + message->packet_count &&
-           fate_at(way->seen, position)->was_read)
+           fate_at(way->seen, position)->was_read && fate_at(way->seen, position)->tries == 0)
         position++;
     const loss lost = loss_of(way, report, position);
     char *told = report->causes ? describe_causes(report->causes) : g_strdup("nothing");

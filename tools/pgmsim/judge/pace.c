@@ -3,9 +3,11 @@
 #include "judge/rules.h"
 
 #define PACE_FACTOR 2
-#define CONGESTION_FACTOR 4 /* the rate that it finds depends much on where the first losses fall \
-                             */
+#define CONGESTION_FACTOR                                                   \
+    4 /* the rate that it finds depends much on where the first losses fall \
+       */
 #define HEALTHY_FAILURE 0.25
+#define TIME_TO_GIVE_UP (30 * SIM_SECOND)
 
 /* Times are counted from the start of the run. */
 typedef struct runner {
@@ -155,4 +157,24 @@ void pace_judge_and_free(pace *self, verdict *found)
     for (uint64_t i = 0; count > 1 && i < count && !found->breaches[RULE_PACE]; i++)
         judge_runner(self, i, found);
     g_free(self);
+}
+
+/* Healthy or not, a receiver must not sit on what it has once nothing more can come. */
+void judge_last_delivery(const path *way, verdict *found)
+{
+    const node *receiver = way->receiver->node;
+    const pgm_config *config = &way->receiver->config;
+    const uint64_t closed = way->source->closed_at;
+    const uint64_t last = way->seen->last_delivery_at;
+    const uint64_t limit = TIME_TO_GIVE_UP + config->budget +
+                           ((uint64_t)config->ncf_retries + config->data_retries) * way->try_time +
+                           receiver->messages * receiver->plan->read_time +
+                           time_within(way->pauses, closed, last) -
+                           time_within(way->outages, closed, last) +
+                           time_within(way->outages, closed, way->seen->last_read_at);
+    if (last > closed && last - closed > limit)
+        verdict_add(found, RULE_PACE,
+                    "%s got its last message of %s %.3f s after that closed; the limit is %.3f s",
+                    receiver->name, way->source->node->name, (double)(last - closed) / 1e6,
+                    (double)limit / 1e6);
 }

@@ -36,6 +36,7 @@ char *describe_causes(uint32_t causes);
 typedef struct pace pace;
 pace *pace_new(const run *finished, const GArray *paths);
 void pace_judge_and_free(pace *self, verdict *found);
+void judge_last_delivery(const path *way, verdict *found);
 
 /* judge.c: the copies of a packet that the receiver needed and did not get. */
 uint32_t copies_lost(const view *seen, uint32_t position);

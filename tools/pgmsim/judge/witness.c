@@ -349,7 +349,8 @@ static view *settle(node *receiver, const ledger_stream *stream, uint32_t first,
 void witness_delivered(node *receiver, const ledger_stream *stream, const ledger_message *message)
 {
     if (receiver->party)
-        settle(receiver, stream, message->first_packet, message->packet_count);
+        settle(receiver, stream, message->first_packet, message->packet_count)->last_delivery_at =
+            now_at(receiver->party);
 }
 
 void witness_loss(node *receiver, const ledger_stream *stream, const struct pgm_event *loss)

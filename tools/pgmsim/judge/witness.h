@@ -89,6 +89,7 @@ typedef struct view {
     uint64_t first_fin_at;
     uint64_t last_read_at;
     uint64_t last_taken_at;
+    uint64_t last_delivery_at;
     uint64_t silence;
     uint64_t full_at; /* when its window or memory was last nearly full; 0: never */
 } view;

@@ -60,13 +60,27 @@ static bool poll_once(node *self, unsigned more, uint64_t deadline)
     return !self->is_killed;
 }
 
+/* A sleeping program has to wake to see that it was killed. */
+static uint64_t longest_nap(const node *self)
+{
+    const GArray *faults = self->run->plan->faults;
+    const uint64_t now = sim_now(self->run->world) - SIM_START;
+    uint64_t nap = PGM_NEVER;
+    for (guint i = 0; i < faults->len; i++) {
+        const fault *staged = &g_array_index(faults, fault, i);
+        if (staged->action >= ACTION_KILL && staged->time >= now)
+            nap = MIN(nap, staged->time - now + 1);
+    }
+    return nap;
+}
+
 static bool idle_until(node *self, uint64_t time)
 {
     sim_world *world = self->run->world;
     const bool sleeps = self->plan->api == API_BLOCKING && self->has_service_thread;
     run_stay_active(self->run, time);
     while (sim_now(world) < time && !self->is_killed)
-        if (!(sleeps ? sim_sleep(world, MIN(time - sim_now(world), 10 * SIM_MS))
+        if (!(sleeps ? sim_sleep(world, MIN(time - sim_now(world), longest_nap(self)))
                      : poll_once(self, 0, time)))
             return false;
     return !self->is_killed;
