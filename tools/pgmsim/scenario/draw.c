@@ -2,7 +2,7 @@
  * that a run holds a few thousand packets whether it lasts a millisecond or an hour. */
 #include "scenario/dice.h"
 
-enum { PACKET_BUDGET = 4000, LONGEST_SECONDS = 240, HEADERS = 60 };
+enum { PACKET_BUDGET = 2500, LONGEST_SECONDS = 120, HEADERS = 60 };
 
 typedef struct scale {
     uint64_t kbits;    /* a second */
