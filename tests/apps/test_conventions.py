@@ -70,6 +70,13 @@ def test_a_closed_pipe_is_no_error_and_a_full_disk_is_one(name):
     assert done.returncode == 1 and "No space left" in done.stderr
 
 
+@pytest.mark.parametrize("command", ["pgmcat --help-options", "pgmtop --metrics"])
+def test_a_full_disk_is_named_after_a_long_output_too(command):
+    with open("/dev/full", "wb") as full:
+        done = run(*command.split(), stdout=full)
+    assert done.returncode == 1 and "No space left" in done.stderr
+
+
 @pytest.mark.parametrize(
     "command",
     [

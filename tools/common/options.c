@@ -7,6 +7,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+static int output_error;
 
 static G_GNUC_PRINTF(1, 0) void print_error(const char *format, va_list arguments)
 {
@@ -42,9 +45,16 @@ void tool_usage_error(const char *format, ...)
     exit(TOOL_USAGE);
 }
 
+bool tool_flush(void)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && output_error == 0)
+        output_error = errno;
+    return !ferror(stdout);
+}
+
 int tool_finish(int status)
 {
-    int error = fflush(stdout) == 0 ? 0 : errno;
+    const int error = fflush(stdout) == 0 ? output_error : errno;
     if (!ferror(stdout) || error == EPIPE || tool_stopping() != 0)
         return status;
     tool_error("cannot write to standard output: %s", g_strerror(error != 0 ? error : EIO));
@@ -124,6 +134,11 @@ void tool_init(const struct tool_info *info, int *argc, char ***argv)
     };
     (void)setlocale(LC_CTYPE, "");
     g_set_prgname(info->name);
+    /* The cause of a failed write is known only where we flush. Left alone, musl would write the
+     * first line at once, and any libc a long help text in parts. */
+    static char output_buffer[64 * 1024];
+    if (!isatty(STDOUT_FILENO))
+        (void)setvbuf(stdout, output_buffer, _IOFBF, sizeof output_buffer);
 
     g_autofree char *examples = g_strchomp(g_strconcat("Examples:\n", info->examples, NULL));
     GOptionContext *context = g_option_context_new(info->arguments);

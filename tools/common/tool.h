@@ -36,6 +36,10 @@ G_GNUC_NORETURN void tool_usage_error(const char *format, ...) G_GNUC_PRINTF(1, 
  * that names the option. The result is capped, so that it fits in nanoseconds too. */
 int64_t tool_parse_time(const char *option, const char *text);
 
+/* Flushes standard output, and returns false if any was lost. Call it straight after printing, so
+ * that tool_finish() can name the cause. */
+bool tool_flush(void);
+
 /* Flushes standard output and returns status, or TOOL_FAILED with a message if output was lost
  * for any reason but a closed pipe. */
 int tool_finish(int status);

@@ -106,7 +106,7 @@ static int print_reports(gint64 interval_us)
         watch_advance(&host, host_view_scan());
         next_look = MAX(next_look + interval_us, host.latest->uptime_us + interval_us / 2);
         print_report(host.latest);
-        if (fflush(stdout) != 0)
+        if (!tool_flush())
             break;
     }
     watch_clear(&host);

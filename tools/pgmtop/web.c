@@ -129,7 +129,7 @@ static void announce(SoupServer *server)
     g_autofree char *uri = g_uri_to_string(uris->data);
 
     printf("Serving %s and %smetrics\n", uri, uri);
-    (void)fflush(stdout);
+    (void)tool_flush();
     g_slist_free_full(uris, (GDestroyNotify)g_uri_unref);
 }
 
