@@ -3,6 +3,7 @@ foreach(name basic_send basic_recv glib_recv idle_source)
   target_link_libraries(${name} PRIVATE pgmcast::pgmcast)
 endforeach()
 target_link_libraries(glib_recv PRIVATE PkgConfig::GLIB)
+target_link_libraries(idle_source PRIVATE Threads::Threads)
 
 include(CheckLanguage)
 check_language(CXX)
