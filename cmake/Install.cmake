@@ -5,6 +5,14 @@ set(generated ${PROJECT_BINARY_DIR}/packaging)
 set(compat_dir ${CMAKE_INSTALL_LIBDIR}/pgmcast/compat)
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/pgmcast)
 
+# To leave room for changing a run path at installation, CMake pads it with empty entries, which mean
+# the current folder. So these files are built with the one that they keep: only the folders of
+# dependencies that lie off the linker's path. The programs hold their own copy of our library.
+function(pgmcast_keep_run_path)
+  set_target_properties(${ARGN} PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+pgmcast_keep_run_path(pgmcast pgmcast_compat)
+
 install(TARGETS pgmcast EXPORT pgmcast-shared
         LIBRARY COMPONENT library NAMELINK_COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
@@ -13,10 +21,14 @@ install(TARGETS pgmcast_static EXPORT pgmcast-static ARCHIVE COMPONENT developme
 install(DIRECTORY include/pgm TYPE INCLUDE COMPONENT development)
 
 # The stand-in for OpenPGM stays off the linker's and pkg-config's paths until it is asked for.
-install(TARGETS pgmcast_compat
-        LIBRARY DESTINATION ${compat_dir} COMPONENT library NAMELINK_COMPONENT development)
-install(FILES ${PROJECT_BINARY_DIR}/lib/compat/libpgm.so DESTINATION ${compat_dir}
-        COMPONENT development)
+install(TARGETS pgmcast_compat LIBRARY DESTINATION ${compat_dir} COMPONENT library NAMELINK_SKIP)
+file(MAKE_DIRECTORY ${generated})
+foreach(name libpgm libpgm-5.3 libpgmcast-compat)
+  file(CREATE_LINK ../../libpgmcast.a ${generated}/${name}.a SYMBOLIC)
+  file(CREATE_LINK libpgm-5.3.so.0 ${generated}/${name}.so SYMBOLIC)
+  install(FILES ${generated}/${name}.a ${generated}/${name}.so DESTINATION ${compat_dir}
+          COMPONENT development)
+endforeach()
 
 function(pgmcast_install_pkg_config name library_dir)
   set(base ${CMAKE_INSTALL_PREFIX})
@@ -46,10 +58,9 @@ install(FILES LICENSE TYPE DOC COMPONENT library)
 install(DIRECTORY docs/ TYPE DOC COMPONENT development)
 
 if(PGMCAST_TOOLS)
-  file(RELATIVE_PATH library_from_programs ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   foreach(program pgmcat pgmdoctor pgmdump pgmperf pgmsim pgmtop)
     if(TARGET ${program})
-      set_target_properties(${program} PROPERTIES INSTALL_RPATH "$ORIGIN/${library_from_programs}")
+      pgmcast_keep_run_path(${program})
       install(TARGETS ${program} RUNTIME COMPONENT tools)
     endif()
   endforeach()

@@ -6,6 +6,6 @@ int main(void)
 {
     if (!pgm_init(NULL))
         return 1;
-    printf("libpgm %u.%u\n", pgm_major_version, pgm_minor_version);
+    printf("libpgm %u.%u from %.7s\n", pgm_major_version, pgm_minor_version, pgm_build_revision);
     return !pgm_shutdown();
 }
