@@ -5,6 +5,10 @@ endforeach()
 target_link_libraries(glib_recv PRIVATE PkgConfig::GLIB)
 target_link_libraries(idle_source PRIVATE Threads::Threads)
 
+# check_language() would remember that there was no compiler, even once one is installed.
+if(NOT CMAKE_CXX_COMPILER)
+  unset(CMAKE_CXX_COMPILER CACHE)
+endif()
 include(CheckLanguage)
 check_language(CXX)
 if(CMAKE_CXX_COMPILER)
