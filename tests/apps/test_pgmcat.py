@@ -1,10 +1,10 @@
 """Transfers that must arrive whole."""
 
+import json
 import os
 import re
 import stat
 import subprocess
-import time
 
 import pytest
 
@@ -15,7 +15,6 @@ from transfers import (
     digest,
     noise,
     noise_file,
-    partial_size,
     receive,
     send,
     send_from_pipe,
@@ -84,14 +83,21 @@ def test_a_slow_reader_slows_the_transfer_and_gets_everything(testbed, tmp_path)
     slow = receive(bed, 3, endpoint=ENDPOINT + "?window=500", stdout=subprocess.PIPE)
     sender = send(bed, original, "--receivers=2", query="?window=1000")
 
-    wait_until(lambda: partial_size(tmp_path / "copy") > 0, "the transfer to start")
-    time.sleep(0.5)
-    assert 0 < partial_size(tmp_path / "copy") < 4_000_000, "the sender did not wait"
-    pieces = []
-    while piece := slow.stdout.read(100_000):
-        pieces.append(piece)
-        time.sleep(0.004)
-    assert b"".join(pieces) == original.read_bytes()
+    def sender_waits_for_the_reader():
+        assert sender.poll() is None, "the sender did not wait"
+        report = json.loads(bed.run(1, BIN / "pgmtop", "--json", "--interval=100ms").out)
+        for sock in (each for each in report["sockets"] if each["pid"] == sender.pid):
+            unread = max((each["stats"]["unread_packets"] for each in sock["receivers"]), default=0)
+            if unread > 200 and sock["per_second"]["data_packets_sent"] == 0:
+                return sock["stats"]["data_bytes_sent"]
+        return None
+
+    received = b""
+    for _ in range(3):
+        sent = wait_until(sender_waits_for_the_reader, "the sender to wait")
+        assert sent < len(received) + 4_000_000, "the sender did not wait"
+        received += slow.stdout.read(2_000_000)
+    assert received + slow.stdout.read() == original.read_bytes()
     for process in (fast, slow, sender):
         process.finish()
     assert "2 of 2 receivers got everything" in sender.err

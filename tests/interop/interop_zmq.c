@@ -10,7 +10,7 @@
 #include <string.h>
 #include <zmq.h>
 
-enum { LARGE = 1000000, SMALL = 200, NAP_US = 10000, ANNOUNCE_US = 200000, CHURN_SOCKETS = 4 };
+enum { LARGE = 1000000, SMALL = 200, NAP_US = 10000, CHURN_SOCKETS = 4 };
 
 struct label {
     uint32_t run;
@@ -99,7 +99,6 @@ static void start_trickle(int number)
 static void publish(void *sock)
 {
     uint32_t number = 0;
-    g_usleep(ANNOUNCE_US);
     const gint64 start = g_get_monotonic_time();
     for (; number < (uint32_t)count && !stopping; number++) {
         while (per_second > 0 &&

@@ -29,7 +29,6 @@ def main(role: str, endpoint: str) -> None:
                     sys.exit(f"message {number} is wrong")
             print("received", COUNT)
             return
-        time.sleep(0.2)
         # Goes on after COUNT, because a subscriber on OpenPGM sends no NAK while nothing arrives.
         for number in itertools.islice(itertools.count(), 3000):
             sock.send_multipart(message(number))

@@ -3,7 +3,6 @@
 import re
 import signal
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -45,9 +44,12 @@ def assert_unbroken(subscriber):
     assert subscriber.out.startswith("ready\nrun 1 from 0\n") and "gap" not in subscriber.out
 
 
-def cpu_seconds(process):
-    tasks = Path(f"/proc/{process.pid}/task").iterdir()
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+def sleeping_threads(process):
+    """The processor time so far of each thread but the program's own, or None if one is awake."""
+    tasks = [t for t in Path(f"/proc/{process.pid}/task").iterdir() if t.name != str(process.pid)]
+    if all("\nState:\tS" in (task / "status").read_text() for task in tasks):
+        return [(task / "schedstat").read_text() for task in tasks]
+    return None
 
 
 @SCHEMES
@@ -166,13 +168,14 @@ def test_idle_sockets_use_no_processor(testbed):
     lonely = subscribe(bed, 3, endpoint(group="239.192.0.2"), group="239.192.0.2")
     publisher = start(bed, 1, "pub", endpoint(), "--count=1000")
     subscriber.wait_for("reached 1000.")
-    processes = [subscriber, lonely, publisher]
-    before = [cpu_seconds(process) for process in processes]
-    time.sleep(1)
-    used = [
-        cpu_seconds(process) - earlier for process, earlier in zip(processes, before, strict=True)
-    ]
-    assert max(used) < 0.05, used
+    looks = []
+
+    def none_ran_between_ten_looks():
+        looks.append([sleeping_threads(process) for process in (subscriber, lonely, publisher)])
+        # The first looks come too quickly to tell a short timer from none.
+        return len(looks) > 20 and all(looks[-1]) and looks[-1] == looks[-10]
+
+    wait_until(none_ran_between_ten_looks, lambda: f"every thread to rest: {looks[-10:]}")
 
 
 @SCHEMES
@@ -206,7 +209,10 @@ def test_a_publisher_outlives_its_link_and_its_address(testbed):
         ("address del 10.77.0.1/24 dev eth0", "address add 10.77.0.1/24 dev eth0"),
     ]:
         wait_for_more(subscriber)
-        bed.sh(1, f"ip {fault}; sleep 0.5; ip {cure}; ip route replace 224.0.0.0/4 dev eth0")
+        outages = publisher.err.count("is down")
+        bed.sh(1, f"ip {fault}")
+        publisher.wait_for("is down", outages + 1)
+        bed.sh(1, f"ip {cure}; ip route replace 224.0.0.0/4 dev eth0")
     wait_for_more(subscriber)
     end(publisher, subscriber)
     assert_unbroken(subscriber)

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import time
 from pathlib import Path
 
 import pytest
@@ -99,12 +98,12 @@ def test_an_idle_socket_wakes_only_for_its_spms(testbed):
     source.sent()
     settled = source.report().spms_sent + 2
     source.until(lambda report: report.spms_sent >= settled, "the heartbeats to end")
-    spms, before = source.report().spms_sent, [wake_ups(source), wake_ups(lonely)]
-    time.sleep(1)
+    # They are counted on another host, since asking the source could wake its thread.
+    spms = bed.nft(2, "udp dport 7500 @th,96,8 0 counter")
+    before = [wake_ups(source), wake_ups(lonely)]
+    wait_until(lambda: spms.packets() >= 5, "five more SPMs")
     after = [wake_ups(source), wake_ups(lonely)]
-    spms = source.report().spms_sent - spms
-    assert spms > 0
-    assert after[0] - before[0] <= spms + 2
+    assert after[0] - before[0] <= spms.packets() + 2
     assert after[1] == before[1]
 
 
