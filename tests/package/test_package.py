@@ -105,6 +105,13 @@ def test_a_static_program_finds_its_route_and_rebuilds_from_parity(
     assert said == f"hello from pgmcast {VERSION}\n" and lost.packets() > 0
 
 
+def test_a_static_position_independent_program(prefix, project):
+    folder = library_folder(prefix) / "pkgconfig"
+    flags = run("pkg-config", "--static", "--cflags", "--libs", "pgmcast", PKG_CONFIG_PATH=folder)
+    run("cc", "-static-pie", project / "classic.c", *flags.split(), "-o", project / "classic")
+    assert run(project / "classic") == "libpgm 5.3 from pgmcast\n"
+
+
 def test_the_static_library_leaves_the_names_of_isal_and_libmnl_alone(prefix):
     symbols = run("nm", "-g", library_folder(prefix) / "libpgmcast.a")
     assert "pgm_ec_init_tables" in symbols
