@@ -9,6 +9,16 @@
 
 enum { PGM_MAX_PATHS = 2, PGM_ALL_PATHS = 0xff };
 
+/* All that the protocol knows of the kind of link that carries it. */
+typedef struct pgm_link_traits {
+    /* A receiver can send to the group, so its SPM request keeps its neighbours from asking too. */
+    bool receivers_hear_each_other;
+    /* Requests go to the address that SPMs name, which may be a router's, not to their sender. */
+    bool spms_name_the_way_back;
+    /* A source reads the port that its packets leave from. If not, the link chooses the port. */
+    bool sources_read_their_sending_port;
+} pgm_link_traits;
+
 enum pgm_outgoing_flag {
     PGM_OUT_ROUTER_ALERT = 1, /* carries the IP router alert, if the socket asks for those */
     PGM_OUT_ONE_HOP = 2       /* multicast with a TTL of at most 1 */
@@ -31,7 +41,7 @@ typedef struct pgm_incoming {
     pgm_addr to;         /* the group, or this host's address */
     uint64_t arrival_ns; /* the kernel's wall-clock stamp, or 0 */
     uint8_t path;
-    bool is_relayed; /* passed on by another socket of this host; never pass it on again */
+    bool is_forwarded; /* by another socket of this host; never forward it again */
 } pgm_incoming;
 
 #endif

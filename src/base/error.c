@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <netdb.h>
-#include <pgm/error.h>
+#include <pgm/ext.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -57,6 +57,17 @@ void pgm_set_error(pgm_error_t **error, int domain, int code, const char *format
         free(message);
     pgm_propagate_error(error, made ? made : &no_memory);
     errno = saved_errno;
+}
+
+bool pgm_explain_failure(pgm_error_t **error, int domain, int code)
+{
+    char reason[PGM_TEXT_SIZE];
+
+    if (error && !*error) {
+        g_strlcpy(reason, pgm_last_error(), sizeof reason);
+        pgm_set_error(error, domain, code, "%s", reason);
+    }
+    return false;
 }
 
 void pgm_propagate_error(pgm_error_t **to, pgm_error_t *from)

@@ -3,6 +3,7 @@
 #ifndef PGM_BASE_LOG_H
 #define PGM_BASE_LOG_H
 
+#include <pgm/error.h>
 #include <pgm/messages.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -19,6 +20,10 @@ bool pgm_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 /* Sets this thread's pgm_last_error(), and logs nothing. pgm_set_error() calls it. */
 void pgm_set_last_error(const char *text);
+
+/* For a call that has failed: unless *error is set, makes it from pgm_last_error(). Returns false.
+ */
+bool pgm_explain_failure(pgm_error_t **error, int domain, int code);
 
 /* For text that the user asked to see: as pgm_log(), but with no handler it goes to `stream`. */
 void pgm_log_or_print(FILE *stream, int level, const char *format, ...)

@@ -14,7 +14,8 @@ typedef struct pgm_habits {
     bool ends_after_one_fin;
     bool signal_ends_receive;
     bool rounds_waits_to_ms;
-    bool closes_at_shutdown; /* the last pgm_shutdown() closes the socket */
+    bool polls_each_descriptor; /* all that pgm_poll_info() lists, not just one of them */
+    bool closes_at_shutdown;    /* the last pgm_shutdown() closes the socket */
 } pgm_habits;
 
 #endif

@@ -8,9 +8,7 @@
 
 enum {
     POLL_INTERVAL_US = 50,
-    POLLED_INTERVAL_US = 1000, /* where the program watches a descriptor itself */
-    MAX_RUN_BYTES = 65000,     /* of one UDP super-packet */
-    MAX_RUN_PACKETS = 64
+    POLLED_INTERVAL_US = 1000 /* where the program watches a descriptor itself */
 };
 
 bool pgm_take_turn(pgm_sock_t *sock)
@@ -77,12 +75,11 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
 }
 
 /* How many packets like the newest the kernel takes as one. */
-static size_t run_length(const pgm_sock_t *sock)
+static size_t full_run(const pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
     const size_t size = source->headroom + pgm_txw_get(&source->txw, source->txw.end - 1)->length;
-    return pgm_clamp(MAX_RUN_BYTES / (uint32_t)size, 1,
-                     pgm_min(sock->config.burst, MAX_RUN_PACKETS));
+    return pgm_run_capacity(&sock->config, size);
 }
 
 static void look_at_network(pgm_send_call *call, bool is_busy)
@@ -191,7 +188,7 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
     }
     /* In a call with many messages, runs leave while they are still in the cache. */
     if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
-        const size_t run = run_length(sock);
+        const size_t run = full_run(sock);
         if (pgm_source_unsent(sock->source) >= run) {
             note_first_unsent(call);
             flush_batch(call, run, true);
@@ -211,6 +208,20 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
     }
 }
 
+int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t count, size_t *done)
+{
+    for (; *done < count; ++*done) {
+        const struct pgm_iovec *message = &messages[*done];
+        const int status = message->iov_base || message->iov_len == 0
+                               ? pgm_send_message(call, message, message->iov_len)
+                               : pgm_refuse("a message is NULL");
+        if (status != PGM_IO_STATUS_NORMAL)
+            return status;
+        *done += pgm_source_extend_bundle(call->sock->source, message + 1, count - *done - 1);
+    }
+    return PGM_IO_STATUS_NORMAL;
+}
+
 int pgm_send_drain(pgm_send_call *call)
 {
     int status = PGM_IO_STATUS_NORMAL;
@@ -225,7 +236,7 @@ static void send_or_hold(pgm_send_call *call)
     const pgm_source *source = sock->source;
     const bool starts_batch = !call->had_unsent;
     note_first_unsent(call);
-    const size_t run = run_length(sock);
+    const size_t run = full_run(sock);
     const size_t target = sock->config.batch ? pgm_min(sock->batcher.target, run) : 1;
     const bool is_last_for_now =
         starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);

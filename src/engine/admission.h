@@ -21,6 +21,16 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);
 /* Puts one message into the window, waiting if the socket blocks. */
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
 
+/* The same for each message from messages[*done] on, counting them there. */
+int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t count,
+                  size_t *done);
+
+static inline bool pgm_send_may_repeat(int status)
+{
+    return status == PGM_IO_STATUS_WOULD_BLOCK || status == PGM_IO_STATUS_RATE_LIMITED ||
+           status == PGM_IO_STATUS_CONGESTION;
+}
+
 /* Deals with a refusal. NORMAL means: offer again. */
 int pgm_send_make_way(pgm_send_call *call, pgm_admission admission);
 

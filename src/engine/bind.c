@@ -4,21 +4,25 @@
 
 #include <arpa/inet.h>
 
-enum { DEFAULT_MTU = 1500, IPV4_HEADER = 20, IPV6_HEADER = 40, UDP_HEADER = 8 };
+enum { DEFAULT_MTU = 1500 };
 
 static bool choose_mtu(pgm_sock_t *sock, pgm_error_t **error)
 {
     pgm_config *config = &sock->config;
-    const pgm_transport *transport = sock->transport;
+    const pgm_link *link = pgm_links_narrowest(&sock->links);
     if (config->mtu == 0)
-        config->mtu = (uint32_t)pgm_min(transport->interface_mtu, DEFAULT_MTU);
-    if (!config->habits.sends_ip_fragments && config->can_send &&
-        config->mtu > transport->interface_mtu) {
+        config->mtu = (uint32_t)pgm_min(link->mtu, DEFAULT_MTU);
+    const bool is_too_big = config->can_send && config->mtu > link->mtu;
+    if (is_too_big && !config->habits.sends_ip_fragments) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
                       "mtu=%u is over the MTU of %s, which is %u; lower the one or raise the other",
-                      config->mtu, transport->interface_name, transport->interface_mtu);
+                      config->mtu, link->interface_name, link->mtu);
         return false;
     }
+    if (is_too_big)
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
+                "an MTU of %u is more than the %u of %s, so full packets leave as IP fragments",
+                config->mtu, link->mtu, link->interface_name);
     if (!pgm_source_sizes(&sock->context, &sock->sizes)) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
                       "an MTU of %u leaves no room for data after the headers; 1500 is usual",
@@ -40,7 +44,7 @@ static void name_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name)
 
 static bool apply_membership(pgm_sock_t *sock, const pgm_membership *request, pgm_error_t **error)
 {
-    if (!sock->transport->ops->membership(sock->transport, request, error))
+    if (!pgm_links_change_membership(&sock->links, request, error))
         return false;
     if (request->change != PGM_MEMBER_JOIN && request->change != PGM_MEMBER_JOIN_SOURCE &&
         request->change != PGM_MEMBER_INCLUDE_ONLY && request->change != PGM_MEMBER_UNBLOCK &&
@@ -81,12 +85,37 @@ bool pgm_sock_change_membership(pgm_sock_t *sock, const pgm_membership *request)
     return true;
 }
 
-static bool bind_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name,
-                        const struct pgm_interface_req_t *request, pgm_error_t **error)
+static void describe_links(pgm_sock_t *sock)
+{
+    pgm_context *context = &sock->context;
+    const pgm_config *config = &sock->config;
+    context->link = sock->links.each[0]->traits;
+    context->ip_overhead = sock->links.each[0]->header_size;
+    context->path_count = sock->links.count;
+    for (unsigned i = 0; i < sock->links.count; i++)
+        context->addresses[i] = sock->links.each[i]->address;
+    if (config->habits.polls_each_descriptor)
+        sock->poller->polled_inputs = config->can_send ? 2 : 1;
+}
+
+static bool apply_early_memberships(pgm_sock_t *sock, pgm_error_t **error)
+{
+    const pgm_node *early = &sock->early_memberships;
+    for (pgm_node *node = pgm_chain_first(early); node; node = pgm_chain_after(early, node)) {
+        if (!apply_membership(sock, &PGM_OWNER(node, pgm_early_membership, link)->request, error))
+            return false;
+    }
+    pgm_sock_drop_early_memberships(sock);
+    return true;
+}
+
+bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t interface,
+                   const pgm_addr *address, pgm_error_t **error)
 {
     pgm_config *config = &sock->config;
     pgm_context *context = &sock->context;
-    pgm_transport *transport = sock->transport;
+    if (sock->stage != PGM_CREATED)
+        return pgm_fail("the socket is already bound");
     if (!pgm_config_finish(config, error))
         return false;
     if (!context->store)
@@ -99,76 +128,34 @@ static bool bind_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name,
     }
     context->stats = pgm_stats_socket(context->store);
 
-    pgm_addr address = pgm_addr_from_sockaddr((const struct sockaddr *)&request->ir_address);
-    const uint32_t interface = request->ir_interface ? request->ir_interface : request->ir_scope_id;
-    if (address.family != sock->family)
-        address = (pgm_addr){ 0 };
-    if (!transport->ops->bind(transport, config, context->stats, interface, &address, error))
+    pgm_link_request request = {
+        .config = config, .stats = context->stats, .poller = sock->poller, .interface = interface
+    };
+    if (address->family == sock->family)
+        request.address = *address;
+    if (!pgm_links_open(&sock->links, sock->link_factory, &request, error))
         return false;
-    context->link = (pgm_link_traits){ .receivers_hear_each_other = !config->unicast,
-                                       .spms_name_the_way_back = !config->unicast,
-                                       .sources_read_their_sending_port = config->unicast };
-    context->path_count = transport->path_count;
-    memcpy(context->addresses, transport->addresses, sizeof context->addresses);
-    context->ip_overhead =
-        (sock->family == AF_INET6 ? IPV6_HEADER : IPV4_HEADER) + (sock->is_raw ? 0U : UDP_HEADER);
-    if (!choose_mtu(sock, error))
+    describe_links(sock);
+    if (!choose_mtu(sock, error) || !apply_early_memberships(sock, error)) {
+        pgm_links_close(&sock->links);
         return false;
-    name_socket(sock, name);
-
-    const pgm_node *early = &sock->early_memberships;
-    for (pgm_node *link = pgm_chain_first(early); link; link = pgm_chain_after(early, link)) {
-        if (!apply_membership(sock, &PGM_OWNER(link, pgm_early_membership, link)->request, error))
-            return false;
     }
-    pgm_sock_drop_early_memberships(sock);
+    name_socket(sock, name);
+    sock->link_factory->destroy(sock->link_factory);
+    sock->link_factory = NULL;
     sock->stage = PGM_BOUND;
     return true;
-}
-
-bool pgm_bind3(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t address_length,
-               const struct pgm_interface_req_t *send_request, socklen_t send_length,
-               const struct pgm_interface_req_t *recv_request, socklen_t recv_length,
-               pgm_error_t **error)
-{
-    if (!address || address_length != sizeof *address)
-        return pgm_fail("the address to bind is not a struct pgm_sockaddr_t");
-    if (address->sa_addr.sport && address->sa_addr.sport == address->sa_port)
-        return pgm_fail("the source port and the data port are both %u; they must differ",
-                        address->sa_port);
-    /* Programs built before the request had an address pass only its first two fields. */
-    const size_t shortest = offsetof(struct pgm_interface_req_t, ir_address);
-    if (!send_request || !recv_request || recv_length < shortest ||
-        (send_length != shortest && send_length != sizeof *send_request))
-        return pgm_fail("an interface to bind to is not a struct pgm_interface_req_t");
-    struct pgm_interface_req_t request = { 0 };
-    memcpy(&request, send_request, send_length);
-    if (!pgm_sock_enter(sock))
-        return false;
-    const bool is_new = sock->stage == PGM_CREATED;
-    const bool is_bound = is_new ? bind_socket(sock, address, &request, error)
-                                 : pgm_fail("the socket is already bound");
-    pgm_sock_leave(sock);
-    if (is_new && !is_bound) /* libzmq throws the error away, and then aborts */
-        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_CONFIGURATION, "%s", pgm_last_error());
-    return is_bound;
-}
-
-bool pgm_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t address_length,
-              pgm_error_t **error)
-{
-    const struct pgm_interface_req_t any = { 0 };
-    return pgm_bind3(sock, address, address_length, &any, sizeof any, &any, sizeof any, error);
 }
 
 static void publish(pgm_sock_t *sock)
 {
     const pgm_context *context = &sock->context;
+    const pgm_link *link = sock->links.each[0];
     const bool is_ipv6 = sock->family == AF_INET6;
     char group[PGM_ADDRESS_STRLEN];
     char endpoint[128];
-    (void)snprintf(endpoint, sizeof endpoint, "%s://%s;%s%s%s:%u", sock->is_raw ? "pgm" : "epgm",
-                   sock->transport->interface_name, is_ipv6 ? "[" : "",
+    (void)snprintf(endpoint, sizeof endpoint, "%s://%s;%s%s%s:%u", link->scheme,
+                   link->interface_name, is_ipv6 ? "[" : "",
                    pgm_addr_format(&context->group, group, sizeof group), is_ipv6 ? "]" : "",
                    ntohs(context->port));
     pgm_stats_publish(context->store, endpoint, &context->tsi,
@@ -196,7 +183,7 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
     return false;
 }
 
-static bool connect_socket(pgm_sock_t *sock, pgm_error_t **error)
+bool pgm_sock_connect(pgm_sock_t *sock, pgm_error_t **error)
 {
     if (sock->stage != PGM_BOUND)
         return pgm_fail(sock->stage == PGM_CREATED ? "call pgm_bind() before pgm_connect()"
@@ -205,33 +192,11 @@ static bool connect_socket(pgm_sock_t *sock, pgm_error_t **error)
         return pgm_fail("set PGM_JOIN_GROUP before pgm_connect()");
     if (sock->context.group.family == AF_UNSPEC)
         return pgm_fail("set PGM_SEND_GROUP before pgm_connect()");
-    if (!sock->transport->ops->connect(sock->transport, &sock->context.group, error) ||
+    if (!pgm_links_connect(&sock->links, &sock->context.group, error) ||
         !start_protocol(sock, error))
         return false;
     publish(sock);
     pgm_sock_run(sock);
     pgm_sock_settle(sock);
     return true;
-}
-
-bool pgm_connect(pgm_sock_t *sock, pgm_error_t **error)
-{
-    if (!pgm_sock_enter(sock))
-        return false;
-    const bool is_connected = connect_socket(sock, error);
-    pgm_sock_leave(sock);
-    return is_connected;
-}
-
-bool pgm_getsockname(pgm_sock_t *sock, struct pgm_sockaddr_t *address, socklen_t *length)
-{
-    if (!address || !length || *length != sizeof *address)
-        return pgm_fail("pgm_getsockname() needs a struct pgm_sockaddr_t and its length");
-    if (!pgm_sock_enter(sock))
-        return false;
-    const bool is_bound = sock->stage != PGM_CREATED;
-    if (is_bound)
-        *address = (struct pgm_sockaddr_t){ sock->context.port, sock->context.tsi };
-    pgm_sock_leave(sock);
-    return is_bound || pgm_fail("the socket has no name until it is bound");
 }

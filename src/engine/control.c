@@ -1,6 +1,8 @@
-/* Questions about a socket: for the option calls, and the statistics. */
+/* Questions about a socket, for the option calls. */
 #include "base/log.h"
 #include "engine/sock.h"
+
+#include <glib.h>
 
 #define LONGEST_REMAINDER (60 * PGM_SECOND)
 
@@ -14,13 +16,19 @@ int pgm_sock_family(const pgm_sock_t *sock)
     return sock->family;
 }
 
+struct pgm_sockaddr_t pgm_sock_name(const pgm_sock_t *sock)
+{
+    return (struct pgm_sockaddr_t){ sock->context.port, sock->context.tsi };
+}
+
 pgm_config *pgm_sock_config(pgm_sock_t *sock)
 {
     return &sock->config;
 }
 
-void pgm_sock_set_send_group(pgm_sock_t *sock, const pgm_addr *group)
+void pgm_sock_set_send_group(pgm_sock_t *sock, const pgm_addr *group, uint32_t interface)
 {
+    sock->config.libpgm.numbers[PGM_SEND_GROUP - PGM_SEND_SOCK] = (int32_t)interface;
     sock->context.group = *group;
 }
 
@@ -38,15 +46,22 @@ void pgm_sock_sizes(const pgm_sock_t *sock, size_t *whole, size_t *fragment, siz
 
 int pgm_sock_descriptor(pgm_sock_t *sock, pgm_descriptor which)
 {
-    sock->is_polled |= which == PGM_FD_RECEIVE || which == PGM_FD_ANY;
-    return sock->transport->ops->descriptor(sock->transport, which);
+    const int fd = sock->poller->ops->descriptor(sock->poller, which);
+    if (fd < 0)
+        pgm_fail("cannot open a descriptor to poll: %s", g_strerror(errno));
+    if (fd >= 0 && !sock->is_polled && which != PGM_FD_SEND && which != PGM_FD_ACK) {
+        sock->is_polled = true;
+        if (sock->stage == PGM_CONNECTED)
+            pgm_sock_settle(sock);
+    }
+    return fd;
 }
 
 /* When the time is rounded up, the descriptors still wake the program on time, and the rate limit
  * makes up for the oversleeping. */
 static uint64_t remaining(pgm_sock_t *sock, uint64_t deadline)
 {
-    const uint64_t now = sock->transport->ops->now(sock->transport);
+    const uint64_t now = sock->poller->ops->now(sock->poller);
     const uint64_t time = pgm_min(deadline - pgm_min(deadline, now), LONGEST_REMAINDER);
     return sock->config.habits.rounds_waits_to_ms ? (time + PGM_MS - 1) / PGM_MS * PGM_MS : time;
 }
@@ -64,72 +79,4 @@ uint64_t pgm_sock_rate_remain(pgm_sock_t *sock)
         sock, sock->refusal == PGM_WAIT_FOR_OUTPUT ? sock->retry_at : sock->source->resume_at);
     /* An ACK may come at any time. */
     return sock->refusal == PGM_WAIT_FOR_RECEIVERS ? pgm_min(time, PGM_MS) : time;
-}
-
-/* The store, with the socket locked; or NULL. */
-static pgm_stats_store *enter_store(pgm_sock_t *sock, const void *to, size_t capacity)
-{
-    if (!to && capacity > 0) {
-        pgm_fail("the place for the statistics is NULL");
-        return NULL;
-    }
-    if (!pgm_sock_enter(sock))
-        return NULL;
-    if (sock->stage != PGM_CREATED)
-        return sock->context.store;
-    pgm_sock_leave(sock);
-    pgm_fail("the socket has no statistics until it is bound");
-    return NULL;
-}
-
-bool pgm_get_stats(pgm_sock_t *sock, struct pgm_socket_stats *stats, size_t size)
-{
-    const pgm_stats_store *store = enter_store(sock, stats, 1);
-    if (!store)
-        return false;
-    pgm_stats_copy_socket(store, stats, size);
-    pgm_sock_leave(sock);
-    return true;
-}
-
-bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, size_t size)
-{
-    const pgm_stats_store *store = enter_store(sock, totals, 1);
-    if (!store)
-        return false;
-    pgm_stats_copy_totals(store, totals, size);
-    pgm_sock_leave(sock);
-    return true;
-}
-
-size_t pgm_get_sources(pgm_sock_t *sock, struct pgm_source_stats *sources, size_t capacity,
-                       size_t size)
-{
-    const pgm_stats_store *store = enter_store(sock, sources, capacity);
-    if (!store)
-        return 0;
-    const size_t count = pgm_stats_copy_sources(store, sources, capacity, size);
-    pgm_sock_leave(sock);
-    return count;
-}
-
-size_t pgm_get_receivers(pgm_sock_t *sock, struct pgm_receiver_stats *receivers, size_t capacity,
-                         size_t size)
-{
-    const pgm_stats_store *store = enter_store(sock, receivers, capacity);
-    if (!store)
-        return 0;
-    const size_t count = pgm_stats_copy_receivers(store, receivers, capacity, size);
-    pgm_sock_leave(sock);
-    return count;
-}
-
-size_t pgm_get_loss_log(pgm_sock_t *sock, struct pgm_event *losses, size_t capacity)
-{
-    const pgm_stats_store *store = enter_store(sock, losses, capacity);
-    if (!store)
-        return 0;
-    const size_t count = pgm_stats_copy_losses(store, losses, capacity);
-    pgm_sock_leave(sock);
-    return count;
 }

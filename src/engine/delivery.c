@@ -109,6 +109,13 @@ int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
     return status;
 }
 
+int pgm_receive_fail_for_memory(pgm_error_t **error)
+{
+    pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_NOMEM,
+                  "no memory to hand over the message; repeat the call to try again");
+    return PGM_IO_STATUS_ERROR;
+}
+
 int pgm_receive_end(pgm_sock_t *sock, int status)
 {
     /* Reading may have called for a report to the source, or made room to ask it for more. */

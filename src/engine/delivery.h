@@ -15,6 +15,9 @@ static inline pgm_item *pgm_receive_peek(pgm_sock_t *sock)
     return item && !item->is_event ? item : NULL;
 }
 
+/* Sets *error, and returns ERROR. */
+int pgm_receive_fail_for_memory(pgm_error_t **error);
+
 /* Unlocks, and returns `status`. */
 int pgm_receive_end(pgm_sock_t *sock, int status);
 

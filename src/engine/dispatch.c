@@ -65,9 +65,9 @@ static bool take_upstream(pgm_sock_t *sock, const pgm_packet *packet, const uint
             pgm_receiver_take(sock->receiver, packet, origin);
         return packet->port == sock->context.port;
     }
-    if (!is_ours && !origin->is_relayed)
-        sock->transport->ops->relay(sock->transport, origin, bytes, length);
-    return is_ours || origin->is_relayed;
+    if (!is_ours)
+        pgm_links_forward(&sock->links, origin, bytes, length);
+    return is_ours || origin->is_forwarded;
 }
 
 static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,

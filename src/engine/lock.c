@@ -1,26 +1,28 @@
-/* The socket's lock. A thread that sends or polls flat out would take an ordinary mutex again
- * before any waiter had woken, so newcomers first let the waiters through. */
+/* The socket's lock. Nobody ever spins for it: see pgm_mutex_init(). */
 #include "base/log.h"
 #include "engine/sock.h"
+#include "os/clock.h"
 
-#include <sched.h>
-
-enum { MAX_YIELDS = 200 };
-
-static bool is_contended(pgm_sock_t *sock)
-{
-    return atomic_load_explicit(&sock->contenders, memory_order_relaxed) > 0;
-}
+#define PATIENCE (2 * PGM_MS)
 
 void pgm_sock_lock(pgm_sock_t *sock)
 {
-    for (int i = 0; i < MAX_YIELDS && is_contended(sock); i++)
-        sched_yield();
     if (pthread_mutex_trylock(&sock->mutex) == 0)
         return;
     atomic_fetch_add(&sock->contenders, 1);
     pthread_mutex_lock(&sock->mutex);
     atomic_fetch_sub(&sock->contenders, 1);
+}
+
+bool pgm_sock_lock_unless_busy(pgm_sock_t *sock)
+{
+    if (pthread_mutex_trylock(&sock->mutex) == 0)
+        return true;
+    const struct timespec limit = pgm_to_timespec(pgm_clock_read(CLOCK_REALTIME) + PATIENCE);
+    atomic_fetch_add(&sock->contenders, 1);
+    const bool is_locked = pthread_mutex_timedlock(&sock->mutex, &limit) == 0;
+    atomic_fetch_sub(&sock->contenders, 1);
+    return is_locked;
 }
 
 void pgm_sock_leave(pgm_sock_t *sock)
@@ -30,7 +32,7 @@ void pgm_sock_leave(pgm_sock_t *sock)
 
 void pgm_sock_give_way(pgm_sock_t *sock)
 {
-    if (!is_contended(sock))
+    if (atomic_load_explicit(&sock->contenders, memory_order_relaxed) == 0)
         return;
     pgm_sock_leave(sock);
     pgm_sock_lock(sock);
@@ -40,7 +42,7 @@ bool pgm_sock_enter(pgm_sock_t *sock)
 {
     if (!sock)
         return pgm_fail("the socket is NULL");
-    if (sock->generation != pgm_process_generation)
+    if (pgm_sock_is_inherited(sock))
         return pgm_fail("the socket was opened before fork(); open a new one in this process");
     pgm_sock_lock(sock);
     if (sock->stage != PGM_CLOSED)

@@ -12,6 +12,8 @@
 #define MAX_HORIZON PGM_MS
 #define TIMER_IS_OLD (10 * PGM_MS)
 
+enum { MOST_TURNS = 30 };
+
 bool pgm_sock_has_item(pgm_sock_t *sock)
 {
     const pgm_news *news = &sock->context.news;
@@ -23,14 +25,14 @@ static void set_signal(pgm_sock_t *sock, pgm_descriptor which, bool is_raised)
     if (((sock->raised >> which & 1) != 0) == is_raised)
         return;
     sock->raised ^= 1U << which;
-    sock->transport->ops->signal(sock->transport, which, is_raised);
+    sock->poller->ops->signal(sock->poller, which, is_raised);
 }
 
 static void set_timer(pgm_sock_t *sock, uint64_t time)
 {
     sock->timer_at = time;
     sock->timer_set_at = sock->context.now;
-    sock->transport->ops->set_timer(sock->transport, time);
+    sock->poller->ops->set_timer(sock->poller, time);
 }
 
 void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time)
@@ -76,6 +78,18 @@ static uint64_t review_refusal(pgm_sock_t *sock)
                : PGM_NEVER;
 }
 
+/* News of interfaces has one descriptor for the whole process, which only a service thread or a
+ * sleeping call watches. Sockets that are only polled take turns to look, so that the process does
+ * so about once a second, however many there are. */
+static uint64_t time_to_look_for_news(const pgm_sock_t *sock)
+{
+    if (sock->service || !sock->is_polled || sock->poller->links.interface_news < 0)
+        return PGM_NEVER;
+    const uint64_t period = pgm_clamp(pgm_registry_count(), 1, MOST_TURNS) * PGM_SECOND;
+    const uint64_t earliest = sock->links_reviewed_at + PGM_REVIEW_INTERVAL;
+    return earliest + period - (earliest + sock->poller->seed % period) % period;
+}
+
 void pgm_sock_settle(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
@@ -94,6 +108,7 @@ void pgm_sock_settle(pgm_sock_t *sock)
         if (sock->service && !sock->world->is_simulated &&
             (sock->service_stands_back || is_attended(sock)))
             deadline = pgm_min(deadline, sock->attended_at + GRACE);
+        deadline = pgm_min(deadline, time_to_look_for_news(sock));
         /* The next batch would want the timer straight back. */
         const uint64_t hot_until = pgm_later(sock->batcher.flushed_at, sock->config.batch_delay);
         if (sock->batcher.target > 1 && hot_until > now)
@@ -113,6 +128,8 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
     const uint64_t deadline = *wakes_at =
         pgm_min(limit, pgm_min(pgm_sock_deadline(sock), review_refusal(sock)));
     unsigned descriptors = sock->blockage == PGM_SEND_FULL ? 1U << PGM_FD_SEND : 0;
+    if (!sock->service)
+        descriptors |= 1U << PGM_FD_REVIEW;
     if (is_reader)
         descriptors |= 1U << PGM_FD_PENDING;
     else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
@@ -121,19 +138,22 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
     pgm_sock_settle(sock);
     pgm_sock_leave(sock);
     errno = 0;
-    sock->transport->ops->wait(sock->transport, descriptors, deadline);
+    sock->poller->ops->wait(sock->poller, descriptors, deadline);
     const bool was_signalled = errno == EINTR;
     pgm_sock_lock(sock);
     sock->sleepers--;
+    sock->has_slept = true;
     *wakes_at = PGM_NEVER;
     return was_signalled;
 }
 
 pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
 {
-    pgm_sock_lock(sock);
+    if (!pgm_sock_lock_unless_busy(sock))
+        return PGM_COME_BACK_SOON;
     pgm_service_advice advice = PGM_WATCH_NOTHING;
     if (sock->stage == PGM_CONNECTED) {
+        sock->has_slept = true;
         pgm_sock_step(sock);
         sock->service_stands_back = is_attended(sock);
         pgm_sock_settle(sock);
@@ -143,14 +163,10 @@ pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
     return advice;
 }
 
-bool pgm_service(pgm_sock_t *sock)
+bool pgm_sock_catch_up(pgm_sock_t *sock)
 {
-    if (!pgm_sock_enter_connected(sock))
-        return false;
     sock->told_resume = sock->can_resume;
     pgm_sock_attend(sock);
     pgm_sock_settle(sock);
-    const bool has_result = pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
-    pgm_sock_leave(sock);
-    return has_result;
+    return pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
 }

@@ -7,17 +7,7 @@ unsigned pgm_process_generation;
 
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pgm_node registry = { &registry, &registry };
-static pgm_world *chosen_world;
-
-void pgm_use_world(pgm_world *world)
-{
-    chosen_world = world;
-}
-
-pgm_world *pgm_current_world(void)
-{
-    return chosen_world ? chosen_world : &pgm_host_world;
-}
+static atomic_uint count; /* of those that this process made */
 
 static void lock_registry(void)
 {
@@ -32,6 +22,7 @@ static void unlock_registry(void)
 static void start_child(void)
 {
     pgm_process_generation++;
+    count = 0;
     unlock_registry();
 }
 
@@ -47,6 +38,7 @@ void pgm_registry_add(pgm_sock_t *sock)
     lock_registry();
     sock->generation = pgm_process_generation;
     pgm_chain_append(&registry, &sock->in_registry);
+    count++;
     unlock_registry();
 }
 
@@ -54,10 +46,16 @@ void pgm_registry_remove(pgm_sock_t *sock)
 {
     lock_registry();
     pgm_node_remove(&sock->in_registry);
+    count -= !pgm_sock_is_inherited(sock);
     unlock_registry();
 }
 
-static pgm_sock_t *take_classic_socket(void)
+unsigned pgm_registry_count(void)
+{
+    return atomic_load_explicit(&count, memory_order_relaxed);
+}
+
+pgm_sock_t *pgm_registry_take_for_shutdown(void)
 {
     pgm_sock_t *found = NULL;
     lock_registry();
@@ -71,12 +69,6 @@ static pgm_sock_t *take_classic_socket(void)
     }
     unlock_registry();
     return found;
-}
-
-void pgm_close_classic_sockets(void)
-{
-    for (pgm_sock_t *sock; (sock = take_classic_socket());)
-        pgm_close(sock, false);
 }
 
 /* Gives up on a lock that stays held: exit() may have been called from inside the library. */
@@ -98,8 +90,7 @@ __attribute__((destructor)) static void flush_at_exit(void)
     for (pgm_node *link = pgm_chain_first(&registry); link;
          link = pgm_chain_after(&registry, link)) {
         pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
-        if (sock->generation != pgm_process_generation || sock->world != &pgm_host_world ||
-            !lock_briefly(&sock->mutex))
+        if (pgm_sock_is_inherited(sock) || sock->world->is_simulated || !lock_briefly(&sock->mutex))
             continue;
         pgm_sock_send_held_data(sock);
         pgm_sock_leave(sock);

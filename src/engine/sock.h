@@ -1,4 +1,4 @@
-/* The socket, which joins the protocol to a transport, and what the files of this layer share.
+/* The socket, which joins the protocol to its links, and what the files of this layer share.
  *
  * One lock guards it all, and is released only while a call sleeps. Functions here expect it to be
  * held, unless they say otherwise. Each public call ends with pgm_sock_settle(), which leaves the
@@ -10,6 +10,7 @@
 #include "engine/batcher.h"
 #include "engine/control.h"
 #include "engine/world.h"
+#include "link/links.h"
 #include "protocol/receive/receiver.h"
 #include "protocol/send/source.h"
 
@@ -35,11 +36,12 @@ struct pgm_sock_t {
 
     pgm_stage stage;
     bool is_closing;
-    bool is_raw;
     bool has_joined;
     int family;
     pgm_world *world;
-    pgm_transport *transport;
+    pgm_poller *poller;
+    pgm_link_factory *link_factory; /* until the bind */
+    pgm_links links;
     void *service;
     pgm_source *source;
     pgm_receiver *receiver;
@@ -47,7 +49,9 @@ struct pgm_sock_t {
     pgm_node early_memberships;
     uint64_t stepped_at;
     uint64_t wall_read_at;
+    uint64_t links_reviewed_at;
     uint64_t kernel_drops;
+    bool has_slept; /* since the last step, so any input may be what woke it */
 
     /* Output */
     pgm_batcher batcher;
@@ -67,7 +71,7 @@ struct pgm_sock_t {
     uint64_t refused_at;
     bool can_resume;
     bool told_resume;
-    bool is_polled;    /* the program has fetched a descriptor that NAKs make readable */
+    bool is_polled;    /* the program has fetched a descriptor for input */
     bool wants_resume; /* the program polls pgm_fd() */
 
     /* Input */
@@ -101,6 +105,9 @@ static inline int pgm_refuse(const char *reason)
 
 void pgm_sock_lock(pgm_sock_t *sock);
 
+/* False if a call still holds the lock after a moment. */
+bool pgm_sock_lock_unless_busy(pgm_sock_t *sock);
+
 /* pgm_sock_enter() for calls that need a connected socket. */
 bool pgm_sock_enter_connected(pgm_sock_t *sock);
 
@@ -118,8 +125,20 @@ extern unsigned pgm_process_generation;
 
 void pgm_registry_add(pgm_sock_t *sock);
 void pgm_registry_remove(pgm_sock_t *sock);
+unsigned pgm_registry_count(void);
+
+/* Takes out a socket that has the habit closes_at_shutdown, or returns NULL. */
+pgm_sock_t *pgm_registry_take_for_shutdown(void);
+
+static inline bool pgm_sock_is_inherited(const pgm_sock_t *sock)
+{
+    return sock->generation != pgm_process_generation;
+}
 
 /* step.c */
+
+/* A socket that is stepping anyway looks this often for news of its interfaces. */
+#define PGM_REVIEW_INTERVAL (10 * PGM_MS)
 
 void pgm_sock_read_clock(pgm_sock_t *sock);
 
@@ -135,10 +154,10 @@ bool pgm_sock_attend(pgm_sock_t *sock);
 /* When pgm_sock_run() next has work. */
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock);
 
-/* input.c */
+/* dispatch.c */
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram);
 
-/* output.c */
+/* transmit.c */
 
 /* Sends control packets, repairs and up to `data_limit` packets of new data, as far as the kernel
  * takes them. */
@@ -167,6 +186,9 @@ uint64_t pgm_sock_held_until(const pgm_sock_t *sock);
 /* Whether a receive call has something to return. */
 bool pgm_sock_has_item(pgm_sock_t *sock);
 void pgm_sock_settle(pgm_sock_t *sock);
+
+/* pgm_service() on a socket that is entered. */
+bool pgm_sock_catch_up(pgm_sock_t *sock);
 
 /* Keeps the timer from waking anyone before `time`, while the caller is busy. */
 void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time);

@@ -5,10 +5,10 @@ enum { MAX_ROUNDS = 4 };
 
 void pgm_sock_read_clock(pgm_sock_t *sock)
 {
-    pgm_transport *transport = sock->transport;
-    const uint64_t now = sock->context.now = transport->ops->now(transport);
+    pgm_poller *poller = sock->poller;
+    const uint64_t now = sock->context.now = poller->ops->now(poller);
     if (sock->wall_read_at == 0 || now >= sock->wall_read_at + PGM_SECOND) {
-        sock->context.wall_offset = transport->ops->wall_clock(transport) - now;
+        sock->context.wall_offset = poller->ops->wall_clock(poller) - now;
         sock->wall_read_at = now;
     }
 }
@@ -33,19 +33,33 @@ void pgm_sock_run(pgm_sock_t *sock)
     }
 }
 
-bool pgm_sock_step(pgm_sock_t *sock)
+/* Returns true if the link may hold more. */
+static bool read_link(pgm_sock_t *sock, pgm_link *link)
 {
-    const pgm_incoming *datagrams = NULL;
-    bool has_more = false;
-    const size_t count = sock->transport->ops->receive(sock->transport, &datagrams, &has_more);
+    const pgm_arrivals arrivals =
+        link->ops->receive(link, sock->config.busy_poll > 0 && !sock->has_slept);
     pgm_sock_read_clock(sock);
-    sock->stepped_at = sock->context.now;
     if (sock->receiver && sock->context.stats->kernel_drops != sock->kernel_drops) {
         sock->kernel_drops = sock->context.stats->kernel_drops;
         sock->receiver->kernel_dropped_at = sock->context.now;
     }
-    for (size_t i = 0; i < count; i++)
-        pgm_sock_take(sock, &datagrams[i]);
+    for (size_t i = 0; i < arrivals.count; i++)
+        pgm_sock_take(sock, &arrivals.datagrams[i]);
+    return arrivals.may_have_more;
+}
+
+bool pgm_sock_step(pgm_sock_t *sock)
+{
+    bool has_more = false;
+    for (unsigned i = 0; i < sock->links.count; i++)
+        has_more |= read_link(sock, sock->links.each[i]);
+    sock->has_slept = false;
+    sock->stepped_at = sock->context.now;
+    if (pgm_poller_is_raised(sock->poller, PGM_FD_REVIEW) ||
+        sock->context.now >= sock->links_reviewed_at + PGM_REVIEW_INTERVAL) {
+        sock->links_reviewed_at = sock->context.now;
+        pgm_links_review(&sock->links, sock->poller);
+    }
     pgm_sock_run(sock);
     return has_more;
 }

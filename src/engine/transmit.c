@@ -1,4 +1,4 @@
-/* Packets to the transport, and what to do when it refuses them: data is kept and tried again. */
+/* Packets to the links, and what to do when they refuse them: data is kept and tried again. */
 #include "engine/sock.h"
 
 #include <errno.h>
@@ -36,8 +36,7 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
     size_t done = 0;
     while (done < count && sock->blockage == PGM_SENT) {
         pgm_send_result result = PGM_SENT;
-        const size_t sent =
-            sock->transport->ops->send(sock->transport, packets + done, count - done, &result);
+        const size_t sent = pgm_links_send(&sock->links, packets + done, count - done, &result);
         const int reason = errno;
         if (sent > 0 && !packets[done].to &&
             (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
@@ -50,7 +49,7 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
             note_too_big(sock);
             continue;
         }
-        sock->blockage = result == PGM_SENT ? PGM_SEND_NO_BUFFER : result;
+        sock->blockage = result;
         sock->retry_at =
             sock->context.now + (result == PGM_SEND_LINK_DOWN ? LINK_RETRY : BUFFER_RETRY);
         if (result == PGM_SEND_LINK_DOWN)
@@ -97,8 +96,8 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
     sock->blockage = PGM_SENT;
     pgm_audience *audience = sock->source ? &sock->source->audience : NULL;
     if (audience && audience->has_changed)
-        audience->has_changed = !sock->transport->ops->set_destinations(
-            sock->transport, audience->destinations, audience->count);
+        audience->has_changed =
+            !pgm_links_set_destinations(&sock->links, audience->destinations, audience->count);
     if (sock->context.outbox.count > 0)
         send_control(sock);
     if (sock->source)

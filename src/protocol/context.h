@@ -28,16 +28,6 @@ typedef struct pgm_news {
     size_t end;
 } pgm_news;
 
-/* All that the protocol knows of the kind of link that carries it. */
-typedef struct pgm_link_traits {
-    /* A receiver can send to the group, so its SPM request keeps its neighbours from asking too. */
-    bool receivers_hear_each_other;
-    /* Requests go to the address that SPMs name, which may be a router's, not to their sender. */
-    bool spms_name_the_way_back;
-    /* A source reads the port that its packets leave from. If not, the link chooses the port. */
-    bool sources_read_their_sending_port;
-} pgm_link_traits;
-
 typedef struct pgm_context {
     const pgm_config *config;
     pgm_stats_store *store;

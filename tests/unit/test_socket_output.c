@@ -9,6 +9,7 @@
 #include <cmocka.h>
 
 #include "engine/sock.h"
+#include "loop/worlds.h"
 
 #include <arpa/inet.h>
 #include <sys/mman.h>
@@ -22,34 +23,35 @@ enum { TYPE_AT = 4, STREAM = 200 };
 
 /* Shared with child processes. */
 static struct {
-    pgm_transport_ops ops;
+    pgm_poller_ops ops;
+    pgm_link_ops link_ops;
     int sink; /* takes the opening SPMs */
     uint64_t now;
     uint64_t timer;
-    pgm_send_result refusal;
+    int refusal;
     uint64_t refuses_until;
     uint64_t packet_time; /* for which it refuses after each data packet */
     unsigned data_packets;
 } * kernel;
 
-static uint64_t read_clock(pgm_transport *self __attribute__((unused)))
+static uint64_t read_clock(pgm_poller *self __attribute__((unused)))
 {
     return kernel->now;
 }
 
-static void set_timer(pgm_transport *self __attribute__((unused)), uint64_t deadline)
+static void set_timer(pgm_poller *self __attribute__((unused)), uint64_t deadline)
 {
     kernel->timer = deadline;
 }
 
-static void pass_time(pgm_transport *self __attribute__((unused)),
+static void pass_time(pgm_poller *self __attribute__((unused)),
                       unsigned descriptors __attribute__((unused)), uint64_t deadline)
 {
     kernel->now = pgm_max(kernel->now + 1, deadline);
 }
 
-static size_t take_packets(pgm_transport *self __attribute__((unused)), const pgm_outgoing *packets,
-                           size_t count, pgm_send_result *result)
+static size_t take_packets(pgm_link *self __attribute__((unused)), const pgm_outgoing *packets,
+                           size_t count)
 {
     size_t taken = 0;
     for (; taken < count && kernel->now >= kernel->refuses_until; taken++) {
@@ -58,7 +60,7 @@ static size_t take_packets(pgm_transport *self __attribute__((unused)), const pg
             kernel->refuses_until = kernel->now + kernel->packet_time;
         }
     }
-    *result = taken < count ? kernel->refusal : PGM_SENT;
+    errno = kernel->refusal;
     kernel->now += 10;
     return taken;
 }
@@ -89,12 +91,14 @@ static pgm_sock_t *open_source(const char *options)
     pgm_sock_t *sock = pgm_open(endpoint, PGM_SENDER, NULL);
     assert_non_null(sock);
     kernel->now = sock->context.now;
-    kernel->ops = *sock->transport->ops;
+    kernel->ops = *sock->poller->ops;
     kernel->ops.now = read_clock;
     kernel->ops.set_timer = set_timer;
     kernel->ops.wait = pass_time;
-    kernel->ops.send = take_packets;
-    sock->transport->ops = &kernel->ops;
+    kernel->link_ops = *sock->links.each[0]->ops;
+    kernel->link_ops.send = take_packets;
+    sock->links.each[0]->ops = &kernel->link_ops;
+    sock->poller->ops = &kernel->ops;
     kernel->data_packets = 0;
     kernel->refuses_until = kernel->packet_time = 0;
     return sock;
@@ -107,7 +111,7 @@ static void send_some(pgm_sock_t *sock, unsigned count)
 }
 
 /* The kernel takes 200 ms over what the socket has accepted. */
-static pgm_sock_t *open_backed_up_source(pgm_send_result refusal)
+static pgm_sock_t *open_backed_up_source(int refusal)
 {
     pgm_sock_t *sock = open_source("service=off&nonblock=on&linger=0");
     struct pgm_iovec messages[10];
@@ -123,16 +127,16 @@ static pgm_sock_t *open_backed_up_source(pgm_send_result refusal)
 TEST(closing_waits_for_a_kernel_that_is_slow_or_short_of_buffers)
 {
     for (int flush = 0; flush < 2; flush++) {
-        pgm_close(open_backed_up_source(PGM_SEND_FULL), flush);
+        pgm_close(open_backed_up_source(EAGAIN), flush);
         assert_int_equal(kernel->data_packets, 10);
-        pgm_close(open_backed_up_source(PGM_SEND_NO_BUFFER), flush);
+        pgm_close(open_backed_up_source(ENOBUFS), flush);
         assert_int_equal(kernel->data_packets, 10);
     }
 }
 
 TEST(closing_gives_up_on_a_kernel_that_takes_nothing)
 {
-    pgm_sock_t *sock = open_backed_up_source(PGM_SEND_FULL);
+    pgm_sock_t *sock = open_backed_up_source(EAGAIN);
     const uint64_t began = kernel->now;
     kernel->refuses_until = PGM_NEVER;
     pgm_close(sock, false);
@@ -144,7 +148,7 @@ TEST(exit_waits_as_closing_does)
     (void)fflush(NULL);
     const pid_t child = fork();
     if (child == 0)
-        exit(open_backed_up_source(PGM_SEND_FULL) == NULL);
+        exit(open_backed_up_source(EAGAIN) == NULL);
     int status = -1;
     assert_int_equal(waitpid(child, &status, 0), child);
     assert_int_equal(status, 0);
@@ -154,7 +158,7 @@ TEST(exit_waits_as_closing_does)
 TEST(with_no_thread_a_blocking_send_waits_for_buffers)
 {
     pgm_sock_t *sock = open_source("service=off&batch=off");
-    kernel->refusal = PGM_SEND_NO_BUFFER;
+    kernel->refusal = ENOBUFS;
     kernel->refuses_until = kernel->now + 5 * PGM_MS;
     send_some(sock, 1);
     assert_int_equal(kernel->data_packets, 1);

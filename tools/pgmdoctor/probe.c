@@ -1,15 +1,17 @@
 #include "probe.h"
 
+#include "link/udp/factory.h"
+#include "os/host_poller.h"
 #include "tool.h"
 #include "wire/checksum.h"
 
 #define MAGIC "pgmprobe"
 
-enum { UDP_HEADER = 8, IPV4_HEADER = 20, IPV6_HEADER = 40, SMALLEST = 128 };
+enum { SMALLEST = 128 };
 
-static void interrupt(void *transport)
+static void interrupt(void *poller)
 {
-    pgm_transport *self = transport;
+    pgm_poller *self = poller;
     self->ops->signal(self, PGM_FD_STOP, true);
 }
 
@@ -17,18 +19,23 @@ bool probe_membership(probe *self, pgm_membership_change change, pgm_error_t **e
 {
     const pgm_membership request = { .change = change,
                                      .group = g_array_index(self->patient->groups, pgm_addr, 0) };
-    return self->transport->ops->membership(self->transport, &request, error);
+    return pgm_links_change_membership(&self->links, &request, error);
 }
 
-static bool connect_transport(probe *self, pgm_error_t **error)
+static bool open_links(probe *self, pgm_error_t **error)
 {
     const patient *subject = self->patient;
-    pgm_transport *transport = self->transport;
+    const pgm_link_request request = { &subject->config, &self->stats, self->poller,
+                                       subject->interface.index, subject->interface.address };
+    pgm_link_factory *factory = pgm_ip_factory_new(
+        subject->family, subject->endpoint.is_raw ? IPPROTO_PGM : IPPROTO_UDP, error);
+    const bool is_open = factory && pgm_links_open(&self->links, factory, &request, error);
+    if (factory)
+        factory->destroy(factory);
 
-    return transport->ops->bind(transport, &subject->config, &self->stats, subject->interface.index,
-                                &subject->interface.address, error) &&
+    return is_open &&
            (!subject->config.can_receive || probe_membership(self, PGM_MEMBER_JOIN, error)) &&
-           transport->ops->connect(transport, &g_array_index(subject->groups, pgm_addr, 0), error);
+           pgm_links_connect(&self->links, &g_array_index(subject->groups, pgm_addr, 0), error);
 }
 
 bool probe_open(probe *self, patient *subject, probe_handler handle, void *role)
@@ -40,10 +47,10 @@ bool probe_open(probe *self, patient *subject, probe_handler handle, void *role)
                      .handle = handle,
                      .role = role };
     subject->config.timestamps = true;
-    self->transport = pgm_kernel_transport_new(subject->family, subject->endpoint.is_raw, &error);
-    if (self->transport && connect_transport(self, &error)) {
+    self->poller = pgm_host_poller_new(&error);
+    if (self->poller && open_links(self, &error)) {
         tool_drop_privileges();
-        tool_on_stop(interrupt, self->transport);
+        tool_on_stop(interrupt, self->poller);
         return true;
     }
     finding *found = finding_add(subject->findings, SEVERITY_PROBLEM, "cannot-open",
@@ -59,8 +66,9 @@ bool probe_open(probe *self, patient *subject, probe_handler handle, void *role)
 void probe_close(probe *self)
 {
     tool_on_stop(NULL, NULL);
-    if (self->transport)
-        self->transport->ops->destroy(self->transport);
+    pgm_links_close(&self->links);
+    if (self->poller)
+        self->poller->ops->destroy(self->poller);
 }
 
 /* Converts either way. */
@@ -104,37 +112,48 @@ static void take_packet(probe *self, const pgm_incoming *origin, const uint8_t *
         self->handle(self, origin, &packet, &note);
     else if (pgm_addr_is_multicast(&origin->to))
         self->other_packets++;
-    else if (!origin->is_relayed) /* a real source on this host may be waiting for it */
-        self->transport->ops->relay(self->transport, origin, bytes, length);
+    else /* a real source on this host may be waiting for it */
+        pgm_links_forward(&self->links, origin, bytes, length);
+}
+
+/* Returns whether it may hold more. */
+static bool read_link(probe *self, pgm_link *link)
+{
+    const pgm_arrivals arrivals = link->ops->receive(link, false);
+
+    for (size_t i = 0; i < arrivals.count; i++) {
+        const pgm_incoming *each = &arrivals.datagrams[i];
+        for (size_t at = 0; at < each->length; at += each->segment)
+            take_packet(self, each, each->bytes + at, MIN(each->segment, each->length - at));
+    }
+    return arrivals.may_have_more;
 }
 
 bool probe_wait(probe *self, gint64 deadline_us)
 {
-    pgm_transport *transport = self->transport;
+    pgm_poller *poller = self->poller;
     const gint64 drained_by = MAX(deadline_us, g_get_monotonic_time()) + PROBE_ROUND_US;
 
     while (!tool_stopping()) {
-        const pgm_incoming *datagrams = NULL;
         bool more = false;
-        size_t count = transport->ops->receive(transport, &datagrams, &more);
-        for (const pgm_incoming *each = datagrams; count > 0; each++, count--)
-            for (size_t at = 0; at < each->length; at += each->segment)
-                take_packet(self, each, each->bytes + at, MIN(each->segment, each->length - at));
+        if (pgm_poller_is_raised(poller, PGM_FD_REVIEW))
+            pgm_links_review(&self->links, poller);
+        for (unsigned i = 0; i < self->links.count; i++)
+            more |= read_link(self, self->links.each[i]);
 
         gint64 now = g_get_monotonic_time();
         if (now >= (more ? drained_by : deadline_us))
             return true;
         if (!more)
-            transport->ops->wait(transport, 0,
-                                 transport->ops->now(transport) + (uint64_t)(deadline_us - now));
+            poller->ops->wait(poller, 1U << PGM_FD_REVIEW,
+                              poller->ops->now(poller) + (uint64_t)(deadline_us - now));
     }
     return false;
 }
 
 void probe_transmit(probe *self, pgm_packet *packet, const probe_note *note, const pgm_addr *to)
 {
-    const size_t outside = (self->patient->family == AF_INET ? IPV4_HEADER : IPV6_HEADER) +
-                           (self->patient->endpoint.is_raw ? 0U : UDP_HEADER);
+    const size_t outside = self->links.each[0]->header_size;
     const size_t header = pgm_packet_header_size(packet);
     const size_t length =
         note ? MAX(note->size, outside + header + sizeof *note) - outside : header;
@@ -152,7 +171,7 @@ void probe_transmit(probe *self, pgm_packet *packet, const probe_note *note, con
     }
     pgm_packet_build(packet, pgm_checksum(bytes + header, length - header), bytes);
     const pgm_outgoing outgoing = { .bytes = bytes, .to = to, .length = (uint16_t)length };
-    self->transport->ops->send(self->transport, &outgoing, 1, &result);
+    pgm_links_send(&self->links, &outgoing, 1, &result);
 }
 
 int64_t probe_arrival_us(const pgm_incoming *origin)

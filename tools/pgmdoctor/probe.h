@@ -1,4 +1,4 @@
-/* The probe between two hosts. It uses the library's own transport, so that firewalls and
+/* The probe between two hosts. It uses the library's own links, so that firewalls and
  * switches see what they would see of a real stream.
  *
  * Ten times a second the sender multicasts a round of ODATA, one packet of each size. A listener
@@ -7,7 +7,7 @@
 #ifndef PGMDOCTOR_PROBE_H
 #define PGMDOCTOR_PROBE_H
 
-#include "link/transport.h"
+#include "link/links.h"
 #include "patient.h"
 #include "wire/packet.h"
 
@@ -40,7 +40,8 @@ typedef void (*probe_handler)(probe *self, const pgm_incoming *origin, const pgm
 
 struct probe {
     patient *patient;
-    pgm_transport *transport;
+    pgm_poller *poller;
+    pgm_links links;
     struct pgm_socket_stats stats;
     uint16_t port;
     uint64_t other_packets; /* of real streams */

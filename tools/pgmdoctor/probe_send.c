@@ -99,12 +99,13 @@ void probe_send(patient *subject, gint64 duration_us)
 
     if (!probe_open(&self, subject, answer, &state))
         return;
-    state.note.mtu = (uint16_t)(subject->config.mtu ? subject->config.mtu
-                                                    : MIN(self.transport->interface_mtu, 1500));
+    state.note.mtu =
+        (uint16_t)(subject->config.mtu ? subject->config.mtu
+                                       : MIN(pgm_links_narrowest(&self.links)->mtu, 1500));
     for (size_t i = 0; i < sizeof state.tsi; i++)
         ((uint8_t *)&state.tsi)[i] = (uint8_t)g_random_int_range(1, 256);
     (void)fprintf(stderr, "Sending probes from %s for %s...\n",
-                  address_text(&self.transport->addresses[0]).text,
+                  address_text(&self.links.each[0]->address).text,
                   tool_duration((double)duration_us / G_USEC_PER_SEC).text);
     send_rounds(&self);
     probe_close(&self);

@@ -1,13 +1,13 @@
-/* pgm_open(): the libpgm calls from pgm_getaddrinfo() to pgm_connect(), driven by an endpoint. */
+/* Setting a socket up from text: an endpoint, or a list of options. */
 #include "base/log.h"
 #include "config/endpoint.h"
 #include "engine/control.h"
-#include "engine/world.h"
+#include "loop/worlds.h"
+#include "os/system.h"
 
 #include <glib.h>
 #include <netinet/in.h>
 #include <pgm/ext.h>
-#include <sys/random.h>
 
 static pgm_addr address_of(const struct sockaddr_storage *storage)
 {
@@ -32,50 +32,40 @@ static bool check_family(const char *key, const pgm_addr_list *list, int family,
 
 /* Random, so that a restarted source is a new one even if it draws the same port. A simulation
  * must repeat, and there the port comes from the seed. */
-static bool choose_gsi(const pgm_world *world, const pgm_addr *host, pgm_gsi_t *gsi)
+static pgm_gsi_t choose_gsi(const pgm_world *world, const pgm_addr *host)
 {
+    pgm_gsi_t gsi;
     if (world->is_simulated)
-        return pgm_gsi_create_from_data(gsi, host->bytes, sizeof host->bytes);
-    if (getrandom(gsi, sizeof *gsi, GRND_NONBLOCK) == (ssize_t)sizeof *gsi)
-        return true;
-    return pgm_gsi_create_from_hostname(gsi, NULL);
+        (void)pgm_gsi_create_from_data(&gsi, host->bytes, sizeof host->bytes);
+    else
+        memcpy(&gsi, &(uint64_t){ pgm_random_seed() }, sizeof gsi);
+    return gsi;
 }
 
-static bool bind_to(pgm_sock_t *sock, const pgm_world *world, uint16_t port,
-                    const struct pgm_group_source_req *send, pgm_error_t **error)
+static bool start(pgm_sock_t *sock, const pgm_world *world, uint16_t port,
+                  const struct pgm_addrinfo_t *network, pgm_error_t **error)
 {
-    pgm_addr host = address_of(&send->gsr_addr);
-    struct pgm_sockaddr_t name = { .sa_port = port };
-    struct pgm_interface_req_t interface = { .ir_interface = send->gsr_interface,
-                                             .ir_scope_id = host.scope,
-                                             .ir_address = send->gsr_addr };
-    if (!choose_gsi(world, &host, &name.sa_addr.gsi)) {
-        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED,
-                      "this host has neither random numbers nor a name to identify a source by");
+    const struct pgm_group_source_req *send = network->ai_send_addrs;
+    const pgm_addr host = address_of(&send->gsr_addr);
+    const pgm_addr send_group = address_of(&send->gsr_group);
+    const struct pgm_sockaddr_t name = { .sa_port = port, .sa_addr.gsi = choose_gsi(world, &host) };
+    if (!pgm_sock_bind(sock, &name, send->gsr_interface ? send->gsr_interface : host.scope, &host,
+                       error))
         return false;
+
+    pgm_sock_set_send_group(sock, &send_group, send->gsr_interface);
+    for (uint32_t i = 0; i < network->ai_recv_addrs_len; i++) {
+        const pgm_membership join = { .change = PGM_MEMBER_JOIN,
+                                      .interface = network->ai_recv_addrs[i].gsr_interface,
+                                      .group = address_of(&network->ai_recv_addrs[i].gsr_group) };
+        if (!pgm_sock_change_membership(sock, &join))
+            return false;
     }
-    return pgm_bind3(sock, &name, sizeof name, &interface, sizeof interface, &interface,
-                     sizeof interface, error);
+    return pgm_sock_connect(sock, error);
 }
 
-static bool join_groups(pgm_sock_t *sock, const struct pgm_addrinfo_t *network, pgm_error_t **error)
-{
-    const socklen_t length = sizeof(struct pgm_group_source_req);
-    bool is_joined =
-        pgm_setsockopt(sock, IPPROTO_PGM, PGM_SEND_GROUP, network->ai_send_addrs, length);
-    for (uint32_t i = 0; is_joined && i < network->ai_recv_addrs_len; i++)
-        is_joined =
-            pgm_setsockopt(sock, IPPROTO_PGM, PGM_JOIN_GROUP, &network->ai_recv_addrs[i], length);
-    if (!is_joined) {
-        g_autofree char *reason = g_strdup(pgm_last_error());
-        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED, "%s", reason);
-    }
-    return is_joined;
-}
-
-static pgm_sock_t *open_on(const pgm_world *world, const pgm_endpoint *endpoint,
-                           const pgm_config *config, const struct pgm_addrinfo_t *network,
-                           pgm_error_t **error)
+static pgm_sock_t *open_on(pgm_world *world, const pgm_endpoint *endpoint, const pgm_config *config,
+                           const struct pgm_addrinfo_t *network, pgm_error_t **error)
 {
     int family = network->ai_send_addrs[0].gsr_group.ss_family;
     if (!check_family("source", &config->sources, family, error) ||
@@ -84,13 +74,16 @@ static pgm_sock_t *open_on(const pgm_world *world, const pgm_endpoint *endpoint,
         !check_family("from", &config->from, family, error))
         return NULL;
 
-    pgm_sock_t *sock = pgm_sock_new(family, endpoint->is_raw, config, error);
-    if (sock == NULL)
+    pgm_sock_t *sock =
+        pgm_sock_new(world, family, endpoint->is_raw ? IPPROTO_PGM : IPPROTO_UDP, config, error);
+    if (sock == NULL || !pgm_sock_enter(sock))
         return NULL;
-    if (bind_to(sock, world, endpoint->port, &network->ai_send_addrs[0], error) &&
-        join_groups(sock, network, error) && pgm_connect(sock, error))
+    const bool is_started = start(sock, world, endpoint->port, network, error) ||
+                            pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED);
+    pgm_sock_leave(sock);
+    if (is_started)
         return sock;
-    (void)pgm_close(sock, false);
+    (void)pgm_sock_close(sock, false);
     return NULL;
 }
 
@@ -108,6 +101,21 @@ pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
     if (!world->resolve(world, endpoint.network, &network, error))
         return NULL;
     pgm_sock_t *sock = open_on(world, &endpoint, &config, network, error);
-    pgm_freeaddrinfo(network);
+    g_free(network);
     return sock;
+}
+
+bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error)
+{
+    if (!pgm_sock_enter(sock))
+        return pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_BADF);
+    bool is_set = false;
+    if (pgm_sock_stage(sock) != PGM_CREATED)
+        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_INVAL,
+                      "pgm_configure() comes before pgm_bind(); with pgm_open(), put the options "
+                      "in the endpoint");
+    else
+        is_set = pgm_config_parse(pgm_sock_config(sock), options != NULL ? options : "", error);
+    pgm_sock_leave(sock);
+    return is_set;
 }

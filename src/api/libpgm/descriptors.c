@@ -9,17 +9,6 @@
 
 enum { MAX_DESCRIPTORS = 4 };
 
-int pgm_fd(pgm_sock_t *sock)
-{
-    if (!pgm_sock_enter_connected(sock))
-        return -1;
-    sock->wants_resume = true;
-    const int fd = pgm_sock_descriptor(sock, PGM_FD_ANY);
-    pgm_sock_settle(sock);
-    pgm_sock_leave(sock);
-    return fd;
-}
-
 /* Lists what to wait for, and returns how many; or -1 with errno set. */
 static int list_descriptors(pgm_sock_t *sock, bool wants_input, bool wants_output,
                             struct pollfd list[MAX_DESCRIPTORS])
@@ -47,11 +36,13 @@ static int list_descriptors(pgm_sock_t *sock, bool wants_input, bool wants_outpu
         { wants_output && can_send, is_congested ? PGM_FD_ACK : PGM_FD_SEND },
     };
     int count = 0;
-    for (int i = 0; i < MAX_DESCRIPTORS; i++) {
-        if (choices[i].is_wanted)
-            list[count++] =
-                (struct pollfd){ .fd = pgm_sock_descriptor(sock, choices[i].which),
-                                 .events = choices[i].which == PGM_FD_SEND ? POLLOUT : POLLIN };
+    for (int i = 0; i < MAX_DESCRIPTORS && count >= 0; i++) {
+        if (!choices[i].is_wanted)
+            continue;
+        list[count] =
+            (struct pollfd){ .fd = pgm_sock_descriptor(sock, choices[i].which),
+                             .events = choices[i].which == PGM_FD_SEND ? POLLOUT : POLLIN };
+        count = list[count].fd < 0 ? -1 : count + 1;
     }
     pgm_sock_leave(sock);
     return count;
@@ -86,7 +77,7 @@ int pgm_select_info(pgm_sock_t *sock, fd_set *readable, fd_set *writable, int *n
         return refuse("pgm_select_info() needs a place for the number of descriptors");
     for (int i = 0; i < listed; i++) {
         fd_set *set = list[i].events == POLLIN ? readable : writable;
-        if (list[i].fd < 0 || list[i].fd >= FD_SETSIZE)
+        if (list[i].fd >= FD_SETSIZE)
             return refuse("a descriptor is too high for select(); use poll() or epoll");
         if (set)
             FD_SET(list[i].fd, set);

@@ -19,6 +19,8 @@ static const pgm_habits pgm_libpgm_habits = {
     .signal_ends_receive = true,
     /* They cut a time down to whole milliseconds, and would spin through the rest. */
     .rounds_waits_to_ms = true,
+    /* So they can have the kernel's sockets, and use no more descriptors than on OpenPGM. */
+    .polls_each_descriptor = true,
     .closes_at_shutdown = true,
 };
 

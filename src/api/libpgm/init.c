@@ -72,7 +72,7 @@ bool pgm_shutdown(void)
     pthread_mutex_lock(&engine_lock);
     const bool was_started = atomic_load(&users) > 0;
     if (was_started && atomic_fetch_sub(&users, 1) == 1) {
-        pgm_close_classic_sockets();
+        pgm_close_at_shutdown();
         pgm_messages_shutdown();
     }
     pthread_mutex_unlock(&engine_lock);

@@ -1,36 +1,16 @@
-/* The public receive calls. */
+/* libpgm's receive calls. */
 #include "base/log.h"
 #include "engine/delivery.h"
 
 #include <arpa/inet.h>
 
-static int fail_for_memory(pgm_error_t **error)
+/* With no `reason`, pgm_last_error() has it. */
+static int refuse(pgm_error_t **error, int code, const char *reason)
 {
-    pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_NOMEM,
-                  "no memory to hand over the message; repeat the call to try again");
+    if (reason)
+        pgm_refuse(reason);
+    pgm_explain_failure(error, PGM_ERROR_DOMAIN_RECV, code);
     return PGM_IO_STATUS_ERROR;
-}
-
-int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capacity, int flags,
-                   size_t *count)
-{
-    if (!count)
-        return pgm_refuse("the place for the count is NULL");
-    *count = 0;
-    if (!messages || capacity == 0)
-        return pgm_refuse("there is no room for a message");
-    if (!pgm_sock_enter_connected(sock))
-        return PGM_IO_STATUS_ERROR;
-    const int status = pgm_receive_await(sock, flags, NULL);
-    if (status != PGM_IO_STATUS_NORMAL)
-        return pgm_receive_end(sock, status);
-    size_t taken = 0;
-    for (const pgm_item *item; taken < capacity && (item = pgm_receive_peek(sock)) &&
-                               (item->data || pgm_receiver_flatten(sock->receiver));) {
-        taken += pgm_receiver_hand_over(sock->receiver, messages + taken, capacity - taken);
-    }
-    *count = taken;
-    return pgm_receive_end(sock, taken > 0 ? status : fail_for_memory(NULL));
 }
 
 static void set_loss_error(const pgm_sock_t *sock, pgm_error_t **error)
@@ -50,7 +30,7 @@ static int report_loss(pgm_sock_t *sock, struct pgm_msgv_t *entry, int flags, pg
     pgm_skb *skb = pgm_receiver_lend(sock->receiver, 0);
     if (!skb) {
         sock->repeats_reset = true;
-        return fail_for_memory(error);
+        return pgm_receive_fail_for_memory(error);
     }
     skb->sock = sock;
     skb->tstamp = sock->last_event.time_us;
@@ -115,7 +95,7 @@ static int fill_entries(pgm_sock_t *sock, struct pgm_msgv_t *entries, size_t cou
         return PGM_IO_STATUS_ERROR;
     }
     if (taken == 0)
-        return fail_for_memory(error);
+        return pgm_receive_fail_for_memory(error);
     if (received)
         *received = bytes;
     return PGM_IO_STATUS_NORMAL;
@@ -125,9 +105,9 @@ int pgm_recvmsgv(pgm_sock_t *sock, struct pgm_msgv_t *messages, size_t count, in
                  size_t *received, pgm_error_t **error)
 {
     if (!messages || count == 0)
-        return pgm_refuse("there is no room for a message");
+        return refuse(error, PGM_ERROR_INVAL, "there is no room for a message");
     if (!pgm_sock_enter_connected(sock))
-        return PGM_IO_STATUS_ERROR;
+        return refuse(error, PGM_ERROR_BADF, NULL);
     int status = pgm_receive_await(sock, flags, error);
     if (status == PGM_IO_STATUS_NORMAL)
         status = fill_entries(sock, messages, count, received, error);
@@ -161,11 +141,12 @@ int pgm_recvfrom(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t 
                  struct pgm_sockaddr_t *from, socklen_t *from_length, pgm_error_t **error)
 {
     if (!buffer && size > 0)
-        return pgm_refuse("the buffer is NULL");
+        return refuse(error, PGM_ERROR_INVAL, "the buffer is NULL");
     if (from && from_length && *from_length != sizeof *from)
-        return pgm_refuse("the place for the source is not a struct pgm_sockaddr_t");
+        return refuse(error, PGM_ERROR_INVAL,
+                      "the place for the source is not a struct pgm_sockaddr_t");
     if (!pgm_sock_enter_connected(sock))
-        return PGM_IO_STATUS_ERROR;
+        return refuse(error, PGM_ERROR_BADF, NULL);
     const int status = pgm_receive_await(sock, flags, error);
     if (status == PGM_IO_STATUS_RESET)
         set_loss_error(sock, error);
@@ -187,29 +168,4 @@ int pgm_recv(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t *rec
              pgm_error_t **error)
 {
     return pgm_recvfrom(sock, buffer, size, flags, received, NULL, NULL, error);
-}
-
-bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event)
-{
-    if (!event)
-        return pgm_fail("the place for the event is NULL");
-    if (!pgm_sock_enter(sock))
-        return false;
-    const bool has_event = sock->last_event.type != 0;
-    if (has_event)
-        *event = sock->last_event;
-    pgm_sock_leave(sock);
-    return has_event;
-}
-
-bool pgm_ignore_source(pgm_sock_t *sock, const pgm_tsi_t *tsi)
-{
-    if (!tsi)
-        return pgm_fail("the source to ignore is NULL");
-    if (!pgm_sock_enter_connected(sock))
-        return false;
-    const bool is_known = sock->receiver && pgm_receiver_ignore(sock->receiver, tsi);
-    pgm_sock_transmit(sock, 0);
-    pgm_receive_end(sock, PGM_IO_STATUS_NORMAL);
-    return is_known || pgm_fail("the socket knows of no such source");
 }

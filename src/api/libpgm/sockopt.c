@@ -1,4 +1,4 @@
-/* pgm_setsockopt(), pgm_getsockopt() and pgm_configure(). What the values mean is in src/config. */
+/* pgm_setsockopt() and pgm_getsockopt(). What the values mean is in src/config. */
 #include "api/libpgm/sockopt.h"
 
 #include "base/log.h"
@@ -129,8 +129,8 @@ static bool get_descriptor(pgm_sock_t *sock, const pgm_libpgm_option *option, vo
                                                   PGM_FD_PENDING, PGM_FD_ACK };
     if (option->number == PGM_ACK_SOCK && !pgm_sock_config(sock)->reports_congestion)
         return pgm_fail("PGM_ACK_SOCK exists only with PGM_USE_PGMCC");
-    return put_int(option->name, value, length,
-                   pgm_sock_descriptor(sock, descriptors[option->number - PGM_SEND_SOCK]));
+    const int fd = pgm_sock_descriptor(sock, descriptors[option->number - PGM_SEND_SOCK]);
+    return fd >= 0 && put_int(option->name, value, length, fd);
 }
 
 static bool get_remaining(pgm_sock_t *sock, const pgm_libpgm_option *option, void *value,
@@ -242,22 +242,4 @@ bool pgm_getsockopt(pgm_sock_t *sock, int level, int name, void *value, socklen_
     bool is_read = get_option(sock, level, name, value, length);
     pgm_sock_leave(sock);
     return is_read;
-}
-
-bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error)
-{
-    if (!pgm_sock_enter(sock)) {
-        g_autofree char *reason = g_strdup(pgm_last_error());
-        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_BADF, "%s", reason);
-        return false;
-    }
-    bool is_set = false;
-    if (pgm_sock_stage(sock) != PGM_CREATED)
-        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_INVAL,
-                      "pgm_configure() comes before pgm_bind(); with pgm_open(), put the options "
-                      "in the endpoint");
-    else
-        is_set = pgm_config_parse(pgm_sock_config(sock), options != NULL ? options : "", error);
-    pgm_sock_leave(sock);
-    return is_set;
 }

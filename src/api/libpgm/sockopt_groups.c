@@ -37,9 +37,7 @@ static bool set_send_group(pgm_sock_t *sock, const pgm_membership *request)
 {
     if (pgm_sock_stage(sock) != PGM_BOUND)
         return pgm_fail("PGM_SEND_GROUP is set after pgm_bind() and before pgm_connect()");
-    pgm_sock_config(sock)->libpgm.numbers[PGM_SEND_GROUP - PGM_SEND_SOCK] =
-        (int32_t)request->interface;
-    pgm_sock_set_send_group(sock, &request->group);
+    pgm_sock_set_send_group(sock, &request->group, request->interface);
     return true;
 }
 

@@ -3,7 +3,8 @@
 #ifndef PGMSIM_INTERNAL_H
 #define PGMSIM_INTERNAL_H
 
-#include "engine/world.h"
+#include "base/chain.h"
+#include "loop/worlds.h"
 #include "world/sim.h"
 
 #include <glib.h>
@@ -15,7 +16,7 @@ typedef struct sim_datagram {
     sim_packet packet;
     unsigned references;
     bool is_raw;
-    bool is_relayed;
+    bool is_forwarded;
     uint8_t bytes[];
 } sim_datagram;
 
@@ -58,8 +59,17 @@ typedef struct sim_membership {
     GArray *sources;
 } sim_membership;
 
+typedef struct sim_socket_link {
+    pgm_link public;
+    sim_socket *socket;
+    uint64_t sent_until_ns; /* when its send buffer will be empty */
+} sim_socket_link;
+
 struct sim_socket {
-    pgm_transport transport;
+    pgm_poller poller;
+    pgm_link_factory factory;
+    sim_socket_link links[PGM_MAX_PATHS];
+    unsigned link_count;
     sim_world *world;
     sim_host *host;
     pgm_sock_t *sock;         /* if the world is to close it */
@@ -74,7 +84,7 @@ struct sim_socket {
     GArray *memberships;
     pgm_addr send_group;
     GArray *destinations;
-    uint64_t sent_until_ns; /* when the send buffer will be empty */
+    size_t sent_by_first_link; /* of the packets that all links are being offered */
     bool is_full;
     sim_alarm writable;
 
@@ -172,6 +182,7 @@ sim_datagram *sim_datagram_new(const sim_packet *envelope, const void *bytes, si
 sim_datagram *sim_datagram_copy(const sim_datagram *original);
 void sim_datagram_parse(sim_datagram *datagram);
 void sim_datagram_release(void *datagram);
+void sim_datagrams_release(GQueue *queue);
 bool sim_passes_filters(const sim_packet *packet, enum sim_stage stage, sim_host *host);
 void sim_trace_packet(const sim_packet *packet, const char *fate, const sim_host *host);
 
@@ -186,8 +197,11 @@ bool sim_socket_change_membership(sim_socket *socket, const pgm_membership *requ
 bool sim_socket_is_member(const sim_socket *socket, const sim_packet *packet);
 void sim_socket_leave_all(sim_socket *socket);
 
-/* transport.c */
-sim_socket *sim_socket_new(sim_host *host, int family, bool is_raw);
+/* poller.c */
+sim_socket *sim_socket_new(sim_host *host);
+
+/* link.c */
+pgm_link_factory *sim_socket_link_factory(sim_socket *socket, int family, int protocol);
 void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram);
 
 /* peer.c */

@@ -99,7 +99,7 @@ static bool is_reachable(const sim_socket *socket, const sim_datagram *datagram)
 {
     const sim_packet *packet = &datagram->packet;
     /* A scripted peer speaks to raw and UDP sockets alike. */
-    return socket->family == packet->to.family && packet->path < socket->transport.path_count &&
+    return socket->family == packet->to.family && packet->path < socket->link_count &&
            (socket->is_raw == datagram->is_raw || sim_machine_of(packet->sender)->peer);
 }
 

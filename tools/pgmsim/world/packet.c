@@ -21,7 +21,7 @@ sim_datagram *sim_datagram_new(const sim_packet *envelope, const void *bytes, si
     datagram->packet.length = length;
     datagram->references = 1;
     datagram->is_raw = false;
-    datagram->is_relayed = false;
+    datagram->is_forwarded = false;
     if (length > 0)
         memcpy(datagram->bytes, bytes, length);
     sim_datagram_parse(datagram);
@@ -34,6 +34,12 @@ sim_datagram *sim_datagram_copy(const sim_datagram *original)
         sim_datagram_new(&original->packet, original->bytes, original->packet.length);
     copy->is_raw = original->is_raw;
     return copy;
+}
+
+void sim_datagrams_release(GQueue *queue)
+{
+    while (queue->length > 0)
+        sim_datagram_release(g_queue_pop_head(queue));
 }
 
 void sim_datagram_release(void *datagram)

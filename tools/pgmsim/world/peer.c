@@ -22,8 +22,8 @@ sim_peer *sim_add_peer(sim_world *world, int family)
 
 void sim_peer_clear(sim_peer *peer)
 {
-    g_queue_clear_full(&peer->captured, sim_datagram_release);
-    g_queue_clear_full(&peer->returned, sim_datagram_release);
+    sim_datagrams_release(&peer->captured);
+    sim_datagrams_release(&peer->returned);
 }
 
 void sim_peer_free(sim_peer *peer)

@@ -10,9 +10,7 @@ unsigned sim_socket_ready(const sim_socket *socket)
     unsigned ready = socket->signals;
     if (socket->queue.length > 0)
         ready |= SIM_PACKETS;
-    if (socket->timer_deadline <= socket->world->now)
-        ready |= SIM_FD(TIMER);
-    if (ready & (SIM_PACKETS | SIM_FD(TIMER)))
+    if (socket->queue.length > 0 || socket->timer_deadline <= socket->world->now)
         ready |= SIM_FD(RECEIVE);
     if (ready & (SIM_FD(RECEIVE) | SIM_FD(PENDING)))
         ready |= SIM_FD(ANY);

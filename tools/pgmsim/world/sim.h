@@ -13,7 +13,7 @@
 #ifndef PGMSIM_SIM_H
 #define PGMSIM_SIM_H
 
-#include "link/transport.h"
+#include "link/link.h"
 #include "wire/packet.h"
 
 #include <pgm/ext.h>

@@ -68,10 +68,18 @@ static bool resolve(pgm_world *self, const char *network, struct pgm_addrinfo_t 
     return true;
 }
 
-static pgm_transport *new_transport(pgm_world *self, int family, bool is_raw, pgm_error_t **error)
+static pgm_poller *new_poller(pgm_world *self, pgm_error_t **error)
 {
     (void)error;
-    return &sim_socket_new(current_host((sim_world *)self), family, is_raw)->transport;
+    return &sim_socket_new(current_host((sim_world *)self))->poller;
+}
+
+static pgm_link_factory *new_link_factory(pgm_world *self, pgm_poller *poller, int family,
+                                          int protocol, pgm_error_t **error)
+{
+    (void)self;
+    (void)error;
+    return sim_socket_link_factory((sim_socket *)poller, family, protocol);
 }
 
 /* Asks for a descriptor as a program would, so that the library keeps readiness up to date. */
@@ -106,7 +114,8 @@ sim_world *sim_new(uint64_t seed)
 {
     sim_world *world = g_new(sim_world, 1);
     *world = (sim_world){
-        .hooks = { resolve, new_transport, start_service, stop_service, .is_simulated = true },
+        .hooks = { resolve, new_poller, new_link_factory, start_service, stop_service,
+                   .is_simulated = true },
         .now = SIM_START,
         .wall_offset = WALL_CLOCK_AT_START - SIM_START,
         .random = sim_random(&seed),

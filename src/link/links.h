@@ -1,0 +1,41 @@
+/* All the links of a socket, used as one. A packet for the group goes out on each, and the best of
+ * them sets the pace. A packet's `path` is a link's place here. */
+#ifndef PGM_LINK_LINKS_H
+#define PGM_LINK_LINKS_H
+
+#include "link/link.h"
+
+/* Starts zeroed. */
+typedef struct pgm_links {
+    pgm_link *each[PGM_MAX_PATHS];
+    unsigned count;
+} pgm_links;
+
+/* Also tells the request's poller of their descriptors. */
+bool pgm_links_open(pgm_links *links, pgm_link_factory *factory, const pgm_link_request *request,
+                    pgm_error_t **error);
+void pgm_links_close(pgm_links *links);
+
+/* The link with the smallest MTU. */
+const pgm_link *pgm_links_narrowest(const pgm_links *links);
+
+/* A request for the first link's interface, or for none, is for every link on its own. */
+bool pgm_links_change_membership(pgm_links *links, const pgm_membership *request,
+                                 pgm_error_t **error);
+bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t **error);
+bool pgm_links_set_destinations(pgm_links *links, const pgm_addr *destinations, size_t count);
+
+/* Sends in order. Returns how many are dealt with; if that is not all, *result says why the next
+ * one is not, and errno has the kernel's reason. A packet with its own address that cannot be
+ * reached is dropped, and holds up nothing. */
+size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t count,
+                      pgm_send_result *result);
+
+/* As a link's forward(), unless the packet was forwarded to us. */
+void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8_t *bytes,
+                       size_t length);
+
+/* Answers PGM_FD_REVIEW, and lowers it. Also reads any news that nobody has read. */
+void pgm_links_review(pgm_links *links, pgm_poller *poller);
+
+#endif

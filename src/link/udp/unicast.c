@@ -1,0 +1,212 @@
+#include "link/udp/unicast.h"
+
+#include "base/log.h"
+#include "link/udp/destinations.h"
+#include "link/udp/forwarding.h"
+#include "os/system.h"
+
+#include <glib.h>
+
+/* Each destination gets this many packets before the next has its turn. */
+enum { FAN_OUT_PACKETS = 64 };
+
+/* This many for each of several dead hosts could fill the socket within one round. */
+enum { MANY_PACKETS = 8 };
+
+/* How far packets got through the destinations before the kernel had no more room. */
+typedef struct fan_out_state {
+    uint8_t head[24]; /* of the first packet, to know it again */
+    size_t count;     /* 0: nothing is left over */
+    size_t next_destination;
+    size_t sent_to_next;
+    size_t reached; /* the most that any destination took */
+} fan_out_state;
+
+typedef struct unicast_link {
+    pgm_ip_link ip;
+    pgm_destinations destinations;
+    fan_out_state unfinished;
+    bool has_warned_of_mtu;
+} unicast_link;
+
+static bool is_passing(int reason)
+{
+    const pgm_send_result result = pgm_send_result_of(reason);
+    return result == PGM_SEND_FULL || result == PGM_SEND_NO_BUFFER;
+}
+
+/* Each of these returns how many packets are dealt with; if that is not all, errno says why. */
+
+static size_t send_to(unicast_link *link, const pgm_route *route, const pgm_outgoing *packets,
+                      size_t count)
+{
+    pgm_target target = { .address = route->peer, .local = route->local };
+    if (target.address.port == 0)
+        target.address.port = (uint16_t)link->ip.config->multicast_port;
+    if (!link->ip.has_ports)
+        target.address.port = 0;
+    if (target.address.scope == 0)
+        target.address.scope = link->ip.public.interface;
+    return pgm_writer_send(&link->ip.writer, &target, packets, count);
+}
+
+static void warn_of_mtu(unicast_link *link, const pgm_addr *destination)
+{
+    char text[PGM_ADDRESS_STRLEN];
+    if (!link->has_warned_of_mtu)
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
+                "the path to %s refuses packets of mtu=%u; set a smaller mtu",
+                pgm_addr_format(destination, text, sizeof text), link->ip.config->mtu);
+    link->has_warned_of_mtu = true;
+}
+
+static size_t send_to_destination(unicast_link *link, pgm_route *to, const pgm_outgoing *packets,
+                                  size_t count)
+{
+    if (to == link->destinations.each || count >= MANY_PACKETS || to->reach != PGM_REACH_OPEN)
+        pgm_destinations_review(&link->destinations, link->ip.writer.fd, link->ip.family);
+    if (to->reach == PGM_REACH_OPEN)
+        return send_to(link, to, packets, count);
+    if (link->destinations.are_awaited) {
+        errno = ENOBUFS;
+        return 0;
+    }
+    if (to->reach == PGM_REACH_PROBE_DUE && send_to(link, to, packets, 1) == 1)
+        to->reach = PGM_REACH_PROBED;
+    link->ip.stats->send_errors++;
+    return count;
+}
+
+/* When the socket fills half way, the next try goes on from there. Starting again would favour the
+ * first destinations, and might never reach the last. */
+static size_t fan_out(unicast_link *link, const pgm_outgoing *packets, size_t count)
+{
+    fan_out_state state = { .count = count };
+    memcpy(state.head, packets->bytes, MIN(packets->length, sizeof state.head));
+    if (link->unfinished.count > 0 && link->unfinished.count <= count &&
+        memcmp(state.head, link->unfinished.head, sizeof state.head) == 0) {
+        state = link->unfinished;
+        link->unfinished.count = 0;
+    }
+    int reason = EHOSTUNREACH;
+    for (; state.next_destination < link->destinations.count; state.next_destination++) {
+        pgm_route *to = &link->destinations.each[state.next_destination];
+        const size_t sent =
+            state.sent_to_next + send_to_destination(link, to, &packets[state.sent_to_next],
+                                                     state.count - state.sent_to_next);
+        if (sent < state.count && is_passing(errno)) {
+            state.sent_to_next = sent;
+            link->unfinished = state;
+            return 0;
+        }
+        if (sent < state.count && sent >= state.reached)
+            reason = errno;
+        if (sent < state.count && errno == EMSGSIZE)
+            warn_of_mtu(link, &to->peer);
+        state.reached = MAX(state.reached, sent);
+        state.sent_to_next = 0;
+    }
+    errno = state.reached == state.count ? 0 : reason;
+    return state.reached;
+}
+
+static size_t send_to_destinations(unicast_link *link, const pgm_outgoing *packets, size_t count)
+{
+    if (link->destinations.count == 0)
+        return count;
+    if (link->destinations.count == 1)
+        return send_to(link, link->destinations.each, packets, count);
+    size_t done = 0;
+    do {
+        done += fan_out(link, &packets[done], MIN(count - done, FAN_OUT_PACKETS));
+    } while (done < count && errno == 0);
+    return done;
+}
+
+static size_t send_packets(pgm_link *self, const pgm_outgoing *packets, size_t count)
+{
+    unicast_link *link = (unicast_link *)self;
+    if (!packets->to)
+        return send_to_destinations(link, packets, count);
+    if (pgm_addr_is_multicast(packets->to))
+        return count;
+    const pgm_route route = pgm_route_to(&link->destinations, packets->to);
+    return send_to(link, &route, packets, count);
+}
+
+static bool set_destinations(pgm_link *self, const pgm_addr *destinations, size_t count)
+{
+    unicast_link *link = (unicast_link *)self;
+    link->unfinished.count = 0;
+    return pgm_destinations_set(&link->destinations, destinations, count);
+}
+
+static bool admit(pgm_reader *reader, pgm_input *input, pgm_incoming *datagram, uint32_t interface)
+{
+    (void)input;
+    (void)interface;
+    unicast_link *link = PGM_OWNER(reader, unicast_link, ip.reader);
+    if (pgm_addr_is_multicast(&datagram->to)) {
+        link->ip.stats->dropped_foreign++;
+        return false;
+    }
+    if (pgm_addr_same_host(&datagram->to, &pgm_forwarding_address))
+        return false;
+    if (link->ip.config->can_send)
+        pgm_destinations_note(&link->destinations, datagram);
+    return true;
+}
+
+/* The group is only a name here, but a program may join and leave it as it would a real one. */
+static bool change_membership(pgm_link *self, const pgm_membership *request, pgm_error_t **error)
+{
+    pgm_ip_link *link = (pgm_ip_link *)self;
+    return pgm_ip_link_check_group(link, &request->group, true, error) &&
+           pgm_groups_change(&link->groups, request, self->interface_name, error);
+}
+
+static bool connect_link(pgm_link *self, const pgm_addr *send_group, pgm_error_t **error)
+{
+    pgm_ip_link *link = (pgm_ip_link *)self;
+    return pgm_ip_link_check_group(link, send_group, true, error) && pgm_ip_link_tune(link, error);
+}
+
+static bool is_up(const pgm_link *self)
+{
+    (void)self;
+    return true;
+}
+
+static void destroy(pgm_link *self)
+{
+    unicast_link *link = (unicast_link *)self;
+    pgm_destinations_free(&link->destinations);
+    pgm_ip_link_free(&link->ip);
+}
+
+pgm_link *pgm_unicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
+{
+    static const pgm_link_ops ops = { .membership = change_membership,
+                                      .connect = connect_link,
+                                      .set_destinations = set_destinations,
+                                      .send = send_packets,
+                                      .receive = pgm_ip_link_receive,
+                                      .is_up = is_up,
+                                      .destroy = destroy };
+    unicast_link *link = pgm_ip_link_new(sizeof *link, &ops, plan, error);
+    if (!link)
+        return NULL;
+    pgm_link *self = &link->ip.public;
+    const pgm_addr_list *to = &link->ip.config->to;
+    const bool has_list = set_destinations(self, to->items, to->count) ||
+                          pgm_system_fail(error, "cannot keep the list of destinations");
+    if (!has_list ||
+        !plan->encapsulation->open_for_unicast(plan->encapsulation, &link->ip, error)) {
+        destroy(self);
+        return NULL;
+    }
+    pgm_ip_link_list_descriptors(&link->ip);
+    self->traits = (pgm_link_traits){ .sources_read_their_sending_port = true };
+    link->ip.reader.admit = admit;
+    return self;
+}

@@ -1,0 +1,62 @@
+#include "os/thread.h"
+
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void pgm_mutex_init(pthread_mutex_t *mutex)
+{
+    pthread_mutexattr_t attributes;
+    pthread_mutexattr_init(&attributes);
+    pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+    /* Some emulators and sandboxes lack the kernel's part. */
+    if (pthread_mutex_init(mutex, &attributes) != 0)
+        pthread_mutex_init(mutex, NULL);
+    pthread_mutexattr_destroy(&attributes);
+}
+
+int pgm_thread_start(pthread_t *thread, unsigned priority, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    if (priority > 0) {
+        const struct sched_param level = { .sched_priority = (int)priority };
+        pthread_attr_setinheritsched(&attributes, PTHREAD_EXPLICIT_SCHED);
+        pthread_attr_setschedpolicy(&attributes, SCHED_FIFO);
+        pthread_attr_setschedparam(&attributes, &level);
+    }
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const int result = pthread_create(thread, &attributes, run, argument);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    return result;
+}
+
+int pgm_thread_pin(pthread_t thread, unsigned cpu)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(cpu, &cpus);
+    return pthread_setaffinity_np(thread, sizeof cpus, &cpus);
+}
+
+/* Those that change the user stay: libc aborts if setuid() works in one thread and fails in
+ * another. */
+void pgm_thread_drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+    if (syscall(SYS_capget, &header, sets) != 0)
+        return;
+    const uint32_t kept = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+    struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3] = {
+        { .effective = sets[0].effective & kept, .permitted = sets[0].permitted & kept }
+    };
+    (void)syscall(SYS_capset, &header, fewer);
+}
