@@ -188,7 +188,8 @@ bool pgm_setsockopt(pgm_sock_t *sock, int level, int option, const void *value, 
 bool pgm_getsockopt(pgm_sock_t *sock, int level, int option, void *value, socklen_t *length);
 
 /* Gives the socket its ports (in host order; source port 0 means any) and its GSI, on the default
- * interface. Fails, naming it, if a required option is missing. */
+ * interface. Fails, naming it, if a required option is missing. The length may also be that of a
+ * pointer, which OpenPGM's C++ classes pass. */
 bool pgm_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t address_length,
               pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 

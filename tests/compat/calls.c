@@ -65,6 +65,14 @@ static void out_of_order(void)
     printf("send to NULL => %s\n", classic_status(pgm_send(NULL, &byte, 1, NULL)));
     printf("send of NULL => %s\n", classic_status(pgm_send(self.sock, NULL, 1, NULL)));
     classic_close(&self, false);
+
+    /* As OpenPGM's C++ classes do. */
+    REQUIRE(classic_create(&self));
+    classic_configure(&self, 0);
+    address = (struct pgm_sockaddr_t){ CLASSIC_PORT, { { { 1, 2, 3, 4, 5, 6 } }, 0 } };
+    print_outcome("pointer's size as the length",
+                  pgm_bind(self.sock, &address, sizeof(void *), error), error);
+    classic_close(&self, false);
 }
 
 static void open_pair(void)

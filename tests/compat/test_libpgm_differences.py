@@ -6,7 +6,7 @@ one line, and docs/migration.md must give its reason.
 
 import re
 
-from libpgm import IF, INVAL, NODEV, debian, ours, replace_files, results, unchanged
+from libpgm import IF, INVAL, NODEV, SOCKET, debian, ours, replace_files, results, unchanged
 
 MISSING = "(no such line)"
 
@@ -78,6 +78,8 @@ def test_options(testbed):
 
 def test_calls(testbed):
     changed = [
+        ("socket of AF_UNIX|stream socket|TCP socket", "failed", f"failed, error {SOCKET}/{INVAL}"),
+        ("(bind|connect) .+", "failed", f"failed, error {SOCKET}/36"),
         ("a loss.* comes", "after the next data", "before the next data"),
         (
             "buffers as one arrives",
