@@ -25,6 +25,8 @@ static const struct option_kind {
     { PGM_HAS_RECEIVER, PGM_OPT_RECEIVER, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_PROGRESS, PGM_OPT_PROGRESS, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_SUBSCRIBE, PGM_OPT_SUBSCRIBE, PGM_OPTION_PAIR_SIZE },
+    { PGM_HAS_TIMING, PGM_OPT_TIMING, PGM_OPTION_TIMING_SIZE },
+    { PGM_HAS_ECHO, PGM_OPT_ECHO, PGM_OPTION_WORD_SIZE },
 };
 
 /* Takes the next option out of *wanted, which holds at least one bit of enum pgm_has. */
@@ -169,6 +171,16 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
     case PGM_HAS_SESSION:
         *own = packet->session.flags;
         put_session(at, &packet->session);
+        break;
+    case PGM_HAS_TIMING:
+        *own = packet->timing.flags;
+        at = put_pair(at, packet->timing.clock_us, packet->timing.wall_ms);
+        put_pair(at, packet->timing.repair_us,
+                 (uint32_t)packet->timing.reach_ms << 16 | packet->timing.beat_ms);
+        break;
+    case PGM_HAS_ECHO:
+        *own = packet->echo.flags;
+        pgm_put32(at, packet->echo.clock_us);
         break;
     case PGM_HAS_RECEIVER:
         put_pair(at, packet->receiver.id, packet->receiver.round_trip_us);

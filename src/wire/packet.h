@@ -24,7 +24,9 @@ enum {
     PGM_OPT_PROGRESS = 0x22,
     PGM_OPT_SUBSCRIBE = 0x23,
     PGM_OPT_PAD = 0x24,
-    PGM_OPT_CODED_BUNDLE = 0x25
+    PGM_OPT_CODED_BUNDLE = 0x25,
+    PGM_OPT_TIMING = 0x26,
+    PGM_OPT_ECHO = 0x27
 };
 
 /* Bits of pgm_packet.has. */
@@ -46,7 +48,9 @@ enum pgm_has {
     PGM_HAS_SUBSCRIBE = 1 << 14,
     PGM_HAS_PAD = 1 << 15,
     PGM_HAS_CODED_FRAGMENT = 1 << 16, /* OPT_FRAGMENT on a parity packet */
-    PGM_HAS_CODED_BUNDLE = 1 << 17
+    PGM_HAS_CODED_BUNDLE = 1 << 17,
+    PGM_HAS_TIMING = 1 << 18,
+    PGM_HAS_ECHO = 1 << 19
 };
 
 typedef struct pgm_fragment {
@@ -70,6 +74,24 @@ enum pgm_session_flag {
     PGM_SESSION_FLOW = 1,   /* send OPT_PROGRESS if you want to be waited for */
     PGM_SESSION_WRAPPED = 2 /* first_sqn is 2^31 packets or more behind */
 };
+
+/* OPT_TIMING, on SPMs. */
+typedef struct pgm_timing {
+    uint32_t clock_us;  /* for receivers to echo */
+    uint32_t wall_ms;   /* the low bits of the time of day */
+    uint32_t repair_us; /* between repairs, at the source's rate */
+    uint16_t reach_ms;  /* the longest round trip that the source allows for */
+    uint16_t beat_ms;   /* between the SPMs that end a stream */
+    uint8_t flags;
+} pgm_timing;
+
+enum pgm_timing_flag {
+    PGM_TIMING_ASKS_ANYONE = 1, /* no receiver has been heard yet */
+    PGM_TIMING_ASKS_FAR = 2,    /* speak if you seem to be beyond the reach */
+    PGM_TIMING_LAST_CALL = 4    /* the source is about to leave */
+};
+
+enum pgm_echo_flag { PGM_ECHO_STAY = 1 /* the receiver still lacks data */ };
 
 enum pgm_progress_flag {
     PGM_PROGRESS_DONE = 1,
@@ -128,6 +150,11 @@ typedef struct pgm_packet {
         pgm_addr address;   /* data: the acker; feedback: its sender */
     } pgmcc;
     pgm_session session;
+    pgm_timing timing;
+    struct {
+        uint32_t clock_us; /* an SPM's, plus the time since it came */
+        uint8_t flags;
+    } echo;
     struct {
         uint32_t id;
         uint32_t round_trip_us; /* 0: not known */

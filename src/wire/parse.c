@@ -162,6 +162,18 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
                                          .duplicates = pgm_get16(option + 22),
                                          .flags = own };
         packet->has |= PGM_HAS_SESSION;
+    } else if (type == PGM_OPT_TIMING && length >= PGM_OPTION_TIMING_SIZE) {
+        packet->timing = (pgm_timing){ .clock_us = pgm_get32(option + 4),
+                                       .wall_ms = pgm_get32(option + 8),
+                                       .repair_us = pgm_get32(option + 12),
+                                       .reach_ms = pgm_get16(option + 16),
+                                       .beat_ms = pgm_get16(option + 18),
+                                       .flags = own };
+        packet->has |= PGM_HAS_TIMING;
+    } else if (type == PGM_OPT_ECHO && length >= PGM_OPTION_WORD_SIZE) {
+        packet->echo.clock_us = pgm_get32(option + 4);
+        packet->echo.flags = own;
+        packet->has |= PGM_HAS_ECHO;
     } else if (type == PGM_OPT_RECEIVER && length >= PGM_OPTION_PAIR_SIZE) {
         packet->receiver.id = pgm_get32(option + 4);
         packet->receiver.round_trip_us = pgm_get32(option + 8);

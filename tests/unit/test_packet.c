@@ -85,6 +85,13 @@ static void extensions_have_the_documented_layout(void **state)
                   "00000000 00040020 0e040000"
                   "a0180001 00000001 00000002 00000003 00000004 0005 0006");
     assert_layout((pgm_packet){ .type = PGM_SPMR,
+                                .has = PGM_HAS_TIMING | PGM_HAS_ECHO,
+                                .timing = { 1, 2, 3, 4, 5, PGM_TIMING_LAST_CALL },
+                                .echo = { 6, PGM_ECHO_STAY } },
+                  "",
+                  "1d4c aaaa 0c 01 0000 010203040506 0000 00040020"
+                  "26140004 00000001 00000002 00000003 0004 0005 a7080001 00000006");
+    assert_layout((pgm_packet){ .type = PGM_SPMR,
                                 .has = PGM_HAS_RECEIVER | PGM_HAS_PROGRESS | PGM_HAS_SUBSCRIBE,
                                 .receiver = { 1, 2 },
                                 .progress = { 3, 4, PGM_PROGRESS_LEAVING },

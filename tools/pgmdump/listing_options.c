@@ -28,8 +28,22 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_SUBSCRIBE] = "SUBSCRIBE",
     [PGM_OPT_PAD] = "PAD",
     [PGM_OPT_CODED_BUNDLE] = "CODED_BUNDLE",
+    [PGM_OPT_TIMING] = "TIMING",
+    [PGM_OPT_ECHO] = "ECHO",
     [PGM_OPT_INVALID] = "INVALID",
 };
+
+static void print_timing(const pgm_timing *timing)
+{
+    output_number("clock_us", timing->clock_us);
+    output_number("wall_ms", timing->wall_ms);
+    output_number("repair_us", timing->repair_us);
+    output_number("reach_ms", timing->reach_ms);
+    output_number("beat_ms", timing->beat_ms);
+    output_flag("asks_anyone", timing->flags & PGM_TIMING_ASKS_ANYONE);
+    output_flag("asks_far", timing->flags & PGM_TIMING_ASKS_FAR);
+    output_flag("last_call", timing->flags & PGM_TIMING_LAST_CALL);
+}
 
 static void print_session(const pgm_session *session)
 {
@@ -101,6 +115,13 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         break;
     case PGM_HAS_SESSION:
         print_session(&parsed->session);
+        break;
+    case PGM_HAS_TIMING:
+        print_timing(&parsed->timing);
+        break;
+    case PGM_HAS_ECHO:
+        output_number("clock_us", parsed->echo.clock_us);
+        output_flag("stay", parsed->echo.flags & PGM_ECHO_STAY);
         break;
     case PGM_HAS_RECEIVER:
         output_number("id", parsed->receiver.id);

@@ -121,6 +121,11 @@ static void describe_options(GString *text, const pgm_packet *pgm)
                                pgm->progress.window, pgm->progress.flags);
     if (pgm->has & PGM_HAS_SUBSCRIBE)
         g_string_append_printf(text, " subscription step %u", pgm->subscribe.step);
+    if (pgm->has & PGM_HAS_TIMING)
+        g_string_append_printf(text, " reach %u ms flags %u", pgm->timing.reach_ms,
+                               pgm->timing.flags);
+    if (pgm->has & PGM_HAS_ECHO && pgm->echo.flags & PGM_ECHO_STAY)
+        g_string_append(text, " STAY");
     if (pgm->has & PGM_HAS_FIN)
         g_string_append(text, " FIN");
     if (pgm->has & PGM_HAS_RST)
