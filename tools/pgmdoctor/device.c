@@ -35,8 +35,10 @@ static bool ask(int fd, const char *interface, uint32_t command, void *answer)
 
 static uint32_t count_features(int fd, const char *interface)
 {
-    g_autofree struct ethtool_sset_info *sets = g_malloc0(sizeof *sets + sizeof sets->data[0]);
+    const size_t size = sizeof(struct ethtool_sset_info) + sizeof(uint32_t);
+    struct ethtool_sset_info *sets = g_alloca(size);
 
+    memset(sets, 0, size);
     sets->sset_mask = 1ULL << ETH_SS_FEATURES;
     return ask(fd, interface, ETHTOOL_GSSET_INFO, sets) && sets->sset_mask ? sets->data[0] : 0;
 }
@@ -51,11 +53,15 @@ static feature_state state_of(const struct ethtool_get_features_block *block, ui
 static void read_features(int fd, const char *interface, device *card)
 {
     uint32_t count = count_features(fd, interface);
-    g_autofree struct ethtool_gstrings *names =
-        g_malloc0(sizeof *names + (size_t)MOST_FEATURES * ETH_GSTRING_LEN);
-    g_autofree struct ethtool_gfeatures *states =
-        g_malloc0(sizeof *states + MOST_FEATURES / 32 * sizeof states->features[0]);
+    const size_t names_size =
+        sizeof(struct ethtool_gstrings) + (size_t)MOST_FEATURES * ETH_GSTRING_LEN;
+    const size_t states_size = sizeof(struct ethtool_gfeatures) +
+                               MOST_FEATURES / 32 * sizeof(struct ethtool_get_features_block);
+    struct ethtool_gstrings *names = g_alloca(names_size);
+    struct ethtool_gfeatures *states = g_alloca(states_size);
 
+    memset(names, 0, names_size);
+    memset(states, 0, states_size);
     names->string_set = ETH_SS_FEATURES;
     states->size = MOST_FEATURES / 32;
     if (count == 0 || count > MOST_FEATURES || !ask(fd, interface, ETHTOOL_GSTRINGS, names) ||
