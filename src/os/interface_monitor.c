@@ -158,9 +158,10 @@ static void tell_concerned(pgm_interface_monitor *self)
     {
         if (!follower->is_concerned)
             continue;
-        follower->latest_index = previous && strcmp(previous->name, follower->name) == 0
-                                     ? previous->latest_index
-                                     : if_nametoindex(follower->name);
+        follower->latest_index =
+            previous && strcmp(previous->name, follower->name) == 0
+                ? previous->latest_index
+                : pgm_interface_index(pgm_monitor_descriptor(self), follower->name);
         follower->is_concerned = false;
         follower->has_news = true;
         follower->poller->ops->signal(follower->poller, PGM_FD_REVIEW, true);

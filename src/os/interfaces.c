@@ -10,6 +10,14 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+uint32_t pgm_interface_index(int fd, const char *name)
+{
+    struct ifreq request = { 0 };
+
+    g_strlcpy(request.ifr_name, name, sizeof request.ifr_name);
+    return ioctl(fd, SIOCGIFINDEX, &request) == 0 ? (uint32_t)request.ifr_ifindex : 0;
+}
+
 /* False if the interface has gone since it was listed. */
 static bool read_entry(int fd, const struct ifaddrs *entry, pgm_interface *item)
 {
@@ -19,9 +27,9 @@ static bool read_entry(int fd, const struct ifaddrs *entry, pgm_interface *item)
                              .address = pgm_addr_from_sockaddr(entry->ifa_addr) };
     g_strlcpy(item->name, entry->ifa_name, sizeof item->name);
     g_strlcpy(request.ifr_name, entry->ifa_name, sizeof request.ifr_name);
-    if (ioctl(fd, SIOCGIFINDEX, &request) != 0)
+    item->index = pgm_interface_index(fd, entry->ifa_name);
+    if (item->index == 0)
         return false;
-    item->index = (uint32_t)request.ifr_ifindex;
     if (ioctl(fd, SIOCGIFMTU, &request) == 0)
         item->mtu = (unsigned)request.ifr_mtu;
 
@@ -57,6 +65,20 @@ static int open_any_socket(void)
     const int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 
     return fd >= 0 ? fd : socket(AF_INET6, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+}
+
+bool pgm_interface_name(uint32_t index, char name[IF_NAMESIZE])
+{
+    struct ifreq request = { .ifr_ifindex = (int)index };
+    const int fd = open_any_socket();
+
+    if (fd < 0)
+        return false;
+    const bool is_found = ioctl(fd, SIOCGIFNAME, &request) == 0;
+    close(fd);
+    g_strlcpy(name, request.ifr_name, IF_NAMESIZE);
+    errno = ENODEV;
+    return is_found;
 }
 
 bool pgm_interfaces_list(pgm_interfaces *list, pgm_error_t **error)
@@ -156,7 +178,7 @@ bool pgm_interfaces_take(const pgm_interfaces *list, uint32_t index, int family,
         return true;
     }
     g_autofree char *all = pgm_interfaces_describe(list);
-    if (if_indextoname(index, name))
+    if (pgm_interface_name(index, name))
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_NODEV,
                       "interface %s has no %s address; this host has %s", name,
                       pgm_family_name(family), all);

@@ -38,6 +38,11 @@ const pgm_interface *pgm_interfaces_best(const pgm_interfaces *list, uint32_t in
 bool pgm_interfaces_take(const pgm_interfaces *list, uint32_t index, int family,
                          pgm_interface *found, pgm_error_t **error);
 
+/* In place of the C library's calls, which hide a want of descriptors behind another errno. The
+ * first asks `fd`, which is any socket, and so needs none. 0 or false, with errno, on failure. */
+uint32_t pgm_interface_index(int fd, const char *name);
+bool pgm_interface_name(uint32_t index, char name[IF_NAMESIZE]);
+
 /* Whether an interface, or an address label, has this name. */
 bool pgm_interface_exists(const char *name);
 

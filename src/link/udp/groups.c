@@ -184,11 +184,7 @@ static pgm_joined_group *new_group(const pgm_groups *groups, const char *interfa
     g_strlcpy(joined->interface.name, interface, sizeof joined->interface.name);
     if (groups->fd >= 0) {
         const uint64_t mark = pgm_monitor_mark(groups->monitor);
-        joined->interface.index = if_nametoindex(interface);
-        if (joined->interface.index == 0 && errno != ENODEV) {
-            free(joined);
-            return NULL;
-        }
+        joined->interface.index = pgm_interface_index(groups->fd, interface);
         pgm_follow(&joined->interface, groups->monitor, groups->poller, mark);
     }
     return joined;
@@ -262,11 +258,10 @@ bool pgm_groups_change(pgm_groups *groups, const pgm_membership *request, const 
         return false;
 
     char named[IF_NAMESIZE];
-    const char *interface = request->interface ? if_indextoname(request->interface, named) : usual;
-    if (!interface) {
-        errno = ENODEV;
-        return pgm_system_fail(error, "no interface has the index %u", request->interface);
-    }
+    if (request->interface && !pgm_interface_name(request->interface, named))
+        return pgm_system_fail(error, "cannot find the interface with index %u",
+                               request->interface);
+    const char *interface = request->interface ? named : usual;
     const int reason = change_on(groups, interface, request);
     if (reason == 0)
         return true;
