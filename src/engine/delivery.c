@@ -22,7 +22,8 @@ static int take_next(pgm_sock_t *sock)
 
 static int idle_status(const pgm_sock_t *sock)
 {
-    return sock->source || sock->receiver->peers.count > 0 || pgm_sock_deadline(sock) != PGM_NEVER
+    return sock->source || sock->receiver->peers.heap.count > 0 ||
+                   pgm_sock_deadline(sock) != PGM_NEVER
                ? PGM_IO_STATUS_TIMER_PENDING
                : PGM_IO_STATUS_WOULD_BLOCK;
 }

@@ -167,8 +167,8 @@ void pgm_receiver_run(pgm_receiver *receiver)
     pgm_subscriptions_run(&receiver->subscriptions);
     while (pgm_receiver_can_run(receiver)) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
-        if (!peer && table->count > 0 && table->heap[0]->entry.deadline <= context->now)
-            peer = table->heap[0];
+        if (!peer && pgm_heap_earliest(&table->heap) <= context->now)
+            peer = pgm_peer_at(table, 0);
         if (!peer)
             break;
         run_peer(peer);
@@ -179,8 +179,7 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
 {
     if (pgm_chain_first(&receiver->touched))
         return receiver->context->now;
-    return pgm_min(receiver->subscriptions.deadline,
-                   receiver->peers.count > 0 ? receiver->peers.heap[0]->entry.deadline : PGM_NEVER);
+    return pgm_min(receiver->subscriptions.deadline, pgm_heap_earliest(&receiver->peers.heap));
 }
 
 pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
@@ -312,8 +311,8 @@ bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
 
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)
 {
-    if (*cursor < receiver->peers.count) {
-        pgm_peer_take_leave(receiver->peers.heap[(*cursor)++]);
+    if (*cursor < receiver->peers.heap.count) {
+        pgm_peer_take_leave(pgm_peer_at(&receiver->peers, (uint32_t)(*cursor)++));
         return true;
     }
     pgm_subscriptions_cancel(&receiver->subscriptions);

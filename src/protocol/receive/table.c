@@ -14,42 +14,26 @@ bool pgm_peer_table_init(pgm_receiver *receiver)
     const uint32_t capacity = receiver->context->config->max_sources;
     pgm_chain_init(&table->unproven);
     pgm_chain_init(&table->retired);
-    table->heap = malloc(capacity * sizeof(pgm_peer *));
-    return table->heap && pgm_hash_index_init(&table->index, capacity);
+    return pgm_hash_index_init(&table->index, capacity);
 }
 
 void pgm_peer_table_free(pgm_receiver *receiver)
 {
     pgm_peer_table *table = &receiver->peers;
-    while (table->count > 0)
-        pgm_peer_remove(table->heap[table->count - 1]);
-    free(table->heap);
+    while (table->heap.count > 0)
+        pgm_peer_remove(pgm_peer_at(table, table->heap.count - 1));
+    pgm_heap_free(&table->heap);
     pgm_hash_index_free(&table->index);
 }
 
-static void place(pgm_peer_table *table, pgm_peer *peer, uint32_t index)
+pgm_peer *pgm_peer_at(const pgm_peer_table *table, uint32_t place)
 {
-    table->heap[index] = peer;
-    peer->entry.heap_index = index;
+    return PGM_OWNER(table->heap.entries[place], pgm_peer, entry.deadline);
 }
 
 void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline)
 {
-    pgm_peer_table *table = &peer->receiver->peers;
-    uint32_t index = peer->entry.heap_index;
-    peer->entry.deadline = deadline;
-    for (; index > 0 && table->heap[(index - 1) / 2]->entry.deadline > deadline;
-         index = (index - 1) / 2)
-        place(table, table->heap[(index - 1) / 2], index);
-    for (uint32_t child; (child = 2 * index + 1) < table->count; index = child) {
-        if (child + 1 < table->count &&
-            table->heap[child + 1]->entry.deadline < table->heap[child]->entry.deadline)
-            child++;
-        if (table->heap[child]->entry.deadline >= deadline)
-            break;
-        place(table, table->heap[child], index);
-    }
-    place(table, peer, index);
+    pgm_heap_move(&peer->receiver->peers.heap, &peer->entry.deadline, deadline);
 }
 
 static uint64_t hash_of(const pgm_receiver *receiver, const pgm_tsi_t *tsi)
@@ -87,11 +71,7 @@ void pgm_peer_remove(pgm_peer *peer)
     pgm_node_remove(&peer->in_touched);
     pgm_node_remove(&peer->in_ready);
     pgm_node_remove(&peer->entry.in_standing);
-    pgm_peer *last = table->heap[--table->count];
-    if (last != peer) {
-        place(table, last, peer->entry.heap_index);
-        pgm_peer_set_deadline(last, last->entry.deadline);
-    }
+    pgm_heap_remove(&table->heap, &peer->entry.deadline);
     pgm_skb_queue_release(&peer->join.held.packets, &receiver->pool);
     pgm_peer_drop_deliveries(peer);
     pgm_peer_free_parity(peer);
@@ -138,17 +118,28 @@ static bool make_room(pgm_receiver *receiver)
     return false;
 }
 
+static pgm_peer *new_peer(pgm_peer_table *table, const pgm_context *context)
+{
+    pgm_peer *peer = calloc(1, sizeof *peer);
+    if (peer && pgm_heap_add(&table->heap, &peer->entry.deadline, PGM_NEVER)) {
+        if ((peer->stats = pgm_stats_add_source(context->store)))
+            return peer;
+        pgm_heap_remove(&table->heap, &peer->entry.deadline);
+    }
+    free(peer);
+    return NULL;
+}
+
 pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_incoming *origin)
 {
     pgm_context *context = receiver->context;
     pgm_peer_table *table = &receiver->peers;
-    if (table->count >= context->config->max_sources && !make_room(receiver)) {
+    if (table->heap.count >= context->config->max_sources && !make_room(receiver)) {
         context->stats->dropped_source_limit++;
         return NULL;
     }
-    pgm_peer *peer = calloc(1, sizeof *peer);
-    if (!peer || !(peer->stats = pgm_stats_add_source(context->store))) {
-        free(peer);
+    pgm_peer *peer = new_peer(table, context);
+    if (!peer) {
         context->stats->dropped_no_memory++;
         return NULL;
     }
@@ -163,8 +154,6 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
 
     pgm_hash_index_add(&table->index, &peer->entry.hashed, hash_of(receiver, tsi));
     pgm_chain_append(&table->unproven, &peer->entry.in_standing);
-    peer->entry.deadline = PGM_NEVER;
-    place(table, peer, table->count++);
     pgm_peer_touch(peer);
     return peer;
 }

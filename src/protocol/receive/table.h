@@ -3,6 +3,7 @@
 #define PGM_PROTOCOL_RECEIVE_TABLE_H
 
 #include "base/chain.h"
+#include "base/deadline_heap.h"
 #include "base/hash_index.h"
 #include "protocol/context.h"
 
@@ -11,8 +12,7 @@ typedef struct pgm_peer pgm_peer;
 
 typedef struct pgm_peer_table {
     pgm_hash_index index;
-    pgm_peer **heap; /* of all peers, the earliest deadline first */
-    uint32_t count;
+    pgm_deadline_heap heap; /* of all peers */
     pgm_peer *last_found;
     pgm_node unproven; /* heard only briefly, oldest first */
     pgm_node retired;  /* ended or gone, and read to the end */
@@ -22,8 +22,7 @@ typedef struct pgm_peer_table {
 typedef struct pgm_table_entry {
     pgm_hashed hashed;
     pgm_node in_standing; /* unproven or retired */
-    uint32_t heap_index;
-    uint64_t deadline;
+    pgm_deadline deadline;
 } pgm_table_entry;
 
 /* False when out of memory; it must be freed even so. */
@@ -44,6 +43,9 @@ void pgm_peer_detach(pgm_peer *peer);
 /* Both free the peer. The second is for one that may yet be heard again. */
 void pgm_peer_remove(pgm_peer *peer);
 void pgm_peer_forget(pgm_peer *peer);
+
+/* From 0 to below heap.count; the first has the earliest deadline. */
+pgm_peer *pgm_peer_at(const pgm_peer_table *table, uint32_t place);
 
 void pgm_peer_set_deadline(pgm_peer *peer, uint64_t deadline);
 
