@@ -36,6 +36,11 @@ def need_program(name):
     return shutil.which(name) or skip(f"{name} is not installed")
 
 
+def need_real_time():
+    if subprocess.run(["chrt", "10", "true"], capture_output=True, check=False).returncode:
+        skip("this user may not run real-time threads")
+
+
 def shared_file(name):
     """A specification or capture kept beside the checkout."""
     path = SHARED / name
@@ -179,6 +184,18 @@ class Testbed:
         The hook is ingress or egress (on the device), or input or output.
         """
         return Rule(self, host, rule, hook, device)
+
+    def replace_interface(self, host, index=""):
+        """Plugs in a new eth0, as when a driver is reloaded or a VPN reconnects."""
+        self.sh(
+            0,
+            f"""ip -n h{host} link add eth0 {index} address 02:00:00:77:00:0{host} type veth \
+                peer name port{host} netns /proc/$$/ns/net
+            ip link set port{host} master lan up
+            ip -n h{host} address add 10.77.0.{host}/24 dev eth0
+            ip -n h{host} address add fd77::{host}/64 dev eth0 nodad
+            ip -n h{host} link set eth0 up""",
+        )
 
     def members(self, host, group):
         """How many sockets of the host have joined the group, over all interfaces."""

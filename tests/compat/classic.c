@@ -1,5 +1,6 @@
 #include "classic.h"
 
+#include <dirent.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -140,6 +141,19 @@ void classic_wait(pgm_sock_t *sock, int status)
                            &remain, &length));
     REQUIRE(pgm_poll_info(sock, fds, &count, POLLIN) > 0);
     poll(fds, (nfds_t)count, remain.tv_sec ? 100 : (int)MIN(remain.tv_usec / 1000 + 1, 100));
+}
+
+int classic_count_entries(const char *path)
+{
+    DIR *folder = opendir(path);
+    int count = 0;
+
+    REQUIRE(folder != NULL);
+    while (folder && readdir(folder))
+        count++;
+    if (folder)
+        closedir(folder);
+    return count;
 }
 
 bool classic_is_idle(int status)

@@ -47,6 +47,9 @@ void classic_close(classic *self, bool flush);
 /* Sleeps on the socket's descriptors as `status` asks, for at most 100 ms. */
 void classic_wait(pgm_sock_t *sock, int status);
 
+/* Of a folder, such as /proc/self/fd. */
+int classic_count_entries(const char *path);
+
 bool classic_is_idle(int status);
 const char *classic_status(int status);
 

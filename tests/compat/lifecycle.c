@@ -1,7 +1,6 @@
 /* Sockets that come and go: lifecycle churn|shutdown|threads|fork|exec. Prints "what => result". */
 #include "classic.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
@@ -10,19 +9,6 @@
 static const char NETWORK[] = "eth0;239.192.0.1";
 static classic source = { NETWORK, .roles = SENDS };
 static classic receiver = { NETWORK, RECEIVES, .is_blocking = true };
-
-static int count_entries(const char *path)
-{
-    DIR *folder = opendir(path);
-    int count = 0;
-
-    REQUIRE(folder != NULL);
-    while (folder && readdir(folder))
-        count++;
-    if (folder)
-        closedir(folder);
-    return count;
-}
 
 static int count_mappings(void)
 {
@@ -50,22 +36,22 @@ static void open_and_close(int times, int roles)
 /* A thread that has been joined stays listed for a moment. */
 static int threads_beyond(int expected)
 {
-    for (int tries = 0; tries < 500 && count_entries("/proc/self/task") > expected; tries++)
+    for (int tries = 0; tries < 500 && classic_count_entries("/proc/self/task") > expected; tries++)
         usleep(10000);
-    return count_entries("/proc/self/task") - expected;
+    return classic_count_entries("/proc/self/task") - expected;
 }
 
 static void churn(void)
 {
-    const int threads = count_entries("/proc/self/task");
+    const int threads = classic_count_entries("/proc/self/task");
 
     open_and_close(10, SENDS | RECEIVES);
-    const int descriptors = count_entries("/proc/self/fd");
+    const int descriptors = classic_count_entries("/proc/self/fd");
     const int mappings = count_mappings();
     const size_t heap = mallinfo2().uordblks;
     open_and_close(1000, RECEIVES);
     open_and_close(100, SENDS);
-    printf("descriptors => %d\n", count_entries("/proc/self/fd") - descriptors);
+    printf("descriptors => %d\n", classic_count_entries("/proc/self/fd") - descriptors);
     printf("threads => %d\n", threads_beyond(threads));
     printf("mappings => %d\n", count_mappings() - mappings);
     printf("heap => %td\n", (ptrdiff_t)(mallinfo2().uordblks - heap));
@@ -73,13 +59,13 @@ static void churn(void)
 
 static void last_shutdown(void)
 {
-    const int descriptors = count_entries("/proc/self/fd");
+    const int descriptors = classic_count_entries("/proc/self/fd");
 
     REQUIRE(pgm_init(NULL) && classic_open(&source) && classic_open(&receiver) && pgm_shutdown());
     printf("send after an inner shutdown => %s\n",
            classic_status(pgm_send(source.sock, "x", 1, NULL)));
     REQUIRE(pgm_shutdown());
-    printf("descriptors => %d\n", count_entries("/proc/self/fd") - descriptors);
+    printf("descriptors => %d\n", classic_count_entries("/proc/self/fd") - descriptors);
     source.sock = receiver.sock = NULL;
     REQUIRE(pgm_init(NULL));
 }
@@ -93,7 +79,7 @@ static void *churn_in_thread(void *unused)
 /* Each thread may be the first to start the library, or the last to stop it. */
 static void racing_threads(void)
 {
-    const int descriptors = count_entries("/proc/self/fd");
+    const int descriptors = classic_count_entries("/proc/self/fd");
     pthread_t threads[4];
 
     REQUIRE(pgm_shutdown());
@@ -101,7 +87,7 @@ static void racing_threads(void)
         REQUIRE(pthread_create(&threads[i], NULL, churn_in_thread, NULL) == 0);
     for (size_t i = 0; i < PGM_N_ELEMENTS(threads); i++)
         pthread_join(threads[i], NULL);
-    printf("descriptors => %d\n", count_entries("/proc/self/fd") - descriptors);
+    printf("descriptors => %d\n", classic_count_entries("/proc/self/fd") - descriptors);
     REQUIRE(pgm_init(NULL));
 }
 

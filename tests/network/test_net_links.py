@@ -22,19 +22,6 @@ from nodes import (
 STEADY = "rate=5Mbit&spm=100ms&events=on"
 
 
-def replace_interface(bed, host, index=""):
-    """Plugs in a new eth0, as when a driver is reloaded or a VPN reconnects."""
-    bed.sh(
-        0,
-        f"""ip -n h{host} link add eth0 {index} address 02:00:00:77:00:0{host} type veth \
-            peer name port{host} netns /proc/$$/ns/net
-        ip link set port{host} master lan up
-        ip -n h{host} address add 10.77.0.{host}/24 dev eth0
-        ip -n h{host} address add fd77::{host}/64 dev eth0 nodad
-        ip -n h{host} link set eth0 up""",
-    )
-
-
 def stream(bed, where):
     listener = receiver(bed, 2, where)
     source = sender(bed, 1, where).read().send(FOR_EVER, 200)
@@ -97,7 +84,7 @@ def test_interfaces_return_under_a_new_index(testbed, scheme, version):
     source, listener = stream(bed, endpoint(STEADY, version, scheme))
     for host in (2, 1):
         bed.sh(host, "ip link delete eth0")
-        replace_interface(bed, host, "index 50")
+        bed.replace_interface(host, "index 50")
         bed.wait_joined(2, GROUPS[version])
         listener.gets_more(200)
     listener.gets(source.stop())
@@ -117,7 +104,7 @@ def test_an_interface_returns_under_its_old_index_while_the_program_is_away(test
     listener = Node(bed, 2, "recv", endpoint("service=off"))
     index = bed.sh(2, "cat /sys/class/net/eth0/ifindex").strip()
     bed.sh(2, "ip link delete eth0")
-    replace_interface(bed, 2, f"index {index}")
+    bed.replace_interface(2, f"index {index}")
     assert bed.members(2, GROUP) == 0
     listener.read()
     bed.wait_joined(2, GROUP)
@@ -130,7 +117,7 @@ def test_source_filters_and_ttl_0_outlast_their_interface(testbed):
     escaped = bed.nft(2, "meta l4proto udp counter")
     listener.gets_more()
     bed.sh(1, "ip link delete eth0")
-    replace_interface(bed, 1, "index 50")
+    bed.replace_interface(1, "index 50")
     listener.gets_more(200)
     stranger = sender(bed, 2, endpoint("loop=off"))
     stranger.send(20).do("finish").close()

@@ -166,6 +166,33 @@ TEST(a_close_ends_every_blocked_call)
     }
 }
 
+/* Until the service thread has read a packet for it. */
+static void await_service(pgm_sock_t *sock)
+{
+    struct pgm_socket_stats stats = { 0 };
+    for (int waited = 0; stats.packets_received == 0; waited++, g_usleep(1000)) {
+        assert_true(waited < PATIENCE_MS);
+        assert_true(pgm_get_stats(sock, &stats, sizeof stats));
+    }
+}
+
+TEST(a_socket_that_stays_locked_does_not_hold_up_the_others_of_its_thread)
+{
+    const unsigned ports[] = { free_port(), free_port() };
+    pgm_sock_t *receivers[2];
+    pgm_sock_t *senders[2];
+    for (int i = 0; i < 2; i++)
+        receivers[i] = open_on(ports[i], "unicast=on", PGM_RECEIVER);
+    pgm_sock_lock(receivers[0]);
+    for (int i = 0; i < 2; i++)
+        senders[i] = open_on(ports[i], "to=127.0.0.1&service=off", PGM_SENDER);
+    await_service(receivers[1]);
+    pgm_sock_leave(receivers[0]);
+    await_service(receivers[0]);
+    for (int i = 0; i < 2; i++)
+        assert_true(pgm_close(senders[i], false) && pgm_close(receivers[i], false));
+}
+
 static gpointer close_at_the_end(gpointer sock)
 {
     char byte;
@@ -193,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_source_with_no_callback_rests_and_leaves_with_its_socket),
         cmocka_unit_test(a_callback_may_close_its_socket),
         cmocka_unit_test(a_close_ends_every_blocked_call),
+        cmocka_unit_test(a_socket_that_stays_locked_does_not_hold_up_the_others_of_its_thread),
         cmocka_unit_test(the_thread_that_is_interrupted_may_close_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

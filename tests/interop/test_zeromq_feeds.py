@@ -1,0 +1,35 @@
+"""ZeroMQ programs with many feeds, which run on OpenPGM within the usual limit of descriptors."""
+
+import sys
+from pathlib import Path
+
+from peers import GROUP, OURS, assert_runs_on, network
+
+FEEDS = 180
+
+
+def start(bed, host, role, feeds):
+    script = [sys.executable, Path(__file__).with_name("pyzmq_feeds.py")]
+    command = ["prlimit", "--nofile=1024", *script, role, f"epgm://{network()}", feeds]
+    return bed.spawn(host, *command, env=OURS)
+
+
+def test_180_feeds_fit_the_usual_limit(testbed):
+    bed = testbed()
+    subscriber = start(bed, 2, "sub", FEEDS)
+    bed.wait_joined(2, GROUP, FEEDS)
+    assert_runs_on(subscriber, "ours")
+    start(bed, 1, "pub", FEEDS)
+    assert subscriber.finish().out == "heard every feed\n"
+
+
+def test_idle_feeds_join_again_when_their_interface_returns(testbed):
+    """libzmq only polls, so the sockets have neither a thread nor a call that waits for news."""
+    bed = testbed()
+    subscriber = start(bed, 2, "sub", 3)
+    bed.wait_joined(2, GROUP, 3)
+    bed.sh(2, "ip link delete eth0")
+    bed.replace_interface(2, "index 50")
+    bed.wait_joined(2, GROUP, 3)
+    start(bed, 1, "pub", 3)
+    assert subscriber.finish().out == "heard every feed\n"
