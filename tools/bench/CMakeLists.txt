@@ -25,9 +25,12 @@ endif()
 add_executable(microbench microbench.c)
 target_link_libraries(microbench PRIVATE pgmcast_internal)
 
+add_executable(perf_crowded crowded.c ../pgmperf/link_pgm.c)
+target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
+
 add_custom_target(bench_programs)
-add_dependencies(bench_programs kernel_limit microbench pgmcat pgmcast_compat pgmperf pgmsim pgmtop
-                 testbed-forwarder)
+add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
+                 pgmsim pgmtop testbed-forwarder)
 foreach(peer perf_libpgm perf_zeromq)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})

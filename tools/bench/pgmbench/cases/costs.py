@@ -3,6 +3,7 @@
 import re
 import resource
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from ..lan import BUILD, SENDER_CPU, Program
@@ -14,6 +15,7 @@ from .common import DELIVERED, RATE
 from .speed import FASTEST
 
 IDLE_SECONDS = 1.0
+BUSY = PGMCAST.given("rate=unlimited&flow=on")
 TOP_FLAGS = "--json --follow --interval 300ms"
 SENDER_MEMORY = Column("sender_memory", "Sender's memory", size)
 RECEIVER_MEMORY = Column("receiver_memory", "Receiver's", size)
@@ -82,14 +84,23 @@ def run_of(messages: str) -> Side:
     return with_costs(Stream(driver, f"--size 64 --count {messages}", OFFLOAD, both=""))
 
 
+def allow_all_descriptors() -> None:
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+
+
+def crowded(rig: Rig) -> Sample:
+    allow_all_descriptors()
+    return flat_out(replace(BUSY, program=BUILD / "bench/perf_crowded"), 1400)(rig)
+
+
 def peers(sources: int) -> Side:
     driver = PGMCAST.given("rate=unlimited&service=off&window=64&stats=off")
     both = f"--streams {sources} --warmup 0.3s"
     stream = Stream(driver, "--size 64 --batch 8 --time 1s", OFFLOAD, both=both)
 
     def run(rig: Rig) -> Sample:
-        _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+        allow_all_descriptors()
         sample = stream(rig)
         receiver = sample["receiver"]
         return sample | {
@@ -144,6 +155,25 @@ CASES = [
                 whole,
             )
         ],
+    ),
+    Case(
+        "crowd",
+        "1,000 idle sockets beside a busy one",
+        "1,400 bytes on the wire with `rate=unlimited&flow=on`, blocking calls and the service "
+        "thread. In the crowd, both processes also hold 500 senders and 500 receivers. "
+        "Those have `heartbeat=2ms`, so that they fall idle as soon as they are open.",
+        {"Alone": flat_out(BUSY, 1400), "In a crowd": crowded},
+        [RATE],
+        [
+            Target(
+                "1,000 idle sockets: rate kept",
+                ratio("rate", "In a crowd", "Alone"),
+                "≥",
+                0.97,
+                percent,
+            )
+        ],
+        is_brief=True,
     ),
     Case(
         "statistics",
