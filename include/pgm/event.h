@@ -32,11 +32,16 @@ enum pgm_event_type {
     PGM_EVENT_LINK_UP,
     /* The path refuses packets of the configured `mtu`. */
     PGM_EVENT_PATH_MTU,
-    /* The receiver at `address` asked for flow control; held the source up for the `evict` time
-     * and is no longer waited for; or is slower than `min-rate`. */
+    /* The receiver at `address` asked for flow control; held the source up and is no longer waited
+     * for (`code` is PGM_RECEIVER_LOSSY, PGM_RECEIVER_SMALL_MTU, or 0 if it stalled or fell silent
+     * for the `evict` time); or is slower than `min-rate`. */
     PGM_EVENT_RECEIVER_JOINED,
     PGM_EVENT_RECEIVER_EVICTED,
-    PGM_EVENT_RECEIVER_LEFT_BEHIND
+    PGM_EVENT_RECEIVER_LEFT_BEHIND,
+    /* One that was evicted or left behind has recovered, and is waited for again. */
+    PGM_EVENT_RECEIVER_READMITTED,
+    /* Small packets reach the receiver at `address`, but none of `code` bytes or more. */
+    PGM_EVENT_RECEIVER_SMALL_MTU
 };
 
 /* Bits of pgm_event.causes. */

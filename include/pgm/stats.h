@@ -95,7 +95,9 @@ PGM_BEGIN_DECLS
     X(requests_refused, COUNTER, "Requests dropped because its queue was full") \
     X(repairs_queued, GAUGE, "Its requests waiting") \
     X(round_trip_us, GAUGE, "Round-trip time that it reports") \
-    X(unread_packets, GAUGE, "Packets that it has yet to read, under flow control")
+    X(unread_packets, GAUGE, "Packets that it has yet to read, under flow control") \
+    X(loss_percent, GAUGE, "Share of the latest packets that did not reach it") \
+    X(lost_size, GAUGE, "Size, with IP headers, from which no packet reaches it, or 0")
 /* clang-format on */
 
 #define PGM_STATS_FIELD(name, kind, help) uint64_t name;
@@ -126,7 +128,9 @@ enum pgm_receiver_flag {
     PGM_RECEIVER_INCOMPLETE = 0x10,  /* started late, or lost data */
     PGM_RECEIVER_EVICTED = 0x20,     /* no longer waited for */
     PGM_RECEIVER_LEFT_BEHIND = 0x40, /* slower than `min-rate` */
-    PGM_RECEIVER_LEFT = 0x80         /* closed its socket */
+    PGM_RECEIVER_LEFT = 0x80,        /* closed its socket */
+    PGM_RECEIVER_LOSSY = 0x100,      /* gets less than a quarter of what is sent */
+    PGM_RECEIVER_SMALL_MTU = 0x200   /* gets small packets, and none of `lost_size` or more */
 };
 
 struct pgm_socket_stats {

@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <glib.h>
 #include <inttypes.h>
+#include <pgm/stats.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -130,9 +131,23 @@ static void describe(line *to, const struct pgm_event *event)
         break;
     case PGM_EVENT_RECEIVER_EVICTED:
         describe_receiver(to, event, "was evicted for holding the source up");
+        if (event->code == PGM_RECEIVER_LOSSY)
+            append(to, ": it gets less than a quarter of what is sent");
+        else if (event->code == PGM_RECEIVER_SMALL_MTU)
+            append(to, ": the MTU of its path is too small");
         break;
     case PGM_EVENT_RECEIVER_LEFT_BEHIND:
         describe_receiver(to, event, "is slower than min-rate and was left behind");
+        break;
+    case PGM_EVENT_RECEIVER_READMITTED:
+        describe_receiver(to, event, "has recovered, and is waited for again");
+        break;
+    case PGM_EVENT_RECEIVER_SMALL_MTU:
+        describe_receiver(to, event, "gets small packets");
+        append(to,
+               " but none of %" PRIu32 " bytes or more: raise the MTU of its path, or lower the "
+               "source's mtu option",
+               event->code);
         break;
     default:
         append(to, "event of unknown type %" PRIu32, event->type);

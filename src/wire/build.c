@@ -27,6 +27,8 @@ static const struct option_kind {
     { PGM_HAS_SUBSCRIBE, PGM_OPT_SUBSCRIBE, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_TIMING, PGM_OPT_TIMING, PGM_OPTION_TIMING_SIZE },
     { PGM_HAS_ECHO, PGM_OPT_ECHO, PGM_OPTION_WORD_SIZE },
+    { PGM_HAS_TALLY, PGM_OPT_TALLY, PGM_OPTION_WORD_SIZE },
+    { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
 };
 
 /* Takes the next option out of *wanted, which holds at least one bit of enum pgm_has. */
@@ -188,6 +190,18 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
     case PGM_HAS_PROGRESS:
         *own = packet->progress.flags;
         put_pair(at, packet->progress.next_sqn, packet->progress.window);
+        break;
+    case PGM_HAS_TALLY:
+        *own = packet->tally.flags;
+        pgm_put32(at, packet->tally.sent);
+        break;
+    case PGM_HAS_INTAKE:
+        *own = packet->intake.flags;
+        at = put_pair(at, packet->intake.passed, packet->intake.arrived);
+        pgm_put16(at, packet->intake.gains);
+        pgm_put16(at + 2, packet->intake.largest);
+        pgm_put16(at + 4, packet->intake.spms_heard);
+        pgm_put16(at + 6, packet->intake.spms_missed);
         break;
     case PGM_HAS_SUBSCRIBE:
         *own = packet->subscribe.step;

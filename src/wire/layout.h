@@ -21,6 +21,7 @@ enum {
     PGM_OPTION_WORD_SIZE = 8, /* a head and one 32-bit number */
     PGM_OPTION_PAIR_SIZE = 12,
     PGM_OPTION_FRAGMENT_SIZE = 16,
+    PGM_OPTION_INTAKE_SIZE = 20,
     PGM_OPTION_TIMING_SIZE = 20,
     PGM_OPTION_SESSION_SIZE = 24
 };

@@ -26,7 +26,9 @@ enum {
     PGM_OPT_PAD = 0x24,
     PGM_OPT_CODED_BUNDLE = 0x25,
     PGM_OPT_TIMING = 0x26,
-    PGM_OPT_ECHO = 0x27
+    PGM_OPT_ECHO = 0x27,
+    PGM_OPT_TALLY = 0x28,
+    PGM_OPT_INTAKE = 0x29
 };
 
 /* Bits of pgm_packet.has. */
@@ -50,7 +52,9 @@ enum pgm_has {
     PGM_HAS_CODED_FRAGMENT = 1 << 16, /* OPT_FRAGMENT on a parity packet */
     PGM_HAS_CODED_BUNDLE = 1 << 17,
     PGM_HAS_TIMING = 1 << 18,
-    PGM_HAS_ECHO = 1 << 19
+    PGM_HAS_ECHO = 1 << 19,
+    PGM_HAS_TALLY = 1 << 20,
+    PGM_HAS_INTAKE = 1 << 21
 };
 
 typedef struct pgm_fragment {
@@ -96,8 +100,28 @@ enum pgm_echo_flag { PGM_ECHO_STAY = 1 /* the receiver still lacks data */ };
 enum pgm_progress_flag {
     PGM_PROGRESS_DONE = 1,
     PGM_PROGRESS_INCOMPLETE = 2,
-    PGM_PROGRESS_LEAVING = 4
+    PGM_PROGRESS_LEAVING = 4,
+    PGM_PROGRESS_HOLDS_ALL = 8 /* has the whole stream, unread while it ends one of its own */
 };
+
+enum pgm_tally_flag {
+    PGM_TALLY_LIMITS_FLIGHT = 1 /* the source waits to hear what has arrived */
+};
+
+enum pgm_intake_flag {
+    PGM_INTAKE_READING = 1 /* the program has lately taken a message, or has none to take */
+};
+
+/* What a receiver really gets. The counts wrap. */
+typedef struct pgm_intake {
+    uint32_t passed;  /* of the packets in the source's tally, so many have arrived or been lost */
+    uint32_t arrived; /* and so many have arrived */
+    uint16_t gains;   /* changes whenever the receiver gets further */
+    uint16_t largest; /* payload that has arrived lately */
+    uint16_t spms_heard;
+    uint16_t spms_missed;
+    uint8_t flags;
+} pgm_intake;
 
 /* Requests and their answers are SPMRs of equal size, with a TSI of zero. */
 enum pgm_subscribe_step {
@@ -164,6 +188,11 @@ typedef struct pgm_packet {
         uint32_t window;   /* packets past that which the receiver can hold */
         uint8_t flags;
     } progress;
+    struct {
+        uint32_t sent; /* packets of data, repair and parity before this SPM */
+        uint8_t flags;
+    } tally;
+    pgm_intake intake;
     struct {
         uint64_t cookie;
         uint8_t step;

@@ -183,6 +183,19 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->progress.window = pgm_get32(option + 8);
         packet->progress.flags = own;
         packet->has |= PGM_HAS_PROGRESS;
+    } else if (type == PGM_OPT_TALLY && length >= PGM_OPTION_WORD_SIZE) {
+        packet->tally.sent = pgm_get32(option + 4);
+        packet->tally.flags = own;
+        packet->has |= PGM_HAS_TALLY;
+    } else if (type == PGM_OPT_INTAKE && length >= PGM_OPTION_INTAKE_SIZE) {
+        packet->intake.passed = pgm_get32(option + 4);
+        packet->intake.arrived = pgm_get32(option + 8);
+        packet->intake.gains = pgm_get16(option + 12);
+        packet->intake.largest = pgm_get16(option + 14);
+        packet->intake.spms_heard = pgm_get16(option + 16);
+        packet->intake.spms_missed = pgm_get16(option + 18);
+        packet->intake.flags = own;
+        packet->has |= PGM_HAS_INTAKE;
     } else if (type == PGM_OPT_SUBSCRIBE && length >= PGM_OPTION_PAIR_SIZE) {
         packet->subscribe.cookie = (uint64_t)pgm_get32(option + 4) << 32 | pgm_get32(option + 8);
         packet->subscribe.step = own;

@@ -189,7 +189,7 @@ static void every_type_and_cause_has_its_own_words(void **state)
     char text[256];
 
     memset(event.address, '\033', sizeof event.address);
-    for (event.type = PGM_EVENT_LOSS; event.type <= PGM_EVENT_RECEIVER_LEFT_BEHIND; event.type++) {
+    for (event.type = PGM_EVENT_LOSS; event.type <= PGM_EVENT_RECEIVER_SMALL_MTU; event.type++) {
         pgm_event_describe(&event, text, sizeof text);
         assert_null(strstr(text, "unknown"));
         assert_null(strchr(text, '\033'));

@@ -30,6 +30,8 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_CODED_BUNDLE] = "CODED_BUNDLE",
     [PGM_OPT_TIMING] = "TIMING",
     [PGM_OPT_ECHO] = "ECHO",
+    [PGM_OPT_TALLY] = "TALLY",
+    [PGM_OPT_INTAKE] = "INTAKE",
     [PGM_OPT_INVALID] = "INVALID",
 };
 
@@ -122,6 +124,19 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_ECHO:
         output_number("clock_us", parsed->echo.clock_us);
         output_flag("stay", parsed->echo.flags & PGM_ECHO_STAY);
+        break;
+    case PGM_HAS_TALLY:
+        output_number("sent", parsed->tally.sent);
+        output_flag("limits_flight", parsed->tally.flags & PGM_TALLY_LIMITS_FLIGHT);
+        break;
+    case PGM_HAS_INTAKE:
+        output_number("passed", parsed->intake.passed);
+        output_number("arrived", parsed->intake.arrived);
+        output_number("gains", parsed->intake.gains);
+        output_number("largest", parsed->intake.largest);
+        output_number("spms_heard", parsed->intake.spms_heard);
+        output_number("spms_missed", parsed->intake.spms_missed);
+        output_flag("reading", parsed->intake.flags & PGM_INTAKE_READING);
         break;
     case PGM_HAS_RECEIVER:
         output_number("id", parsed->receiver.id);

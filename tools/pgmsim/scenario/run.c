@@ -107,6 +107,7 @@ static void wire_receiver(sim_link *in, sim_link *out, const node_plan *plan)
     out->loss = plan->return_loss;
     in->loss = plan->loss;
     in->rate = plan->bandwidth;
+    in->mtu = plan->port_mtu;
     in->queue = plan->queue;
 }
 

@@ -54,6 +54,7 @@ static const flag flags[] = {
     { "bottleneck", SOURCES, RATE, OF_NODE(bottleneck), "Rate of the link from a source" },
     { "card", SOURCES, RATE, OF_NODE(card), "Rate at which its send buffer drains (10Gbit)" },
     { "bandwidth", RECEIVERS, RATE, OF_NODE(bandwidth), "Rate of the link to a receiver" },
+    { "port-mtu", RECEIVERS, SIZE, OF_NODE(port_mtu), "Largest packet that gets through to it" },
     { "queue", NODES, SIZE, OF_NODE(queue), "Queue in front of those links (256KiB)" },
     { "buffer", RECEIVERS, SIZE, OF_NODE(buffer), "Largest kernel receive buffer (no limit)" },
     { "read-time", RECEIVERS, TIME, OF_NODE(read_time), "Time that a reader spends on a message" },

@@ -40,6 +40,7 @@ typedef struct node_plan {
     double duplicate;
     double corrupt;
     uint64_t bandwidth;
+    uint64_t port_mtu;
     uint64_t buffer;
     uint64_t read_time;
 } node_plan;

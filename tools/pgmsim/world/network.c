@@ -47,6 +47,12 @@ static bool is_lost(sim_link *link, uint64_t *random)
     return link->is_in_burst;
 }
 
+static size_t size_on_wire(const sim_datagram *datagram)
+{
+    return datagram->packet.length +
+           sim_header_size(datagram->packet.from.family, datagram->is_raw);
+}
+
 /* Moves *time to when the packet is through. False if the queue has no room. */
 static bool pass_bottleneck(sim_link *link, const sim_datagram *datagram, uint64_t *time)
 {
@@ -55,9 +61,7 @@ static bool pass_bottleneck(sim_link *link, const sim_datagram *datagram, uint64
     const uint64_t start_ns = MAX(link->busy_until_ns, *time * 1000);
     if ((double)(start_ns - *time * 1000) * (double)link->rate / 1e9 > (double)link->queue)
         return false;
-    const size_t size =
-        datagram->packet.length + sim_header_size(datagram->packet.from.family, datagram->is_raw);
-    link->busy_until_ns = start_ns + size * UINT64_C(1000000000) / link->rate;
+    link->busy_until_ns = start_ns + size_on_wire(datagram) * UINT64_C(1000000000) / link->rate;
     *time = link->busy_until_ns / 1000;
     return true;
 }
@@ -69,6 +73,7 @@ static void cross(sim_host *host, sim_link *link, sim_datagram *datagram, uint64
     uint64_t *random = &world->random;
     link->packets++;
     if (link->is_cut || host->is_down[datagram->packet.path] || is_lost(link, random) ||
+        (link->mtu && size_on_wire(datagram) > link->mtu) ||
         !pass_bottleneck(link, datagram, &time)) {
         link->dropped++;
         sim_trace_packet(&datagram->packet, "lost at", host);

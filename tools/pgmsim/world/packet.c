@@ -116,6 +116,10 @@ static void describe_options(GString *text, const pgm_packet *pgm)
                                pgm->fragment.offset, pgm->fragment.total);
     if (pgm->has & PGM_HAS_CURR_TGSIZE)
         g_string_append_printf(text, " group of %u", pgm->current_group_size);
+    if (pgm->has & PGM_HAS_TALLY)
+        g_string_append_printf(text, " tally %u", pgm->tally.sent);
+    if (pgm->has & PGM_HAS_INTAKE)
+        g_string_append_printf(text, " got %u of %u", pgm->intake.arrived, pgm->intake.passed);
     if (pgm->has & PGM_HAS_PROGRESS)
         g_string_append_printf(text, " read to %u+%u flags %u", pgm->progress.next_sqn,
                                pgm->progress.window, pgm->progress.flags);

@@ -74,6 +74,7 @@ typedef struct sim_link {
     double corrupt; /* flips one bit */
     uint64_t rate;  /* a bottleneck in bytes a second, IP headers included; 0: none */
     uint64_t queue; /* bytes that may wait for it; at first 256 KiB */
+    uint64_t mtu;   /* larger packets are dropped, and nobody is told; 0: any size passes */
     bool is_cut;    /* drops everything, and tells nobody */
 
     uint64_t packets; /* offered so far */
