@@ -58,7 +58,8 @@ PGM_BEGIN_DECLS
     X(subscribers, GAUGE, "Confirmed unicast subscribers") \
     X(link_down, GAUGE, "1 while the interface cannot send") \
     X(receive_buffer, GAUGE, "Kernel receive buffer in bytes") \
-    X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for")
+    X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for") \
+    X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

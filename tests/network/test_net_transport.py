@@ -211,7 +211,8 @@ def test_this_hosts_firewall_is_loss_like_any_other(testbed):
     listener = receiver(bed, 2, endpoint())
     source = sender(bed, 1, endpoint("rate=50Mbit&batch=off")).send(300)
     listener.gets(300)
-    assert source.report().send_errors > 0
+    report = source.report()
+    assert report.firewall_refusals >= report.send_errors > 0
 
 
 @both_versions

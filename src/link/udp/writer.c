@@ -198,6 +198,7 @@ size_t pgm_writer_send(pgm_writer *writer, const pgm_target *target, const pgm_o
             if (errno != EPERM)
                 break;
             sent = refused; /* this host's firewall, which is loss like any other */
+            writer->stats->firewall_refusals += refused;
         }
         done += sent;
     }
