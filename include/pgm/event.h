@@ -13,7 +13,8 @@ PGM_BEGIN_DECLS
 /* Later releases may add types: ignore those that you do not know. */
 enum pgm_event_type {
     /* Packets sqn .. sqn + count - 1 will not be delivered; `causes` says why. The range takes in
-     * every packet of a message that is only partly here. */
+     * every packet of a message that is only partly here. At least `messages` messages were lost
+     * with them, and `code` is 1 if that is the exact number. */
     PGM_EVENT_LOSS = 1,
     /* Delivery starts at sqn. `code` is 1 if that is the source's first packet, else 0. */
     PGM_EVENT_SOURCE_STARTED,
@@ -68,7 +69,8 @@ struct pgm_event {
     uint64_t count;
     uint64_t time_us;                 /* wall clock, since 1970 */
     char address[PGM_ADDRESS_STRLEN]; /* of the source, or of the receiver concerned */
-    uint64_t reserved[4];
+    uint64_t messages;
+    uint64_t reserved[3];
 };
 
 /* Writes one line about the event into text, cut to fit size, and returns text.

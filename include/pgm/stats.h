@@ -59,7 +59,8 @@ PGM_BEGIN_DECLS
     X(link_down, GAUGE, "1 while the interface cannot send") \
     X(receive_buffer, GAUGE, "Kernel receive buffer in bytes") \
     X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for") \
-    X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out")
+    X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out") \
+    X(flow_limited_us, COUNTER, "Microseconds that sending waited for flow control alone")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -87,7 +88,17 @@ PGM_BEGIN_DECLS
     X(missing, GAUGE, "Gaps under repair") \
     X(round_trip_us, GAUGE, "Smoothed time from NAK to answer") \
     X(nak_backoff_us, GAUGE, "Present upper bound of the NAK back-off") \
-    X(history_gaps, COUNTER, "Gaps that were history, sent before this receiver joined")
+    X(history_gaps, COUNTER, "Gaps that were history, sent before this receiver joined") \
+    X(messages_lost, COUNTER, "Messages known to be lost; see packets_uncounted") \
+    X(packets_uncounted, COUNTER, "Lost packets that held an unknown number of messages") \
+    X(requests_confirmed, COUNTER, "Requests of this receiver's that an NCF confirmed") \
+    X(naks_while_alive, COUNTER, "NAK packets after which the source was still heard") \
+    X(unread_drops, COUNTER, "Packets dropped because unread data filled the window") \
+    X(largest_packet, GAUGE, "Payload bytes of the largest data packet that arrived") \
+    X(unread_since_us, GAUGE, "When the oldest unread message arrived, since 1970, or 0") \
+    X(first_heard_us, GAUGE, "When the source was first heard, since 1970") \
+    X(last_heard_us, GAUGE, "When it was last heard, since 1970") \
+    X(timer_due_us, GAUGE, "When the library must next attend to it, since 1970, or 0")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \
@@ -98,7 +109,10 @@ PGM_BEGIN_DECLS
     X(round_trip_us, GAUGE, "Round-trip time that it reports") \
     X(unread_packets, GAUGE, "Packets that it has yet to read, under flow control") \
     X(loss_percent, GAUGE, "Share of the latest packets that did not reach it") \
-    X(lost_size, GAUGE, "Size, with IP headers, from which no packet reaches it, or 0")
+    X(lost_size, GAUGE, "Size, with IP headers, from which no packet reaches it, or 0") \
+    X(requests_late, COUNTER, "Its requests for data that is not held") \
+    X(packets_due, COUNTER, "Packets sent, as far as its NAKs account for them") \
+    X(packets_missed, COUNTER, "Those of them that did not reach it")
 /* clang-format on */
 
 #define PGM_STATS_FIELD(name, kind, help) uint64_t name;

@@ -79,6 +79,24 @@ char *pgm_option_text(const pgm_config *config, const pgm_option *option)
     return g_strdup(format_number(option, value).text);
 }
 
+char *pgm_config_text(const pgm_config *config)
+{
+    GString *text = g_string_new(NULL);
+    pgm_config usual;
+    pgm_config_init(&usual, NULL);
+    for (size_t i = 0; i < PGM_OPTION_COUNT; i++) {
+        const pgm_option *option = &pgm_options[i];
+        if (option->type == PGM_TYPE_HOSTS || option->type == PGM_TYPE_PEERS ||
+            option->type == PGM_TYPE_INTERFACE)
+            continue;
+        g_autofree char *value = pgm_option_text(config, option);
+        g_autofree char *usual_value = pgm_option_text(&usual, option);
+        if (strcmp(value, usual_value) != 0)
+            g_string_append_printf(text, "%s%s=%s", text->len ? "&" : "", option->name, value);
+    }
+    return g_string_free(text, FALSE);
+}
+
 char *pgm_option_range(const pgm_option *option)
 {
     if (!pgm_option_is_number(option))

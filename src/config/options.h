@@ -106,6 +106,10 @@ int64_t pgm_option_number(const pgm_config *config, const pgm_option *option);
 /* The value as a user would write it. Free it with g_free(), like the next two. */
 char *pgm_option_text(const pgm_config *config, const pgm_option *option);
 
+/* The options that differ from those of pgm_config_init(config, NULL), as "key=value&key=value",
+ * but for those that name hosts or interfaces. */
+char *pgm_config_text(const pgm_config *config);
+
 /* The values that an option takes, such as "0 to 255" or "sequence or arrival". */
 char *pgm_option_range(const pgm_option *option);
 

@@ -46,6 +46,8 @@ static void end_refusal(pgm_sock_t *sock)
         stats->rate_limited_us += waited;
     else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
         stats->congested_us += waited;
+    if (sock->refusal == PGM_WAIT_FOR_RECEIVERS && sock->source->was_held_by_flow)
+        stats->flow_limited_us += waited;
     sock->refusal = PGM_ADMITTED;
     sock->can_resume = sock->told_resume = false;
 }

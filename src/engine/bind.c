@@ -1,5 +1,6 @@
 /* From a new socket to a running one: bind, memberships and connect. */
 #include "base/log.h"
+#include "config/options.h"
 #include "engine/sock.h"
 
 #include <arpa/inet.h>
@@ -158,6 +159,10 @@ static void publish(pgm_sock_t *sock)
                    link->interface_name, is_ipv6 ? "[" : "",
                    pgm_addr_format(&context->group, group, sizeof group), is_ipv6 ? "]" : "",
                    ntohs(context->port));
+    if (sock->config.export_stats && !sock->world->is_simulated) {
+        g_autofree char *options = pgm_config_text(&sock->config);
+        pgm_stats_publish_options(context->store, options);
+    }
     pgm_stats_publish(context->store, endpoint, &context->tsi,
                       (sock->source ? PGM_SENDER : 0) | (sock->receiver ? PGM_RECEIVER : 0));
 }

@@ -67,6 +67,9 @@ static void describe_loss(line *to, const struct pgm_event *event)
         append(to, "-%" PRIu32, (uint32_t)(event->sqn + event->count - 1));
     append(to, ") from ");
     append_source(to, event);
+    if (event->messages > 0)
+        append(to, ", with %s%" PRIu64 " message%s", event->code ? "" : "at least ",
+               event->messages, event->messages == 1 ? "" : "s");
     for (const pgm_cause_words *cause = pgm_loss_causes; cause->bit; cause++) {
         if (event->causes & cause->bit) {
             append(to, "%s%s", separator, cause->explanation);

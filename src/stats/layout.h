@@ -15,6 +15,7 @@
 enum {
     PGM_STATS_VERSION = 1,
     PGM_STATS_ENDPOINT_SIZE = 256,
+    PGM_STATS_OPTIONS_SIZE = 512,
     PGM_STATS_LOSS_LOG = 128,
     /* While its socket is open, a process holds a POSIX write lock on this one byte. Such a lock
      * is not inherited and ends with the process, so it tells the owner from a forked child. It
@@ -49,9 +50,13 @@ struct pgm_stats_header {
     struct pgm_stats_table sources;   /* slots with struct pgm_source_stats */
     struct pgm_stats_table receivers; /* slots with struct pgm_receiver_stats */
     struct pgm_stats_table losses;    /* a ring of struct pgm_event, whose oldest is never valid */
+    /* "?key=value&key=value": the options in force that are not the defaults, but for those that
+     * name hosts or interfaces. Empty, or past header_size, if the release does not tell. */
+    char options[PGM_STATS_OPTIONS_SIZE];
 };
 
-/* Adds a source to totals. Counts add up; of percentages and times the highest is kept. */
+/* Adds a source to totals. Counts add up; of percentages and times the highest is kept, but
+ * of the times since which something holds, the earliest. */
 void pgm_stats_accumulate(struct pgm_source_stats *totals, const struct pgm_source_stats *source);
 
 #endif

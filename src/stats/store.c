@@ -177,6 +177,18 @@ void pgm_stats_publish(pgm_stats_store *store, const char *endpoint, const pgm_t
     advance_generation(store);
 }
 
+void pgm_stats_publish_options(pgm_stats_store *store, const char *options)
+{
+    char *text = store->header->options;
+
+    advance_generation(store);
+    if (g_snprintf(text, PGM_STATS_OPTIONS_SIZE, "?%s", options) >= PGM_STATS_OPTIONS_SIZE) {
+        char *last = strrchr(text, '&');
+        *(last ? last : text) = '\0';
+    }
+    advance_generation(store);
+}
+
 struct pgm_socket_stats *pgm_stats_socket(pgm_stats_store *store)
 {
     return store->socket;
@@ -234,6 +246,12 @@ static void add_counters(struct pgm_source_stats *totals, const struct pgm_sourc
         totals->repair_times[i] += source->repair_times[i];
 }
 
+/* 0 stands for never. */
+static uint64_t earlier(uint64_t a, uint64_t b)
+{
+    return a && b ? MIN(a, b) : MAX(a, b);
+}
+
 void pgm_stats_accumulate(struct pgm_source_stats *totals, const struct pgm_source_stats *source)
 {
     add_counters(totals, source);
@@ -243,6 +261,11 @@ void pgm_stats_accumulate(struct pgm_source_stats *totals, const struct pgm_sour
     totals->window_percent = MAX(totals->window_percent, source->window_percent);
     totals->round_trip_us = MAX(totals->round_trip_us, source->round_trip_us);
     totals->nak_backoff_us = MAX(totals->nak_backoff_us, source->nak_backoff_us);
+    totals->largest_packet = MAX(totals->largest_packet, source->largest_packet);
+    totals->last_heard_us = MAX(totals->last_heard_us, source->last_heard_us);
+    totals->first_heard_us = earlier(totals->first_heard_us, source->first_heard_us);
+    totals->timer_due_us = earlier(totals->timer_due_us, source->timer_due_us);
+    totals->unread_since_us = earlier(totals->unread_since_us, source->unread_since_us);
 }
 
 void pgm_stats_remove_source(pgm_stats_store *store, struct pgm_source_stats *source)

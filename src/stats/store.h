@@ -18,6 +18,9 @@ void pgm_stats_free(pgm_stats_store *store);
 void pgm_stats_publish(pgm_stats_store *store, const char *endpoint, const pgm_tsi_t *tsi,
                        int roles);
 
+/* Tells tools the socket's options, as "key=value&key=value". What does not fit is left out. */
+void pgm_stats_publish_options(pgm_stats_store *store, const char *options);
+
 struct pgm_socket_stats *pgm_stats_socket(pgm_stats_store *store);
 
 /* Each returns a zeroed record that stays in place until removed, or NULL beyond the maximum.

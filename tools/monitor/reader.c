@@ -53,8 +53,10 @@ static read_result read_header(mapping *map)
         return READ_NOTHING;
     if (header->version != PGM_STATS_VERSION)
         return READ_UNKNOWN_VERSION;
+    if (header->header_size < sizeof *header)
+        header->options[0] = '\0';
     bool sound =
-        header->header_size >= sizeof *header && header->opened_us != 0 &&
+        header->header_size >= offsetof(struct pgm_stats_header, options) && header->opened_us != 0 &&
         table_fits(map, &header->socket, WORD, 1) && table_fits(map, &header->departed, WORD, 1) &&
         table_fits(map, &header->sources, slot, 0) &&
         table_fits(map, &header->receivers, slot, 0) && table_fits(map, &header->losses, WORD, 1);

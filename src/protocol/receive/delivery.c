@@ -20,6 +20,7 @@ static void begin_loss(pgm_peer *peer, uint32_t causes)
                                        ? peer->delivery.assembly.first_sqn
                                        : peer->window.next;
         peer->delivery.loss_at = peer->context->now;
+        pgm_lost_messages_begin(peer, peer->delivery.loss_from, &peer->delivery.assembly);
     }
     peer->delivery.loss_causes |= causes;
     pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
@@ -49,6 +50,7 @@ static bool report_missed_start(pgm_peer *peer, pgm_item *item)
     loss->sqn = peer->spm.session.first_sqn;
     loss->count = peer->join.missed;
     loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
+    peer->stats->packets_uncounted += loss->count;
     peer->join.missed = 0;
     return hand_over_loss(peer, item);
 }
@@ -66,6 +68,7 @@ static bool report_loss(pgm_peer *peer, pgm_item *item)
         loss->causes |= PGM_LOSS_KERNEL_DROPS;
     if (peer->delivery.loss_from < peer->edges.overflow_end)
         loss->causes |= PGM_LOSS_OVERFLOW;
+    pgm_lost_messages_report(peer, end, loss);
     peer->delivery.loss_causes = 0;
     return hand_over_loss(peer, item);
 }
@@ -168,6 +171,7 @@ static bool deliver_early(pgm_peer *peer, pgm_item *item)
 static void lose_head(pgm_peer *peer, uint32_t causes)
 {
     begin_loss(peer, causes);
+    pgm_lost_messages_add(peer, pgm_notes(pgm_rxw_packet(&peer->window, peer->window.next)));
     pgm_rxw_advance(&peer->window);
 }
 

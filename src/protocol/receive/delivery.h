@@ -7,6 +7,7 @@
 #define PGM_PROTOCOL_RECEIVE_DELIVERY_H
 
 #include "protocol/receive/assembly.h"
+#include "protocol/receive/lost_messages.h"
 #include <pgm/event.h>
 
 typedef struct pgm_peer pgm_peer;
@@ -33,6 +34,7 @@ typedef struct pgm_delivery {
     uint64_t loss_from; /* packets from here to the window's next await their report */
     uint32_t loss_causes;
     uint64_t loss_at;
+    pgm_lost_messages lost_messages;
     bool told_started;
     bool told_silent;
 } pgm_delivery;

@@ -100,6 +100,7 @@ static void confirm_gap(pgm_peer *peer, pgm_gap *gap)
 {
     if (gap->state == PGM_GAP_WAIT_DATA)
         return;
+    peer->stats->requests_confirmed += gap->requests > 0;
     if (gap->state == PGM_GAP_BACK_OFF) {
         peer->stats->naks_suppressed++;
         gap->ticket = ++peer->naks.tickets;

@@ -9,12 +9,13 @@
  *   delivery, naks
  *   life
  *   edges, parity
- *   feedback, describe, paths
+ *   feedback, describe, paths, evidence, lost_messages
  *   receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
 
 #include "protocol/receive/edges.h"
+#include "protocol/receive/evidence.h"
 #include "protocol/receive/feedback.h"
 #include "protocol/receive/join.h"
 #include "protocol/receive/life.h"
@@ -39,6 +40,7 @@ struct pgm_peer {
     pgm_joining join;
     pgm_rxw window;
     pgm_edges edges;
+    pgm_evidence evidence;
     pgm_naks naks;
     pgm_held_parity parity;
     pgm_delivery delivery;

@@ -126,6 +126,7 @@ static void publish_gauges(const pgm_peer *peer)
                                             window->bytes * 100 / window->max_bytes),
                                     100);
     stats->missing = window->gap_count;
+    stats->unread_since_us = pgm_peer_unread_since(peer);
     stats->round_trip_us = peer->naks.timing.round_trip.smoothed;
     stats->nak_backoff_us = pgm_nak_backoff_limit(&peer->naks.timing, peer->context->config);
 }
@@ -135,6 +136,7 @@ static void run_peer(pgm_peer *peer)
     pgm_node_remove(&peer->in_touched);
     if (!peer->join.is_started && peer->context->now >= peer->join.held.until)
         pgm_peer_join_without_spm(peer);
+    pgm_peer_publish_hearing(peer);
     const pgm_fate fate = pgm_peer_run_life(peer);
     if (fate == PGM_PEER_CAN_BE_FORGOTTEN) {
         pgm_peer_forget(peer);
@@ -153,6 +155,7 @@ static void run_peer(pgm_peer *peer)
         peer,
         pgm_min(pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_feedback_deadline(peer)),
                 peer->join.is_started ? pgm_peer_life_deadline(peer) : peer->join.held.until));
+    pgm_peer_publish_deadline(peer);
 }
 
 bool pgm_receiver_can_run(const pgm_receiver *receiver)
@@ -212,6 +215,7 @@ static void lend_message(pgm_receiver *receiver)
     for (unsigned i = 0; i < item->message.count; i++)
         pgm_skb_queue_push(&receiver->lent, item->message.parts[i]);
     item->message.count = 0;
+    item->peer->stats->unread_since_us = pgm_peer_unread_since(item->peer);
     item->peer = NULL;
 }
 
@@ -292,6 +296,8 @@ static void ignore_peer(pgm_peer *peer)
     pgm_peer_retire(peer);
     pgm_node_remove(&peer->in_touched);
     pgm_peer_set_deadline(peer, PGM_NEVER);
+    pgm_peer_publish_deadline(peer);
+    peer->stats->unread_since_us = 0;
 }
 
 bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)

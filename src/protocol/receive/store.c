@@ -33,6 +33,7 @@ static void note_refusal(pgm_peer *peer, pgm_insert_result result, uint64_t sqn,
         return;
     }
     peer->context->stats->dropped_window_full++;
+    peer->stats->unread_drops += pgm_peer_unread_since(peer) != 0;
     peer->edges.overflow_end = pgm_max(peer->edges.overflow_end, sqn + 1);
     /* A reader so far behind that data is already lost resumes at the live edge. */
     if (window->lost_below > pgm_max(window->stored_end, window->next) &&
@@ -68,6 +69,8 @@ void pgm_peer_store(pgm_peer *peer, pgm_skb *skb)
     struct pgm_source_stats *stats = peer->stats;
     stats->data_packets++;
     stats->data_bytes += notes->length;
+    stats->largest_packet = pgm_max(stats->largest_packet, notes->length);
+    peer->delivery.lost_messages.shapes |= notes->flags;
     if (notes->flags & PGM_SKB_REBUILT)
         stats->rebuilt_from_parity++;
     else

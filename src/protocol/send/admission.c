@@ -46,10 +46,14 @@ pgm_admission pgm_source_gate(pgm_source *source)
         return PGM_WAIT_FOR_RATE;
     if (context->config->flow)
         source->resume_at = pgm_flow_wait(&source->flow);
+    const bool is_held_by_flow = source->resume_at != 0;
     if (source->resume_at == 0 && source->congestion)
         source->resume_at =
             source->congestion->controller->wait(source->congestion, source->txw.end);
-    return source->resume_at ? PGM_WAIT_FOR_RECEIVERS : PGM_ADMITTED;
+    if (source->resume_at == 0)
+        return PGM_ADMITTED;
+    source->was_held_by_flow = is_held_by_flow;
+    return PGM_WAIT_FOR_RECEIVERS;
 }
 
 static pgm_tx_packet *prepare(pgm_source *source, size_t options, size_t capacity)

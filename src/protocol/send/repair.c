@@ -93,6 +93,7 @@ static unsigned take_request(pgm_source *source, pgm_member *member, const pgm_p
     pgm_tx_packet *packet = sqn + span <= source->sent_end ? pgm_txw_get(&source->txw, sqn) : NULL;
     if (!packet) {
         source->context->stats->requests_out_of_window += count;
+        member->who.stats->requests_late += count;
         pgm_spm_request(source); /* its trail says that there is no use in asking */
     }
     if (!packet || (is_parity ? request_parity(source, member, sqn, count, packet)

@@ -47,7 +47,8 @@ struct pgm_source {
     pgm_bucket total_rate;
     pgm_congestion_control *congestion; /* NULL if it is off */
     pgm_flow_control flow;
-    uint64_t resume_at; /* after a refusal: the latest time at which to offer again */
+    uint64_t resume_at;    /* after a refusal: the latest time at which to offer again */
+    bool was_held_by_flow; /* in the latest wait for receivers */
 
     /* Messages on their way in */
     pgm_partial_message partial;
