@@ -12,6 +12,14 @@ bool pgm_addr_is_multicast(const pgm_addr *addr)
     return addr->family == AF_INET6 && addr->bytes[0] == 0xff;
 }
 
+bool pgm_addr_is_loopback(const pgm_addr *addr)
+{
+    if (addr->family == AF_INET)
+        return addr->bytes[0] == IN_LOOPBACKNET;
+    return addr->family == AF_INET6 &&
+           memcmp(addr->bytes, &in6addr_loopback, sizeof addr->bytes) == 0;
+}
+
 bool pgm_addr_is_unspecified(const pgm_addr *addr)
 {
     static const uint8_t zeros[sizeof addr->bytes];

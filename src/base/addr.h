@@ -22,6 +22,7 @@ static inline bool pgm_addr_same_host(const pgm_addr *a, const pgm_addr *b)
 }
 
 bool pgm_addr_is_multicast(const pgm_addr *addr);
+bool pgm_addr_is_loopback(const pgm_addr *addr);
 
 /* True for no address, 0.0.0.0 and ::. */
 bool pgm_addr_is_unspecified(const pgm_addr *addr);

@@ -102,7 +102,7 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Idle time after which an unfilled group gets its parity." },
     { KEY(PGM_SO_SPM, "spm", SOURCE), .type = PGM_TYPE_TIME, FIELD(ambient_spm), .min = MS,
       .max = PGM_MAX_TIME, .initial = "1s",
-      .help = "Interval of ambient SPMs." },
+      .help = "Interval of ambient SPMs. If it is not set, it stretches at a very low rate." },
     { KEY(PGM_SO_HEARTBEAT, "heartbeat", SOURCE), .type = PGM_TYPE_TIMES,
       .initial = "2ms,8ms,32ms,128ms,512ms",
       .syntax = "up to 32 times with commas between, or none",
@@ -116,7 +116,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Decline to repair data older than this." },
     { KEY(PGM_SO_LINGER, "linger", SOURCE), .type = PGM_TYPE_TIME, FIELD(linger), .min = 0,
       .max = PGM_MAX_TIME, .initial = "5s", .classic_initial = "2s",
-      .help = "The longest that closing a source waits to serve repairs." },
+      .help = "The longest that closing a source waits to serve repairs. If it is not set, the "
+              "time that they take on a long path or at a low rate is added." },
     { KEY(PGM_SO_HISTORY, "history", SOURCE), .type = PGM_TYPE_FLAG, FIELD(offer_history),
       .initial = "off",
       .help = "Invite late receivers to ask for all that the window holds (OPT_JOIN)." },
@@ -144,7 +145,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Report a source as silent after this long. Auto follows its SPM interval." },
     { KEY(PGM_SO_PEER_EXPIRY, "peer-expiry", RECEIVER), .type = PGM_TYPE_TIME, FIELD(peer_expiry),
       .min = MS, .max = PGM_MAX_TIME, .initial = "300s",
-      .help = "Forget a source after this long without a packet." },
+      .help = "Forget a source after this long without a packet. If it is not set, at least seven "
+              "of the source's SPM intervals." },
     { KEY(PGM_SO_SPMR_BACKOFF, "spmr-backoff", RECEIVER), .type = PGM_TYPE_TIME,
       FIELD(spmr_backoff), .min = 1, .max = PGM_MAX_TIME, .initial = "10ms",
       .help = "The longest wait before asking a new source for an SPM." },
@@ -169,7 +171,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Times to repeat a NAK that draws an NCF but no repair." },
     { KEY(PGM_SO_RETRIES, "retries", RECEIVER), .type = PGM_TYPE_COUNT, FIELD(data_retries),
       .min = 0, .max = 1000000, .initial = "50",
-      .help = "Sets both ncf-retries and data-retries." },
+      .help = "Sets both ncf-retries and data-retries. If none is set, a gap is also asked for "
+              "for 12 s, and longer on a long path or at a low rate." },
     { KEY(PGM_SO_TTL, "ttl", NETWORK), .type = PGM_TYPE_COUNT, FIELD(ttl), .min = 0, .max = 255,
       .initial = "16",
       .help = "Hop limit of multicast packets. 0 stays on this host, and 1 on this subnet." },

@@ -26,7 +26,8 @@ static bool choose_mtu(pgm_sock_t *sock, pgm_error_t **error)
                 config->mtu, link->mtu, link->interface_name);
     if (!pgm_source_sizes(&sock->context, &sock->sizes)) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
-                      "an MTU of %u leaves no room for data after the headers; 1500 is usual",
+                      "an MTU of %u leaves no room for data, or for the headers that these options "
+                      "need; 1500 is usual",
                       config->mtu);
         return false;
     }

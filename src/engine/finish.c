@@ -4,7 +4,6 @@
 
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
-#define RECENT_NAK (250 * PGM_MS)
 #define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
 
 void pgm_sock_send_held_data(pgm_sock_t *sock)
@@ -34,7 +33,7 @@ static bool linger(pgm_sock_t *sock)
     pgm_source *source = sock->source;
     const pgm_context *context = &sock->context;
     const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
-    uint64_t limit = pgm_later(context->now, sock->config.linger);
+    uint64_t began = context->now;
     for (;;) {
         pgm_sock_transmit(sock, SIZE_MAX);
         pgm_sock_attend(sock);
@@ -42,15 +41,13 @@ static bool linger(pgm_sock_t *sock)
             source->fin_sent_at && !source->is_aborted && pgm_flow_wait_for_end(&source->flow);
         const uint64_t quiet_at = pgm_source_quiet_at(source);
         if (awaits_readers)
-            limit = pgm_later(context->now, sock->config.linger);
+            began = context->now;
         else if (context->now >= quiet_at)
             return true;
+        const uint64_t limit = pgm_source_linger_end(source, began);
         if (atomic_load(&sock->is_interrupted) || (!awaits_readers && context->now >= limit) ||
-            sock->is_closing != was_closing) {
-            const bool had_nak = pgm_source_needed_at(source) &&
-                                 context->now < pgm_source_needed_at(source) + RECENT_NAK;
-            return !awaits_readers && quiet_at != PGM_NEVER && !had_nak;
-        }
+            sock->is_closing != was_closing)
+            return !awaits_readers && quiet_at != PGM_NEVER && !pgm_source_is_needed(source);
         const uint64_t poll_at = context->now + REPORT_POLL;
         pgm_sock_wait(sock, false,
                       awaits_readers ? poll_at : pgm_min(pgm_min(limit, quiet_at), poll_at));

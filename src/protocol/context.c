@@ -39,12 +39,37 @@ void pgm_packet_begin(const pgm_context *context, pgm_packet *packet, uint8_t ty
     packet->list_length = 0;
 }
 
+size_t pgm_packet_room(const pgm_context *context)
+{
+    const pgm_config *config = context->config;
+    /* IP cuts up a libpgm program's packets, whose sizes must stay those of libpgm. */
+    const bool has_alert = config->router_alert && context->addresses[0].family == AF_INET &&
+                           !config->habits.sends_ip_fragments;
+    const size_t overhead = context->ip_overhead + (has_alert ? PGM_ROUTER_ALERT_SIZE : 0U);
+    return config->mtu - pgm_min(config->mtu, overhead);
+}
+
 unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet)
 {
     const size_t option_heads = 8; /* OPT_LENGTH and the list's own */
-    const size_t used = context->ip_overhead + pgm_packet_header_size(packet) + option_heads;
-    const size_t room = context->config->mtu - pgm_min(context->config->mtu, used);
+    const size_t used = pgm_packet_header_size(packet) + option_heads;
+    const size_t room = pgm_packet_room(context) - pgm_min(pgm_packet_room(context), used);
     return 1 + (unsigned)pgm_min(room / sizeof(uint32_t), PGM_MAX_NAK_LIST);
+}
+
+static size_t build_to_fit(const pgm_context *context, const pgm_packet *packet, uint8_t *bytes)
+{
+    const uint32_t spare[] = { PGM_HAS_ECHO, packet->type == PGM_NAK ? PGM_HAS_PGMCC_FEEDBACK : 0 };
+    const size_t room = pgm_packet_room(context);
+    size_t length = pgm_packet_build(packet, 0, bytes);
+    if (length <= room)
+        return length;
+    pgm_packet shorter = *packet;
+    for (size_t i = 0; length > room && i < sizeof spare / sizeof *spare; i++) {
+        shorter.has &= ~spare[i];
+        length = pgm_packet_build(&shorter, 0, bytes);
+    }
+    return length;
 }
 
 void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
@@ -59,7 +84,7 @@ void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to
     outbox->packets[at] = (pgm_outgoing){
         .bytes = outbox->storage[at].bytes,
         .to = to ? &outbox->storage[at].to : NULL,
-        .length = (uint16_t)pgm_packet_build(packet, 0, outbox->storage[at].bytes),
+        .length = (uint16_t)build_to_fit(context, packet, outbox->storage[at].bytes),
         .flags = flags,
         .path = path,
     };

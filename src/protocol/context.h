@@ -10,7 +10,7 @@
 #include "stats/store.h"
 #include "wire/packet.h"
 
-enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096 };
+enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096, PGM_ROUTER_ALERT_SIZE = 4 };
 
 typedef struct pgm_outbox {
     size_t count;
@@ -57,12 +57,15 @@ double pgm_random_fraction(pgm_context *context);
 void pgm_packet_begin(const pgm_context *context, pgm_packet *packet, uint8_t type,
                       const pgm_tsi_t *source);
 
+/* The most bytes that a PGM packet may have, so that it keeps to the MTU with a router alert. */
+size_t pgm_packet_room(const pgm_context *context);
+
 /* How many requests a NAK or NCF, whose list is not yet marked in `has`, can carry within the MTU.
  */
 unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet);
 
 /* Queues a packet that has no payload, for `to` or, if that is NULL, the group. A full outbox
- * drops it, as a network might. */
+ * drops it, as a network might. Options that only inform are left out where they do not fit. */
 void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
               uint8_t flags);
 

@@ -21,9 +21,9 @@ TEST(proactive_parity_cuts_the_tail_on_a_long_path)
     const char *flags = "--receivers 1 --messages 10000 --loss 2% --delay 20ms --interval 200us "
                         "--options rate=100Mbit --expect-all";
     const uint64_t plain = run_delivery_time(simulate("%s", flags), 0.99);
-    const run *done = simulate("%s --options fec=16+4", flags);
+    const run *done = simulate("%s --options fec=16+6", flags);
     assert_at_most(run_delivery_time(done, 0.99), (double)plain / 4);
-    assert_between(done->parity.packets, 2500, 2600);
+    assert_between(done->parity.packets, 3750, 3850);
     assert_at_most(done->naks.packets, 10);
 }
 

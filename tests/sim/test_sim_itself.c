@@ -109,7 +109,8 @@ TEST(spinning_and_blocking_for_ever_are_noticed)
 
 TEST(stalls_and_missing_messages_are_noticed)
 {
-    run *test = prepare("--receivers 1 --messages 5 --patience 1s --options nak-backoff=1min");
+    run *test = prepare("--receivers 1 --messages 5 --patience 1s "
+                        "--options nak-backoff=1min&linger=500ms");
     sim_drop(test->world, NULL, PGM_ODATA, 2, 1);
     sim_drop(test->world, NULL, PGM_RDATA, 2, SIM_ANY);
     run_to_end(test);

@@ -112,8 +112,9 @@ TEST(a_slow_reader_may_hold_up_those_who_chose_to_wait)
 TEST(many_repairs_of_one_loss_break_rule_three)
 {
     assert_exactly(broken_rules(finish(drop_packet_five(start("--options retries=100"), 2))), 0);
-    assert_has(broken_rules(finish(drop_packet_five(start("--options retries=100"), 40))),
-               BROKE(REPAIRS));
+    assert_has(
+        broken_rules(finish(drop_packet_five(start("--hold 10s --options retries=100"), 40))),
+        BROKE(REPAIRS));
 }
 
 TEST(each_untrue_cause_breaks_rule_four)

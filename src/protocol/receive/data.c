@@ -8,7 +8,9 @@
 void pgm_peer_take_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
 {
     pgm_rxw *window = &peer->window;
-    const uint64_t sqn = pgm_notes(skb)->sqn = pgm_sqn_unwrap(packet->sqn, window->end);
+    const uint64_t sqn = packet->type == PGM_ODATA ? pgm_unwrap_original(packet->sqn, window->end)
+                                                   : pgm_sqn_unwrap(packet->sqn, window->end);
+    pgm_notes(skb)->sqn = sqn;
     const unsigned flags = pgm_notes(skb)->flags;
     if (!pgm_peer_believe_data(peer, sqn, packet->trail)) {
         pgm_skb_release(window->pool, skb);

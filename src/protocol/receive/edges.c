@@ -7,6 +7,12 @@
 
 enum { BELIEVABLE_JUMP = 4096, WILD_JUMP = 1 << 20 };
 
+uint64_t pgm_peer_unwrap_lead(const pgm_peer *peer, uint32_t wire_end)
+{
+    const uint64_t end = pgm_sqn_unwrap(wire_end, peer->window.end);
+    return end + BELIEVABLE_JUMP < peer->spm.end ? end + (UINT64_C(1) << 32) : end;
+}
+
 bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
 {
     const uint64_t claimed = peer->edges.claimed_end;
@@ -21,7 +27,11 @@ bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
     else if (end <= peer->window.end + WILD_JUMP ||
              peer->context->now >= peer->edges.claimed_at + TIME_TO_REFUTE)
         return true;
-    peer->context->stats->dropped_sequence_jump++;
+    /* Until a lap is believed, its packets are as likely to be old ones. */
+    if (end - peer->window.end > (UINT64_C(1) << 31))
+        peer->stats->duplicates++;
+    else
+        peer->context->stats->dropped_sequence_jump++;
     pgm_peer_want_spm(peer);
     return false;
 }

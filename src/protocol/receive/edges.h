@@ -19,6 +19,18 @@ typedef struct pgm_edges {
     uint64_t overflow_end;
 } pgm_edges;
 
+/* After an outage of over 2^31 packets, new numbers look like old ones. These read a number as a
+ * whole lap ahead where no old one could come: on ODATA, if it is further behind than any path
+ * delays a packet; as the end that the newest SPM shows, if an earlier SPM showed a later one. */
+enum { PGM_MAX_OVERTAKEN = 1 << 24 };
+
+static inline uint64_t pgm_unwrap_original(uint32_t wire_sqn, uint64_t window_end)
+{
+    return window_end - PGM_MAX_OVERTAKEN + (uint32_t)(wire_sqn - window_end + PGM_MAX_OVERTAKEN);
+}
+
+uint64_t pgm_peer_unwrap_lead(const pgm_peer *peer, uint32_t wire_end);
+
 /* Believes that the source has sent all below `end`, unless that is far ahead and unconfirmed. */
 bool pgm_peer_believe(pgm_peer *peer, uint64_t end);
 

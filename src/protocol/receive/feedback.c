@@ -48,6 +48,12 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
     packet->receiver.id = peer->receiver->id;
     packet->receiver.round_trip_us =
         (uint32_t)pgm_min(peer->naks.timing.round_trip.smoothed, UINT32_MAX);
+    if (peer->spm.has_timing && type != PGM_ACK) {
+        packet->has |= PGM_HAS_ECHO;
+        packet->echo.clock_us =
+            peer->spm.timing.clock_us + (uint32_t)(peer->context->now - peer->spm.timed_at);
+        packet->echo.flags = 0;
+    }
     if (type == PGM_NAK && peer->feedback.acks.is_active)
         add_congestion_feedback(peer, packet);
 }

@@ -3,7 +3,8 @@
 #include "protocol/receive/peer.h"
 #include "protocol/receive/store.h"
 
-#define HOLD_TIME (250 * PGM_MS)
+#define SHORTEST_HOLD (250 * PGM_MS)
+#define LONGEST_HOLD (PGM_LONGEST_TRIP + PGM_SECOND)
 
 /* Data that is further apart than this cannot all be the stream's. */
 enum { MAX_HELD_SPAN = 1 << 20 };
@@ -59,7 +60,7 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
     const uint64_t live = start;
     if (was_listening_first(peer))
         start = pgm_min(start, first);
-    else if (join == PGM_JOIN_OLDEST)
+    else if (join == PGM_JOIN_OLDEST || (peer->spm.follows_restart && !peer->spm.has_session))
         start = pgm_min(start, trail);
     else if (join == PGM_JOIN_AUTO && spm->has & PGM_HAS_JOIN)
         start = pgm_min(start, pgm_max(pgm_sqn_unwrap(spm->join_min, end), trail));
@@ -99,6 +100,16 @@ void pgm_peer_review_join(pgm_peer *peer)
     pgm_peer_mark_ready(peer);
 }
 
+/* Long enough to ask for an SPM. If we are owed the start, it took this packet no longer to come
+ * than we have been listening, and that bounds the round trip. */
+static uint64_t hold_time(const pgm_peer *peer)
+{
+    const uint64_t budget = peer->context->config->budget;
+    const uint64_t listened = peer->context->now - peer->receiver->listening_since;
+    const uint64_t time = pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
+    return budget ? pgm_min(budget, time) : time;
+}
+
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
 {
     const pgm_config *config = peer->context->config;
@@ -106,8 +117,7 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
     const uint64_t sqn = is_alone ? pgm_sqn_origin(packet->sqn)
                                   : pgm_sqn_unwrap(packet->sqn, peer->join.held.lowest);
     if (is_alone) {
-        peer->join.held.until =
-            peer->context->now + (config->budget ? pgm_min(config->budget, HOLD_TIME) : HOLD_TIME);
+        peer->join.held.until = peer->context->now + hold_time(peer);
         pgm_peer_want_spm(peer);
     }
     if (is_alone || (sqn < peer->join.held.lowest && sqn + MAX_HELD_SPAN > peer->join.held.lowest))

@@ -1,14 +1,17 @@
 #include "protocol/receive/life.h"
 
+#include "config/options.h"
 #include "protocol/receive/peer.h"
 
 /* Three of the 30-second ambient SPMs that libpgm programs usually choose. */
 #define DEFAULT_SILENCE (95 * PGM_SECOND)
 #define SILENCE_AFTER_FIN (3 * PGM_SECOND)
+#define SILENCE_BEFORE_CALL (11 * PGM_SECOND)
+#define LONGEST_EXPIRY (86400 * PGM_SECOND)
 #define LINGER_MEMORY (60 * PGM_SECOND)
 #define PROVEN_AFTER (500 * PGM_MS)
 
-enum { PROVEN_AFTER_PACKETS = 32 };
+enum { PROVEN_AFTER_PACKETS = 32, SPMS_BEFORE_GONE = 16 };
 
 void pgm_peer_hear(pgm_peer *peer)
 {
@@ -16,7 +19,7 @@ void pgm_peer_hear(pgm_peer *peer)
     if (peer->life.is_silent || peer->life.ending == PGM_BY_ABSENCE) {
         if (peer->life.ending == PGM_BY_ABSENCE)
             pgm_peer_end(peer, PGM_NOT_ENDING);
-        peer->life.is_silent = false;
+        peer->life.is_silent = peer->life.has_heir = false;
         peer->stats->state = PGM_SOURCE_ACTIVE;
         pgm_peer_mark_ready(peer);
     }
@@ -50,7 +53,7 @@ void pgm_peer_retire(pgm_peer *peer)
 {
     peer->life.is_over = true;
     peer->delivery.told_silent = peer->life.is_silent = peer->life.ending == PGM_BY_ABSENCE;
-    peer->feedback.spmr.at = 0;
+    peer->feedback.spmr.at = peer->presence.greet_at = 0;
     peer->feedback.progress.at = peer->context->now;
     pgm_peer_drop_parity(peer);
     pgm_rxw_clear(&peer->window);
@@ -74,23 +77,59 @@ static uint64_t silence_of(const pgm_peer *peer)
                : DEFAULT_SILENCE;
 }
 
+/* Unless the user says otherwise, a source that speaks rarely is not gone before it is silent. */
+static uint64_t expiry_of(const pgm_peer *peer)
+{
+    const pgm_config *config = peer->context->config;
+    const uint64_t silence = peer->spm.session.ambient_ms * PGM_MS * 7;
+    return pgm_later(peer->life.heard_at,
+                     pgm_config_origin(config, PGM_SO_PEER_EXPIRY) == PGM_FROM_DEFAULT
+                         ? pgm_max(config->peer_expiry, pgm_min(silence, LONGEST_EXPIRY))
+                         : config->peer_expiry);
+}
+
+/* A source that lingers repeats its FIN, of which a bad path brings only a few. One that made no
+ * last call had a reason to stay, and under flow control it may stay for long. */
+static uint64_t silence_after_fin(const pgm_peer *peer)
+{
+    const pgm_spms_heard *heard = &peer->spm;
+    const uint64_t spacing =
+        heard->timing.beat_ms * PGM_MS * pgm_max(heard->sent_per_heard, 16) / 16;
+    const bool meant_to_stay = heard->has_timing && !(heard->timing.flags & PGM_TIMING_LAST_CALL);
+    return pgm_max(pgm_max(SPMS_BEFORE_GONE * spacing,
+                           meant_to_stay ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
+                   pgm_peer_reports_progress(peer) ? peer->context->config->evict : 0);
+}
+
 static bool lacks_data(const pgm_peer *peer)
 {
     return peer->window.gap_count > 0 || peer->window.scanned < peer->window.end;
 }
 
+bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since)
+{
+    const uint64_t now = peer->context->now;
+    const uint64_t quiet =
+        now - pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at);
+    return peer->life.has_heir ||
+           (peer->life.is_silent && quiet >= pgm_max(SILENCE_AFTER_FIN, (now - since) / 2));
+}
+
+/* The heir may be another program, so what a paused source could still repair is waited for. */
+static uint64_t gone_at(const pgm_peer *peer)
+{
+    return peer->life.has_heir && !lacks_data(peer) ? peer->context->now : expiry_of(peer);
+}
+
 uint64_t pgm_peer_life_deadline(const pgm_peer *peer)
 {
-    const uint64_t expiry = pgm_later(peer->life.heard_at, peer->context->config->peer_expiry);
+    const uint64_t expiry = expiry_of(peer);
     if (peer->life.ending == PGM_NOT_ENDING)
         return peer->life.is_silent
-                   ? expiry
+                   ? gone_at(peer)
                    : pgm_min(expiry, pgm_later(peer->life.heard_at, silence_of(peer)));
-    /* A source that lingers repeats its FIN; under flow control it may linger for long. */
     if (peer->life.ending == PGM_BY_FIN && lacks_data(peer))
-        return pgm_min(expiry, pgm_later(peer->life.heard_at, pgm_peer_reports_progress(peer)
-                                                                  ? peer->context->config->evict
-                                                                  : SILENCE_AFTER_FIN));
+        return pgm_min(expiry, pgm_later(peer->life.heard_at, silence_after_fin(peer)));
     const bool can_go = peer->life.is_over && peer->life.ending != PGM_BY_ABSENCE &&
                         !pgm_node_is_chained(&peer->in_ready);
     /* Forgotten while it still lingers, its repairs for others would pass for a new stream. */
@@ -105,14 +144,14 @@ pgm_fate pgm_peer_run_life(pgm_peer *peer)
         return PGM_PEER_STAYS;
     if (peer->life.is_over)
         return PGM_PEER_CAN_BE_FORGOTTEN;
+    pgm_peer_mark_ready(peer);
     if (peer->life.ending == PGM_BY_FIN) {
         pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
-    } else if (context->now >= pgm_later(peer->life.heard_at, context->config->peer_expiry)) {
-        return PGM_PEER_EXPIRED;
-    } else {
-        peer->life.is_silent = true;
-        peer->stats->state = PGM_SOURCE_SILENT;
+        return PGM_PEER_STAYS;
     }
-    pgm_peer_mark_ready(peer);
-    return PGM_PEER_STAYS;
+    if (context->now >= gone_at(peer))
+        return PGM_PEER_EXPIRED;
+    peer->life.is_silent = true;
+    peer->stats->state = PGM_SOURCE_SILENT;
+    return PGM_PEER_FELL_SILENT;
 }

@@ -18,7 +18,8 @@ typedef struct pgm_life {
     pgm_ending ending;
     uint8_t abort_code;
     bool is_silent;
-    bool is_over; /* the program has had the ending */
+    bool has_heir; /* it is silent, and its host has since begun another stream */
+    bool is_over;  /* the program has had the ending */
     bool is_ignored;
     /* After a restart under the same TSI, the new stream waits until the old one is read. */
     pgm_peer *predecessor;
@@ -27,6 +28,7 @@ typedef struct pgm_life {
 
 typedef enum pgm_fate {
     PGM_PEER_STAYS,
+    PGM_PEER_FELL_SILENT,     /* for the caller to pgm_peer_look_for_heir() */
     PGM_PEER_EXPIRED,         /* for the caller to pgm_peer_abandon() */
     PGM_PEER_CAN_BE_FORGOTTEN /* for the caller to pgm_peer_forget() */
 } pgm_fate;
@@ -39,6 +41,9 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending);
 
 /* The program has read to the end. */
 void pgm_peer_retire(pgm_peer *peer);
+
+/* True if the source has said nothing at all for so much of this time that it has probably left. */
+bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since);
 
 pgm_fate pgm_peer_run_life(pgm_peer *peer);
 uint64_t pgm_peer_life_deadline(const pgm_peer *peer);

@@ -4,7 +4,7 @@
 
 #define FIRST_TIMEOUT (20 * PGM_MS)
 #define MIN_TIMEOUT 300
-#define MAX_TIMEOUT (2 * PGM_SECOND)
+#define MAX_TIMEOUT (60 * PGM_SECOND)
 #define USUAL_PATIENCE (200 * PGM_MS)
 #define HURRIED_PATIENCE (40 * PGM_MS)
 #define MAX_REORDERING (100 * PGM_MS)
@@ -27,6 +27,15 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
     timing->timeout =
         pgm_clamp(pgm_round_trip_timeout(&timing->round_trip), MIN_TIMEOUT, MAX_TIMEOUT);
     timing->caution /= 4;
+    timing->was_answered = true;
+}
+
+/* That only bounds the round trip, but with the bound the next request can be timed. */
+void pgm_nak_timing_answered_late(pgm_nak_timing *timing, uint64_t elapsed)
+{
+    if (!timing->was_answered)
+        timing->timeout = pgm_max(timing->timeout, pgm_min(elapsed, PGM_LONGEST_TRIP) / 4 * 5);
+    timing->was_answered = true;
 }
 
 /* An answer to a repeated request cannot be timed, so the timeout grows until one comes in time.
@@ -34,7 +43,8 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
 {
     const uint64_t usual = pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed);
-    const uint64_t limit = timing->had_repair ? MAX_TIMEOUT : pgm_max(usual, timing->timeout);
+    const uint64_t limit = pgm_clamp(timing->had_repair ? pgm_max(usual, PGM_LONGEST_TRIP) : usual,
+                                     timing->timeout, MAX_TIMEOUT);
     timing->timeout = pgm_min(timing->timeout * 3 / 2, limit);
     timing->had_repair = false;
 }
@@ -59,6 +69,15 @@ void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session)
         timing->spread = fmin(timing->spread * fmin(log(naks), 4), MAX_SPREAD);
     else if (naks > 0 && naks < 2)
         timing->spread = fmax(timing->spread * 0.8, 1);
+}
+
+void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told)
+{
+    timing->repair_interval = pgm_min(told->repair_us, MAX_TIMEOUT);
+    /* A source that has heard us knows a better bound. */
+    if (timing->round_trip.smoothed == 0)
+        timing->timeout =
+            pgm_min(timing->timeout, pgm_max(USUAL_PATIENCE, told->reach_ms * PGM_MS * 2));
 }
 
 uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config)

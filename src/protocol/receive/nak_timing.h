@@ -14,10 +14,12 @@ typedef struct pgm_nak_timing {
     pgm_round_trip round_trip;
     uint64_t caution; /* what is left of `first-backoff` */
     uint64_t timeout;
-    uint64_t reordering; /* how late original data has come */
-    double spread;       /* grows while the source hears duplicate NAKs */
+    uint64_t repair_interval; /* at the source's rate, if it has said */
+    uint64_t reordering;      /* how late original data has come */
+    double spread;            /* grows while the source hears duplicate NAKs */
     uint32_t crowd;
-    bool had_repair; /* since the last time-out */
+    bool was_answered; /* ever; until then nothing is known of the path */
+    bool had_repair;   /* since the last time-out */
 } pgm_nak_timing;
 
 void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config);
@@ -26,11 +28,15 @@ void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config);
 void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed);
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing);
 
+/* A request that had been repeated was answered, `elapsed` after the first. */
+void pgm_nak_timing_answered_late(pgm_nak_timing *timing, uint64_t elapsed);
+
 /* A gap was filled by its original, this late; or by a repair. */
 void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness);
 void pgm_nak_timing_repaired(pgm_nak_timing *timing);
 
 void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session);
+void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told);
 
 /* From 0 to 1, with that bias. */
 double pgm_late_fraction(pgm_context *context);

@@ -1,5 +1,6 @@
 #include "protocol/receive/naks.h"
 
+#include "config/options.h"
 #include "protocol/receive/peer.h"
 
 #define PASSIVE_WAIT (200 * PGM_MS) /* for a repair that someone else asked for */
@@ -7,10 +8,17 @@
 #define SPM_WAIT (10 * PGM_SECOND)
 #define QUEUE_WAIT (30 * PGM_SECOND) /* in a source's queue that is seen to move */
 #define BACKLOG_MEMORY (500 * PGM_MS)
+#define ENDURANCE (12 * PGM_SECOND)       /* outlasts a path that is down and not dead */
+#define LONGEST_SPACING (12 * PGM_SECOND) /* of full packets at 1 kbit/s */
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 
-enum { TRIES_BEFORE_OVERFLOW = 12 };
+enum {
+    TRIES_BEFORE_OVERFLOW = 12,
+    HURRIED_TRIES = 12,
+    QUEUE_TURNS = 16,
+    MISSED_IN_A_ROW = 8 /* packets of a slow source, before it is taken to have stopped */
+};
 
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
@@ -18,12 +26,27 @@ typedef struct request_list {
     unsigned count;
 } request_list;
 
+/* The mean so far, which takes in the times when the source was idle. */
+static uint64_t spacing_of_data(const pgm_peer *peer)
+{
+    const uint64_t heard_for =
+        pgm_max(peer->parity.data_heard_at, peer->life.met_at) - peer->life.met_at;
+    return pgm_min(heard_for / pgm_max(peer->stats->data_packets, 1), LONGEST_SPACING);
+}
+
 static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_state state)
 {
     const pgm_config *config = peer->context->config;
-    return pgm_nak_patience(&peer->naks.timing,
-                            state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait,
-                            peer->context->now - gap->found_at, peer->life.ending == PGM_BY_FIN);
+    const pgm_nak_timing *timing = &peer->naks.timing;
+    const uint64_t fixed = state == PGM_GAP_WAIT_NCF ? config->nak_repeat : config->nak_data_wait;
+    /* A source that makes no last call must keep hearing NAKs, or it leaves. */
+    const bool is_hurried =
+        peer->life.ending == PGM_BY_FIN &&
+        (!peer->spm.has_timing || gap->ncf_tries + gap->data_tries < HURRIED_TRIES);
+    const uint64_t patience =
+        pgm_nak_patience(timing, fixed, peer->context->now - gap->found_at, is_hurried);
+    return fixed || state == PGM_GAP_WAIT_NCF ? patience
+                                              : pgm_max(patience, timing->repair_interval);
 }
 
 /* Adaptive waits end on a grid, so that thousands of gaps share their wake-ups and their NAKs. */
@@ -40,22 +63,32 @@ static void note_answer(pgm_peer *peer, uint64_t sqn)
 {
     if (sqn != peer->naks.probe_sqn)
         return;
-    pgm_nak_timing_answered(&peer->naks.timing, peer->context->now - peer->naks.probe_at);
+    const uint64_t elapsed = peer->context->now - peer->naks.probe_at;
+    if (peer->naks.is_probe_repeated)
+        pgm_nak_timing_answered_late(&peer->naks.timing, elapsed);
+    else
+        pgm_nak_timing_answered(&peer->naks.timing, elapsed);
     peer->naks.probe_sqn = 0;
+}
+
+/* The time that the source takes to give each receiver that asks a few repairs. */
+static uint64_t few_turns(const pgm_peer *peer)
+{
+    return 4 * peer->naks.timing.repair_interval * pgm_max(peer->naks.timing.crowd, 1);
 }
 
 /* Receivers' queues take turns at the source, so it may serve a backlog in any order. */
 static bool is_backlog_moving(const pgm_peer *peer, const pgm_gap *gap)
 {
     return peer->naks.backlog_found_at <= gap->found_at &&
-           peer->context->now < peer->naks.backlog_served_at + BACKLOG_MEMORY;
+           peer->context->now < peer->naks.backlog_served_at + BACKLOG_MEMORY + few_turns(peer);
 }
 
 static void note_backlog_served(pgm_peer *peer, const pgm_gap *gap)
 {
     const uint64_t now = peer->context->now;
     if (gap->found_at > peer->naks.backlog_found_at &&
-        now < peer->naks.backlog_served_at + BACKLOG_MEMORY / 2)
+        now < peer->naks.backlog_served_at + (BACKLOG_MEMORY + few_turns(peer)) / 2)
         return;
     peer->naks.backlog_found_at = gap->found_at;
     peer->naks.backlog_served_at = now;
@@ -167,34 +200,49 @@ void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf)
         confirm(peer, ncf->list[i], is_parity);
 }
 
-/* The age at which a gap is given up whatever its retries, and why. */
-static uint64_t age_limit(const pgm_peer *peer, uint32_t *cause)
+/* When a passive receiver stops hoping for a repair that someone else asked for, or for parity. */
+static uint64_t passive_expiry(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const uint64_t fixed = peer->context->config->nak_data_wait;
+    const pgm_nak_timing *timing = &peer->naks.timing;
+    const bool has_parity = peer->parity.modes & PGM_PARITY_PRM_PRO;
+    const uint64_t others = 2 * (peer->spm.timing.reach_ms * PGM_MS + timing->repair_interval);
+    const uint64_t wait = fixed ? fixed : PASSIVE_WAIT + (peer->spm.timing.reach_ms ? others : 0);
+    const uint64_t expiry =
+        pgm_later(gap->found_at, pgm_max(wait, has_parity ? PASSIVE_PARITY_WAIT : 0));
+    if (fixed || !pgm_peer_is_parity_to_come(peer, gap->sqn))
+        return expiry;
+    const uint64_t spacing = pgm_max(spacing_of_data(peer), timing->repair_interval);
+    return pgm_max(expiry, pgm_max(peer->parity.data_heard_at, gap->found_at) +
+                               pgm_max(PASSIVE_PARITY_WAIT, MISSED_IN_A_ROW * spacing));
+}
+
+/* When a gap is given up whatever its retries, and why. */
+static uint64_t expiry_of(const pgm_peer *peer, const pgm_gap *gap, uint32_t *cause)
 {
     const pgm_config *config = peer->context->config;
-    uint64_t limit = PGM_NEVER;
-    if (config->passive) {
-        *cause = PGM_LOSS_PASSIVE;
-        limit = config->nak_data_wait ? config->nak_data_wait : PASSIVE_WAIT;
-        if (peer->parity.modes & PGM_PARITY_PRM_PRO)
-            limit = pgm_max(limit, PASSIVE_PARITY_WAIT);
-    } else if (!peer->spm.has_come) {
-        *cause = PGM_LOSS_NO_SPM;
-        limit = SPM_WAIT;
-    }
+    const uint64_t limit = peer->spm.has_come ? PGM_NEVER : SPM_WAIT;
     if (config->budget && (config->budget < limit || config->passive)) {
         *cause = PGM_LOSS_BUDGET | (config->passive ? PGM_LOSS_PASSIVE : 0U);
-        limit = config->budget;
+        return pgm_later(gap->found_at, config->budget);
     }
-    return limit;
+    *cause = config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
+    return config->passive ? passive_expiry(peer, gap) : pgm_later(gap->found_at, limit);
 }
 
 static void expire_old_gaps(pgm_peer *peer)
 {
+    pgm_rxw *window = &peer->window;
     uint32_t cause = 0;
-    const uint64_t limit = age_limit(peer, &cause);
-    for (const pgm_gap *gap; (gap = pgm_rxw_oldest_gap(&peer->window)) &&
-                             peer->context->now >= pgm_later(gap->found_at, limit);)
-        pgm_rxw_give_up_below(&peer->window, gap->known_end, cause);
+    for (const pgm_gap *gap; (gap = pgm_rxw_oldest_gap(window)) &&
+                             peer->context->now >= expiry_of(peer, gap, &cause);) {
+        /* All that was missing as long goes with it, but for what may yet get its parity. */
+        const uint64_t newest_group = (window->end - 1) & ~(uint64_t)(window->group_size - 1);
+        const bool spares_newest = cause == PGM_LOSS_PASSIVE && gap->sqn < newest_group &&
+                                   pgm_peer_is_parity_to_come(peer, newest_group);
+        pgm_rxw_give_up_below(
+            window, spares_newest ? pgm_min(gap->known_end, newest_group) : gap->known_end, cause);
+    }
 }
 
 static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
@@ -211,6 +259,60 @@ static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
            !pgm_rxw_has_room(window, window->scanned);
 }
 
+/* Retries that the user did not set are not spent before the path and the rate have had time. */
+static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf)
+{
+    const pgm_config *config = peer->context->config;
+    const pgm_nak_timing *timing = &peer->naks.timing;
+    const int option = lacks_ncf ? PGM_SO_NCF_RETRIES : PGM_SO_DATA_RETRIES;
+    if (pgm_config_origin(config, option) != PGM_FROM_DEFAULT ||
+        pgm_config_origin(config, PGM_SO_RETRIES) != PGM_FROM_DEFAULT)
+        return false;
+    const uint64_t age = peer->context->now - gap->found_at;
+    if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
+        return true;
+    if (peer->spm.has_timing)
+        return age < ENDURANCE + MISSED_IN_A_ROW * (timing->repair_interval + timing->timeout);
+    return !lacks_ncf &&
+           peer->context->now < pgm_max(gap->found_at, peer->naks.repair_heard_at) +
+                                    MISSED_IN_A_ROW * spacing_of_data(peer) &&
+           age < MISSED_IN_A_ROW * QUEUE_WAIT;
+}
+
+/* With its retries spent, a gap still waits, and asks no more, while the answer to its first NAK
+ * may be on the way; and while silence after a FIN may mean that the source has left, which would
+ * be the true cause. */
+static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t asked_at)
+{
+    if (!peer->naks.timing.was_answered && !peer->context->config->nak_repeat &&
+        peer->context->now < gap->found_at + PGM_LONGEST_TRIP)
+        return true;
+    return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at;
+}
+
+/* Counts a try that failed. False if the gap is to be asked for no more. */
+static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
+{
+    const pgm_config *config = peer->context->config;
+    const bool is_spent = lacks_ncf ? ++gap->ncf_tries > config->ncf_retries
+                                    : ++gap->data_tries > config->data_retries;
+    if (!is_spent || must_endure(peer, gap, lacks_ncf))
+        return true;
+    if (lacks_ncf && gap->spent_at == 0)
+        gap->spent_at = peer->context->now;
+    const uint32_t cause =
+        pgm_peer_seems_gone(peer, gap->found_at) ? PGM_LOSS_SOURCE_GONE : PGM_LOSS_RETRIES_SPENT;
+    if (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at))
+        await(peer, gap, gap->state);
+    /* If nobody answers, what waits behind for a placeholder need not wait as long again. */
+    else if (lacks_ncf && peer->window.gap_count == PGM_MAX_GAPS &&
+             peer->naks.served_at < gap->found_at)
+        pgm_rxw_give_up_below(&peer->window, gap->known_end, cause);
+    else
+        pgm_rxw_give_up(&peer->window, gap, cause);
+    return false;
+}
+
 /* *deadline is the end of the back-off that this round's retries share, or 0 until drawn. */
 static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
 {
@@ -219,7 +321,8 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     const uint64_t since =
         context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
     const bool may_be_queued =
-        gap->ticket > peer->naks.served_ticket && context->now < gap->found_at + QUEUE_WAIT;
+        gap->ticket > peer->naks.served_ticket &&
+        context->now < gap->found_at + QUEUE_WAIT + QUEUE_TURNS * few_turns(peer);
     const bool is_in_slow_queue = !lacks_ncf && gap->ticket > peer->naks.served_ticket &&
                                   context->now > gap->found_at + 2 * BACKLOG_MEMORY &&
                                   is_backlog_moving(peer, gap);
@@ -229,22 +332,15 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     }
     if (gap->sqn == peer->naks.probe_sqn) {
         pgm_nak_timing_timed_out(&peer->naks.timing);
-        peer->naks.probe_sqn = 0;
+        peer->naks.is_probe_repeated = true;
+        if (peer->naks.timing.was_answered)
+            peer->naks.probe_sqn = 0;
     }
-    const bool is_free =
-        (may_be_queued || is_backlog_moving(peer, gap)) && peer->naks.repair_heard_at > since;
-    if (!is_free && lacks_ncf && ++gap->ncf_tries > context->config->ncf_retries) {
-        /* Nobody answers, so what waits behind for a placeholder need not wait as long again. */
-        if (peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)
-            pgm_rxw_give_up_below(&peer->window, gap->known_end, PGM_LOSS_RETRIES_SPENT);
-        else
-            pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_RETRIES_SPENT);
+    const bool is_free = (may_be_queued || is_backlog_moving(peer, gap)) &&
+                         peer->naks.repair_heard_at &&
+                         peer->naks.repair_heard_at + 2 * peer->naks.timing.repair_interval > since;
+    if (!is_free && !spend_try(peer, gap, lacks_ncf))
         return;
-    }
-    if (!is_free && !lacks_ncf && ++gap->data_tries > context->config->data_retries) {
-        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_RETRIES_SPENT);
-        return;
-    }
     if (gap->data_tries >= TRIES_BEFORE_OVERFLOW && holds_up_repairs(peer, gap)) {
         pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_OVERFLOW);
         return;
@@ -277,6 +373,7 @@ static void send_list(pgm_peer *peer, request_list *list)
     list->nak.has |= list->count > 1 ? PGM_HAS_NAK_LIST : 0U;
     pgm_peer_post(peer, &list->nak, PGM_OUT_ROUTER_ALERT);
     peer->stats->naks_sent++;
+    peer->naks.asked_at = peer->context->now;
     list->count = 0;
 }
 
@@ -298,11 +395,16 @@ static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, ui
 
 static void note_request(pgm_peer *peer, pgm_gap *gap)
 {
-    if (gap->requests++ == 0 && gap->ticket == 0 &&
+    if (gap->requests == 0 && gap->ticket == 0 &&
         !pgm_rxw_gap(&peer->window, peer->naks.probe_sqn)) {
         peer->naks.probe_sqn = gap->sqn;
         peer->naks.probe_at = peer->context->now;
+        peer->naks.is_probe_repeated = false;
     }
+    /* On a path of unknown length, a repeat is no sign that a request has failed. */
+    const bool may_be_early = peer->spm.has_timing && !peer->naks.timing.was_answered &&
+                              peer->context->now < gap->found_at + PGM_LONGEST_TRIP;
+    gap->requests += gap->requests == 0 || !may_be_early;
     gap->ticket = ++peer->naks.tickets;
     await(peer, gap, PGM_GAP_WAIT_NCF);
 }
@@ -377,7 +479,7 @@ uint64_t pgm_peer_nak_deadline(const pgm_peer *peer)
         return is_stuck ? peer->context->now + MEMORY_WAIT : PGM_NEVER;
     }
     uint32_t cause;
-    uint64_t deadline = pgm_later(oldest->found_at, age_limit(peer, &cause));
+    uint64_t deadline = expiry_of(peer, oldest, &cause);
     for (pgm_gap_state state = 0; peer->spm.has_come && state < PGM_GAP_STATES; state++) {
         const pgm_gap *gap = pgm_rxw_first_gap(window, state);
         if (gap)

@@ -129,6 +129,12 @@ bool pgm_peer_hold_parity(pgm_peer *peer, pgm_skb *skb)
     return true;
 }
 
+bool pgm_peer_is_parity_to_come(const pgm_peer *peer, uint64_t sqn)
+{
+    return peer->parity.modes & PGM_PARITY_PRM_PRO && peer->life.ending == PGM_NOT_ENDING &&
+           peer->window.end <= group_of(peer, sqn) + peer->window.group_size;
+}
+
 uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap)
 {
     const pgm_context *context = peer->context;

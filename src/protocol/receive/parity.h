@@ -45,6 +45,9 @@ void pgm_peer_prune_parity(pgm_peer *peer, uint64_t group, unsigned members);
 void pgm_peer_drop_parity(pgm_peer *peer);
 void pgm_peer_free_parity(pgm_peer *peer);
 
+/* Whether the source has yet to send the proactive parity of this packet's whole group. */
+bool pgm_peer_is_parity_to_come(const pgm_peer *peer, uint64_t sqn);
+
 /* How long to wait for the rest of a gap's group and its parity before asking; 0 for no longer. */
 uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap);
 

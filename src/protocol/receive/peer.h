@@ -8,7 +8,7 @@
  *   store
  *   delivery, naks
  *   life
- *   edges, parity
+ *   edges, parity, presence
  *   feedback, describe, paths, evidence, lost_messages
  *   receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
@@ -22,6 +22,7 @@
 #include "protocol/receive/naks.h"
 #include "protocol/receive/parity.h"
 #include "protocol/receive/paths.h"
+#include "protocol/receive/presence.h"
 #include "protocol/receive/receiver.h"
 #include "protocol/receive/spm.h"
 
@@ -45,6 +46,7 @@ struct pgm_peer {
     pgm_held_parity parity;
     pgm_delivery delivery;
     pgm_feedback feedback;
+    pgm_presence presence;
 };
 
 /* Has the next run look at it. */

@@ -144,17 +144,21 @@ static void run_peer(pgm_peer *peer)
     }
     if (fate == PGM_PEER_EXPIRED)
         pgm_peer_abandon(peer);
+    else if (fate == PGM_PEER_FELL_SILENT)
+        pgm_peer_look_for_heir(peer);
     pgm_peer_run_feedback(peer);
     pgm_peer_run_naks(peer);
+    pgm_peer_run_presence(peer);
     if (peer->delivery.loss_causes ||
         pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
         pgm_peer_mark_ready(peer);
     publish_gauges(peer);
     pgm_node_remove(&peer->in_touched);
-    pgm_peer_set_deadline(
-        peer,
-        pgm_min(pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_feedback_deadline(peer)),
-                peer->join.is_started ? pgm_peer_life_deadline(peer) : peer->join.held.until));
+    const uint64_t speaks_at =
+        pgm_min(pgm_peer_feedback_deadline(peer), pgm_peer_presence_deadline(peer));
+    pgm_peer_set_deadline(peer, pgm_min(pgm_min(pgm_peer_nak_deadline(peer), speaks_at),
+                                        peer->join.is_started ? pgm_peer_life_deadline(peer)
+                                                              : peer->join.held.until));
     pgm_peer_publish_deadline(peer);
 }
 

@@ -5,7 +5,7 @@
 #define RESTART_QUIET (100 * PGM_MS)
 #define MAX_SPM_DELAY PGM_SECOND
 
-enum { OPENING_SPMS = 3, MAX_SPMS_OVERTAKEN = 16 };
+enum { OPENING_SPMS = 3, MAX_SPMS_OVERTAKEN = 16, MAX_SPMS_MISSED = 100 };
 
 static bool is_behind(const pgm_peer *peer, const pgm_packet *spm)
 {
@@ -21,14 +21,38 @@ static bool is_stale(const pgm_peer *peer, const pgm_packet *spm)
             pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->window.end);
 }
 
-static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
+/* True for an SPM that the stream before a restart left on the way. */
+static bool is_straggler(const pgm_peer *peer, const pgm_packet *spm)
 {
     if (spm->has & PGM_HAS_SESSION)
-        return peer->spm.has_session && spm->session.nonce != peer->spm.session.nonce;
+        return peer->spm.former_nonce && spm->session.nonce == peer->spm.former_nonce;
+    return peer->spm.follows_restart && peer->spm.has_session && spm->sqn >= OPENING_SPMS &&
+           peer->context->now < peer->life.met_at + MAX_SPM_DELAY;
+}
+
+static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
+{
+    const uint64_t now = peer->context->now;
+    const bool has_session = spm->has & PGM_HAS_SESSION;
+    /* Data that came before this source began was another's. */
+    if (!peer->spm.has_come)
+        return has_session && spm->session.age_ms < UINT32_MAX &&
+               now > peer->life.heard_at + RESTART_QUIET + spm->session.age_ms * PGM_MS * 9 / 8 &&
+               pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->window.end &&
+               peer->join.is_started;
+    /* One implementation has taken the place of the other. */
+    if (has_session != peer->spm.has_session)
+        return true;
+    if (has_session)
+        return spm->session.nonce != peer->spm.session.nonce;
     /* Without a nonce, only numbers that begin again after a pause tell. */
+    if (!is_behind(peer, spm) || spm->has & PGM_HAS_FIN)
+        return false;
     const bool is_opening = spm->sqn < OPENING_SPMS && spm->trail == spm->lead + 1;
-    return is_behind(peer, spm) && (peer->life.is_over || is_opening) &&
-           !(spm->has & PGM_HAS_FIN) && peer->context->now >= peer->life.heard_at + RESTART_QUIET;
+    if (peer->life.is_over || is_opening)
+        return now >= peer->life.heard_at + RESTART_QUIET;
+    return now >= peer->life.heard_at + PGM_LONGEST_TRIP &&
+           pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->spm.end;
 }
 
 static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
@@ -50,6 +74,7 @@ static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
     if (!peer)
         return NULL;
     peer->spm.former_nonce = nonce;
+    peer->spm.follows_restart = true;
     peer->life.predecessor = unread;
     if (unread)
         unread->life.successor = peer;
@@ -60,7 +85,7 @@ static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
  * it stays put, and it takes a second SPM to see that. Returns false while that is awaited. */
 static bool learn_edges(pgm_peer *peer, const pgm_packet *spm)
 {
-    const uint64_t end = pgm_sqn_unwrap(spm->lead + 1, peer->window.end);
+    const uint64_t end = pgm_peer_unwrap_lead(peer, spm->lead + 1);
     const uint64_t trail = pgm_sqn_unwrap(spm->trail, end);
     const uint64_t claimed = peer->edges.claimed_end;
     if (!pgm_peer_believe(peer, end))
@@ -92,10 +117,23 @@ static void learn_ending(pgm_peer *peer, const pgm_packet *spm)
     }
 }
 
+static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
+{
+    pgm_spms_heard *heard = &peer->spm;
+    const bool is_first = !heard->has_timing;
+    const uint64_t step = is_first ? 1 : pgm_min(spm->sqn - heard->sqn, MAX_SPMS_MISSED);
+    heard->sent_per_heard = (7 * heard->sent_per_heard + 16 * step) / 8;
+    heard->has_timing = true;
+    heard->timing = spm->timing;
+    heard->timed_at = peer->context->now;
+    pgm_nak_timing_hear_pace(&peer->naks.timing, &spm->timing);
+    pgm_peer_take_timing(peer, is_first);
+}
+
 void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin)
 {
     const bool has_session = spm->has & PGM_HAS_SESSION;
-    if (has_session && peer->spm.former_nonce && spm->session.nonce == peer->spm.former_nonce)
+    if (is_straggler(peer, spm))
         return;
     if (is_restart(peer, spm) && !(peer = replace(peer, origin)))
         return;
@@ -113,6 +151,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
         peer->spm.has_session = true;
         pgm_nak_timing_hear(&peer->naks.timing, &spm->session);
     }
+    if (spm->has & PGM_HAS_TIMING && has_session && (is_first || spm->sqn != peer->spm.sqn))
+        learn_timing(peer, spm);
     peer->spm.has_come = true;
     peer->feedback.spmr.at = 0;
     pgm_paths_learn(&peer->paths, peer->context, spm, origin);
@@ -131,6 +171,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
         return;
     peer->spm.sqn = spm->sqn;
     peer->spm.at = peer->context->now;
+    peer->spm.end = pgm_sqn_unwrap(spm->lead + 1, peer->window.end);
     peer->feedback.spmr.tries = 0;
     if (spm->has & PGM_HAS_CURR_TGSIZE)
         pgm_peer_close_group(peer, pgm_sqn_unwrap(spm->lead + 1, peer->window.end),

@@ -10,6 +10,12 @@ typedef struct pgm_spms_heard {
     bool has_come;
     bool has_session; /* the source runs pgmcast */
     pgm_session session;
+    bool has_timing;
+    pgm_timing timing; /* zeros if not */
+    uint64_t timed_at;
+    uint64_t sent_per_heard; /* SPMs, in sixteenths */
+    uint64_t end;            /* past the lead of the latest that was believed */
+    bool follows_restart;
     uint32_t former_nonce; /* of the stream before a restart */
     uint32_t sqn;
     uint64_t at; /* when that number came */

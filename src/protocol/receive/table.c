@@ -3,10 +3,10 @@
 #include "protocol/receive/peer.h"
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
-#define DELAY_MARGIN PGM_SECOND     /* a source seems younger by the time that its SPM takes */
-#define LINGER_QUIET (150 * PGM_MS) /* a source that lingers speaks every 50 ms */
+#define DELAY_MARGIN PGM_SECOND  /* a source seems younger by the time that its SPM takes */
+#define USUAL_BEAT (50 * PGM_MS) /* between the SPMs of a source that lingers */
 
-enum { EVICTION_ATTEMPTS = 4 };
+enum { EVICTION_ATTEMPTS = 4, HEIRS_SEARCHED = 1024 };
 
 bool pgm_peer_table_init(pgm_receiver *receiver)
 {
@@ -96,6 +96,42 @@ void pgm_peer_abandon(pgm_peer *peer)
     pgm_peer_end(peer, PGM_BY_ABSENCE);
 }
 
+/* A program that is started again keeps its host's address, but seldom its TSI. That the
+ * new stream is heard shows that the old one's silence is not the path's doing. */
+static bool is_heir(const pgm_peer *heir, const pgm_peer *old)
+{
+    const uint64_t half_way = old->life.heard_at + (old->context->now - old->life.heard_at) / 2;
+    return old->life.is_silent && heir != old && heir->life.met_at >= old->life.heard_at &&
+           (heir->life.heard_at >= half_way || heir->life.ending == PGM_BY_FIN) &&
+           strcmp(heir->stats->address, old->stats->address) == 0 &&
+           pgm_addr_same_host(&heir->paths.group, &old->paths.group);
+}
+
+void pgm_peer_look_for_heir(pgm_peer *old)
+{
+    const pgm_peer_table *table = &old->receiver->peers;
+    for (uint32_t i = 0; i < pgm_min(table->heap.count, HEIRS_SEARCHED); i++)
+        old->life.has_heir |= is_heir(pgm_peer_at(table, i), old);
+}
+
+static void claim_inheritance(const pgm_peer *heir)
+{
+    const pgm_peer_table *table = &heir->receiver->peers;
+    for (uint32_t i = 0; i < pgm_min(table->heap.count, HEIRS_SEARCHED); i++) {
+        pgm_peer *old = pgm_peer_at(table, i);
+        if (old->life.ending == PGM_NOT_ENDING && is_heir(heir, old)) {
+            old->life.has_heir = true;
+            pgm_peer_touch(old);
+        }
+    }
+}
+
+static bool may_still_linger(const pgm_peer *peer)
+{
+    const uint64_t beat = pgm_clamp(peer->spm.timing.beat_ms * PGM_MS, USUAL_BEAT, 3 * PGM_SECOND);
+    return peer->context->now < peer->life.heard_at + 3 * beat;
+}
+
 /* Makes room by forgetting a source that is over. Failing that, ends one that spoke only briefly
  * and long ago, whose place is free once the program has heard of it. */
 static bool make_room(pgm_receiver *receiver)
@@ -104,8 +140,7 @@ static bool make_room(pgm_receiver *receiver)
     const uint64_t now = receiver->context->now;
     for (int attempt = 0; attempt < EVICTION_ATTEMPTS; attempt++) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&table->retired), pgm_peer, entry.in_standing);
-        if (peer &&
-            (pgm_node_is_chained(&peer->in_ready) || now < peer->life.heard_at + LINGER_QUIET)) {
+        if (peer && (pgm_node_is_chained(&peer->in_ready) || may_still_linger(peer))) {
             pgm_chain_append(&table->retired, &peer->entry.in_standing);
         } else if (peer) {
             pgm_peer_forget(peer);
@@ -155,5 +190,6 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
     pgm_hash_index_add(&table->index, &peer->entry.hashed, hash_of(receiver, tsi));
     pgm_chain_append(&table->unproven, &peer->entry.in_standing);
     pgm_peer_touch(peer);
+    claim_inheritance(peer);
     return peer;
 }

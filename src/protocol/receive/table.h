@@ -37,6 +37,9 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
 /* Stops waiting for the source. What came from it, even if only held so far, is still delivered. */
 void pgm_peer_abandon(pgm_peer *peer);
 
+/* For a source that has fallen silent: notes whether its program seems to have started again. */
+void pgm_peer_look_for_heir(pgm_peer *old);
+
 /* Packets no longer find it; it stays until it is read. */
 void pgm_peer_detach(pgm_peer *peer);
 

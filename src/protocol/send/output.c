@@ -14,8 +14,7 @@ static pgm_outgoing to_group(const uint8_t *bytes, size_t length, uint8_t flags)
 static void add_if_it_fits(const pgm_context *context, pgm_packet *header, uint32_t option)
 {
     header->has |= option;
-    if (context->ip_overhead + pgm_packet_header_size(header) + header->payload_length >
-        context->config->mtu)
+    if (pgm_packet_header_size(header) + header->payload_length > pgm_packet_room(context))
         header->has &= ~option;
 }
 

@@ -20,6 +20,7 @@ static bool is_held_off(const pgm_source *source, const pgm_member *member,
             round_trip ? round_trip : pgm_max(source->repairs.round_trip.smoothed, DEFAULT_HOLDOFF);
         /* Whoever asks twice has already waited for a round trip. */
         holdoff = pgm_min(holdoff, MAX_HOLDOFF) / (packet->asked_by == member->who.serial ? 2 : 1);
+        holdoff = pgm_max(holdoff, source->repairs.crossing);
     }
     return repaired_at && source->context->now < pgm_later(repaired_at, holdoff);
 }
@@ -122,6 +123,7 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
         pgm_round_trip_add(&source->repairs.round_trip,
                            pgm_min(nak->receiver.round_trip_us, MAX_HOLDOFF));
 
+    source->repairs.crossing = pgm_reach_crossing(source, nak);
     unsigned requests = take_request(source, member, nak, nak->sqn);
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);

@@ -21,6 +21,7 @@ typedef struct pgm_repairs {
     pgm_ncfs ncfs;
     uint64_t needed_at;        /* of the latest useful request or repair */
     pgm_round_trip round_trip; /* of those that receivers report */
+    uint64_t crossing;         /* pgm_reach_crossing() of the NAK being taken */
     uint32_t first_requests;   /* since the last SPM that told of them */
     uint32_t echoed_requests;
 } pgm_repairs;

@@ -4,18 +4,40 @@
 
 #include <pgm/msgv.h>
 
+/* The same on every SPM of a stream, or receivers would take a change for a restart. */
+static uint32_t choose_spm_options(const pgm_context *context)
+{
+    const pgm_config *config = context->config;
+    const uint32_t wanted[] = { PGM_HAS_SESSION, PGM_HAS_TIMING };
+    pgm_packet spm = { .type = PGM_SPM, .nla = context->addresses[0] };
+    spm.has = PGM_HAS_FIN | (config->offer_history ? PGM_HAS_JOIN : 0U) |
+              (config->fec_group ? PGM_HAS_PARITY_PRM : 0U);
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
+        spm.has |= wanted[i];
+        if (pgm_packet_header_size(&spm) > pgm_packet_room(context)) {
+            spm.has &= ~wanted[i];
+            break;
+        }
+    }
+    return spm.has & ~(uint32_t)PGM_HAS_FIN;
+}
+
 bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes)
 {
     const pgm_config *config = context->config;
     const size_t congestion = pgm_congestion_option_size(context);
-    const size_t headers = context->ip_overhead + PGM_DATA_HEADER_SIZE;
+    const size_t room = pgm_packet_room(context);
     const size_t parity = config->fec_group ? PGM_PARITY_OVERHEAD : 0;
     const size_t in_whole = pgm_max(congestion ? PGM_OPTION_HEAD + congestion : 0, parity);
     const size_t in_fragment = pgm_max(PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION + congestion, parity);
-    if (config->mtu <= headers + in_fragment)
+    sizes->spm_options = choose_spm_options(context);
+    const bool needs_session =
+        config->can_send && (config->flow || config->congestion || config->unicast);
+    if (room <= PGM_DATA_HEADER_SIZE + in_fragment ||
+        (needs_session && !(sizes->spm_options & PGM_HAS_SESSION)))
         return false;
-    sizes->whole = config->mtu - headers - in_whole;
-    sizes->fragment = config->mtu - headers - in_fragment;
+    sizes->whole = room - PGM_DATA_HEADER_SIZE - in_whole;
+    sizes->fragment = room - PGM_DATA_HEADER_SIZE - in_fragment;
     const size_t classic = sizes->fragment * pgm_min(PGM_MAX_FRAGMENTS, config->txw_packets);
     sizes->message = config->max_message ? config->max_message
                                          : pgm_min(pgm_max(classic, sizes->whole), PGM_MAX_APDU);

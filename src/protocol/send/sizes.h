@@ -17,9 +17,10 @@ typedef struct pgm_sizes {
     size_t whole;    /* the largest message that needs no fragments */
     size_t fragment; /* the payload of a full fragment */
     size_t message;
+    uint32_t spm_options; /* bits of enum pgm_has */
 } pgm_sizes;
 
-/* False if `mtu` leaves no room for data. */
+/* False if `mtu` leaves no room for data, or for OPT_SESSION where receivers depend on it. */
 bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes);
 
 #endif

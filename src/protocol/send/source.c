@@ -2,11 +2,6 @@
 
 #include "protocol/send/retention.h"
 
-/* A receiver repeats a NAK at least every 250 ms: wait for one, or two where there is loss. */
-#define QUIET_TIME (300 * PGM_MS)
-#define LOSS_MEMORY (5 * PGM_SECOND)
-#define FIN_TIME (30 * PGM_MS)
-
 static void set_rates(pgm_source *source)
 {
     const pgm_config *config = source->context->config;
@@ -80,13 +75,26 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
 {
     struct pgm_socket_stats *stats = source->context->stats;
     if (packet->has & PGM_HAS_SUBSCRIBE) {
-        if (pgm_audience_take(&source->audience, packet, from))
+        const bool is_new = pgm_audience_take(&source->audience, packet, from);
+        if (is_new || packet->subscribe.cookie == 0)
+            source->reach.stranger_at = source->context->now;
+        if (is_new)
             pgm_spm_request(source);
         return;
     }
-    if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_PROGRESS)) {
-        stats->spmrs_received++;
+    const bool is_first_word = source->reach.longest == 0;
+    const bool is_news = pgm_reach_take(source, packet);
+    if (is_news && is_first_word) /* all the others are about to greet as well */
+        pgm_spm_send(source);
+    else if (is_news)
         pgm_spm_request(source);
+    pgm_ending_take(source, packet);
+    if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_PROGRESS)) {
+        if (!(packet->has & PGM_HAS_ECHO)) {
+            stats->spmrs_received++;
+            source->reach.stranger_at = source->context->now;
+            pgm_spm_request(source);
+        }
         return;
     }
     /* Null NAKs and poll responses only inform; this source sends no polls. */
@@ -158,20 +166,4 @@ void pgm_source_abort(pgm_source *source, uint8_t code)
     drop_waiting_output(source);
     for (pgm_request request; pgm_roster_dequeue(&source->roster, &request);)
         continue;
-}
-
-uint64_t pgm_source_quiet_at(const pgm_source *source)
-{
-    if (source->fin_sent_at == 0 || source->repairs.staged_count > 0 ||
-        pgm_roster_has_requests(&source->roster))
-        return PGM_NEVER;
-    const uint64_t announced =
-        source->fin_sent_at + (source->context->config->habits.ends_after_one_fin ? 0 : FIN_TIME);
-    if (source->data_sent_at == 0 || source->is_aborted)
-        return announced;
-    const bool had_loss =
-        source->repairs.needed_at && source->repairs.needed_at + LOSS_MEMORY > source->fin_sent_at;
-    const uint64_t quiet = (had_loss ? 2 : 1) * QUIET_TIME +
-                           pgm_min(4 * source->repairs.round_trip.smoothed, PGM_SECOND);
-    return pgm_max(announced, pgm_max(source->data_sent_at, source->repairs.needed_at) + quiet);
 }

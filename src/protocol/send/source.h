@@ -15,6 +15,8 @@
  *   admission, output
  *   repair
  *   spm, parity
+ *   ending
+ *   reach
  *   retention, ncf, flow_control, audience, sizes
  *   roster, transmit_window */
 #ifndef PGM_PROTOCOL_SEND_SOURCE_H
@@ -23,8 +25,10 @@
 #include "protocol/congestion/congestion.h"
 #include "protocol/send/admission.h"
 #include "protocol/send/audience.h"
+#include "protocol/send/ending.h"
 #include "protocol/send/flow_control.h"
 #include "protocol/send/output.h"
+#include "protocol/send/reach.h"
 #include "protocol/send/repair.h"
 #include "protocol/send/sizes.h"
 #include "protocol/send/spm.h"
@@ -65,12 +69,14 @@ struct pgm_source {
     /* Receivers */
     pgm_roster roster;
     pgm_audience audience;
+    pgm_reach reach;
 
     /* The end of the stream */
     bool is_finishing; /* takes no more data */
     bool is_aborted;
     uint8_t abort_code;
     uint64_t fin_sent_at; /* the first; 0 before */
+    pgm_last_call last_call;
 };
 
 /* Queues the opening SPMs. NULL when out of memory. */
@@ -94,12 +100,6 @@ static inline size_t pgm_source_staged_repairs(const pgm_source *source)
     return source->repairs.staged_count;
 }
 
-/* When a repair was last asked for or made; 0 if never. */
-static inline uint64_t pgm_source_needed_at(const pgm_source *source)
-{
-    return source->repairs.needed_at;
-}
-
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from);
 void pgm_source_run(pgm_source *source);
 
@@ -109,8 +109,5 @@ uint64_t pgm_source_deadline(const pgm_source *source);
 /* Announces the end once all data is sent. */
 void pgm_source_finish(pgm_source *source);
 void pgm_source_abort(pgm_source *source, uint8_t code);
-
-/* After pgm_source_finish(): when nobody will have wanted a repair for long enough to leave. */
-uint64_t pgm_source_quiet_at(const pgm_source *source);
 
 #endif

@@ -1,13 +1,29 @@
 #include "protocol/send/spm.h"
 
+#include "config/options.h"
 #include "protocol/send/retention.h"
 #include "protocol/send/source.h"
 
 #define REPLY_INTERVAL (10 * PGM_MS)
 #define FIRST_FIN_INTERVAL (2 * PGM_MS)
-#define LAST_FIN_INTERVAL (50 * PGM_MS)
 
 enum { OPENING_SPMS = 3 };
+
+/* At a low rate, SPMs that the user did not time are this many of their own lengths apart. */
+enum { AMBIENT_SPACING = 10, HEARTBEAT_SPACING = 4 };
+
+static uint64_t at_least_spaced(const pgm_source *source, int option, uint64_t spacing)
+{
+    return pgm_config_origin(source->context->config, option) == PGM_FROM_DEFAULT
+               ? spacing * pgm_spm_interval(source)
+               : 0;
+}
+
+static uint64_t ambient_interval(const pgm_source *source)
+{
+    return pgm_max(source->context->config->ambient_spm,
+                   at_least_spaced(source, PGM_SO_SPM, AMBIENT_SPACING));
+}
 
 static uint32_t saturated_ms(uint64_t time)
 {
@@ -22,7 +38,7 @@ static pgm_session describe_session(pgm_source *source)
         .nonce = source->spm.nonce,
         .age_ms = saturated_ms(context->now - source->spm.started_at),
         .first_sqn = (uint32_t)source->first_sqn,
-        .ambient_ms = saturated_ms(context->config->ambient_spm + PGM_MS - 1),
+        .ambient_ms = saturated_ms(ambient_interval(source) + PGM_MS - 1),
         .crowd = (uint16_t)pgm_min(source->spm.crowd, UINT16_MAX),
         .flags =
             (uint8_t)((context->config->flow ? PGM_SESSION_FLOW : 0) |
@@ -49,13 +65,15 @@ void pgm_spm_send(pgm_source *source)
     spm.trail = spm.join_min = (uint32_t)source->txw.trail;
     spm.lead = (uint32_t)(source->sent_end - 1);
     spm.session = describe_session(source);
+    spm.timing = pgm_reach_describe(source);
+    spm.timing.beat_ms = (uint16_t)(pgm_ending_beat(source) / PGM_MS);
+    spm.timing.flags |= pgm_ending_call(source) ? PGM_TIMING_LAST_CALL : 0;
     spm.parity_group_size = config->fec_group;
     spm.parity_modes = (uint8_t)((config->fec_proactive ? PGM_PARITY_PRM_PRO : 0) |
                                  (config->fec_on_demand ? PGM_PARITY_PRM_OND : 0));
     spm.rst_code = source->abort_code;
     spm.rst_no_repairs = true;
-    spm.has = PGM_HAS_SESSION | (config->offer_history ? PGM_HAS_JOIN : 0U) |
-              (config->fec_group && spm.parity_modes ? PGM_HAS_PARITY_PRM : 0U);
+    spm.has = source->sizes.spm_options;
     if (source->fin_sent_at)
         spm.has |= source->is_aborted ? PGM_HAS_RST : PGM_HAS_FIN;
 
@@ -64,7 +82,8 @@ void pgm_spm_send(pgm_source *source)
         pgm_post(context, &spm, NULL, (uint8_t)path, PGM_OUT_ROUTER_ALERT);
     }
     context->stats->spms_sent++;
-    source->spm.ambient_at = pgm_later(context->now, config->ambient_spm);
+    source->spm.ambient_at = pgm_later(context->now, ambient_interval(source));
+    source->spm.least_heartbeat = at_least_spaced(source, PGM_SO_HEARTBEAT, HEARTBEAT_SPACING);
     if (source->spm.reply_at != PGM_NEVER)
         source->spm.replied_at = context->now;
     source->spm.reply_at = PGM_NEVER;
@@ -81,8 +100,9 @@ void pgm_spm_start(pgm_source *source)
 
 void pgm_spm_request(pgm_source *source)
 {
+    const uint64_t interval = pgm_max(REPLY_INTERVAL, pgm_spm_interval(source));
     source->spm.reply_at =
-        source->spm.replied_at ? source->spm.replied_at + REPLY_INTERVAL : source->context->now;
+        source->spm.replied_at ? source->spm.replied_at + interval : source->context->now;
 }
 
 static void schedule_heartbeat(pgm_source *source)
@@ -90,8 +110,11 @@ static void schedule_heartbeat(pgm_source *source)
     const pgm_config *config = source->context->config;
     const uint32_t beat = source->spm.heartbeat;
     uint64_t interval = beat < config->heartbeat_count ? config->heartbeats[beat] : PGM_NEVER;
+    interval = pgm_max(interval, source->spm.least_heartbeat);
     if (source->fin_sent_at)
-        interval = pgm_min(FIRST_FIN_INTERVAL << pgm_min(beat, 8), LAST_FIN_INTERVAL);
+        interval = pgm_min(pgm_max(FIRST_FIN_INTERVAL << pgm_min(beat, 16),
+                                   HEARTBEAT_SPACING * pgm_spm_interval(source)),
+                           pgm_ending_beat(source));
     source->spm.heartbeat_at = pgm_later(source->context->now, interval);
 }
 

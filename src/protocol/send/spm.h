@@ -16,6 +16,7 @@ typedef struct pgm_spm_schedule {
     uint64_t started_at;
     uint64_t ambient_at;
     uint64_t heartbeat_at;
+    uint64_t least_heartbeat; /* interval */
     uint64_t reply_at;
     uint64_t replied_at; /* 0 if never */
 } pgm_spm_schedule;

@@ -85,7 +85,10 @@ static bool has_room(sim_socket *socket, unsigned path)
 /* Returns 0 or an errno. */
 static int refusal(sim_socket *socket, unsigned path, const pgm_outgoing *packet)
 {
-    const size_t size = packet->length + sim_header_size(socket->family, socket->is_raw);
+    const bool has_alert = packet->flags & PGM_OUT_ROUTER_ALERT && socket->config->router_alert &&
+                           socket->family == AF_INET && !socket->config->habits.sends_ip_fragments;
+    const size_t size =
+        packet->length + sim_header_size(socket->family, socket->is_raw) + (has_alert ? 4 : 0);
     if (socket->config->mtu > 0 && size > socket->config->mtu)
         sim_fail(socket->world, "host %u sends %zu bytes with an mtu of %u", socket->host->number,
                  size, socket->config->mtu);

@@ -1,0 +1,99 @@
+#include "protocol/send/reach.h"
+
+#include "protocol/send/source.h"
+
+#define REACH_MEMORY (60 * PGM_SECOND)
+#define MAX_REACH (60 * PGM_SECOND)
+#define MAX_ECHO (4 * PGM_SECOND) /* a receiver that was paused reads an SPM late */
+#define NEWSWORTHY (10 * PGM_MS)
+
+enum {
+    SPM_BYTES = 88,
+    CLOCK_DRIFT = 5000, /* two clocks differ by less than one part in this */
+    /* So many come only when the clocks of the group disagree, and then they all look far. */
+    ENOUGH_GREETINGS = 1024
+};
+
+static uint64_t trip_of(const pgm_source *source, const pgm_packet *request)
+{
+    const uint64_t told = request->has & PGM_HAS_RECEIVER ? request->receiver.round_trip_us : 0;
+    if (!(request->has & PGM_HAS_ECHO))
+        return pgm_min(told, MAX_ECHO);
+    const int32_t echoed = (int32_t)((uint32_t)source->context->now - request->echo.clock_us);
+    return pgm_min(echoed > 0 ? (uint64_t)echoed : 1, pgm_clamp(2 * told, MAX_ECHO, MAX_REACH));
+}
+
+bool pgm_reach_take(pgm_source *source, const pgm_packet *request)
+{
+    pgm_reach *reach = &source->reach;
+    const uint64_t now = source->context->now;
+    const uint64_t trip = trip_of(source, request);
+    if (request->type == PGM_SPMR && request->has == (PGM_HAS_RECEIVER | PGM_HAS_ECHO))
+        reach->greetings += reach->greetings < ENOUGH_GREETINGS;
+    if (trip == 0 || (trip < reach->longest && now < reach->measured_at + REACH_MEMORY))
+        return false;
+    const bool is_news = reach->longest == 0 || trip > reach->longest / 4 * 5 + NEWSWORTHY;
+    if (trip < reach->longest) {
+        reach->former = reach->longest;
+        reach->shrunk_at = now;
+    }
+    reach->longest = trip;
+    reach->measured_at = now;
+    return is_news;
+}
+
+/* Whoever is still far away needs the next SPM and a round trip to say so. */
+uint64_t pgm_reach_trip(const pgm_source *source)
+{
+    const pgm_reach *reach = &source->reach;
+    const pgm_context *context = source->context;
+    const uint64_t doubt = pgm_later(2 * reach->former, context->config->ambient_spm);
+    return pgm_max(reach->longest, context->now - reach->shrunk_at < doubt ? reach->former : 0);
+}
+
+uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak)
+{
+    const uint64_t trip = nak->has & PGM_HAS_ECHO ? trip_of(source, nak) : 0;
+    return trip - pgm_min(trip, source->context->config->ambient_spm / CLOCK_DRIFT);
+}
+
+static uint64_t time_to_send(uint64_t bytes, uint64_t rate)
+{
+    return rate ? bytes * PGM_SECOND / rate : 0;
+}
+
+uint64_t pgm_repair_interval(const pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    const pgm_config *config = context->config;
+    const struct pgm_socket_stats *stats = context->stats;
+    const uint64_t bytes =
+        stats->data_packets_sent
+            ? source->packet_overhead + stats->data_bytes_sent / stats->data_packets_sent
+            : config->mtu;
+    return pgm_max(
+        pgm_max(time_to_send(bytes, config->repair_rate), time_to_send(bytes, config->total_rate)),
+        source->congestion ? (uint64_t)source->congestion->repairs.us_per_unit : 0);
+}
+
+uint64_t pgm_spm_interval(const pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    const uint64_t bytes = context->ip_overhead + SPM_BYTES;
+    return pgm_max(time_to_send(bytes, context->stats->rate_limit),
+                   time_to_send(bytes, context->config->total_rate));
+}
+
+pgm_timing pgm_reach_describe(const pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    const pgm_reach *reach = &source->reach;
+    return (pgm_timing){
+        .clock_us = (uint32_t)context->now,
+        .wall_ms = (uint32_t)((context->now + context->wall_offset) / PGM_MS),
+        .repair_us = (uint32_t)pgm_min(pgm_repair_interval(source), UINT32_MAX),
+        .reach_ms = (uint16_t)((reach->longest + PGM_MS - 1) / PGM_MS),
+        .flags = (uint8_t)((reach->longest == 0 ? PGM_TIMING_ASKS_ANYONE : 0) |
+                           (reach->greetings < ENOUGH_GREETINGS ? PGM_TIMING_ASKS_FAR : 0)),
+    };
+}

@@ -1,0 +1,38 @@
+/* How far away a source's receivers are, and how fast the source can answer them.
+ *
+ * Each SPM carries the source's clock, and a request echoes it, so every request gives a round
+ * trip. The longest is the reach. A receiver with nothing to ask for speaks only if nobody has yet,
+ * or if it seems to be beyond the reach (receive/presence.h). */
+#ifndef PGM_PROTOCOL_SEND_REACH_H
+#define PGM_PROTOCOL_SEND_REACH_H
+
+#include "wire/packet.h"
+
+typedef struct pgm_source pgm_source;
+
+typedef struct pgm_reach {
+    uint64_t longest; /* 0 until a receiver is heard */
+    uint64_t measured_at;
+    uint64_t former; /* the reach before it last shrank, and when that was */
+    uint64_t shrunk_at;
+    uint64_t stranger_at; /* when someone may last have begun to listen, at an unknown distance */
+    uint32_t greetings;
+} pgm_reach;
+
+/* Learns from any request. True if the receivers should soon be told the new reach. */
+bool pgm_reach_take(pgm_source *source, const pgm_packet *request);
+
+/* The longest round trip to allow for now. */
+uint64_t pgm_reach_trip(const pgm_source *source);
+
+/* How long after a repair this NAK can have crossed it on the way; 0 if it does not show. */
+uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak);
+
+/* The time that the limits give to a usual repair, and to an SPM; 0 if there are none. */
+uint64_t pgm_repair_interval(const pgm_source *source);
+uint64_t pgm_spm_interval(const pgm_source *source);
+
+/* All of OPT_TIMING but what concerns the end of the stream. */
+pgm_timing pgm_reach_describe(const pgm_source *source);
+
+#endif

@@ -1,0 +1,119 @@
+/* Each wait follows from the path, the rate and what the other side has said. */
+#include "script.h"
+
+static void expect_all_for_seeds(unsigned last_seed, const char *flags)
+{
+    for (unsigned seed = 1; seed <= last_seed; seed++)
+        simulate("--expect-all --seed %u %s", seed, flags);
+}
+
+static uint64_t time_to_close(const char *flags)
+{
+    const run *done = simulate("--expect-all %s", flags);
+    assert_true(done->sources[0].has_finished_well);
+    return done->sources[0].finish_time;
+}
+
+TEST(a_closing_source_outlasts_the_back_off_of_a_crowd)
+{
+    expect_all_for_seeds(
+        20, "--receivers 30 --delay 50ms --loss 5% --messages 300 --options rate=20Mbit");
+}
+
+TEST(a_closing_source_waits_for_a_receiver_that_it_has_yet_to_hear)
+{
+    expect_all_for_seeds(10, "--receivers 1 --messages 20 --delay 160ms --loss 5% "
+                             "--options linger=60s");
+    expect_all_for_seeds(10, "--receivers 1 --messages 20 --delay 1s --loss 10%");
+    expect_all_for_seeds(10, "--receivers 2 --messages 20 --for r2:delay=300ms --for r2:loss=10%");
+    expect_all_for_seeds(10, "--receivers 2 --messages 20 --for r2:delay=1s --for r2:loss=10% "
+                             "--options linger=60s");
+}
+
+TEST(a_far_receiver_makes_itself_known_before_it_loses_anything)
+{
+    run *test =
+        prepare("--receivers 3 --messages 100 --interval 50ms --for r3:delay=1s --expect-all");
+    sim_drop(test->world, test->receivers[2].host, PGM_ODATA, 99, 1);
+    assert_exactly(complete(test)->repairs.packets, 1);
+}
+
+TEST(a_close_on_a_local_network_is_quick)
+{
+    assert_at_most(time_to_close("--messages 1"), 950 * SIM_MS);
+    assert_at_most(time_to_close("--messages 1000"), 350 * SIM_MS);
+    assert_at_most(time_to_close("--messages 3000 --loss 5%"), 750 * SIM_MS);
+    assert_at_most(time_to_close("--messages 1 --api classic"), 350 * SIM_MS);
+    assert_at_most(time_to_close("--messages 1 --for r:options=passive=on"), 2350 * SIM_MS);
+}
+
+TEST(few_of_a_large_group_greet_the_source)
+{
+    assert_at_most(simulate("--receivers 1000 --messages 5")->feedback.packets, 20);
+}
+
+TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream)
+{
+    expect_all_for_seeds(1, "--receivers 1 --messages 3000 --loss 1% "
+                            "--options fec=16+4&passive=on&rate=100kbit");
+}
+
+TEST(waits_stretch_to_the_lowest_rate)
+{
+    expect_all_for_seeds(20, "--receivers 2 --messages 20 --options rate=1kbit --loss 10%");
+    expect_all_for_seeds(5, "--receivers 2 --messages 20 --options total-rate=1kbit --loss 10%");
+}
+
+TEST(a_long_round_trip_is_learnt)
+{
+    const run *done = simulate("--receivers 1 --messages 300 --interval 50ms --delay 1s --loss 5%% "
+                               "--expect-all");
+    assert_between(done->receivers[0].totals.round_trip_us, 2 * SIM_SECOND, 2.1 * SIM_SECOND);
+    assert_at_most(done->repairs.packets, 1.5 * (double)done->receivers[0].totals.gaps);
+}
+
+TEST(a_source_that_speaks_rarely_is_neither_silent_nor_gone)
+{
+    const char *const intervals[] = { "30s", "10min" };
+    for (size_t i = 0; i < G_N_ELEMENTS(intervals); i++) {
+        const run *done = simulate("--receivers 1 --messages 2 --interval 30min --expect-all "
+                                   "--options events=on&spm=%s",
+                                   intervals[i]);
+        assert_exactly(done->receivers[0].events->len, 2);
+    }
+}
+
+TEST(a_source_that_has_left_is_the_cause_and_not_the_retries)
+{
+    const char *const endings[] = { "--options linger=0", "--options linger=0 --api classic",
+                                    "--at 300ms:s1:kill", "--at 300ms+1s:s1:restart --hold 5s" };
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        const run *done =
+            simulate("--receivers 1 --messages 400 --delay 160ms --loss 5%% %s", endings[i]);
+        assert_exactly(done->receivers[0].loss_causes, PGM_LOSS_SOURCE_GONE);
+    }
+}
+
+TEST(a_source_that_is_heard_but_never_answers_spends_the_retries)
+{
+    const run *done = simulate("--receivers 1 --loss 5%% --at 10ms:r1:mute --hold 60s");
+    assert_exactly(done->receivers[0].loss_causes, PGM_LOSS_RETRIES_SPENT);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        SIM_TEST(a_closing_source_outlasts_the_back_off_of_a_crowd),
+        SIM_TEST(a_closing_source_waits_for_a_receiver_that_it_has_yet_to_hear),
+        SIM_TEST(a_far_receiver_makes_itself_known_before_it_loses_anything),
+        SIM_TEST(a_close_on_a_local_network_is_quick),
+        SIM_TEST(few_of_a_large_group_greet_the_source),
+        SIM_TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream),
+        SIM_TEST(waits_stretch_to_the_lowest_rate),
+        SIM_TEST(a_long_round_trip_is_learnt),
+        SIM_TEST(a_source_that_speaks_rarely_is_neither_silent_nor_gone),
+        SIM_TEST(a_source_that_has_left_is_the_cause_and_not_the_retries),
+        SIM_TEST(a_source_that_is_heard_but_never_answers_spends_the_retries),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
