@@ -75,7 +75,8 @@ def test_tshark_finds_nothing_wrong_in_our_traffic(testbed, tmp_path):
     capture = tmp_path / "ours.pcap"
     with capture.open("wb") as file:
         command = [need_program("tcpdump"), "-i", "lan", "-B", 32768, "-U", "--immediate-mode"]
-        command += ["-Z", "root", "-w", "-", "udp or ip proto 113"]
+        # tshark does not know the RFC's SPM request, which is type 12.
+        command += ["-Z", "root", "-w", "-", "udp[12] != 12 or (ip proto 113 and ip[24] != 12)"]
         tcpdump = bed.spawn(0, *command, stdout=file).wait_for("listening on")
     for scheme in ("epgm", "pgm"):
         receiver = modern(bed, 2, "recv", endpoint(scheme), 200)

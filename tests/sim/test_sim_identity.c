@@ -134,6 +134,17 @@ TEST(a_new_source_on_another_host_says_nothing_of_a_silent_one)
     assert_exactly(count_events(&done->receivers[0], PGM_EVENT_SOURCE_GONE), 0);
 }
 
+TEST(sources_beyond_the_limit_are_turned_away_and_a_dead_one_makes_room)
+{
+    const run *done = simulate("--receivers 4 --messages 40 --sources 5 --for s3-5:start=4s "
+                               "--for r:options=max-sources=2 --at 12ms:s1:kill --loss 5%% "
+                               "--interval 1ms");
+    for (int i = 0; i < 4; i++) {
+        assert_between(done->receivers[i].messages, 3 * 40, 3 * 40 + 2);
+        assert_at_least(done->receivers[i].stats.dropped_source_limit, 30);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -143,6 +154,7 @@ int main(void)
         SIM_TEST(openpgm_takes_over_the_name_of_a_killed_pgmcast_source),
         SIM_TEST(the_old_session_of_a_restarted_publisher_is_gone),
         SIM_TEST(a_new_source_on_another_host_says_nothing_of_a_silent_one),
+        SIM_TEST(sources_beyond_the_limit_are_turned_away_and_a_dead_one_makes_room),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -43,7 +43,7 @@ void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
         return;
     peer->stats->gaps += end - window->end;
     const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
-    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->context->now) {
+    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->edges.drops_checked_at) {
         if (peer->edges.kernel_drops_end <= window->next)
             peer->edges.kernel_drops_from = window->end;
         peer->edges.kernel_drops_end = end;

@@ -47,7 +47,7 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
     packet->has = PGM_HAS_RECEIVER;
     packet->receiver.id = peer->receiver->id;
     packet->receiver.round_trip_us =
-        (uint32_t)pgm_min(peer->naks.timing.round_trip.smoothed, UINT32_MAX);
+        (uint32_t)pgm_min(pgm_nak_round_trip(&peer->naks.timing), UINT32_MAX);
     if (peer->spm.has_timing && type != PGM_ACK) {
         packet->has |= PGM_HAS_ECHO;
         packet->echo.clock_us =

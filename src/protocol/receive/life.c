@@ -7,6 +7,7 @@
 #define DEFAULT_SILENCE (95 * PGM_SECOND)
 #define SILENCE_AFTER_FIN (3 * PGM_SECOND)
 #define SILENCE_BEFORE_CALL (11 * PGM_SECOND)
+#define LONGEST_FIN_WAIT (20 * PGM_SECOND)
 #define LONGEST_EXPIRY (86400 * PGM_SECOND)
 #define LINGER_MEMORY (60 * PGM_SECOND)
 #define PROVEN_AFTER (500 * PGM_MS)
@@ -88,6 +89,12 @@ static uint64_t expiry_of(const pgm_peer *peer)
                          : config->peer_expiry);
 }
 
+/* Of any packet, even one that told us nothing. */
+static uint64_t last_word(const pgm_peer *peer)
+{
+    return pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at);
+}
+
 /* A source that lingers repeats its FIN, of which a bad path brings only a few. One that made no
  * last call had a reason to stay, and under flow control it may stay for long. */
 static uint64_t silence_after_fin(const pgm_peer *peer)
@@ -95,8 +102,10 @@ static uint64_t silence_after_fin(const pgm_peer *peer)
     const pgm_spms_heard *heard = &peer->spm;
     const uint64_t spacing =
         heard->timing.beat_ms * PGM_MS * pgm_max(heard->sent_per_heard, 16) / 16;
-    const bool meant_to_stay = heard->has_timing && !(heard->timing.flags & PGM_TIMING_LAST_CALL);
-    return pgm_max(pgm_max(SPMS_BEFORE_GONE * spacing,
+    const bool meant_to_stay = heard->has_timing && (!(heard->timing.flags & PGM_TIMING_LAST_CALL) ||
+                                                     last_word(peer) > heard->timed_at);
+    const uint64_t longest = pgm_max(LONGEST_FIN_WAIT, SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS);
+    return pgm_max(pgm_max(pgm_min(SPMS_BEFORE_GONE * spacing, longest),
                            meant_to_stay ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
                    pgm_peer_reports_progress(peer) ? peer->context->config->evict : 0);
 }
@@ -109,8 +118,7 @@ static bool lacks_data(const pgm_peer *peer)
 bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since)
 {
     const uint64_t now = peer->context->now;
-    const uint64_t quiet =
-        now - pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at);
+    const uint64_t quiet = now - last_word(peer);
     return peer->life.has_heir ||
            (peer->life.is_silent && quiet >= pgm_max(SILENCE_AFTER_FIN, (now - since) / 2));
 }
@@ -129,7 +137,7 @@ uint64_t pgm_peer_life_deadline(const pgm_peer *peer)
                    ? gone_at(peer)
                    : pgm_min(expiry, pgm_later(peer->life.heard_at, silence_of(peer)));
     if (peer->life.ending == PGM_BY_FIN && lacks_data(peer))
-        return pgm_min(expiry, pgm_later(peer->life.heard_at, silence_after_fin(peer)));
+        return pgm_min(expiry, pgm_later(last_word(peer), silence_after_fin(peer)));
     const bool can_go = peer->life.is_over && peer->life.ending != PGM_BY_ABSENCE &&
                         !pgm_node_is_chained(&peer->in_ready);
     /* Forgotten while it still lingers, its repairs for others would pass for a new stream. */

@@ -11,6 +11,11 @@
 #define MAX_BACKOFF PGM_SECOND
 #define SHORTEST_SLEEP 25 /* a timer costs more than it would wait */
 
+#define LONGEST_QUEUE (300 * PGM_SECOND)
+#define ONE_READ PGM_MS
+
+enum { CLOCK_DRIFT = 2000 }; /* two clocks differ by less than one part in this */
+
 /* About the logarithm of the largest group that the back-off is to serve. */
 #define BIAS 10.0
 #define MAX_SPREAD 32.0
@@ -26,6 +31,11 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
     pgm_round_trip_add(&timing->round_trip, elapsed);
     timing->timeout =
         pgm_clamp(pgm_round_trip_timeout(&timing->round_trip), MIN_TIMEOUT, MAX_TIMEOUT);
+    /* What is left is a step of one of the clocks. */
+    if (timing->queued > elapsed) {
+        timing->least_offset += (uint32_t)(timing->queued - elapsed);
+        timing->queued = timing->steady_queued = elapsed;
+    }
     timing->caution /= 4;
     timing->was_answered = true;
 }
@@ -71,8 +81,23 @@ void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session)
         timing->spread = fmax(timing->spread * 0.8, 1);
 }
 
-void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told)
+static void measure_queue(pgm_nak_timing *timing, uint32_t source_clock, uint64_t now)
 {
+    const uint32_t offset = (uint32_t)now - source_clock;
+    const uint64_t elapsed = now - timing->clock_heard_at;
+    timing->least_offset += (uint32_t)(now / CLOCK_DRIFT - timing->clock_heard_at / CLOCK_DRIFT);
+    if (timing->clock_heard_at == 0 || (int32_t)(offset - timing->least_offset) < 0)
+        timing->least_offset = offset;
+    const uint64_t queued = pgm_min(offset - timing->least_offset, LONGEST_QUEUE);
+    timing->steady_queued =
+        pgm_min(queued, elapsed >= ONE_READ ? timing->queued : timing->steady_queued);
+    timing->queued = queued;
+    timing->clock_heard_at = now;
+}
+
+void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, uint64_t now)
+{
+    measure_queue(timing, told->clock_us, now);
     timing->repair_interval = pgm_min(told->repair_us, MAX_TIMEOUT);
     /* A source that has heard us knows a better bound. */
     if (timing->round_trip.smoothed == 0)
@@ -111,6 +136,6 @@ uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t
 {
     if (fixed)
         return fixed;
-    return pgm_max(timing->timeout,
-                   pgm_min(age / 2, is_hurried ? HURRIED_PATIENCE : USUAL_PATIENCE));
+    const uint64_t usual = pgm_min(age / 2, is_hurried ? HURRIED_PATIENCE : USUAL_PATIENCE);
+    return pgm_max(pgm_max(timing->timeout, usual), pgm_min(age, pgm_nak_answer_time(timing)));
 }

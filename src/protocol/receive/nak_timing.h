@@ -15,6 +15,11 @@ typedef struct pgm_nak_timing {
     uint64_t caution; /* what is left of `first-backoff` */
     uint64_t timeout;
     uint64_t repair_interval; /* at the source's rate, if it has said */
+    /* How long SPMs wait in queues on the way, by how much later they come than the quickest. */
+    uint64_t queued;
+    uint64_t steady_queued; /* seen twice, so not the work of a pause of our own */
+    uint32_t least_offset;  /* of our clock from the source's */
+    uint64_t clock_heard_at;
     uint64_t reordering;      /* how late original data has come */
     double spread;            /* grows while the source hears duplicate NAKs */
     uint32_t crowd;
@@ -36,7 +41,20 @@ void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness);
 void pgm_nak_timing_repaired(pgm_nak_timing *timing);
 
 void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session);
-void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told);
+void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, uint64_t now);
+
+/* To tell the source; 0 if not known. A short queue is too little of the path to stand for it. */
+static inline uint64_t pgm_nak_round_trip(const pgm_nak_timing *timing)
+{
+    return pgm_max(timing->round_trip.smoothed,
+                   timing->steady_queued > PGM_SECOND ? timing->steady_queued : 0);
+}
+
+/* The longest that an answer can take, as the path is now. */
+static inline uint64_t pgm_nak_answer_time(const pgm_nak_timing *timing)
+{
+    return pgm_max(timing->timeout, timing->queued + timing->queued / 4);
+}
 
 /* From 0 to 1, with that bias. */
 double pgm_late_fraction(pgm_context *context);

@@ -272,7 +272,7 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
         return true;
     if (peer->spm.has_timing)
-        return age < ENDURANCE + MISSED_IN_A_ROW * (timing->repair_interval + timing->timeout);
+        return age < ENDURANCE + MISSED_IN_A_ROW * (timing->repair_interval + pgm_nak_answer_time(timing));
     return !lacks_ncf &&
            peer->context->now < pgm_max(gap->found_at, peer->naks.repair_heard_at) +
                                     MISSED_IN_A_ROW * spacing_of_data(peer) &&
@@ -287,7 +287,9 @@ static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t 
     if (!peer->naks.timing.was_answered && !peer->context->config->nak_repeat &&
         peer->context->now < gap->found_at + PGM_LONGEST_TRIP)
         return true;
-    return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at;
+    const uint64_t on_the_way =
+        pgm_max(pgm_nak_answer_time(&peer->naks.timing), peer->spm.timing.reach_ms * PGM_MS);
+    return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at + on_the_way;
 }
 
 /* Counts a try that failed. False if the gap is to be asked for no more. */

@@ -126,7 +126,7 @@ static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
     heard->has_timing = true;
     heard->timing = spm->timing;
     heard->timed_at = peer->context->now;
-    pgm_nak_timing_hear_pace(&peer->naks.timing, &spm->timing);
+    pgm_nak_timing_hear_pace(&peer->naks.timing, &spm->timing, peer->context->now);
     pgm_peer_take_timing(peer, is_first);
 }
 

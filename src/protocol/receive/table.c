@@ -1,5 +1,6 @@
 #include "protocol/receive/table.h"
 
+#include "base/log.h"
 #include "protocol/receive/peer.h"
 
 #define TIME_TO_PROVE (2 * PGM_SECOND)
@@ -170,7 +171,10 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
     pgm_context *context = receiver->context;
     pgm_peer_table *table = &receiver->peers;
     if (table->heap.count >= context->config->max_sources && !make_room(receiver)) {
-        context->stats->dropped_source_limit++;
+        if (context->stats->dropped_source_limit++ == 0)
+            pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_SESSION,
+                    "a new source is not followed, because max-sources=%u are already",
+                    context->config->max_sources);
         return NULL;
     }
     pgm_peer *peer = new_peer(table, context);

@@ -107,7 +107,7 @@ static uint64_t strangers_heard_at(const pgm_source *source)
         wait = FARTHEST_WAIT;
     else if (reach > 0)
         wait = is_brief ? 0 : SATELLITE_WAIT;
-    else if (is_brief)
+    else if (config->ttl <= 1 && !config->unicast) /* no router lets it pass */
         wait = SATELLITE_WAIT;
     return pgm_max(source->spm.started_at, source->reach.stranger_at) + wait;
 }

@@ -175,7 +175,8 @@ static bool was_out_of_reach_at_the_end(const loss *lost)
 static bool path_stayed_dead(const loss *lost)
 {
     const path *way = lost->way;
-    if (way->is_hopeless && (!way->is_overloaded || spent_its_retries(way, lost->fate->tries)))
+    if (way->failure >= HOPELESS_FAILURE ||
+        (way->is_overloaded && spent_its_retries(way, lost->fate->tries)))
         return true;
     for (guint i = 0; i < way->outages->len; i++) {
         const period out = g_array_index(way->outages, period, i);
@@ -208,9 +209,19 @@ static loss loss_of(const path *way, const loss_report *report, uint32_t positio
                    sent_at(way->source, position) };
 }
 
+/* An SPM that is slow on its way makes a source seem younger. A receiver that may have been there
+ * first must then speak of the start, though it was never owed it. */
+static bool preceded_a_late_start(const loss *lost)
+{
+    return lost->report->causes & (PGM_LOSS_NO_SPM | PGM_LOSS_PASSIVE) &&
+           lost->way->receiver->opened_at >= lost->way->source->opened_at &&
+           lost->way->seen->first_spm_at > lost->way->seen->first_data_at &&
+           lost->position < lost->way->seen->first_data_position;
+}
+
 static bool is_excused(const loss *lost)
 {
-    return left_the_window(lost) || ran_out_of_budget(lost) || could_not_ask(lost) ||
+    return preceded_a_late_start(lost) || left_the_window(lost) || ran_out_of_budget(lost) || could_not_ask(lost) ||
            spent_users_retries(lost) || overflowed(lost) || outlasted_expiry(lost) ||
            source_was_stopped(lost) || was_out_of_reach_at_the_end(lost) || path_stayed_dead(lost);
 }

@@ -6,7 +6,6 @@
 
 #define TRY_SLACK (250 * SIM_MS)
 #define TRIPS_PER_TRY 2
-#define HOPELESS_FAILURE 0.5
 #define NEGLIGIBLE 1e-6
 
 bool user_set(const party *who, int option)

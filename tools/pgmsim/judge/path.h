@@ -4,6 +4,8 @@
 
 #include "judge/witness.h"
 
+#define HOPELESS_FAILURE 0.5
+
 typedef struct path {
     view *seen;
     const party *source;

@@ -182,6 +182,8 @@ static void read_data(view *seen, const sim_packet *packet, uint32_t position)
     fate *entry = fate_at(seen, position);
     const GArray *repairs = sent_at(seen->source, position)->repair_times;
     const bool is_overtaken = position < seen->known;
+    if (seen->first_data_at == PGM_NEVER)
+        seen->first_data_position = position;
     seen->first_data_at = MIN(seen->first_data_at, now_at(seen->receiver));
     reveal(seen, position + 1);
     entry->was_read = true;

@@ -84,6 +84,7 @@ typedef struct view {
     uint32_t crowded; /* and a crowded_at */
     uint32_t taken;   /* the program has had all before this */
     uint32_t backlog;
+    uint32_t first_data_position;
     uint64_t first_data_at;
     uint64_t first_spm_at;
     uint64_t first_fin_at;

@@ -22,6 +22,8 @@ typedef struct account {
     uint32_t scanned_from;
     uint32_t scanned_to; /* all between these two is settled */
     bool has_ended;
+    bool is_met;
+    bool may_be_turned_away; /* then it is owed nothing before what it delivers or reports */
 } account;
 
 /* Messages are slices of one block of noise, which costs nothing to make or compare. */
@@ -150,6 +152,7 @@ ledger_book *ledger_book_new(sim_world *world, const char *name, const pgm_confi
         .opened = sim_now(world),
         .is_in_order = config->order == PGM_ORDER_SEQUENCE,
         .starts_live = config->join == PGM_JOIN_LIVE,
+        .free_places = config->max_sources,
         .accounts = g_ptr_array_new_with_free_func(free_account),
     };
     return book;
@@ -197,6 +200,13 @@ void ledger_heard(ledger_book *book, ledger_stream *stream, const pgm_packet *pa
     const uint32_t end =
         stream->packets->len ? MIN(last + 1 - stream->first_sqn, stream->packets->len) : 0;
     entry->heard = MAX(entry->heard, end);
+    if (!entry->is_met) {
+        entry->is_met = true;
+        entry->may_be_turned_away = book->free_places == 0;
+        book->free_places -= book->free_places > 0;
+    }
+    if (entry->may_be_turned_away)
+        return;
     if (is_spm && deserves_the_start(book, stream))
         entry->latest_start = 0;
     else if (entry->latest_start == NONE)

@@ -36,6 +36,7 @@ typedef struct ledger_book {
     uint64_t opened;
     bool is_in_order;
     bool starts_live;
+    uint32_t free_places; /* under `max-sources`, if no stream were ever forgotten */
     GPtrArray *accounts; /* by stream index */
 } ledger_book;
 

@@ -90,6 +90,9 @@ struct sim_socket {
 
     GQueue queue;
     size_t queued_bytes;
+    /* As with SO_RXQ_OVFL, drops are learnt of with the next packet that was queued. */
+    GQueue drops_before; /* for each in the queue */
+    unsigned untold_drops;
     GPtrArray *reading;   /* datagrams that the library has pointers into */
     GPtrArray *coalesced; /* and joined copies of them */
     GArray *incoming;

@@ -177,13 +177,15 @@ static size_t on_send(pgm_link *self, const pgm_outgoing *packets, size_t count)
 void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram)
 {
     if (socket->queued_bytes >= socket->stats->receive_buffer) {
-        socket->stats->kernel_drops++;
+        socket->untold_drops++;
         sim_trace_packet(&datagram->packet, "overflowed at", socket->host);
         return;
     }
     datagram->references++;
     socket->queued_bytes += datagram->packet.length + PACKET_OVERHEAD;
     g_queue_push_tail(&socket->queue, datagram);
+    g_queue_push_tail(&socket->drops_before, GUINT_TO_POINTER(socket->untold_drops));
+    socket->untold_drops = 0;
     if (socket->queue.length == 1)
         sim_socket_notify(socket);
 }
@@ -192,6 +194,7 @@ static sim_datagram *dequeue(sim_socket *socket)
 {
     sim_datagram *datagram = g_queue_pop_head(&socket->queue);
     socket->queued_bytes -= datagram->packet.length + PACKET_OVERHEAD;
+    socket->stats->kernel_drops += GPOINTER_TO_UINT(g_queue_pop_head(&socket->drops_before));
     g_ptr_array_add(socket->reading, datagram);
     sim_passes_filters(&datagram->packet, SIM_READ, socket->host);
     return datagram;

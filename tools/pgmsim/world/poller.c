@@ -67,6 +67,7 @@ static void on_destroy(pgm_poller *self)
     g_hash_table_remove(socket->world->socket_by_sock, socket->sock);
     socket->sock = NULL;
     sim_datagrams_release(&socket->queue);
+    g_queue_clear(&socket->drops_before);
     g_array_unref(socket->memberships);
     g_array_unref(socket->destinations);
     g_array_unref(socket->incoming);
