@@ -92,7 +92,12 @@ def test_pgmdump_prints_the_same_keys_and_values(release, tmp_path, report):
             for path, value in leaves(printed)
         }
 
-    assert_kept(facts(release), facts(TODAY), at_least=25)
+    def unknown_options(found):
+        return {path.removesuffix("name") for path, value in found if value == "UNKNOWN"}
+
+    old, new = facts(release), facts(TODAY)
+    learnt = tuple(unknown_options(old) - unknown_options(new))
+    assert_kept({fact for fact in old if not fact[0].startswith(learnt)}, new, at_least=25)
 
 
 @pytest.mark.parametrize(

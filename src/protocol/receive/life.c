@@ -102,9 +102,11 @@ static uint64_t silence_after_fin(const pgm_peer *peer)
     const pgm_spms_heard *heard = &peer->spm;
     const uint64_t spacing =
         heard->timing.beat_ms * PGM_MS * pgm_max(heard->sent_per_heard, 16) / 16;
-    const bool meant_to_stay = heard->has_timing && (!(heard->timing.flags & PGM_TIMING_LAST_CALL) ||
-                                                     last_word(peer) > heard->timed_at);
-    const uint64_t longest = pgm_max(LONGEST_FIN_WAIT, SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS);
+    const bool meant_to_stay =
+        heard->has_timing &&
+        (!(heard->timing.flags & PGM_TIMING_LAST_CALL) || last_word(peer) > heard->timed_at);
+    const uint64_t longest =
+        pgm_max(LONGEST_FIN_WAIT, SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS);
     return pgm_max(pgm_max(pgm_min(SPMS_BEFORE_GONE * spacing, longest),
                            meant_to_stay ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
                    pgm_peer_reports_progress(peer) ? peer->context->config->evict : 0);

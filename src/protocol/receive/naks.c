@@ -272,7 +272,8 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
         return true;
     if (peer->spm.has_timing)
-        return age < ENDURANCE + MISSED_IN_A_ROW * (timing->repair_interval + pgm_nak_answer_time(timing));
+        return age < ENDURANCE +
+                         MISSED_IN_A_ROW * (timing->repair_interval + pgm_nak_answer_time(timing));
     return !lacks_ncf &&
            peer->context->now < pgm_max(gap->found_at, peer->naks.repair_heard_at) +
                                     MISSED_IN_A_ROW * spacing_of_data(peer) &&

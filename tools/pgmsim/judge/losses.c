@@ -221,9 +221,10 @@ static bool preceded_a_late_start(const loss *lost)
 
 static bool is_excused(const loss *lost)
 {
-    return preceded_a_late_start(lost) || left_the_window(lost) || ran_out_of_budget(lost) || could_not_ask(lost) ||
-           spent_users_retries(lost) || overflowed(lost) || outlasted_expiry(lost) ||
-           source_was_stopped(lost) || was_out_of_reach_at_the_end(lost) || path_stayed_dead(lost);
+    return preceded_a_late_start(lost) || left_the_window(lost) || ran_out_of_budget(lost) ||
+           could_not_ask(lost) || spent_users_retries(lost) || overflowed(lost) ||
+           outlasted_expiry(lost) || source_was_stopped(lost) ||
+           was_out_of_reach_at_the_end(lost) || path_stayed_dead(lost);
 }
 
 /* One packet that could not be had excuses its whole message, as does an end in its middle. */

@@ -37,7 +37,7 @@ typedef struct ledger_book {
     bool is_in_order;
     bool starts_live;
     uint32_t free_places; /* under `max-sources`, if no stream were ever forgotten */
-    GPtrArray *accounts; /* by stream index */
+    GPtrArray *accounts;  /* by stream index */
 } ledger_book;
 
 ledger_stream *ledger_stream_new(sim_world *world, unsigned index, pgm_tsi_t tsi);
