@@ -72,6 +72,11 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
  * Never blocks. */
 bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event);
 
+/* With `choose=on`, a source under flow control neither counts this receiver nor waits for it until
+ * this call, which usually answers PGM_EVENT_SOURCE_STARTED. Its messages are delivered either way.
+ * False if the source is not known, or is ignored. Never blocks. */
+bool pgm_follow_source(pgm_sock_t *sock, const pgm_tsi_t *tsi);
+
 /* Stops following a source: drops its messages, held and to come, reports nothing more of it, and
  * tells it, if it waits for this receiver, that the receiver left. False if it is not known.
  * Never blocks. */

@@ -98,7 +98,8 @@ PGM_BEGIN_DECLS
     X(unread_since_us, GAUGE, "When the oldest unread message arrived, since 1970, or 0") \
     X(first_heard_us, GAUGE, "When the source was first heard, since 1970") \
     X(last_heard_us, GAUGE, "When it was last heard, since 1970") \
-    X(timer_due_us, GAUGE, "When the library must next attend to it, since 1970, or 0")
+    X(timer_due_us, GAUGE, "When the library must next attend to it, since 1970, or 0") \
+    X(met, GAUGE, "0 not yet known, 1 heard before its end, 2 it had ended before we listened")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \
@@ -112,7 +113,8 @@ PGM_BEGIN_DECLS
     X(lost_size, GAUGE, "Size, with IP headers, from which no packet reaches it, or 0") \
     X(requests_late, COUNTER, "Its requests for data that is not held") \
     X(packets_due, COUNTER, "Packets sent, as far as its NAKs account for them") \
-    X(packets_missed, COUNTER, "Those of them that did not reach it")
+    X(packets_missed, COUNTER, "Those of them that did not reach it") \
+    X(reports, COUNTER, "Reports of how far it has read")
 /* clang-format on */
 
 #define PGM_STATS_FIELD(name, kind, help) uint64_t name;
@@ -127,6 +129,8 @@ enum pgm_source_state {
     PGM_SOURCE_ABORTED,
     PGM_SOURCE_GONE
 };
+
+enum pgm_source_met { PGM_MET_UNKNOWN, PGM_MET_IN_TIME, PGM_MET_AFTER_END };
 
 enum pgm_congestion_state {
     PGM_CONGESTION_OFF,

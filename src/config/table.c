@@ -263,5 +263,13 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     { KEY(PGM_SO_BUSY_POLL, "busy-poll", CALLS), .type = PGM_TYPE_TIME, FIELD(busy_poll), .min = 0,
       .max = PGM_MAX_TIME, .word = "on", .word_value = INT64_MAX, .initial = "off",
       .help = "How long a blocking receive spins before it sleeps. On spins for ever." },
+    { KEY(PGM_SO_CHOOSE, "choose", RECEIVER), .type = PGM_TYPE_FLAG, FIELD(chooses),
+      .initial = "off",
+      .help = "Ask a source to wait for this receiver only once the program has called "
+              "pgm_follow_source()." },
+    { KEY(PGM_SO_LABEL, "label", SOURCE), .type = PGM_TYPE_COUNT, FIELD(label), .min = 1,
+      .max = UINT32_MAX, .word = "none", .initial = "none",
+      .help = "The first four bytes of the source's GSI, big-endian, by which receivers can "
+              "know it before it sends data." },
     /* clang-format on */
 };

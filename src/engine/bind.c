@@ -41,6 +41,8 @@ static void name_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name)
     while (source_port == 0 || source_port == name->sa_port)
         source_port = (uint16_t)pgm_random(context);
     context->tsi = (pgm_tsi_t){ .gsi = name->sa_addr.gsi, .sport = htons(source_port) };
+    if (sock->config.label)
+        memcpy(&context->tsi.gsi, &(uint32_t){ htonl(sock->config.label) }, sizeof(uint32_t));
     context->port = htons(name->sa_port);
 }
 

@@ -37,6 +37,17 @@ bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event)
     return has_event;
 }
 
+bool pgm_follow_source(pgm_sock_t *sock, const pgm_tsi_t *tsi)
+{
+    if (!tsi)
+        return pgm_fail("the source to follow is NULL");
+    if (!pgm_sock_enter_connected(sock))
+        return false;
+    const bool is_known = sock->receiver && pgm_receiver_follow(sock->receiver, tsi);
+    pgm_receive_end(sock, PGM_IO_STATUS_NORMAL);
+    return is_known || pgm_fail("the socket knows of no such source, or ignores it");
+}
+
 bool pgm_ignore_source(pgm_sock_t *sock, const pgm_tsi_t *tsi)
 {
     if (!tsi)

@@ -208,6 +208,7 @@ void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data)
 bool pgm_peer_reports_progress(const pgm_peer *peer)
 {
     return peer->context->config->flow && peer->spm.has_session &&
+           (peer->life.is_chosen || !peer->context->config->chooses) &&
            peer->spm.session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
 }
 

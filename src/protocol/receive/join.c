@@ -6,6 +6,8 @@
 #define SHORTEST_HOLD (250 * PGM_MS)
 #define LONGEST_HOLD (PGM_LONGEST_TRIP + PGM_SECOND)
 
+#define SECOND_OPINION (40 * PGM_MS)
+
 /* Data that is further apart than this cannot all be the stream's. */
 enum { MAX_HELD_SPAN = 1 << 20 };
 
@@ -42,6 +44,19 @@ static bool was_listening_first(const pgm_peer *peer)
     return peer->spm.has_session && !(peer->spm.session.flags & PGM_SESSION_WRAPPED) &&
            peer->spm.session.age_ms < UINT32_MAX &&
            pgm_later(peer->receiver->listening_since, age) <= peer->context->now;
+}
+
+/* An SPM that was read late makes its source seem younger, so it takes a second one to believe that
+ * a source whose end is the first thing that we hear began after we did. */
+void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm)
+{
+    if (peer->stats->met != PGM_MET_UNKNOWN)
+        return;
+    const bool has_ended = spm->has & (PGM_HAS_FIN | PGM_HAS_RST);
+    if (has_ended && !was_listening_first(peer))
+        peer->stats->met = PGM_MET_AFTER_END;
+    else if (!has_ended || peer->context->now >= peer->life.met_at + SECOND_OPINION)
+        peer->stats->met = PGM_MET_IN_TIME;
 }
 
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
@@ -122,6 +137,8 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
     }
     if (is_alone || (sqn < peer->join.held.lowest && sqn + MAX_HELD_SPAN > peer->join.held.lowest))
         peer->join.held.lowest = sqn;
+    if (packet->type == PGM_ODATA)
+        peer->stats->met = PGM_MET_IN_TIME;
     peer->edges.trail = pgm_min(pgm_sqn_unwrap(packet->trail, sqn), sqn);
     peer->join.held.bytes += skb->truesize;
     pgm_skb_queue_push(&peer->join.held.packets, skb);

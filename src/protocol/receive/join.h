@@ -28,6 +28,9 @@ typedef struct pgm_joining {
 /* Holds data that comes before the start, or starts with it. Takes over the caller's hold. */
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet);
 
+/* Settles, if this SPM can, whether the source had ended before the receiver began to listen. */
+void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm);
+
 /* Both start delivery, and store what was held. Call one of them, once. */
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm);
 void pgm_peer_join_without_spm(pgm_peer *peer);

@@ -21,6 +21,7 @@ typedef struct pgm_life {
     bool has_heir; /* it is silent, and its host has since begun another stream */
     bool is_over;  /* the program has had the ending */
     bool is_ignored;
+    bool is_chosen; /* by pgm_follow_source() */
     /* After a restart under the same TSI, the new stream waits until the old one is read. */
     pgm_peer *predecessor;
     pgm_peer *successor;

@@ -291,6 +291,17 @@ pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size)
     return skb;
 }
 
+bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi)
+{
+    pgm_peer *peer = pgm_peer_find(receiver, tsi);
+    if (!peer || peer->life.is_ignored)
+        return false;
+    peer->life.is_chosen = true;
+    peer->feedback.progress.at = receiver->context->now;
+    pgm_peer_touch(peer);
+    return true;
+}
+
 static void ignore_peer(pgm_peer *peer)
 {
     pgm_peer_take_leave(peer);

@@ -68,7 +68,8 @@ static inline void pgm_receiver_reclaim(pgm_receiver *receiver)
         pgm_skb_queue_release(&receiver->lent, &receiver->pool);
 }
 
-/* False if there is no such source. */
+/* Both return false if there is no such source. */
+bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi);
 bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi);
 
 /* Tells the next source that waits for this receiver, from *cursor on (0 at first), that it is

@@ -30,6 +30,7 @@ void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packe
         pgm_chain_append(&flow->readers, &member->in_flow);
         pgm_announce_own(context, PGM_EVENT_RECEIVER_JOINED, &member->who.address, 0);
     }
+    member->who.stats->reports++;
     if (read_end > member->read_end) {
         member->read_end = read_end;
         member->progressed_at = context->now;
