@@ -56,3 +56,21 @@ def write_real_files(path, size):
                 if joined.tell() == size:
                     return path
     raise AssertionError(f"/usr/lib holds less than {size} bytes")
+
+
+def three_in_a_row(bed, folder, sender=PGMCAT, quick=PGMCAT, query=""):
+    """Host 2 is back for the next file while host 3 is still storing the last."""
+
+    def start_quick(number):
+        return bed.spawn(2, quick, "recv", ENDPOINT + query, folder / f"copy{number}")
+
+    waiting = start_quick(0)
+    for number, size in enumerate([100_000, 100_001, 100_002]):
+        slow = receive(bed, 3, stdout=subprocess.PIPE)
+        sending = bed.spawn(1, sender, "send", ENDPOINT, noise_file(folder, size), "-n2")
+        waiting.finish()
+        assert (folder / f"copy{number}").read_bytes() == noise(size)
+        waiting = start_quick(number + 1).wait_for("too late for a transfer from 10.77.0.1")
+        assert slow.stdout.read() == noise(size)
+        slow.finish()
+        assert "2 of 2 receivers got everything" in sending.finish().err

@@ -1,2 +1,3 @@
-add_executable(pgmcat endpoint.c frame.c main.c output.c progress.c receive.c send.c)
+add_executable(pgmcat causes.c choice.c endpoint.c frame.c main.c outlet.c output.c progress.c
+                      receive.c roll.c send.c)
 target_link_libraries(pgmcat PRIVATE tools_common pgmcast_internal)

@@ -4,17 +4,23 @@
 #include "config/endpoint.h"
 #include "config/options.h"
 #include "config/text.h"
+#include "frame.h"
 
 #include <pgm/ext.h>
 #include <string.h>
 
+static void read_config(const char *endpoint, int role, pgm_config *config)
+{
+    pgm_endpoint parts;
+    if (!pgm_endpoint_read(endpoint, role, &parts, config, NULL) ||
+        !pgm_config_finish(config, NULL))
+        tool_usage_error("%s", pgm_last_error());
+}
+
 /* Returns the tidied endpoint, and in *config what it and PGM_OPTIONS ask for. */
 static GString *read_endpoint(const struct request *request, int role, pgm_config *config)
 {
-    pgm_endpoint parts;
-    if (!pgm_endpoint_read(request->endpoint, role, &parts, config, NULL) ||
-        !pgm_config_finish(config, NULL))
-        tool_usage_error("%s", pgm_last_error());
+    read_config(request->endpoint, role, config);
     g_autofree char *tidy = pgm_tidy(request->endpoint);
     return g_string_new(tidy);
 }
@@ -24,9 +30,13 @@ static bool is_given(const pgm_config *config, int option)
     return pgm_config_origin(config, option) > PGM_FROM_DEFAULT;
 }
 
-static void add(GString *endpoint, const char *pair)
+static G_GNUC_PRINTF(2, 3) void add(GString *endpoint, const char *format, ...)
 {
-    g_string_append_printf(endpoint, "%c%s", strchr(endpoint->str, '?') ? '&' : '?', pair);
+    va_list arguments;
+    va_start(arguments, format);
+    g_string_append_c(endpoint, strchr(endpoint->str, '?') ? '&' : '?');
+    g_string_append_vprintf(endpoint, format, arguments);
+    va_end(arguments);
 }
 
 static void refuse_if(bool is_asked, const char *option)
@@ -35,42 +45,68 @@ static void refuse_if(bool is_asked, const char *option)
         tool_usage_error("this transfer cannot work with %s: leave that out", option);
 }
 
-static char *finish(GString *endpoint, const pgm_config *config)
+static char *finish(GString *endpoint, int role, pgm_config *config)
 {
     refuse_if(config->nonblocking, "nonblock=on");
     refuse_if(is_given(config, PGM_SO_EVENTS) && !config->events, "events=off");
     refuse_if(is_given(config, PGM_SO_TIMEOUT), "timeout among the options (there is --timeout)");
     refuse_if(!config->service_thread, "service=off");
     add(endpoint, "events=on");
+    if (role == PGM_RECEIVER)
+        add(endpoint, "timeout=200ms");
+    read_config(endpoint->str, role, config);
     return g_string_free(endpoint, FALSE);
 }
 
-char *endpoint_for_sender(const struct request *request)
+static void make_room_for_receivers(GString *endpoint, const pgm_config *config, unsigned receivers)
 {
-    pgm_config config;
-    GString *endpoint = read_endpoint(request, PGM_SENDER, &config);
-    if (!is_given(&config, PGM_SO_RATE) && !is_given(&config, PGM_SO_TOTAL_RATE) &&
-        !is_given(&config, PGM_SO_MIN_RATE) && !is_given(&config, PGM_SO_CONGESTION))
-        add(endpoint, "congestion=on");
-    if (request->receivers > 0) {
-        refuse_if(is_given(&config, PGM_SO_FLOW) && !config.flow, "flow=off");
-        add(endpoint, "flow=on");
-    }
-    /* Disks and pipes can stall for longer than the library's default. */
-    if (!is_given(&config, PGM_SO_EVICT))
-        add(endpoint, "evict=30s");
-    return finish(endpoint, &config);
+    const int64_t most = pgm_option_numbered(PGM_SO_MAX_RECEIVERS)->max;
+    const bool is_fixed = is_given(config, PGM_SO_MAX_RECEIVERS);
+    if (receivers > (is_fixed ? config->max_receivers : most))
+        tool_usage_error("--receivers %u is more than max-receivers lets a sender know", receivers);
+    /* Each host may come back, for the next transfer, while this one is closing. */
+    if (!is_fixed && receivers > config->max_receivers / 2)
+        add(endpoint, "max-receivers=%u", (unsigned)MIN((int64_t)receivers * 2, most));
+
+    const bool is_by_subscription = config->unicast && config->to.count == 0;
+    const int64_t most_subscribers = pgm_option_numbered(PGM_SO_SUBSCRIBERS)->max;
+    if (!is_by_subscription || receivers <= config->max_subscribers)
+        return;
+    if (is_given(config, PGM_SO_SUBSCRIBERS) || receivers > most_subscribers)
+        tool_usage_error("--receivers %u is more than subscribers lets a sender take", receivers);
+    add(endpoint, "subscribers=%u", (unsigned)MIN((int64_t)receivers * 2, most_subscribers));
 }
 
-char *endpoint_for_receiver(const struct request *request)
+char *endpoint_for_sender(const struct request *request, pgm_config *config)
 {
-    pgm_config config;
-    GString *endpoint = read_endpoint(request, PGM_RECEIVER, &config);
-    refuse_if(config.order != PGM_ORDER_SEQUENCE, "order=arrival");
-    if (!config.passive && !is_given(&config, PGM_SO_FLOW))
+    GString *endpoint = read_endpoint(request, PGM_SENDER, config);
+    if (!is_given(config, PGM_SO_RATE) && !is_given(config, PGM_SO_TOTAL_RATE) &&
+        !is_given(config, PGM_SO_MIN_RATE) && !is_given(config, PGM_SO_CONGESTION))
+        add(endpoint, "congestion=on");
+    if (request->receivers > 0) {
+        refuse_if(is_given(config, PGM_SO_FLOW) && !config->flow, "flow=off");
         add(endpoint, "flow=on");
-    if (!is_given(&config, PGM_SO_PEER_EXPIRY))
+        make_room_for_receivers(endpoint, config, request->receivers);
+    }
+    if (request->name != NULL) {
+        refuse_if(is_given(config, PGM_SO_LABEL), "label, which --name sets");
+        add(endpoint, "label=%u", frame_label_of_name(request->name));
+    }
+    /* Disks and pipes can stall for longer than the library's default. */
+    if (!is_given(config, PGM_SO_EVICT))
+        add(endpoint, "evict=30s");
+    return finish(endpoint, PGM_SENDER, config);
+}
+
+char *endpoint_for_receiver(const struct request *request, pgm_config *config)
+{
+    GString *endpoint = read_endpoint(request, PGM_RECEIVER, config);
+    refuse_if(config->order != PGM_ORDER_SEQUENCE, "order=arrival");
+    refuse_if(is_given(config, PGM_SO_CHOOSE) && !config->chooses, "choose=off");
+    add(endpoint, "choose=on");
+    if (!config->passive && !is_given(config, PGM_SO_FLOW))
+        add(endpoint, "flow=on");
+    if (!is_given(config, PGM_SO_PEER_EXPIRY))
         add(endpoint, "peer-expiry=15s");
-    add(endpoint, "timeout=200ms");
-    return finish(endpoint, &config);
+    return finish(endpoint, PGM_RECEIVER, config);
 }

@@ -2,11 +2,13 @@
 #include "pgmcat.h"
 
 #include "config/options.h"
+#include "frame.h"
 
 #include <stdio.h>
 #include <string.h>
 
 static int receivers;
+static char *name;
 static char *timeout;
 static gboolean keep_going;
 static gboolean plain;
@@ -16,6 +18,8 @@ static gboolean help_options;
 static const GOptionEntry options[] = {
     { "receivers", 'n', 0, G_OPTION_ARG_INT, &receivers,
       "send: wait for N receivers, and fail unless they get everything", "N" },
+    { "name", 0, 0, G_OPTION_ARG_FILENAME, &name,
+      "send: name the transfer; recv: take only one of that name", "NAME" },
     { "timeout", 't', 0, G_OPTION_ARG_STRING, &timeout,
       "Wait no longer for a sender, or for --receivers (30s, 5min)", "TIME" },
     { "keep-going", 'k', 0, G_OPTION_ARG_NONE, &keep_going,
@@ -37,6 +41,9 @@ static const struct tool_info info = {
     .examples = "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' disk.img\n"
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500' disk.img --receivers 3\n"
                 "  tar -c photos | pgmcat send 'epgm://eth0;239.192.0.1:7500?rate=100Mbit'\n"
+                "One of several files in a row:\n"
+                "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' --name boot boot.img\n"
+                "  pgmcat send 'epgm://eth0;239.192.0.1:7500' --name boot boot.img -n 3\n"
                 "Without multicast, from 10.0.0.1:\n"
                 "  pgmcat recv 'epgm://eth0;239.192.0.1:7500?from=10.0.0.1' disk.img\n"
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500?unicast=on' disk.img -n 3\n",
@@ -60,6 +67,10 @@ static void check_options(bool sending)
         tool_usage_error("--keep-going is for recv");
     if (!sending && receivers > 0)
         tool_usage_error("--receivers is for send");
+    if (name != NULL && (name[0] == '\0' || strlen(name) > FRAME_LONGEST_NAME))
+        tool_usage_error("a --name has 1 to %d bytes", FRAME_LONGEST_NAME);
+    if (name != NULL && plain)
+        tool_usage_error("a --plain stream has no --name");
     if (sending && timeout != NULL && receivers == 0)
         tool_usage_error("a sender's --timeout limits the wait for --receivers, so give that too");
 }
@@ -84,6 +95,7 @@ int main(int argc, char **argv)
     const struct request request = {
         .endpoint = argv[2],
         .path = argc == 4 && strcmp(argv[3], "-") != 0 ? argv[3] : NULL,
+        .name = name,
         .receivers = (unsigned)receivers,
         .timeout_us = timeout != NULL ? tool_parse_time("--timeout", timeout) : 0,
         .keep_going = keep_going,

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -16,6 +17,22 @@
 
 /* Leaves room for the suffix within NAME_MAX. */
 enum { LONGEST_STEM = 230 };
+
+enum { BRIEF_WRITE_US = 100000, FIRST_APPETITE = 4096 };
+
+/* A new name outlasts a power cut only once its folder is synced, which not every one can be. */
+static int commit(const char *partial, const char *target)
+{
+    if (rename(partial, target) != 0)
+        return errno;
+    g_autofree char *folder = g_path_get_dirname(target);
+    const int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0) {
+        (void)fsync(fd);
+        close(fd);
+    }
+    return 0;
+}
 
 /* The receiver gives up its privileges before it reads the network, and with them perhaps the
  * right to rename a file. This child keeps them, has no network socket, and takes one byte of
@@ -28,7 +45,7 @@ static G_GNUC_NORETURN void run_keeper(int channel, const char *partial, const c
     uint8_t fate = OUTPUT_DISCARD;
     if (read(channel, &fate, 1) != 1 || fate == OUTPUT_DISCARD)
         _exit(unlink(partial) == 0 || errno == ENOENT ? 0 : errno);
-    _exit(fate != OUTPUT_COMMIT || rename(partial, target) == 0 ? 0 : errno);
+    _exit(fate == OUTPUT_COMMIT ? commit(partial, target) : 0);
 }
 
 static void start_keeper(struct output *output, const char *target)
@@ -120,6 +137,17 @@ void output_open(struct output *output, const char *path)
     else if (fcntl(STDOUT_FILENO, F_GETFD) < 0)
         tool_fail("standard output is closed");
     output->is_terminal = isatty(output->fd);
+    const int pipe_size = fcntl(output->fd, F_GETPIPE_SZ);
+    output->pipe_size = (size_t)MAX(pipe_size, 0);
+    output->appetite = FIRST_APPETITE;
+}
+
+size_t output_appetite(const struct output *output)
+{
+    int unread = 0;
+    if (output->pipe_size == 0 || ioctl(output->fd, FIONREAD, &unread) != 0)
+        return output->appetite;
+    return output->pipe_size - MIN((size_t)unread, output->pipe_size);
 }
 
 static bool failed(const struct output *output)
@@ -172,8 +200,16 @@ static bool write_as_text(const struct output *output, const struct iovec *piece
 
 bool output_write(struct output *output, struct iovec *pieces, size_t count)
 {
-    return output->is_terminal ? write_as_text(output, pieces, count)
-                               : write_all(output, pieces, count);
+    size_t length = 0;
+    for (size_t i = 0; i < count; i++)
+        length += pieces[i].iov_len;
+    const int64_t began = g_get_monotonic_time();
+    const bool is_written = output->is_terminal ? write_as_text(output, pieces, count)
+                                                : write_all(output, pieces, count);
+    const int64_t took = g_get_monotonic_time() - began;
+    output->appetite = took > BRIEF_WRITE_US ? (size_t)((int64_t)length * BRIEF_WRITE_US / took)
+                                             : MAX(output->appetite, length + length / 4);
+    return is_written;
 }
 
 bool output_skip(struct output *output, uint64_t length)

@@ -11,6 +11,8 @@
 struct output {
     int fd;
     bool is_terminal;
+    size_t pipe_size; /* 0 unless it is a pipe */
+    size_t appetite;  /* bytes, going by how long writes have taken */
     const char *name; /* for messages */
     char *partial;    /* the file's name until it is whole, or NULL */
     pid_t keeper;     /* the process that renames or removes it */
@@ -22,6 +24,10 @@ enum output_fate { OUTPUT_DISCARD, OUTPUT_KEEP_PARTIAL, OUTPUT_COMMIT };
 /* NULL is standard output. Forks, so call it before any socket or thread exists. Exits if it
  * fails. */
 void output_open(struct output *output, const char *path);
+
+/* How many bytes a write is likely to take without a long wait. A sender sees a receiver's progress
+ * only as it reads, so a slow output must be fed in small bites. */
+size_t output_appetite(const struct output *output);
 
 /* These say why when they return false, unless a signal asked to stop. */
 

@@ -2,6 +2,7 @@
 #ifndef PGMCAT_H
 #define PGMCAT_H
 
+#include "config/config.h"
 #include "tool.h"
 
 enum { PGMCAT_INCOMPLETE = 3 };
@@ -17,6 +18,7 @@ enum abort_reason {
 struct request {
     const char *endpoint;
     const char *path;   /* NULL: standard input or output */
+    const char *name;   /* of the transfer, or NULL */
     unsigned receivers; /* to wait for */
     int64_t timeout_us; /* for the other end to appear; 0: none */
     bool keep_going;
@@ -28,9 +30,9 @@ struct request {
 int send_stream(const struct request *request);
 int receive_stream(const struct request *request);
 
-/* The endpoint with the defaults of a transfer added. Exits if it has an option that a transfer
- * cannot work with. Free the result with g_free(). */
-char *endpoint_for_sender(const struct request *request);
-char *endpoint_for_receiver(const struct request *request);
+/* The endpoint with the defaults of a transfer added, and in *config what a socket makes of it.
+ * Exits if it has an option that a transfer cannot work with. Free the result with g_free(). */
+char *endpoint_for_sender(const struct request *request, pgm_config *config);
+char *endpoint_for_receiver(const struct request *request, pgm_config *config);
 
 #endif

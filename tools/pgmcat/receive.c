@@ -1,4 +1,6 @@
 /* The receiving end: follows one source, and accounts for every byte of its stream. */
+#include "causes.h"
+#include "choice.h"
 #include "frame.h"
 #include "output.h"
 #include "progress.h"
@@ -7,17 +9,18 @@
 #include <pgm/ext.h>
 #include <string.h>
 
-enum { BATCH = 256, GOING_ON = -1, CONFIRM_US = 3 * G_USEC_PER_SEC };
+enum { BATCH = 256, GOING_ON = -1, CONFIRM_US = 15 * G_USEC_PER_SEC, USUAL_MESSAGE = 1400 };
 
 struct receiver {
     const struct request *request;
+    pgm_config config;
     pgm_sock_t *sock;
+    struct choice choice;
     struct output output;
     int64_t deadline; /* for a source to appear, or 0 */
 
     bool following;
     bool source_ended;
-    bool warned_of_others;
     pgm_tsi_t source;
     char address[PGM_ADDRESS_STRLEN];
     uint64_t expected; /* or FRAME_SIZE_UNKNOWN */
@@ -26,6 +29,8 @@ struct receiver {
     uint64_t crc;
     bool has_gaps;
     struct pgm_event loss; /* reported, but not yet measured in bytes; or type 0 */
+    bool has_explained;
+    size_t longest_message;
 
     struct iovec held[BATCH]; /* to write before the next receive call */
     size_t held_count;
@@ -40,23 +45,13 @@ static bool write_held(struct receiver *receiver)
     return output_write(&receiver->output, receiver->held, count);
 }
 
-static void find_address(pgm_sock_t *sock, const pgm_tsi_t *tsi, char *address)
-{
-    const size_t capacity = pgm_get_sources(sock, NULL, 0, sizeof(struct pgm_source_stats));
-    g_autofree struct pgm_source_stats *sources = g_new0(struct pgm_source_stats, capacity);
-    const size_t count = pgm_get_sources(sock, sources, capacity, sizeof *sources);
-    pgm_tsi_print_r(tsi, address, PGM_ADDRESS_STRLEN);
-    for (size_t i = 0; i < MIN(count, capacity); i++)
-        if (pgm_tsi_equal(&sources[i].tsi, tsi) && sources[i].address[0] != '\0')
-            g_strlcpy(address, sources[i].address, PGM_ADDRESS_STRLEN);
-}
-
 static void follow(struct receiver *receiver, const pgm_tsi_t *tsi, uint64_t expected)
 {
     receiver->following = true;
     receiver->source = *tsi;
     receiver->expected = expected;
-    find_address(receiver->sock, tsi, receiver->address);
+    memcpy(receiver->address, find_source(receiver->sock, tsi).address, sizeof receiver->address);
+    choice_settle(&receiver->choice, tsi);
     if (!pgm_tsi_equal(&receiver->loss.tsi, tsi))
         receiver->loss.type = 0;
     progress_start(expected);
@@ -65,8 +60,12 @@ static void follow(struct receiver *receiver, const pgm_tsi_t *tsi, uint64_t exp
 static void report_loss(struct receiver *receiver)
 {
     char text[512];
-    if (receiver->loss.type != 0)
-        complain("%s", pgm_event_describe(&receiver->loss, text, sizeof text));
+    if (receiver->loss.type == 0)
+        return;
+    complain("%s", pgm_event_describe(&receiver->loss, text, sizeof text));
+    if (!receiver->has_explained)
+        explain_loss(receiver->sock, &receiver->loss);
+    receiver->has_explained = true;
     receiver->loss.type = 0;
 }
 
@@ -81,6 +80,13 @@ static int miss_the_rest(struct receiver *receiver, const char *why)
     return PGMCAT_INCOMPLETE;
 }
 
+static const char *describe_late_start(const struct receiver *receiver)
+{
+    if (receiver->config.join == PGM_JOIN_OLDEST)
+        return "late start, and the sender no longer holds them (give it --receivers)";
+    return "late start (give the sender --receivers, so that it waits)";
+}
+
 static int reach(struct receiver *receiver, uint64_t position)
 {
     const bool is_late = receiver->position == 0 && receiver->loss.type == 0;
@@ -93,8 +99,7 @@ static int reach(struct receiver *receiver, uint64_t position)
 
     report_loss(receiver);
     complain("missing bytes %" PRIu64 " to %" PRIu64 ": %s", receiver->position, position - 1,
-             is_late ? "late start (start receivers first, or give them join=oldest)"
-                     : "lost and not repaired");
+             is_late ? describe_late_start(receiver) : "lost and not repaired");
     receiver->has_gaps = true;
     if (!receiver->request->keep_going)
         return PGMCAT_INCOMPLETE;
@@ -137,34 +142,42 @@ static int take_frame(struct receiver *receiver, const struct frame *frame)
     return PGMCAT_INCOMPLETE;
 }
 
-static int ignore(struct receiver *receiver, const pgm_tsi_t *tsi, const char *why)
+static int take_first_message(struct receiver *receiver, const struct pgm_message *message)
 {
-    char address[PGM_ADDRESS_STRLEN];
-    if (!receiver->warned_of_others) {
-        find_address(receiver->sock, tsi, address);
-        complain("ignoring %s: %s", address, why);
+    const char *name = receiver->request->name;
+    struct frame frame;
+    /* The batch may hold more from a source that has just been refused. */
+    if (!choice_is_candidate(&receiver->choice, &message->tsi))
+        return GOING_ON;
+    if (!frame_read(message->data, message->length, &frame)) {
+        choice_refuse(&receiver->choice, &message->tsi, "it is not pgmcat (--plain would take it)");
+        return GOING_ON;
     }
-    receiver->warned_of_others = true;
-    /* Or that source would hear that its whole stream was read. */
-    (void)pgm_ignore_source(receiver->sock, tsi);
-    return GOING_ON;
+    if (name != NULL && frame.type == FRAME_START && !frame_has_name(&frame, name)) {
+        choice_refuse_name(&receiver->choice, &message->tsi);
+        return GOING_ON;
+    }
+    follow(receiver, &message->tsi,
+           frame.type == FRAME_START ? frame.position : FRAME_SIZE_UNKNOWN);
+    return take_frame(receiver, &frame);
 }
 
 static int take_message(struct receiver *receiver, const struct pgm_message *message)
 {
     struct frame frame;
-    if (receiver->following && !pgm_tsi_equal(&message->tsi, &receiver->source))
-        return ignore(receiver, &message->tsi, "it is a second sender on this group and port");
-    if (receiver->request->plain)
-        return receiver->following ? take_data(receiver, message->data, message->length) : GOING_ON;
-    if (!frame_read(message->data, message->length, &frame))
-        return receiver->following
-                   ? miss_the_rest(receiver, "the sender broke pgmcat's format")
-                   : ignore(receiver, &message->tsi, "it is not pgmcat (--plain would take it)");
     if (!receiver->following)
-        follow(receiver, &message->tsi,
-               frame.type == FRAME_START ? frame.position : FRAME_SIZE_UNKNOWN);
-    return take_frame(receiver, &frame);
+        return receiver->request->plain ? GOING_ON : take_first_message(receiver, message);
+    if (!pgm_tsi_equal(&message->tsi, &receiver->source)) {
+        choice_refuse(&receiver->choice, &message->tsi,
+                      "it is a second sender on this group and port");
+        return GOING_ON;
+    }
+    receiver->longest_message = MAX(receiver->longest_message, message->length);
+    if (receiver->request->plain)
+        return take_data(receiver, message->data, message->length);
+    return frame_read(message->data, message->length, &frame)
+               ? take_frame(receiver, &frame)
+               : miss_the_rest(receiver, "the sender broke pgmcat's format");
 }
 
 static const char *describe_abort(uint32_t code)
@@ -176,6 +189,8 @@ static const char *describe_abort(uint32_t code)
         return "the sender aborted: it could not read all of its input";
     case ABORT_TOO_FEW_RECEIVERS:
         return "the sender aborted: too few receivers came";
+    case ABORT_SEND_FAILED:
+        return "the sender aborted: it could not send";
     default:
         return "the sender aborted";
     }
@@ -195,31 +210,52 @@ static int take_end(struct receiver *receiver, const struct pgm_event *event)
     receiver->source_ended = true;
     if (event->type == PGM_EVENT_SOURCE_ABORTED)
         return miss_the_rest(receiver, describe_abort(event->code));
-    if (event->type == PGM_EVENT_SOURCE_GONE)
-        return miss_the_rest(receiver, "the sender is gone");
+    if (event->type == PGM_EVENT_SOURCE_GONE) {
+        const int status = miss_the_rest(receiver, "the sender is gone");
+        explain_gone(receiver->sock);
+        return status;
+    }
     if (receiver->request->plain)
         return receiver->has_gaps ? PGMCAT_INCOMPLETE : TOOL_OK;
     return miss_the_rest(receiver, receiver->loss.type != 0 ? "lost and not repaired"
                                                             : "the sender closed early");
 }
 
+static int take_loss(struct receiver *receiver, const struct pgm_event *event)
+{
+    const bool is_second = receiver->loss.type != 0;
+    if (is_second && !receiver->request->keep_going)
+        return miss_the_rest(receiver, "lost and not repaired");
+    report_loss(receiver);
+    receiver->loss = *event;
+    return receiver->request->plain ? note_plain_gap(receiver, "lost and not repaired") : GOING_ON;
+}
+
 static int take_event_before_data(struct receiver *receiver, const struct pgm_event *event)
 {
     const bool lost_some =
         receiver->loss.type != 0 && pgm_tsi_equal(&receiver->loss.tsi, &event->tsi);
-    if (event->type == PGM_EVENT_SOURCE_STARTED && receiver->request->plain) {
+    const bool is_over =
+        event->type == PGM_EVENT_SOURCE_ENDED || event->type == PGM_EVENT_SOURCE_GONE;
+    if (event->type == PGM_EVENT_SOURCE_STARTED) {
+        if (!choice_consider(&receiver->choice, event) || !receiver->request->plain)
+            return GOING_ON;
         follow(receiver, &event->tsi, FRAME_SIZE_UNKNOWN);
         return event->code == 1 ? GOING_ON : note_plain_gap(receiver, "late start");
     }
-    if (event->type == PGM_EVENT_LOSS) {
-        receiver->loss = *event;
-    } else if (event->type == PGM_EVENT_SOURCE_ABORTED ||
-               (lost_some &&
-                (event->type == PGM_EVENT_SOURCE_ENDED || event->type == PGM_EVENT_SOURCE_GONE))) {
+    if (event->type == PGM_EVENT_LOSS && lost_some) {
+        follow(receiver, &event->tsi, FRAME_SIZE_UNKNOWN);
+        return take_loss(receiver, event);
+    }
+    if (event->type == PGM_EVENT_SOURCE_ABORTED || (lost_some && is_over)) {
         follow(receiver, &event->tsi, FRAME_SIZE_UNKNOWN);
         return take_end(receiver, event);
-    } else if (event->type == PGM_EVENT_SOURCE_ENDED) {
+    }
+    if (event->type == PGM_EVENT_LOSS)
+        receiver->loss = *event;
+    if (event->type == PGM_EVENT_SOURCE_ENDED) {
         say("too late for a transfer from %s; waiting for the next", event->address);
+        choice_forget(&receiver->choice, &event->tsi);
     }
     return GOING_ON;
 }
@@ -236,10 +272,7 @@ static int take_event(struct receiver *receiver, const struct pgm_event *event)
 
     switch (event->type) {
     case PGM_EVENT_LOSS:
-        report_loss(receiver);
-        receiver->loss = *event;
-        return receiver->request->plain ? note_plain_gap(receiver, "lost and not repaired")
-                                        : GOING_ON;
+        return take_loss(receiver, event);
     case PGM_EVENT_SOURCE_ENDED:
     case PGM_EVENT_SOURCE_ABORTED:
     case PGM_EVENT_SOURCE_GONE:
@@ -253,13 +286,24 @@ static int take_event(struct receiver *receiver, const struct pgm_event *event)
     }
 }
 
+/* The data behind a gap would tell its size, but on a bad path none may come for minutes. */
+static int take_pause(struct receiver *receiver)
+{
+    const bool lost_data = receiver->following && receiver->loss.type != 0;
+    return lost_data && !receiver->request->keep_going
+               ? miss_the_rest(receiver, "lost and not repaired")
+               : GOING_ON;
+}
+
 static int take_next(struct receiver *receiver)
 {
     struct pgm_message messages[BATCH];
     struct pgm_event event;
     size_t count = 0;
     int status = GOING_ON;
-    switch (pgm_recv_batch(receiver->sock, messages, BATCH, 0, &count)) {
+    const size_t bite =
+        output_appetite(&receiver->output) / MAX(receiver->longest_message, USUAL_MESSAGE) + 1;
+    switch (pgm_recv_batch(receiver->sock, messages, MIN(bite, BATCH), 0, &count)) {
     case PGM_IO_STATUS_NORMAL:
         for (size_t i = 0; i < count && status == GOING_ON; i++)
             status = take_message(receiver, &messages[i]);
@@ -273,7 +317,7 @@ static int take_next(struct receiver *receiver)
         complain("cannot receive: %s", pgm_last_error());
         return TOOL_FAILED;
     default:
-        return GOING_ON;
+        return take_pause(receiver);
     }
 }
 
@@ -285,8 +329,7 @@ static int take_stream(struct receiver *receiver)
         if (receiver->following || receiver->deadline == 0 ||
             g_get_monotonic_time() < receiver->deadline)
             continue;
-        complain("no sender within %s; pgmdoctor can tell why nothing arrives",
-                 tool_duration((double)receiver->request->timeout_us / 1e6).text);
+        explain_no_transfer(&receiver->choice);
         return PGMCAT_INCOMPLETE;
     }
     return status;
@@ -306,7 +349,9 @@ static void confirm(struct receiver *receiver)
             return;
         receiver->source_ended =
             status == PGM_IO_STATUS_EVENT && pgm_last_event(receiver->sock, &event) &&
-            event.type == PGM_EVENT_SOURCE_ENDED && pgm_tsi_equal(&event.tsi, &receiver->source);
+            pgm_tsi_equal(&event.tsi, &receiver->source) &&
+            (event.type == PGM_EVENT_SOURCE_ENDED || event.type == PGM_EVENT_SOURCE_ABORTED ||
+             event.type == PGM_EVENT_SOURCE_GONE);
     }
 }
 
@@ -325,11 +370,12 @@ static void report(const struct receiver *receiver, int status)
 int receive_stream(const struct request *request)
 {
     struct receiver receiver = { .request = request, .expected = FRAME_SIZE_UNKNOWN };
-    g_autofree char *endpoint = endpoint_for_receiver(request);
+    g_autofree char *endpoint = endpoint_for_receiver(request, &receiver.config);
     output_open(&receiver.output, request->path);
     progress_init(request->quiet, receiver.output.fd);
     receiver.sock = tool_open(endpoint, PGM_RECEIVER);
     tool_drop_privileges();
+    choice_init(&receiver.choice, receiver.sock, request);
     if (request->timeout_us > 0)
         receiver.deadline = g_get_monotonic_time() + request->timeout_us;
     say("waiting for a sender");
@@ -344,6 +390,7 @@ int receive_stream(const struct request *request)
     report(&receiver, status);
     if (status == TOOL_OK)
         confirm(&receiver);
+    choice_clear(&receiver.choice);
     tool_on_stop(NULL, NULL);
     pgm_close(receiver.sock, true);
     return status;

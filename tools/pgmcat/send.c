@@ -1,9 +1,12 @@
 /* The sending end: cuts the input into packets, and says who got them all. */
 #include "frame.h"
+#include "outlet.h"
 #include "progress.h"
+#include "roll.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <netinet/in.h>
 #include <pgm/ext.h>
 #include <poll.h>
@@ -14,7 +17,7 @@
 
 enum {
     BATCH = 128,
-    WATCH_US = 100000,
+    WATCH_MS = 100,
     COUNT_RECEIVERS_MS = 10,
     /* Lets receivers that were started at the same moment join before the first byte. */
     LEAD_IN_MS = 200,
@@ -23,13 +26,18 @@ enum {
 
 struct sender {
     const struct request *request;
+    pgm_config config;
     pgm_sock_t *sock;
+    struct roll roll;
+    struct outlet outlet;
     int input;
     const char *input_name;
     off_t file_size;   /* when opened; 0 unless it is a regular file */
     uint64_t expected; /* or FRAME_SIZE_UNKNOWN */
     uint64_t crc;
     _Atomic uint64_t position;
+    atomic_bool is_in_call; /* one that sends */
+    atomic_bool has_given_up;
     GAsyncQueue *end_of_watch;
 };
 
@@ -52,54 +60,51 @@ static void open_input(struct sender *sender, const char *path)
     }
 }
 
-/* Returns those that report their progress, as struct pgm_receiver_stats. */
-static GArray *list_receivers(pgm_sock_t *sock)
+static unsigned reason_to_stop(const struct sender *sender)
 {
-    const guint size = sizeof(struct pgm_receiver_stats);
-    const size_t capacity = pgm_get_receivers(sock, NULL, 0, size);
-    g_autofree struct pgm_receiver_stats *all = g_new0(struct pgm_receiver_stats, capacity);
-    const size_t count = pgm_get_receivers(sock, all, capacity, size);
-    GArray *list = g_array_new(FALSE, FALSE, size);
-    for (size_t i = 0; i < MIN(count, capacity); i++)
-        if (all[i].flags & PGM_RECEIVER_FLOW)
-            g_array_append_val(list, all[i]);
-    return list;
+    if (tool_stopping())
+        return ABORT_INTERRUPTED;
+    return sender->has_given_up ? ABORT_SEND_FAILED : NO_ABORT;
 }
 
-static unsigned count_present(pgm_sock_t *sock)
-{
-    g_autoptr(GArray) list = list_receivers(sock);
-    unsigned present = 0;
-    for (guint i = 0; i < list->len; i++)
-        present += !(g_array_index(list, struct pgm_receiver_stats, i).flags &
-                     (PGM_RECEIVER_LEFT | PGM_RECEIVER_EVICTED));
-    return present;
-}
-
-static unsigned pause_for(int milliseconds)
+static unsigned pause_for(const struct sender *sender, int milliseconds)
 {
     struct pollfd stop = { tool_stop_fd(), POLLIN, 0 };
     (void)poll(&stop, 1, milliseconds);
-    return tool_stopping() ? ABORT_INTERRUPTED : NO_ABORT;
+    return reason_to_stop(sender);
 }
 
-static unsigned wait_for_receivers(const struct sender *sender)
+static unsigned report_too_few(const struct sender *sender, unsigned present)
+{
+    const struct request *request = sender->request;
+    if (outlet_is_walled_in(&sender->outlet))
+        return ABORT_SEND_FAILED;
+    complain("only %u of %u receivers came within %s; nothing was sent", present,
+             request->receivers, tool_duration((double)request->timeout_us / 1e6).text);
+    complain("pgmcat cannot tell whether the rest are not running, wait for another group, port or "
+             "name, or are cut off in one direction or both");
+    return ABORT_TOO_FEW_RECEIVERS;
+}
+
+static unsigned wait_for_receivers(struct sender *sender)
 {
     const struct request *request = sender->request;
     const int64_t deadline = g_get_monotonic_time() + request->timeout_us;
+    unsigned reason = NO_ABORT;
     if (request->receivers == 0)
-        return pause_for(LEAD_IN_MS);
-    say("waiting for %u receiver%s", request->receivers, request->receivers == 1 ? "" : "s");
-    for (unsigned present = 0; (present = count_present(sender->sock)) < request->receivers;) {
-        if (request->timeout_us > 0 && g_get_monotonic_time() >= deadline) {
-            complain("only %u of %u receivers came within %s; nothing was sent", present,
-                     request->receivers, tool_duration((double)request->timeout_us / 1e6).text);
-            return ABORT_TOO_FEW_RECEIVERS;
-        }
-        if (pause_for(COUNT_RECEIVERS_MS) != NO_ABORT)
-            return ABORT_INTERRUPTED;
+        reason = pause_for(sender, LEAD_IN_MS);
+    else
+        say("waiting for %u receiver%s", request->receivers, request->receivers == 1 ? "" : "s");
+    while (reason == NO_ABORT) {
+        const unsigned present = roll_count_present(&sender->roll);
+        if (present >= request->receivers)
+            break;
+        if (request->timeout_us > 0 && g_get_monotonic_time() >= deadline)
+            return report_too_few(sender, present);
+        reason = pause_for(sender, COUNT_RECEIVERS_MS);
     }
-    return NO_ABORT;
+    roll_next_stage(&sender->roll);
+    return reason;
 }
 
 static void report_events(pgm_sock_t *sock)
@@ -112,6 +117,8 @@ static void report_events(pgm_sock_t *sock)
            pgm_last_event(sock, &event)) {
         if (event.type == PGM_EVENT_RECEIVER_JOINED)
             say("%s joined", event.address);
+        else if (event.type == PGM_EVENT_RECEIVER_READMITTED)
+            say("%s", pgm_event_describe(&event, text, sizeof text));
         else
             complain("%s", pgm_event_describe(&event, text, sizeof text));
     }
@@ -122,9 +129,13 @@ static gpointer watch(gpointer data)
 {
     struct sender *sender = data;
     for (bool last = false; !last;) {
-        last = g_async_queue_timeout_pop(sender->end_of_watch, WATCH_US) != NULL;
+        last = g_async_queue_timeout_pop(sender->end_of_watch, (guint64)WATCH_MS * 1000) != NULL;
         report_events(sender->sock);
         progress_update(sender->position);
+        if (!last && !sender->has_given_up && !outlet_look(&sender->outlet, sender->is_in_call)) {
+            sender->has_given_up = true;
+            pgm_interrupt(sender->sock);
+        }
     }
     return NULL;
 }
@@ -133,9 +144,11 @@ static unsigned send_all(struct sender *sender, const struct pgm_iovec *messages
 {
     while (count > 0) {
         size_t sent = 0;
+        sender->is_in_call = true;
         const int status = pgm_send_batch(sender->sock, messages, count, &sent);
-        if (tool_stopping())
-            return ABORT_INTERRUPTED;
+        sender->is_in_call = false;
+        if (reason_to_stop(sender) != NO_ABORT)
+            return reason_to_stop(sender);
         if (status == PGM_IO_STATUS_ERROR || status == PGM_IO_STATUS_EOF) {
             complain("cannot send: %s", pgm_last_error());
             return ABORT_SEND_FAILED;
@@ -157,8 +170,12 @@ static ssize_t read_some(const struct sender *sender, const struct iovec *rooms,
 {
     for (;;) {
         struct pollfd ready[] = { { sender->input, POLLIN, 0 }, { tool_stop_fd(), POLLIN, 0 } };
-        (void)poll(ready, G_N_ELEMENTS(ready), -1);
-        const ssize_t length = tool_stopping() ? -1 : readv(sender->input, rooms, (int)count);
+        const int events = poll(ready, G_N_ELEMENTS(ready), WATCH_MS);
+        if (reason_to_stop(sender) != NO_ABORT)
+            return -1;
+        if (events <= 0)
+            continue;
+        const ssize_t length = readv(sender->input, rooms, (int)count);
         /* Ctrl-C also ends the program that feeds the pipe: that is no end of the stream. */
         if (tool_stopping())
             return -1;
@@ -189,12 +206,22 @@ static unsigned send_rooms(struct sender *sender, const struct iovec *rooms, siz
     return reason;
 }
 
-static unsigned check_end_of_input(const struct sender *sender)
+/* A file that only grew is taken to have been appended to, which spoils nothing that was read. */
+static unsigned check_end_of_input(const struct sender *sender, const struct stat *before)
 {
     struct stat file;
-    if (fstat(sender->input, &file) != 0 || file.st_size >= sender->file_size)
+    if (!S_ISREG(before->st_mode) || fstat(sender->input, &file) != 0)
         return NO_ABORT;
-    complain("%s shrank while it was being sent", sender->input_name);
+    if (file.st_size < MAX(sender->file_size, before->st_size)) {
+        complain("%s shrank while it was being sent", sender->input_name);
+        return ABORT_INPUT_FAILED;
+    }
+    if (file.st_size > before->st_size || file.st_size == 0 ||
+        (file.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+         file.st_mtim.tv_nsec == before->st_mtim.tv_nsec))
+        return NO_ABORT;
+    complain("%s was written to while it was being sent, so the stream may mix old and new",
+             sender->input_name);
     return ABORT_INPUT_FAILED;
 }
 
@@ -215,13 +242,15 @@ static unsigned send_data(struct sender *sender, size_t packet)
     for (size_t i = 0; i < BATCH; i++)
         rooms[i] = (struct iovec){ buffer + i * packet + header, packet - header };
 
+    struct stat before = { 0 };
+    (void)fstat(sender->input, &before);
     unsigned reason = NO_ABORT;
     while (reason == NO_ABORT) {
         const ssize_t length = read_some(sender, rooms, packets_per_turn(sender->sock, packet));
         if (length == 0)
-            return check_end_of_input(sender);
-        if (length < 0 && tool_stopping())
-            return ABORT_INTERRUPTED;
+            return check_end_of_input(sender, &before);
+        if (length < 0 && reason_to_stop(sender) != NO_ABORT)
+            return reason_to_stop(sender);
         if (length < 0) {
             complain("cannot read %s: %s", sender->input_name, g_strerror(errno));
             return ABORT_INPUT_FAILED;
@@ -233,7 +262,7 @@ static unsigned send_data(struct sender *sender, size_t packet)
 
 static unsigned send_input(struct sender *sender)
 {
-    uint8_t marker[FRAME_END_SIZE];
+    uint8_t marker[FRAME_LONGEST_START];
     int packet = 0;
     socklen_t length = sizeof packet;
     if (!pgm_getsockopt(sender->sock, IPPROTO_PGM, PGM_MSSS, &packet, &length) ||
@@ -242,75 +271,71 @@ static unsigned send_input(struct sender *sender)
         return ABORT_SEND_FAILED;
     }
     progress_start(sender->expected);
-    frame_write_header(marker, FRAME_START, sender->expected);
-    unsigned reason = send_marker(sender, marker, FRAME_HEADER_SIZE);
+    unsigned reason = send_marker(
+        sender, marker, frame_write_start(marker, sender->expected, sender->request->name));
     if (reason == NO_ABORT)
         reason = send_data(sender, (size_t)packet);
     if (reason != NO_ABORT)
         return reason;
+    roll_next_stage(&sender->roll);
     frame_write_end(marker, sender->position, sender->crc);
     return send_marker(sender, marker, FRAME_END_SIZE);
 }
 
-/* NULL if the receiver has everything. */
-static const char *shortfall(uint32_t flags)
+/* No receiver has said how far it read. `failure` is why pgm_finish() failed, or NULL. */
+static int report_unconfirmed(const struct sender *sender, const struct pgm_socket_stats *stats,
+                              const char *failure)
 {
-    if (flags & PGM_RECEIVER_INCOMPLETE)
-        return "it started late or lost data";
-    if (flags & PGM_RECEIVER_DONE)
-        return NULL;
-    if (flags & PGM_RECEIVER_LEFT)
-        return "it left before the end";
-    if (flags & PGM_RECEIVER_EVICTED)
-        return "it stalled or vanished, and was no longer waited for";
-    if (flags & PGM_RECEIVER_LEFT_BEHIND)
-        return "it is slower than min-rate";
-    return "it did not answer at the end";
-}
-
-static int report_receivers(const struct sender *sender, const GArray *list)
-{
-    unsigned whole = 0;
-    for (guint i = 0; i < list->len; i++) {
-        const struct pgm_receiver_stats *receiver =
-            &g_array_index(list, struct pgm_receiver_stats, i);
-        const char *why = shortfall(receiver->flags);
-        if (why == NULL)
-            say("%s got everything", receiver->address);
-        else
-            complain("%s did not confirm the whole stream: %s", receiver->address, why);
-        whole += why == NULL;
+    if (failure != NULL && stats->link_down) {
+        complain("cannot send the end of the stream: the interface is down, or has no address");
+        return TOOL_FAILED;
     }
-    const unsigned wanted = MAX(list->len, sender->request->receivers);
-    (whole == wanted ? say : complain)("%u of %u receivers got everything", whole, wanted);
-    return whole == wanted ? TOOL_OK : PGMCAT_INCOMPLETE;
+    if (failure != NULL) {
+        complain("%s", failure);
+        return stats->firewall_refusals > 0 ? TOOL_FAILED : PGMCAT_INCOMPLETE;
+    }
+    if (stats->requests_out_of_window > 0)
+        complain("%" PRIu64 " requests for repair came too late for the window, so a receiver may "
+                 "lack data; with --receivers the sender waits for them, and knows",
+                 stats->requests_out_of_window);
+    else if (sender->config.flow && stats->naks_received + stats->acks_received > 0)
+        complain("no receiver confirmed the stream, though some were heard: one that has flow=off, "
+                 "or is another program, never does");
+    else if (sender->config.flow)
+        complain(
+            "no receiver confirmed the stream; pgmcat cannot tell whether none listens to this "
+            "group and port, or the network keeps them from being heard");
+    return TOOL_OK;
 }
 
-static int report(const struct sender *sender, bool finished)
+static int report(struct sender *sender, const char *failure)
 {
     struct pgm_socket_stats stats = { 0 };
-    g_autoptr(GArray) list = list_receivers(sender->sock);
+    if (outlet_is_walled_in(&sender->outlet))
+        return TOOL_FAILED;
     (void)pgm_get_stats(sender->sock, &stats, sizeof stats);
     progress_summarise("sent", sender->position, stats.repairs_sent);
-    if (list->len > 0 || sender->request->receivers > 0)
-        return report_receivers(sender, list);
-    if (!finished) {
-        complain("data was still wanted when the linger time ran out: raise linger or repair-rate");
-        return PGMCAT_INCOMPLETE;
-    }
-    if (stats.congestion_state != PGM_CONGESTION_OFF)
-        complain("no receiver confirmed the stream; start them first, or give --receivers");
-    return TOOL_OK;
+    const int status = roll_report(&sender->roll, sender->request->receivers);
+    return status >= 0 ? status : report_unconfirmed(sender, &stats, failure);
+}
+
+/* Returns why it failed, to g_free(), or NULL. */
+static char *finish(struct sender *sender)
+{
+    sender->is_in_call = true;
+    return pgm_finish(sender->sock) ? NULL : g_strdup(pgm_last_error());
 }
 
 int send_stream(const struct request *request)
 {
     struct sender sender = { .request = request, .expected = FRAME_SIZE_UNKNOWN };
-    g_autofree char *endpoint = endpoint_for_sender(request);
+    g_autofree char *endpoint = endpoint_for_sender(request, &sender.config);
     open_input(&sender, request->path);
     progress_init(request->quiet, sender.input);
     sender.sock = tool_open(endpoint, PGM_SENDER);
     tool_drop_privileges();
+    roll_init(&sender.roll, sender.sock);
+    sender.outlet = (struct outlet){ .sock = sender.sock, .config = &sender.config };
     sender.end_of_watch = g_async_queue_new();
     GThread *watcher = g_thread_new("watch", watch, &sender);
 
@@ -320,14 +345,15 @@ int send_stream(const struct request *request)
     progress_stop();
     if (reason != NO_ABORT)
         (void)pgm_abort(sender.sock, reason);
-    const bool finished = reason == NO_ABORT && pgm_finish(sender.sock);
+    g_autofree char *failure = reason == NO_ABORT ? finish(&sender) : NULL;
 
     g_async_queue_push(sender.end_of_watch, &sender);
     g_thread_join(watcher);
     g_async_queue_unref(sender.end_of_watch);
     int status = reason == ABORT_TOO_FEW_RECEIVERS ? PGMCAT_INCOMPLETE : TOOL_FAILED;
-    if (reason == NO_ABORT && !tool_stopping())
-        status = report(&sender, finished);
+    if (reason == NO_ABORT && reason_to_stop(&sender) == NO_ABORT)
+        status = report(&sender, failure);
+    roll_clear(&sender.roll);
     tool_close(sender.sock, false);
     return status;
 }

@@ -1,0 +1,30 @@
+"""Names and series of transfers, between a release's pgmcat and today's."""
+
+import pytest
+
+from apps.transfers import noise, noise_file, receive, send, three_in_a_row
+from releases import ENDPOINT, TODAY
+
+
+@pytest.mark.parametrize("old", ["sender", "quick"])
+def test_three_files_in_a_row(release, testbed, tmp_path, old):
+    three_in_a_row(testbed(hosts=3), tmp_path, **{old: release.program("pgmcat")})
+
+
+def test_a_name_changes_nothing_for_a_release_and_its_transfers_have_none(
+    release, testbed, tmp_path
+):
+    bed = testbed(hosts=3, loss=5)
+    name = "--name=" + "n" * 255
+    named = receive(bed, 3, tmp_path / "3", name)
+    old = release.program("pgmcat")
+    unnamed = bed.spawn(1, old, "send", ENDPOINT, TODAY.source / "README.md", "-n1")
+    named.wait_for("its transfer is not named")
+    assert "joined" not in unnamed.err
+    unnamed.stop()
+
+    receiver = bed.spawn(2, old, "recv", ENDPOINT, tmp_path / "2")
+    send(bed, noise_file(tmp_path, 20_000), name, "-n2", query="?mtu=200").finish()
+    for host, each in [(2, receiver), (3, named)]:
+        each.finish()
+        assert (tmp_path / str(host)).read_bytes() == noise(20_000)

@@ -1,0 +1,95 @@
+#include "causes.h"
+
+#include "progress.h"
+
+#include <inttypes.h>
+#include <netinet/in.h>
+
+/* Fewer unanswered requests may be bad luck. */
+enum { TELLING_REQUESTS = 3, ODD_PIECES = 3, USUAL_MTU = 1500 };
+
+static struct pgm_socket_stats read_stats(pgm_sock_t *sock)
+{
+    struct pgm_socket_stats stats = { 0 };
+    (void)pgm_get_stats(sock, &stats, sizeof stats);
+    return stats;
+}
+
+static void explain_idle_source(const struct choice *choice, const char *time)
+{
+    const struct pgm_event *newest =
+        &g_array_index(choice->candidates, struct pgm_event, choice->candidates->len - 1);
+    if (read_stats(choice->sock).firewall_refusals > 0)
+        complain("no transfer within %s: %s is heard, but this host's firewall refuses to let the "
+                 "answers out",
+                 time, newest->address);
+    else
+        complain("no transfer within %s: %s was heard, but has sent no data; pgmcat cannot tell "
+                 "whether it waits for other receivers, does not hear this one, or has stopped",
+                 time, newest->address);
+}
+
+void explain_no_transfer(const struct choice *choice)
+{
+    const struct tool_text time = tool_duration((double)choice->request->timeout_us / 1e6);
+    const struct pgm_socket_stats stats = read_stats(choice->sock);
+    if (choice->candidates->len > 0)
+        explain_idle_source(choice, time.text);
+    else if (choice->passed_over != NULL)
+        complain("no sender within %s, but for one that would not do (%s)", time.text,
+                 choice->passed_over);
+    else if (stats.firewall_refusals > 0)
+        complain("no sender within %s: this host's firewall refuses what pgmcat sends", time.text);
+    else if (stats.dropped_filtered > 0)
+        complain("no sender within %s, but for one that source= or block= keeps out", time.text);
+    else
+        complain("no sender within %s; pgmcat cannot tell whether none is running, it uses another "
+                 "group or port, or its packets do not get here. pgmdoctor looks further",
+                 time.text);
+}
+
+static void explain_small_mtu(pgm_sock_t *sock)
+{
+    int mtu = USUAL_MTU;
+    socklen_t length = sizeof mtu;
+    (void)pgm_getsockopt(sock, IPPROTO_PGM, PGM_MTU, &mtu, &length);
+    if (mtu < USUAL_MTU)
+        complain("only the sender's small packets arrive, and the MTU here is %d: give the sender "
+                 "mtu=%d, or less if the path needs it",
+                 mtu, mtu);
+    else
+        complain("only the sender's small packets arrive, as when the path's MTU is below its own: "
+                 "give the sender a lower mtu");
+}
+
+void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
+{
+    const struct pgm_source_stats source = find_source(sock, &loss->tsi);
+    const bool was_there = source.state == PGM_SOURCE_ACTIVE || source.state == PGM_SOURCE_ENDED;
+    const bool had_repairs = source.repairs_received + source.rebuilt_from_parity > 0;
+    /* The start, a short last piece of data and the end pass where full packets do not. */
+    const bool has_only_odd_pieces = source.repairs_received <= ODD_PIECES &&
+                                     source.gaps - source.reordered >= source.data_packets &&
+                                     source.requests_confirmed > 2 * source.repairs_received;
+    if (source.naks_sent > 0 && read_stats(sock).firewall_refusals >= source.naks_sent)
+        complain("this host's firewall refuses to let its requests for repair (NAKs) out");
+    else if (source.naks_while_alive >= TELLING_REQUESTS && source.requests_confirmed == 0 &&
+             !had_repairs)
+        complain("the sender answered none of %" PRIu64
+                 " requests for repair (NAKs); pgmcat cannot "
+                 "tell where they stop, and a firewall or a missing route to %s would do it",
+                 source.naks_sent, source.address);
+    else if (source.requests_confirmed >= TELLING_REQUESTS && has_only_odd_pieces && was_there)
+        explain_small_mtu(sock);
+    else if (loss->causes & (PGM_LOSS_RETRIES_SPENT | PGM_LOSS_SOURCE_GONE) && was_there)
+        complain("pgmcat cannot tell why the repairs did not come; pgmdoctor tests the path");
+}
+
+void explain_gone(pgm_sock_t *sock)
+{
+    if (read_stats(sock).link_down)
+        complain("this host's interface is down, or has lost its address");
+    else
+        complain("it fell silent without closing; pgmcat cannot tell whether it was killed or the "
+                 "path from it failed");
+}

@@ -1,0 +1,33 @@
+/* The receivers that a transfer answers for. The library knows of others too: those that left or
+ * died before the first byte, and those that came after the last, for the next transfer. */
+#ifndef PGMCAT_ROLL_H
+#define PGMCAT_ROLL_H
+
+#include "pgmcat.h"
+
+#include <pgm/ext.h>
+
+/* In the order in which they come. */
+enum stage { BEFORE_START, IN_MID_STREAM, AFTER_END };
+
+struct roll {
+    pgm_sock_t *sock;
+    enum stage stage;
+    GPtrArray *entries; /* in the order in which they were met */
+    GHashTable *by_id;
+};
+
+void roll_init(struct roll *roll, pgm_sock_t *sock);
+void roll_clear(struct roll *roll);
+
+/* How many receivers are there now. Call it often while waiting for them. */
+unsigned roll_count_present(struct roll *roll);
+
+/* Call before the first message, and before the last. */
+void roll_next_stage(struct roll *roll);
+
+/* Names who got everything and who did not, and returns the exit status. Prints nothing and returns
+ * -1 if nobody is on the roll and nobody was `wanted`. */
+int roll_report(struct roll *roll, unsigned wanted);
+
+#endif
