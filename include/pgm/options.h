@@ -46,7 +46,7 @@ enum {
     PGM_SO_BUDGET = 0x3021,         /* microseconds; 0: none */
     PGM_SO_PASSIVE = 0x3022,        /* 0 or 1 */
     PGM_SO_SILENCE = 0x3023,        /* microseconds; 0: auto */
-    PGM_SO_PEER_EXPIRY = 0x3024,    /* microseconds */
+    PGM_SO_PEER_EXPIRY = 0x3024,    /* microseconds; 0: auto */
     PGM_SO_SPMR_BACKOFF = 0x3025,   /* microseconds */
     PGM_SO_NAK_BACKOFF = 0x3026,    /* microseconds; 0: adaptive */
     PGM_SO_FIRST_BACKOFF = 0x3027,  /* microseconds */

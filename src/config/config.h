@@ -131,7 +131,7 @@ typedef struct pgm_config {
     bool chooses;     /* reports only to sources that the program follows */
     uint64_t budget;  /* 0: none */
     uint64_t silence; /* 0: from the source's SPM interval */
-    uint64_t peer_expiry;
+    uint64_t peer_expiry; /* 0: likewise */
     uint64_t spmr_backoff;
     uint64_t nak_backoff; /* 0: adaptive, as for the next two */
     uint64_t nak_repeat;

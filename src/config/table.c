@@ -144,9 +144,9 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .max = PGM_MAX_TIME, .word = "auto", .initial = "auto",
       .help = "Report a source as silent after this long. Auto follows its SPM interval." },
     { KEY(PGM_SO_PEER_EXPIRY, "peer-expiry", RECEIVER), .type = PGM_TYPE_TIME, FIELD(peer_expiry),
-      .min = MS, .max = PGM_MAX_TIME, .initial = "300s",
+      .min = MS, .max = PGM_MAX_TIME, .word = "auto", .initial = "300s",
       .help = "Forget a source after this long without a packet. If it is not set, at least seven "
-              "of the source's SPM intervals." },
+              "of the source's SPM intervals. Auto is those, and at least 15s." },
     { KEY(PGM_SO_SPMR_BACKOFF, "spmr-backoff", RECEIVER), .type = PGM_TYPE_TIME,
       FIELD(spmr_backoff), .min = 1, .max = PGM_MAX_TIME, .initial = "10ms",
       .help = "The longest wait before asking a new source for an SPM." },

@@ -138,6 +138,25 @@ def test_a_reader_that_takes_10_kb_a_second_is_not_evicted(testbed, tmp_path):
     assert "evicted" not in sender.finish().err
 
 
+def test_a_quiet_sender_is_not_gone_and_a_killed_one_is(testbed):
+    """The killed sender is the clock: both fell quiet together, the other one first."""
+    bed = testbed(hosts=3)
+    pairs = []
+    for host, query in [(1, "?spm=30s&heartbeat=none"), (3, "?spm=200ms")]:
+        where = ENDPOINT.replace("7500", f"750{host}")
+        receiver = receive(bed, 2, endpoint=where)
+        sender = send_from_pipe(bed, "-n1", endpoint=where, query=query, host=host)
+        sender.stdin.write(b"before ")
+        pairs.append((sender, receiver.wait_for("before")))
+    (quiet, patient), (killed, bereft) = pairs
+    killed.stop()
+    assert "cannot tell whether it was killed" in bereft.finish(INCOMPLETE).err
+    quiet.stdin.write(b"after")
+    quiet.stdin.close()
+    assert patient.finish().out == "before after" and "silent" not in patient.err
+    quiet.finish()
+
+
 def test_a_link_that_stays_down_ends_the_sender(testbed):
     bed = testbed(hosts=2)
 

@@ -107,6 +107,6 @@ char *endpoint_for_receiver(const struct request *request, pgm_config *config)
     if (!config->passive && !is_given(config, PGM_SO_FLOW))
         add(endpoint, "flow=on");
     if (!is_given(config, PGM_SO_PEER_EXPIRY))
-        add(endpoint, "peer-expiry=15s");
+        add(endpoint, "peer-expiry=auto");
     return finish(endpoint, PGM_RECEIVER, config);
 }

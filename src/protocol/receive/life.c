@@ -8,6 +8,7 @@
 #define SILENCE_AFTER_FIN (3 * PGM_SECOND)
 #define SILENCE_BEFORE_CALL (11 * PGM_SECOND)
 #define LONGEST_FIN_WAIT (20 * PGM_SECOND)
+#define AUTO_EXPIRY (15 * PGM_SECOND)
 #define LONGEST_EXPIRY (86400 * PGM_SECOND)
 #define LINGER_MEMORY (60 * PGM_SECOND)
 #define PROVEN_AFTER (500 * PGM_MS)
@@ -83,10 +84,11 @@ static uint64_t expiry_of(const pgm_peer *peer)
 {
     const pgm_config *config = peer->context->config;
     const uint64_t silence = peer->spm.session.ambient_ms * PGM_MS * 7;
+    const uint64_t least = config->peer_expiry ? config->peer_expiry : AUTO_EXPIRY;
+    const bool is_fixed =
+        config->peer_expiry && pgm_config_origin(config, PGM_SO_PEER_EXPIRY) != PGM_FROM_DEFAULT;
     return pgm_later(peer->life.heard_at,
-                     pgm_config_origin(config, PGM_SO_PEER_EXPIRY) == PGM_FROM_DEFAULT
-                         ? pgm_max(config->peer_expiry, pgm_min(silence, LONGEST_EXPIRY))
-                         : config->peer_expiry);
+                     is_fixed ? least : pgm_max(least, pgm_min(silence, LONGEST_EXPIRY)));
 }
 
 /* Of any packet, even one that told us nothing. */
