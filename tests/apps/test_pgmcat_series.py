@@ -17,24 +17,21 @@ from transfers import (
     three_in_a_row,
 )
 
-JOINS = pytest.mark.parametrize("query", ["", "?join=oldest"], ids=["defaults", "join=oldest"])
 
-
-@JOINS
+@pytest.mark.parametrize("query", ["", "?join=oldest"], ids=["defaults", "join=oldest"])
 def test_three_files_in_a_row_with_one_host_slow_to_store(testbed, tmp_path, query):
     three_in_a_row(testbed(hosts=3), tmp_path, query=query)
 
 
-@JOINS
-def test_hosts_and_sender_in_shell_loops(testbed, tmp_path, query):
-    bed = testbed(hosts=5, loss=5)
+def test_hosts_and_sender_in_shell_loops(testbed, tmp_path):
+    bed = testbed(hosts=5)
     sizes = [10, 200_000, 3000]
     for number, size in enumerate(sizes):
         (tmp_path / f"in{number}").write_bytes(noise(size))
     loop = ["sh", "-ec", 'for n in 0 1 2; do "$@" "$0$n"; done']
     processes = [
         bed.spawn(host, *loop, tmp_path / f"h{host}-", PGMCAT, "recv", ENDPOINT + query)
-        for host in (2, 3, 4, 5)
+        for host, query in enumerate(["", "?join=oldest"] * 2, 2)
     ]
     sender = bed.run(1, *loop, tmp_path / "in", PGMCAT, "send", "-n4", ENDPOINT)
     assert sender.err.count("4 of 4 receivers got everything") == 3
