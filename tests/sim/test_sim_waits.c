@@ -100,6 +100,46 @@ TEST(a_source_that_is_heard_but_never_answers_spends_the_retries)
     assert_exactly(done->receivers[0].loss_causes, PGM_LOSS_RETRIES_SPENT);
 }
 
+TEST(a_full_queue_on_the_path_spends_no_retries)
+{
+    const run *done = simulate("--receivers 1 --messages 200 --size 200 --loss 5%% --expect-all "
+                               "--bandwidth 5kbit --queue 64KiB --options rate=10kbit");
+    assert_at_least(done->receivers[0].longest_delay, 30 * SIM_SECOND);
+    assert_at_most(done->repairs.packets, 3 * done->receivers[0].totals.gaps);
+}
+
+TEST(the_first_naks_on_a_long_path_are_not_repeated_early)
+{
+    const run *done = simulate("--receivers 1 --messages 100 --delay 1s --loss 5%% --expect-all "
+                               "--options retries=3");
+    assert_at_most(done->requests, 1.5 * (double)done->receivers[0].totals.gaps);
+}
+
+TEST(an_outage_just_after_the_fin_is_waited_out)
+{
+    expect_all_for_seeds(5, "--receivers 3 --messages 20 --loss 20% --at 12ms+7s:s1:down "
+                            "--options rate=1Gbit");
+}
+
+TEST(a_far_source_that_was_killed_is_given_up_in_20_seconds)
+{
+    const run *done = simulate("--receivers 1 --messages 5000 --delay 1s --loss 5%% "
+                               "--at 4s:s1:kill");
+    assert_exactly(done->receivers[0].loss_causes, PGM_LOSS_SOURCE_GONE);
+    assert_at_most(done->receivers[0].last_time - SIM_START, 28 * SIM_SECOND);
+}
+
+TEST(kernel_drops_are_named_however_late_the_gap_shows)
+{
+    const run *done = simulate("--receivers 1 --sources 2 --messages 200 --size 64 "
+                               "--interval 0-200ms --buffer 16KiB --at 1s+8s:r1:freeze "
+                               "--options passive=on");
+    for (guint i = 0; i < done->receivers[0].events->len; i++)
+        assert_has(g_array_index(done->receivers[0].events, struct pgm_event, i).causes,
+                   PGM_LOSS_KERNEL_DROPS);
+    assert_exactly(done->receivers[0].loss_reports, 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -114,6 +154,11 @@ int main(void)
         SIM_TEST(a_source_that_speaks_rarely_is_neither_silent_nor_gone),
         SIM_TEST(a_source_that_has_left_is_the_cause_and_not_the_retries),
         SIM_TEST(a_source_that_is_heard_but_never_answers_spends_the_retries),
+        SIM_TEST(a_full_queue_on_the_path_spends_no_retries),
+        SIM_TEST(the_first_naks_on_a_long_path_are_not_repeated_early),
+        SIM_TEST(an_outage_just_after_the_fin_is_waited_out),
+        SIM_TEST(a_far_source_that_was_killed_is_given_up_in_20_seconds),
+        SIM_TEST(kernel_drops_are_named_however_late_the_gap_shows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -45,6 +45,7 @@ static void print_timing(const pgm_timing *timing)
     output_flag("asks_anyone", timing->flags & PGM_TIMING_ASKS_ANYONE);
     output_flag("asks_far", timing->flags & PGM_TIMING_ASKS_FAR);
     output_flag("last_call", timing->flags & PGM_TIMING_LAST_CALL);
+    output_flag("stays", timing->flags & PGM_TIMING_STAYS);
 }
 
 static void print_session(const pgm_session *session)

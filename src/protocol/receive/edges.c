@@ -36,6 +36,23 @@ bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
     return false;
 }
 
+static void blame_kernel(pgm_peer *peer, uint64_t from, uint64_t end)
+{
+    pgm_edges *edges = &peer->edges;
+    if (edges->kernel_drops_end <= peer->window.next || from < edges->kernel_drops_from)
+        edges->kernel_drops_from = from;
+    edges->kernel_drops_end = pgm_max(edges->kernel_drops_end, end);
+}
+
+/* What the kernel dropped may have been a repair, or a packet that others had overtaken. */
+void pgm_peer_check_kernel_drops(pgm_peer *peer)
+{
+    const pgm_gap *gap = pgm_rxw_oldest_gap(&peer->window);
+    if (gap && peer->receiver->kernel_dropped_at > peer->edges.drops_checked_at)
+        blame_kernel(peer, gap->sqn, peer->window.scanned);
+    peer->edges.drops_checked_at = peer->life.heard_at;
+}
+
 void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
 {
     pgm_rxw *window = &peer->window;
@@ -43,11 +60,8 @@ void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
         return;
     peer->stats->gaps += end - window->end;
     const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
-    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->edges.drops_checked_at) {
-        if (peer->edges.kernel_drops_end <= window->next)
-            peer->edges.kernel_drops_from = window->end;
-        peer->edges.kernel_drops_end = end;
-    }
+    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->edges.drops_checked_at)
+        blame_kernel(peer, window->end, end);
     pgm_rxw_extend(window, end);
 }
 

@@ -32,6 +32,9 @@ static inline uint64_t pgm_unwrap_original(uint32_t wire_sqn, uint64_t window_en
 
 uint64_t pgm_peer_unwrap_lead(const pgm_peer *peer, uint32_t wire_end);
 
+/* For each run: notes which gaps the kernel's latest drops can explain. */
+void pgm_peer_check_kernel_drops(pgm_peer *peer);
+
 /* Believes that the source has sent all below `end`, unless that is far ahead and unconfirmed. */
 bool pgm_peer_believe(pgm_peer *peer, uint64_t end);
 

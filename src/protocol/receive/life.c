@@ -13,7 +13,7 @@
 #define LINGER_MEMORY (60 * PGM_SECOND)
 #define PROVEN_AFTER (500 * PGM_MS)
 
-enum { PROVEN_AFTER_PACKETS = 32, SPMS_BEFORE_GONE = 16 };
+enum { PROVEN_AFTER_PACKETS = 32, SPMS_BEFORE_GONE = 16, CALLS_HEARD = 4 };
 
 void pgm_peer_hear(pgm_peer *peer)
 {
@@ -70,6 +70,13 @@ void pgm_peer_retire(pgm_peer *peer)
     pgm_peer_touch(peer);
 }
 
+/* Of any packet, even one that told us nothing. */
+static uint64_t last_word(const pgm_peer *peer)
+{
+    return pgm_max(peer->life.heard_at,
+                   pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at));
+}
+
 static uint64_t silence_of(const pgm_peer *peer)
 {
     if (peer->context->config->silence)
@@ -87,30 +94,31 @@ static uint64_t expiry_of(const pgm_peer *peer)
     const uint64_t least = config->peer_expiry ? config->peer_expiry : AUTO_EXPIRY;
     const bool is_fixed =
         config->peer_expiry && pgm_config_origin(config, PGM_SO_PEER_EXPIRY) != PGM_FROM_DEFAULT;
-    return pgm_later(peer->life.heard_at,
+    return pgm_later(last_word(peer),
                      is_fixed ? least : pgm_max(least, pgm_min(silence, LONGEST_EXPIRY)));
 }
 
-/* Of any packet, even one that told us nothing. */
-static uint64_t last_word(const pgm_peer *peer)
+/* Silence is then more likely an outage than its leaving. */
+static bool meant_to_stay(const pgm_peer *peer)
 {
-    return pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at);
+    const pgm_spms_heard *heard = &peer->spm;
+    const bool has_called_enough =
+        heard->timing.flags & PGM_TIMING_LAST_CALL && last_word(peer) == heard->timed_at &&
+        heard->timed_at - heard->called_since >= CALLS_HEARD * heard->timing.beat_ms * PGM_MS;
+    return heard->timing.flags & PGM_TIMING_STAYS && !has_called_enough;
 }
 
-/* A source that lingers repeats its FIN, of which a bad path brings only a few. One that made no
- * last call had a reason to stay, and under flow control it may stay for long. */
+/* A source that lingers repeats its FIN, of which a bad path brings only a few. Under flow control
+ * it may stay for long. */
 static uint64_t silence_after_fin(const pgm_peer *peer)
 {
     const pgm_spms_heard *heard = &peer->spm;
     const uint64_t spacing =
         heard->timing.beat_ms * PGM_MS * pgm_max(heard->sent_per_heard, 16) / 16;
-    const bool meant_to_stay =
-        heard->has_timing &&
-        (!(heard->timing.flags & PGM_TIMING_LAST_CALL) || last_word(peer) > heard->timed_at);
     const uint64_t longest =
         pgm_max(LONGEST_FIN_WAIT, SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS);
     return pgm_max(pgm_max(pgm_min(SPMS_BEFORE_GONE * spacing, longest),
-                           meant_to_stay ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
+                           meant_to_stay(peer) ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
                    pgm_peer_reports_progress(peer) ? peer->context->config->evict : 0);
 }
 
@@ -119,12 +127,15 @@ static bool lacks_data(const pgm_peer *peer)
     return peer->window.gap_count > 0 || peer->window.scanned < peer->window.end;
 }
 
+uint64_t pgm_peer_silent_for(const pgm_peer *peer)
+{
+    return peer->life.is_silent ? peer->context->now - last_word(peer) : 0;
+}
+
 bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since)
 {
-    const uint64_t now = peer->context->now;
-    const uint64_t quiet = now - last_word(peer);
-    return peer->life.has_heir ||
-           (peer->life.is_silent && quiet >= pgm_max(SILENCE_AFTER_FIN, (now - since) / 2));
+    return peer->life.has_heir || pgm_peer_silent_for(peer) >=
+                                      pgm_max(SILENCE_AFTER_FIN, (peer->context->now - since) / 2);
 }
 
 /* The heir may be another program, so what a paused source could still repair is waited for. */

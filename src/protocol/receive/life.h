@@ -43,6 +43,9 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending);
 /* The program has read to the end. */
 void pgm_peer_retire(pgm_peer *peer);
 
+/* Since any packet came; 0 unless the source counts as silent. */
+uint64_t pgm_peer_silent_for(const pgm_peer *peer);
+
 /* True if the source has said nothing at all for so much of this time that it has probably left. */
 bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since);
 

@@ -53,7 +53,10 @@ void pgm_nak_timing_answered_late(pgm_nak_timing *timing, uint64_t elapsed)
 void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
 {
     const uint64_t usual = pgm_max(USUAL_PATIENCE, 4 * timing->round_trip.smoothed);
-    const uint64_t limit = pgm_clamp(timing->had_repair ? pgm_max(usual, PGM_LONGEST_TRIP) : usual,
+    const uint64_t longest = timing->reach && timing->was_answered
+                                 ? pgm_min(2 * timing->reach, PGM_LONGEST_TRIP)
+                                 : PGM_LONGEST_TRIP;
+    const uint64_t limit = pgm_clamp(timing->had_repair ? pgm_max(usual, longest) : usual,
                                      timing->timeout, MAX_TIMEOUT);
     timing->timeout = pgm_min(timing->timeout * 3 / 2, limit);
     timing->had_repair = false;
@@ -100,9 +103,17 @@ void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, ui
     measure_queue(timing, told->clock_us, now);
     timing->repair_interval = pgm_min(told->repair_us, MAX_TIMEOUT);
     /* A source that has heard us knows a better bound. */
-    if (timing->round_trip.smoothed == 0)
-        timing->timeout =
-            pgm_min(timing->timeout, pgm_max(USUAL_PATIENCE, told->reach_ms * PGM_MS * 2));
+    timing->reach = told->reach_ms * PGM_MS;
+    if (timing->round_trip.smoothed == 0 && timing->reach)
+        timing->timeout = pgm_min(timing->timeout, pgm_max(FIRST_TIMEOUT, 2 * timing->reach));
+}
+
+/* Clocks that disagree make the guess too long, but only until the source tells its reach. */
+void pgm_nak_timing_guess(pgm_nak_timing *timing, uint64_t delay)
+{
+    const uint64_t trip = timing->reach ? pgm_min(2 * delay, timing->reach) : 2 * delay;
+    if (!timing->was_answered && trip <= PGM_LONGEST_TRIP)
+        timing->timeout = pgm_max(timing->timeout, trip / 8 * 9);
 }
 
 uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config)

@@ -14,6 +14,7 @@ typedef struct pgm_nak_timing {
     pgm_round_trip round_trip;
     uint64_t caution; /* what is left of `first-backoff` */
     uint64_t timeout;
+    uint64_t reach;           /* the longest round trip that the source knows of; 0 for none */
     uint64_t repair_interval; /* at the source's rate, if it has said */
     /* How long SPMs wait in queues on the way, by how much later they come than the quickest. */
     uint64_t queued;
@@ -43,6 +44,9 @@ void pgm_nak_timing_repaired(pgm_nak_timing *timing);
 void pgm_nak_timing_hear(pgm_nak_timing *timing, const pgm_session *session);
 void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, uint64_t now);
 
+/* Before any answer: the wall clocks suggest that an SPM takes this long to come. */
+void pgm_nak_timing_guess(pgm_nak_timing *timing, uint64_t delay);
+
 /* To tell the source; 0 if not known. A short queue is too little of the path to stand for it. */
 static inline uint64_t pgm_nak_round_trip(const pgm_nak_timing *timing)
 {
@@ -53,7 +57,7 @@ static inline uint64_t pgm_nak_round_trip(const pgm_nak_timing *timing)
 /* The longest that an answer can take, as the path is now. */
 static inline uint64_t pgm_nak_answer_time(const pgm_nak_timing *timing)
 {
-    return pgm_max(timing->timeout, timing->queued + timing->queued / 4);
+    return pgm_max(timing->timeout, timing->steady_queued + timing->steady_queued / 4);
 }
 
 /* From 0 to 1, with that bias. */

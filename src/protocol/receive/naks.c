@@ -10,6 +10,7 @@
 #define BACKLOG_MEMORY (500 * PGM_MS)
 #define ENDURANCE (12 * PGM_SECOND)       /* outlasts a path that is down and not dead */
 #define LONGEST_SPACING (12 * PGM_SECOND) /* of full packets at 1 kbit/s */
+#define LONGEST_SILENCE (20 * PGM_SECOND)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 
@@ -259,14 +260,26 @@ static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
            !pgm_rxw_has_room(window, window->scanned);
 }
 
+static bool are_retries_set(const pgm_config *config, bool lacks_ncf)
+{
+    const int option = lacks_ncf ? PGM_SO_NCF_RETRIES : PGM_SO_DATA_RETRIES;
+    return pgm_config_origin(config, option) != PGM_FROM_DEFAULT ||
+           pgm_config_origin(config, PGM_SO_RETRIES) != PGM_FROM_DEFAULT;
+}
+
+/* On a long path the retries would otherwise go on for minutes after the source has left. */
+static bool is_beyond_hope(const pgm_peer *peer)
+{
+    const pgm_nak_timing *timing = &peer->naks.timing;
+    return pgm_peer_silent_for(peer) >=
+           LONGEST_SILENCE + 2 * (timing->repair_interval + timing->steady_queued);
+}
+
 /* Retries that the user did not set are not spent before the path and the rate have had time. */
 static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf)
 {
-    const pgm_config *config = peer->context->config;
     const pgm_nak_timing *timing = &peer->naks.timing;
-    const int option = lacks_ncf ? PGM_SO_NCF_RETRIES : PGM_SO_DATA_RETRIES;
-    if (pgm_config_origin(config, option) != PGM_FROM_DEFAULT ||
-        pgm_config_origin(config, PGM_SO_RETRIES) != PGM_FROM_DEFAULT)
+    if (are_retries_set(peer->context->config, lacks_ncf))
         return false;
     const uint64_t age = peer->context->now - gap->found_at;
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
@@ -299,6 +312,10 @@ static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
     const pgm_config *config = peer->context->config;
     const bool is_spent = lacks_ncf ? ++gap->ncf_tries > config->ncf_retries
                                     : ++gap->data_tries > config->data_retries;
+    if (!are_retries_set(config, lacks_ncf) && is_beyond_hope(peer)) {
+        pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
+        return false;
+    }
     if (!is_spent || must_endure(peer, gap, lacks_ncf))
         return true;
     if (lacks_ncf && gap->spent_at == 0)

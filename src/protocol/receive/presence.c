@@ -30,6 +30,7 @@ void pgm_peer_take_timing(pgm_peer *peer, bool is_first)
         return;
     presence->is_called = flags & PGM_TIMING_LAST_CALL;
     const bool is_far = seems_out_of_reach(peer, is_first);
+    pgm_nak_timing_guess(&peer->naks.timing, presence->least_delay);
     if (!(flags & PGM_TIMING_ASKS_ANYONE) && !(is_far && flags & PGM_TIMING_ASKS_FAR)) {
         presence->greet_at = 0;
         presence->greetings = 0;

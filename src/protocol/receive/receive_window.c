@@ -224,7 +224,12 @@ void pgm_rxw_give_up_below(pgm_rxw *rxw, uint64_t sqn, uint32_t causes)
     for (pgm_gap *gap; (gap = pgm_rxw_oldest_gap(rxw)) && gap->sqn < sqn;)
         pgm_rxw_give_up(rxw, gap, causes);
     if (sqn > rxw->scanned) {
-        rxw->lost_causes = (rxw->lost_below > rxw->next ? rxw->lost_causes : 0) | causes;
+        if (causes != rxw->lost_causes) {
+            rxw->earlier_causes =
+                (rxw->earlier_below > rxw->next ? rxw->earlier_causes : 0) | rxw->lost_causes;
+            rxw->earlier_below = rxw->lost_below;
+        }
+        rxw->lost_causes = causes;
         rxw->lost_below = rxw->scanned = sqn;
         pgm_rxw_extend(rxw, sqn);
     }
@@ -247,8 +252,10 @@ uint32_t pgm_rxw_skip_lost(pgm_rxw *rxw)
     uint32_t causes = 0;
     while (pgm_rxw_kind(rxw, rxw->next) == PGM_SLOT_LOST) {
         const pgm_rxw_slot *slot = pgm_rxw_slot_at(rxw, rxw->next);
-        causes |= slot && slot->kind == PGM_SLOT_LOST ? slot->causes : rxw->lost_causes;
-        move_next(rxw, slot ? rxw->next + 1 : rxw->lost_below);
+        const bool is_earlier = rxw->next < rxw->earlier_below;
+        const uint32_t of_range = is_earlier ? rxw->earlier_causes : rxw->lost_causes;
+        causes |= slot && slot->kind == PGM_SLOT_LOST ? slot->causes : of_range;
+        move_next(rxw, slot ? rxw->next + 1 : is_earlier ? rxw->earlier_below : rxw->lost_below);
     }
     return causes;
 }

@@ -76,6 +76,8 @@ typedef struct pgm_rxw {
     uint64_t scanned;    /* whatever is missing below this has a gap or is given up */
     uint64_t lost_below; /* whatever is missing below this is given up, for lost_causes */
     uint32_t lost_causes;
+    uint32_t earlier_causes; /* those of what was given up before, below earlier_below */
+    uint64_t earlier_below;
     uint32_t group_size; /* read packets stay until their group is read; 1 without parity */
     uint32_t gap_count;
     uint32_t largest_buffer;

@@ -146,7 +146,7 @@ static void run_peer(pgm_peer *peer)
         pgm_peer_abandon(peer);
     else if (fate == PGM_PEER_FELL_SILENT)
         pgm_peer_look_for_heir(peer);
-    peer->edges.drops_checked_at = peer->life.heard_at;
+    pgm_peer_check_kernel_drops(peer);
     pgm_peer_run_feedback(peer);
     pgm_peer_run_naks(peer);
     pgm_peer_run_presence(peer);

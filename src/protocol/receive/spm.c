@@ -123,6 +123,8 @@ static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
     const bool is_first = !heard->has_timing;
     const uint64_t step = is_first ? 1 : pgm_min(spm->sqn - heard->sqn, MAX_SPMS_MISSED);
     heard->sent_per_heard = (7 * heard->sent_per_heard + 16 * step) / 8;
+    if (!(heard->timing.flags & PGM_TIMING_LAST_CALL))
+        heard->called_since = peer->context->now;
     heard->has_timing = true;
     heard->timing = spm->timing;
     heard->timed_at = peer->context->now;

@@ -13,6 +13,7 @@ typedef struct pgm_spms_heard {
     bool has_timing;
     pgm_timing timing; /* zeros if not */
     uint64_t timed_at;
+    uint64_t called_since;   /* the first SPM of the last call, if that is on */
     uint64_t sent_per_heard; /* SPMs, in sixteenths */
     uint64_t end;            /* past the lead of the latest that was believed */
     bool follows_restart;

@@ -28,6 +28,17 @@ uint64_t pgm_ending_beat(const pgm_source *source)
                      SHORTEST_BEAT, LONGEST_BEAT);
 }
 
+static bool is_linger_set(const pgm_config *config)
+{
+    return pgm_config_origin(config, PGM_SO_LINGER) > PGM_FROM_PROFILE;
+}
+
+bool pgm_ending_is_patient(const pgm_source *source)
+{
+    const pgm_config *config = source->context->config;
+    return !is_linger_set(config) || config->linger > LONGEST_BEAT;
+}
+
 void pgm_ending_take(pgm_source *source, const pgm_packet *request)
 {
     pgm_last_call *call = &source->last_call;
@@ -102,8 +113,7 @@ static uint64_t strangers_heard_at(const pgm_source *source)
     uint64_t wait = FARTHEST_WAIT;
     if (pgm_addr_is_loopback(&source->context->addresses[0]))
         wait = 0;
-    else if (source->repairs.needed_at || reach > NEARBY ||
-             pgm_config_origin(config, PGM_SO_LINGER) > PGM_FROM_PROFILE)
+    else if (source->repairs.needed_at || reach > NEARBY || is_linger_set(config))
         wait = FARTHEST_WAIT;
     else if (reach > 0)
         wait = is_brief ? 0 : SATELLITE_WAIT;
@@ -147,7 +157,7 @@ uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began)
     const pgm_config *config = source->context->config;
     const struct pgm_socket_stats *stats = source->context->stats;
     const uint64_t end = pgm_later(began, config->linger);
-    if (pgm_config_origin(config, PGM_SO_LINGER) > PGM_FROM_PROFILE)
+    if (is_linger_set(config))
         return end;
     if (source->fin_sent_at == 0)
         return pgm_max(end, began + OUTAGE_WAIT);
@@ -158,5 +168,6 @@ uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began)
         pgm_min(stats->repairs_sent - source->last_call.repairs_before + stats->repairs_queued,
                 WINDOWS_TO_REPAIR * (source->txw.end - source->txw.trail));
     const uint64_t from = pgm_max(pgm_max(began, source->fin_sent_at), source->last_call.down_at);
-    return pgm_later(from, config->linger) + ROUNDS * round + repairs * interval;
+    return pgm_max(pgm_later(from, config->linger) + ROUNDS * round + repairs * interval,
+                   source->spm.started_at + FARTHEST_WAIT);
 }

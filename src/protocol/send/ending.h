@@ -25,6 +25,9 @@ typedef struct pgm_last_call {
 /* The interval that the SPMs which end a stream settle to. */
 uint64_t pgm_ending_beat(const pgm_source *source);
 
+/* Whether `linger` lets it stay for longer than receivers would otherwise wait in silence. */
+bool pgm_ending_is_patient(const pgm_source *source);
+
 /* Learns from any request. */
 void pgm_ending_take(pgm_source *source, const pgm_packet *request);
 

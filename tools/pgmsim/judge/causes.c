@@ -65,8 +65,9 @@ static bool kernel_dropped_one(const path *way, const loss_report *report)
 {
     for (uint32_t i = report->first; i < report->first + report->count; i++) {
         const fate *lost = fate_at(way->seen, i);
-        if (lost->has_arrived && !lost->was_read && !sent_at(way->source, i)->repair_times &&
-            way->receiver->config.drop_ppm == 0 && way->receiver->closed_at == PGM_NEVER)
+        if (lost->arrived_at && lost->arrived_at < report->drops_told_until && !lost->was_read &&
+            !sent_at(way->source, i)->repair_times && way->receiver->config.drop_ppm == 0 &&
+            way->receiver->closed_at == PGM_NEVER)
             return true;
     }
     return false;

@@ -237,7 +237,7 @@ static void receiver_reached(view *seen, const sim_packet *packet)
     const uint32_t position = position_of(seen->source, packet->pgm.sqn);
     end_streak(seen, seen->source->send_times, &seen->down_seen, packet->time);
     if (is_data(&packet->pgm) && position < seen->fates->len)
-        fate_at(seen, position)->has_arrived = true;
+        fate_at(seen, position)->arrived_at = now_at(seen->receiver);
 }
 
 static party *party_on(const witness *self, const sim_host *host)
@@ -256,6 +256,8 @@ static bool observe(const sim_packet *packet, enum sim_stage stage, sim_host *ho
     if (here) {
         here->arrivals += stage == SIM_ARRIVED;
         here->reads += stage == SIM_READ;
+        if (stage == SIM_READ)
+            here->drops_told_until = MAX(here->drops_told_until, packet->time);
     }
     const ledger_stream *stream =
         packet->is_valid ? run_find_stream(self->run, &packet->pgm.tsi) : NULL;
@@ -367,6 +369,7 @@ void witness_loss(node *receiver, const ledger_stream *stream, const struct pgm_
                                  .causes = loss->causes,
                                  .time = now,
                                  .silence = silence_until(seen, now),
-                                 .full_at = seen->full_at };
+                                 .full_at = seen->full_at,
+                                 .drops_told_until = receiver->party->drops_told_until };
     g_array_append_val(seen->reports, report);
 }

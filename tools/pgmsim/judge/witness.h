@@ -27,7 +27,7 @@ typedef struct fate {
     uint32_t tries;        /* NAKs sent and NCFs read */
     uint32_t timely_tries; /* those of them that a living source could answer */
     uint32_t copies_lost;  /* before the one that it could keep */
-    bool has_arrived;
+    uint64_t arrived_at;   /* its latest copy; 0: never */
     bool was_read;
     bool was_kept;   /* read while there was room for it */
     bool is_settled; /* delivered or reported */
@@ -38,8 +38,9 @@ typedef struct loss_report {
     uint32_t count;
     uint32_t causes;
     uint64_t time;
-    uint64_t silence; /* the longest so far between two packets of the source */
-    uint64_t full_at; /* the view's, at the time */
+    uint64_t silence;          /* the longest so far between two packets of the source */
+    uint64_t full_at;          /* the view's, at the time */
+    uint64_t drops_told_until; /* the party's, likewise */
 } loss_report;
 
 typedef struct period {
@@ -67,6 +68,7 @@ struct party {
     uint64_t backlog; /* the sum of theirs */
     uint64_t arrivals;
     uint64_t reads;
+    uint64_t drops_told_until; /* a kernel tells of drops only with a packet that it queued later */
     uint64_t peak_backlog;
 };
 

@@ -7,6 +7,9 @@
 /* How often to look whether the run is over. */
 #define STEP (50 * SIM_MS)
 
+/* Round trips through full queues that a receiver may wait in vain, beside the patience. */
+enum { TRIES = 32 };
+
 static uint64_t node_count(const run *self)
 {
     return self->plan->sources + self->plan->receivers;
@@ -242,7 +245,8 @@ const char *run_to_end(run *self)
         if (!work && was_idle)
             break;
         was_idle = !work;
-        if (work && sim_now(world) > self->active_until + drain + self->plan->patience)
+        if (work && sim_now(world) >
+                        self->active_until + drain + TRIES * (drain - STEP) + self->plan->patience)
             sim_fail(world, "%s: stalled, with no progress since %.6f s", work,
                      (double)(self->active_until - SIM_START) / 1e6);
         g_free(work);
