@@ -78,8 +78,14 @@ static void judge_repairs(const party *source, const GArray *paths, verdict *fou
                                    : way->is_overloaded      ? MOST_COPIES
                                                         : 1 / MAX(1 - way->loss, 1.0 / MOST_COPIES);
         echoes = MAX(echoes, echoes_of(way));
-        for (uint32_t i = 0; i < source->packets->len; i++)
-            needs[i] = MAX(needs[i], copies_lost(way->seen, i) * with_parity);
+        for (uint32_t i = 0; i < source->packets->len; i++) {
+            const uint32_t copies = copies_lost(way->seen, i);
+            /* Parity that served others before it knew of the packet is of no use to it. */
+            const uint32_t rounds_missed =
+                copies ? fate_at(way->seen, i)->parity_missed / MAX(source->config.fec_group, 1)
+                       : 0;
+            needs[i] = MAX(needs[i], MIN(copies + rounds_missed, MOST_COPIES) * with_parity);
+        }
     }
     double lost = 0;
     for (uint32_t i = 0; i < source->packets->len; i++)

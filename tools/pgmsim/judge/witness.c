@@ -75,6 +75,14 @@ static bool is_data(const pgm_packet *packet)
            !(packet->flags & PGM_OPT_PARITY);
 }
 
+/* NULL without parity, or if the group's first packet is not the stream's. */
+static sent_packet *head_of_group(const party *source, uint32_t position)
+{
+    const uint32_t size = source->config.fec_group;
+    const uint32_t first = size ? position - (source->stream->first_sqn + position) % size : 0;
+    return size && first < source->packets->len ? sent_at(source, first) : NULL;
+}
+
 static void source_sent(party *source, const sim_packet *sent)
 {
     const pgm_packet *packet = &sent->pgm;
@@ -82,7 +90,7 @@ static void source_sent(party *source, const sim_packet *sent)
     g_array_append_vals(source->send_times, &sent->time, 1);
     source->repairs += packet->type == PGM_RDATA;
     if (is_data(packet) && packet->type == PGM_ODATA) {
-        const sent_packet entry = { sent->time, PGM_NEVER, source->bytes, NULL };
+        const sent_packet entry = { sent->time, PGM_NEVER, source->bytes, NULL, 0 };
         g_array_append_val(source->packets, entry);
         source->bytes += sent->length + (source->node->run->plan->is_ipv6 ? 48 : 28);
     } else if (is_data(packet) && position < source->packets->len) {
@@ -90,6 +98,8 @@ static void source_sent(party *source, const sim_packet *sent)
         if (!entry->repair_times)
             entry->repair_times = new_array(sizeof(uint64_t));
         g_array_append_vals(entry->repair_times, &sent->time, 1);
+    } else if (packet->type == PGM_RDATA && head_of_group(source, position)) {
+        head_of_group(source, position)->parity_asked++;
     }
     if (!is_data(packet) && packet->type != PGM_SPM)
         return;
@@ -167,8 +177,11 @@ static bool is_nearly_full(const view *seen)
 static void reveal(view *seen, uint32_t end)
 {
     const uint64_t now = now_at(seen->receiver);
-    for (; seen->known < end && end <= seen->fates->len; seen->known++)
+    for (; seen->known < end && end <= seen->fates->len; seen->known++) {
+        const sent_packet *head = head_of_group(seen->source, seen->known);
         fate_at(seen, seen->known)->known_at = now;
+        fate_at(seen, seen->known)->parity_missed = head ? head->parity_asked : 0;
+    }
     update_backlog(seen);
     if (!is_nearly_full(seen))
         return;

@@ -16,18 +16,20 @@ typedef struct sent_packet {
     uint64_t left_window_at; /* when the source first advertised a trail past it */
     uint64_t bytes_before;   /* in the stream, IP headers included */
     GArray *repair_times;    /* NULL if there were none */
+    uint32_t parity_asked;   /* at a group's first packet: how much has been sent on request */
 } sent_packet;
 
 /* One packet, at one receiver. */
 typedef struct fate {
     uint64_t known_at; /* the receiver read it, or something that reveals it */
     uint64_t first_asked_at;
-    uint64_t crowded_at;   /* the receiver was first nearly full after that */
-    uint64_t parity_read;  /* at a group's first packet: a bit for each that came unasked */
-    uint32_t tries;        /* NAKs sent and NCFs read */
-    uint32_t timely_tries; /* those of them that a living source could answer */
-    uint32_t copies_lost;  /* before the one that it could keep */
-    uint64_t arrived_at;   /* its latest copy; 0: never */
+    uint64_t crowded_at;    /* the receiver was first nearly full after that */
+    uint64_t parity_read;   /* at a group's first packet: a bit for each that came unasked */
+    uint32_t tries;         /* NAKs sent and NCFs read */
+    uint32_t timely_tries;  /* those of them that a living source could answer */
+    uint32_t parity_missed; /* sent for its group before the receiver knew of it */
+    uint32_t copies_lost;   /* before the one that it could keep */
+    uint64_t arrived_at;    /* its latest copy; 0: never */
     bool was_read;
     bool was_kept;   /* read while there was room for it */
     bool is_settled; /* delivered or reported */
