@@ -5,6 +5,7 @@
 #include "output.h"
 #include "pcapng.h"
 #include "tool.h"
+#include "wire/bytes.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -120,6 +121,9 @@ struct capture *capture_open_live(const char *interface, const char *filter, boo
     if (status < 0)
         tool_fail("cannot capture on %s: %s", interface,
                   status == PCAP_ERROR ? pcap_geterr(pcap) : pcap_statustostr(status));
+    /* Only the second version of the cooked header names the interface. */
+    if (pcap_datalink(pcap) == DLT_LINUX_SLL)
+        (void)pcap_set_datalink(pcap, DLT_LINUX_SLL2);
     if (pcap_setnonblock(pcap, 1, error) != 0)
         tool_fail("cannot capture on %s: %s", interface, error);
 
@@ -171,9 +175,26 @@ static int next_of_libpcap(struct capture *capture, struct pcapng_frame *next)
         wait_for_frames(capture);
     if (status == 1) {
         next->header = *header;
+        next->interface = 0;
         next->link_type = pcap_datalink(capture->pcap);
     }
     return status;
+}
+
+/* A cooked header has the direction, and in its second version the interface. */
+static struct point point_of(const struct pcapng_frame *frame)
+{
+    enum { V1_DIRECTION_AT = 1, V2_INTERFACE_AT = 4, V2_DIRECTION_AT = 10 };
+    const uint8_t *header = frame->bytes;
+    const uint64_t in_file = (uint64_t)frame->interface << 41;
+
+    if (frame->link_type == DLT_LINUX_SLL2 && frame->header.caplen > V2_DIRECTION_AT)
+        return (struct point){ in_file | (uint64_t)pgm_get32(header + V2_INTERFACE_AT) << 9 |
+                                   (header[V2_DIRECTION_AT] + 1U),
+                               false };
+    if (frame->link_type == DLT_LINUX_SLL && frame->header.caplen > V1_DIRECTION_AT)
+        return (struct point){ in_file | (header[V1_DIRECTION_AT] + 1U), true };
+    return (struct point){ in_file, false };
 }
 
 bool capture_next(struct capture *capture, struct frame *frame)
@@ -193,6 +214,7 @@ bool capture_next(struct capture *capture, struct frame *frame)
         .time_ns = seconds * NS_PER_SECOND +
                    (int64_t)(uint32_t)header->ts.tv_usec * capture->ns_per_tick % NS_PER_SECOND,
         .link_type = next.link_type,
+        .point = point_of(&next),
         .data = { next.bytes, header->caplen, MAX(header->len, header->caplen) },
     };
     return true;

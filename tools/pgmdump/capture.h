@@ -27,10 +27,17 @@ static inline struct span span_limit(struct span span, size_t length)
     return (struct span){ span.bytes, span.kept < length ? span.kept : length, length };
 }
 
+/* Where a frame was taken, in a capture of several interfaces. */
+struct point {
+    uint64_t id;   /* 0 in a capture of one */
+    bool is_vague; /* the capture does not tell all interfaces apart */
+};
+
 struct frame {
     uint64_t number; /* from 1, among the frames that pass the BPF filter */
     int64_t time_ns; /* since 1970 */
     int link_type;
+    struct point point;
     struct span data; /* valid until the next frame */
 };
 

@@ -143,6 +143,11 @@ static void explain_silence(const struct reader_totals *totals)
     if (totals->packets == 0)
         tool_error("no PGM in %" PRIu64 " frames%s", totals->frames,
                    totals->frames > 0 ? "; to see damaged packets, name their --udp-port" : "");
+    else if (totals->selected == 0 && totals->elsewhere.family != AF_UNSPEC)
+        tool_error("none of the %" PRIu64
+                   " PGM packets passes the filters; PGM is heard on %s, with "
+                   "PGM port %u",
+                   totals->packets, address_label(&totals->elsewhere).text, totals->elsewhere_port);
     else if (totals->selected == 0)
         tool_error("none of the %" PRIu64 " PGM packets passes the filters", totals->packets);
 }

@@ -143,7 +143,8 @@ static bool take_packet(const struct pcapng *file, struct pcapng_frame *frame)
                                            get32(file, HEAD_SIZE + 8));
         header.caplen = get32(file, HEAD_SIZE + 12);
     }
-    *frame = (struct pcapng_frame){ header, file->block + data_at, interface->link_type };
+    *frame = (struct pcapng_frame){ header, file->block + data_at, interface->link_type,
+                                    file->interfaces->len > 1 ? index + 1 : 0 };
     return header.caplen <= file->end - data_at;
 }
 

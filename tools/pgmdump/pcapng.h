@@ -13,6 +13,7 @@ struct pcapng_frame {
     struct pcap_pkthdr header; /* with nanoseconds */
     const u_char *bytes;       /* valid until the next frame */
     int link_type;
+    uint32_t interface; /* from 1; 0 while the file has only one */
 };
 
 /* Reads the first block. NULL if that is not a section header. The stream stays the caller's. */

@@ -145,6 +145,7 @@ static bool next_datagram(struct reader *reader)
     } while (!datagram_from_frame(&frame, reader->reassembly, &reader->datagram));
     reader->record.frame = frame.number;
     reader->record.time_ns = frame.time_ns;
+    reader->record.point = frame.point;
     reader->rest = reader->datagram.data;
     return true;
 }
@@ -177,6 +178,11 @@ const struct record *reader_next(struct reader *reader)
         if (filter_selects(reader->filter, &reader->record, reader->totals.first_ns)) {
             reader->totals.selected++;
             return &reader->record;
+        }
+        if (reader->totals.elsewhere.family == AF_UNSPEC && record_is_sound(&reader->record) &&
+            !pgm_type_is_upstream(reader->record.packet.type)) {
+            reader->totals.elsewhere = reader->datagram.to;
+            reader->totals.elsewhere_port = be16toh(reader->record.packet.port);
         }
     }
     return NULL;

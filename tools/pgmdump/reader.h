@@ -13,6 +13,8 @@ struct reader_totals {
     uint64_t selected; /* after it */
     int64_t first_ns;  /* of any frame */
     int64_t last_ns;
+    pgm_addr elsewhere; /* where the first source that the filter left out sends to */
+    uint16_t elsewhere_port;
 };
 
 /* Takes over the capture. The filter must outlive the reader. */

@@ -11,6 +11,7 @@ enum checksum_state { CHECKSUM_GOOD, CHECKSUM_BAD, CHECKSUM_NONE, CHECKSUM_UNKNO
 struct record {
     uint64_t frame;
     int64_t time_ns;
+    struct point point;
     const struct datagram *datagram;
     struct span data;
     size_t options_at; /* 0 if the type's own fields could not be read */

@@ -37,6 +37,7 @@ struct sources *sources_new(bool with_plots)
     struct sources *sources = g_new0(struct sources, 1);
     sources->all = g_ptr_array_new_with_free_func(free_source);
     sources->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    sources->copies = copies_new();
     sources->plots_left = with_plots ? MAX_PLOTS : 0;
     sources->nakers_left = MAX_NAKERS;
     return sources;
@@ -126,6 +127,7 @@ static void count_nak(struct sources *sources, struct source *source, const stru
 static void count_data(struct source *source, const struct record *record)
 {
     const uint32_t sqn = subject_of(source, record, record->packet.sqn);
+    source->largest_data = MAX(source->largest_data, record->data.length);
     if (record_is_original(record)) {
         count_original(source, record);
         mark(source, SERIES_DATA, record, sqn);
@@ -142,6 +144,11 @@ static void count_data(struct source *source, const struct record *record)
 static void follow_session(struct source *source, const struct record *record)
 {
     const pgm_packet *packet = &record->packet;
+    if (source->last_sent_ns)
+        source->longest_pause_ns =
+            MAX(source->longest_pause_ns, record->time_ns - source->last_sent_ns);
+    source->last_sent_ns = record->time_ns;
+    source->naks_while_alive = source->packets[PGM_NAK];
     if (source->address.family == AF_UNSPEC) {
         source->address = record->datagram->from;
         source->address.port = 0;
@@ -191,7 +198,10 @@ void sources_add(struct sources *sources, const struct record *record)
     const uint64_t key = record_has_header(record) ? tsi_key(&record->packet.tsi) : 0;
     struct source *source = g_hash_table_lookup(sources->by_key, &key);
 
-    if (!record_is_sound(record)) {
+    if (copies_is_copy(sources->copies, record)) {
+        if (source)
+            source->copies++;
+    } else if (!record_is_sound(record)) {
         if (record->fault || record->checksum == CHECKSUM_BAD)
             ++*(source ? &source->damaged : &sources->unowned_damaged);
     } else if (source) {
@@ -205,6 +215,7 @@ void sources_add(struct sources *sources, const struct record *record)
 
 void sources_finish(struct sources *sources, int64_t end_ns)
 {
+    sources->end_ns = end_ns;
     for (guint i = 0; i < sources->all->len; i++) {
         struct source *source = g_ptr_array_index(sources->all, i);
         gaps_settle(&source->gaps, end_ns);
@@ -214,6 +225,7 @@ void sources_finish(struct sources *sources, int64_t end_ns)
 void sources_free(struct sources *sources)
 {
     g_hash_table_unref(sources->by_key);
+    copies_free(sources->copies);
     g_ptr_array_unref(sources->all);
     g_free(sources);
 }

@@ -2,6 +2,7 @@
 #ifndef PGMDUMP_SOURCES_H
 #define PGMDUMP_SOURCES_H
 
+#include "copies.h"
 #include "gaps.h"
 #include "plot.h"
 
@@ -23,6 +24,7 @@ struct source {
     uint64_t parity;
     uint64_t damaged;
     uint64_t restarts;
+    uint64_t copies;    /* of its packets, on other interfaces of the capture */
     const char *ending; /* "FIN", "RST" or NULL */
 
     uint64_t bytes; /* the payload of original data */
@@ -33,6 +35,10 @@ struct source {
 
     struct gaps gaps;
     struct durations answer_times; /* from the first NAK for a packet to its RDATA */
+    int64_t longest_pause_ns;
+    int64_t last_sent_ns;      /* by the source itself */
+    uint64_t naks_while_alive; /* after which it sent something */
+    size_t largest_data;       /* with its PGM header */
     GHashTable *nakers;
     struct plot *plot; /* or NULL */
 
@@ -48,6 +54,8 @@ struct source {
 struct sources {
     GPtrArray *all; /* in order of appearance */
     GHashTable *by_key;
+    struct copies *copies;
+    int64_t end_ns;
     unsigned plots_left;
     unsigned nakers_left;
     uint64_t unowned_damaged;

@@ -2,6 +2,7 @@
 
 #include "output.h"
 #include "tool.h"
+#include "verdict.h"
 
 #include <inttypes.h>
 
@@ -69,7 +70,8 @@ static void add_json_gaps(tool_json *json, const struct gaps *gaps)
     add_json_durations(json, "repair_time", &gaps->repair_times);
 }
 
-static void print_json(const struct source *source, const GList *nakers)
+static void print_json(const struct source *source, const GList *nakers,
+                       const struct verdict *verdict)
 {
     tool_json *json = tool_json_new();
     tool_json_text(json, "tsi", tsi_label(&source->tsi).text);
@@ -106,6 +108,11 @@ static void print_json(const struct source *source, const GList *nakers)
     tool_json_count(json, "restarts", source->restarts);
     if (source->ending)
         tool_json_text(json, "ending", source->ending);
+    tool_json_count(json, "copies", source->copies);
+    tool_json *judged = tool_json_object(json, "verdict");
+    tool_json_text(judged, "severity", gravity_name(verdict->gravity));
+    tool_json_text(judged, "id", verdict->id);
+    tool_json_text(judged, "summary", verdict->text);
     output_json(json);
 }
 
@@ -202,10 +209,48 @@ static void print_text(const struct source *source, const GList *nakers)
                       tool_rate(peak_rate(source)).text);
     if (source->gaps.duplicates > 0)
         output_printf("  duplicates    %" PRIu64 " ODATA\n", source->gaps.duplicates);
+    if (source->copies > 0)
+        output_printf("  left out      %" PRIu64 " copies seen on other interfaces\n",
+                      source->copies);
     if (source->address.family != AF_UNSPEC)
         print_gaps(&source->gaps);
     print_durations("NAK to repair", &source->answer_times);
     print_nakers(nakers);
+}
+
+/* Each source that is not well, the worst last, and then one line for all. */
+static void print_verdicts(const struct sources *sources)
+{
+    const guint count = sources->all->len;
+    g_autofree struct verdict *verdicts = g_new(struct verdict, count);
+    const struct verdict *worst = NULL;
+    guint unwell = 0;
+
+    for (guint i = 0; i < count; i++) {
+        verdicts[i] = verdict_on(sources, g_ptr_array_index(sources->all, i));
+        unwell += verdicts[i].gravity >= GRAVITY_WARNING;
+        if (!worst || verdicts[i].gravity > worst->gravity)
+            worst = &verdicts[i];
+    }
+    if (!worst) {
+        output_text("Verdict: none, for no PGM source was seen.\n");
+        return;
+    }
+    output_text("\n");
+    for (enum gravity level = GRAVITY_NOTE; count > 1 && level <= GRAVITY_PROBLEM; level++) {
+        for (guint i = 0; i < count; i++) {
+            const struct source *source = g_ptr_array_index(sources->all, i);
+            if (verdicts[i].gravity == level)
+                output_printf("%-8s %s: %s [%s]\n", gravity_name(level),
+                              tsi_label(&source->tsi).text, verdicts[i].text, verdicts[i].id);
+        }
+    }
+    output_printf("Verdict: %s. ", gravity_name(worst->gravity));
+    if (count > 1)
+        output_printf("%u of %u sources %s in trouble.\n", unwell, count,
+                      unwell == 1 ? "is" : "are");
+    else
+        output_printf("%s [%s]\n", worst->text, worst->id);
 }
 
 void summary_print(const struct sources *sources)
@@ -215,12 +260,15 @@ void summary_print(const struct sources *sources)
         g_autoptr(GList) nakers =
             g_list_sort(g_hash_table_get_keys(source->nakers), compare_nakers);
         if (output_is_json()) {
-            print_json(source, nakers);
+            const struct verdict verdict = verdict_on(sources, source);
+            print_json(source, nakers, &verdict);
         } else {
             output_text(i > 0 ? "\n" : "");
             print_text(source, nakers);
         }
     }
+    if (!output_is_json())
+        print_verdicts(sources);
     output_flush();
     if (sources->unowned_damaged > 0)
         tool_error("%" PRIu64 " damaged or foreign packets belong to no known source",

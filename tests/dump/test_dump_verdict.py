@@ -1,0 +1,96 @@
+"""The summary's verdict, and captures that see each packet on several interfaces."""
+
+import signal
+import struct
+
+import pytest
+
+import captures as c
+from captures import NCF, RDATA, data, frame, nak, option, pgmdump, spm, upstream, write
+from harness import BIN, TEST_BIN
+
+COOKED, COOKED_V2 = 113, 276
+MULTICAST, OUTGOING = 2, 4
+
+
+def story(lost=(), asks=0, confirms=False, repairs=False, size=100, last=(0x0E,), count=200):
+    """100 packets a second, and an SPM with the `last` options two seconds after them."""
+    frames = [(0, frame(spm(0, -1)))]
+    for n in range(count):
+        if n not in lost:
+            frames.append((n / 100, frame(data(n, payload=bytes(size)))))
+            continue
+        for time in ((n + 1.1 + attempt) / 100 for attempt in range(asks)):
+            frames.append((time, upstream(nak(n))))
+            frames += [(time + 0.001, frame(nak(n, kind=NCF)))] * confirms
+            frames += [(time + 0.002, frame(data(n, RDATA)))] * repairs
+    frames.append((count / 100 + 2, frame(spm(1, count - 1, options=[*map(option, last)]))))
+    return sorted(frames)
+
+
+SOME = range(5, 200, 10)
+LATER = [(6 + n, frame(data(n, sport=2000))) for n in range(5)]
+STORIES = {
+    "clean": story(),
+    "repaired": story(SOME, 1, confirms=True, repairs=True),
+    "naks-unanswered": story(SOME, 5),
+    "repairs-missing": story(SOME, 5, confirms=True),
+    "unrepaired": story(SOME, 5, confirms=True, size=1440),
+    "unasked": story(SOME),
+    "pending": story([198])[:-1],
+    "missed-beyond": story() + [(5, upstream(nak(3))), (5, frame(data(3, RDATA)))],
+    "restarted": story(last=()) + LATER,
+    "silent": [*story(last=()), (90, frame(b"other", port=53))],
+    "aborted": story(last=(0x0F,)),
+    "source-unheard": [(0, upstream(nak(3)))],
+}
+
+
+@pytest.mark.parametrize("name", STORIES)
+def test_each_story_gets_its_own_verdict(tmp_path, name):
+    path = write(tmp_path / "a", STORIES[name])
+    verdict = c.listed(path, "--summary")[0]["verdict"]
+    assert verdict["id"] == name
+    text = pgmdump("-r", path, "--summary").out
+    assert text.splitlines()[-1].startswith(f"Verdict: {verdict['severity']}. ")
+    assert f"{verdict['summary']} [{name}]" in text
+
+
+def test_naks_to_a_source_that_has_left_are_not_laid_to_a_firewall(tmp_path):
+    frames = story([199]) + [(5 + n / 10, upstream(nak(199))) for n in range(20)]
+    assert c.summary(write(tmp_path / "a", frames))["verdict"]["id"] == "unrepaired"
+
+
+def test_a_wrong_port_is_told_where_pgm_is(tmp_path):
+    done = pgmdump("-r", write(tmp_path / "a", story()), "--summary", "--port", "7501")
+    assert "heard on 239.192.0.1:7500" in done.err
+    assert done.out.startswith("Verdict: none")
+
+
+@pytest.mark.parametrize("link", [COOKED, COOKED_V2])
+def test_copies_are_left_out_and_true_repeats_are_not(tmp_path, link):
+    def cooked(interface, direction, whole):
+        if link == COOKED:
+            return struct.pack("!HHH8x", direction, 1, 6) + whole[12:]
+        return struct.pack("!HxxIHBB8x", 0x800, interface, 1, direction, 6) + whole[14:]
+
+    plain = sorted([*story(SOME, 2, confirms=True, repairs=True), (0.505, frame(data(50)))])
+    points = [(0, 3, MULTICAST), (1e-5, 2, MULTICAST), (2e-5, 4, OUTGOING), (0.003, 5, OUTGOING)]
+    bridged = sorted(
+        (time + delay, cooked(*point, whole)) for time, whole in plain for delay, *point in points
+    )
+    expected = c.summary(write(tmp_path / "plain", plain))
+    assert (expected["duplicates"], expected["packets"]["NAK"]) == (1, 40)
+    path = write(tmp_path / "bridged", bridged, link=link)
+    assert c.summary(path) == expected | {"copies": 3 * len(plain)}
+    assert len(c.listed(path)) == len(bridged)
+
+
+def test_a_live_capture_on_all_interfaces_of_a_bridge(testbed):
+    bed = testbed(hosts=3)
+    dump = bed.spawn(0, BIN / "pgmdump", "-i", "any", "--summary").wait_for("listening")
+    bed.run(1, TEST_BIN / "ops_stream", "send", f"eth0;{c.GROUP}:7500?linger=0", 300)
+    dump.send_signal(signal.SIGINT)
+    text = dump.finish().out
+    assert "300 ODATA" in text and "420 kB" in text and "copies seen on other interfaces" in text
+    assert "duplicates" not in text and text.endswith("[clean]\n")
