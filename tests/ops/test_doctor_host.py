@@ -5,15 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from clinic import ENDPOINT, GROUP, PGMDOCTOR, examine
+from clinic import ENDPOINT, GROUP, PGMDOCTOR, apply_fix, examine, report
+from harness import wait_until
 
 SECOND_INTERFACE = """ip link add eth1 type veth peer name spare
 ip address add 10.99.0.1/24 dev eth1; ip link set eth1 up; ip link set spare up"""
-
-
-def apply_fix(bed, host, finding):
-    """Runs the suggested command in the host's own namespace."""
-    bed.sh(host, finding["fix"].replace("sudo ", "").replace("INTERFACE", "eth0"))
 
 
 def test_a_healthy_host_gets_no_alarm_and_is_left_unchanged(testbed):
@@ -69,6 +65,26 @@ def test_a_fault_is_named_and_the_suggested_command_cures_it(testbed, fault, end
     assert list(found) == [name]
     apply_fix(bed, 1, found[name])
     assert examine(bed, 1, endpoint) == {}
+
+
+@pytest.mark.parametrize(
+    ("group", "detour"),
+    [
+        (GROUP, "ip route replace 224.0.0.0/4 dev eth1"),
+        (GROUP, "ip route add 239.0.0.0/8 dev eth1"),
+        ("[ff18::8000:1]", "ip -6 route add multicast ff00::/8 dev eth1 table local metric 100"),
+        ("[ff18::8000:1]", "ip -6 route add multicast ff18::/16 dev eth1 table local metric 1"),
+        ("[ff18::8000:1]", "ip link set eth0 down; ip link set eth0 up"),
+    ],
+)
+def test_the_suggested_route_outranks_the_one_that_leads_elsewhere(testbed, group, detour):
+    bed = testbed(hosts=1)
+    endpoint = f"epgm://eth0;{group}:7500"
+    bed.sh(1, f"{SECOND_INTERFACE}; ip address add fd99::1/64 dev eth1 nodad")
+    wait_until(lambda: "eth1" in bed.sh(1, "ip -6 route show table local ff00::/8"), "its route")
+    bed.sh(1, f"{detour}; ip address replace fd77::1/64 dev eth0 nodad")
+    apply_fix(bed, 1, wait_until(lambda: report(bed, 1, endpoint).get("route-elsewhere")))
+    assert "through eth0" in report(bed, 1, endpoint)["route"]["summary"]
 
 
 def test_faults_of_the_interface(testbed):

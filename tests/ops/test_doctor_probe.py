@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from clinic import ENDPOINT, GROUP, PGMDOCTOR, verdict
+from clinic import ENDPOINT, GROUP, PGMDOCTOR, delete_listed_rule, fixed_endpoint, verdict
 from harness import wait_until
 
 
@@ -52,10 +52,12 @@ def test_each_fault_of_the_path_is_told_from_the_others(testbed):
     assert verdict(sender) == {}
     assert list(found[2]) == ["nothing-arrives"]
     assert list(found[3]) == ["naks-blocked"]
-    assert "--dport 7500" in found[3]["naks-blocked"]["fix"]
+    assert "firewall drops them" in found[2]["nothing-arrives"]["cause"]
+    assert "cannot be told" in found[3]["naks-blocked"]["cause"]
+    assert "udp dst port 7500  # on 10.77.0.1" in found[3]["naks-blocked"]["fix"]
     assert list(found[4]) == ["large-packets-lost"]
     assert found[4]["large-packets-lost"]["fix"].endswith("?mtu=1400'")
-    assert list(found[5]) == ["rp-filter"]
+    assert list(found[5]) == ["rp-filter", "no-route-back"]
     assert list(found[6]) == ["path-loss"]
     assert list(found[7]) == ["first-nak-delayed"]
 
@@ -94,7 +96,32 @@ def test_traffic_that_stops(testbed, is_snooping):
     found = verdict(listener)
     assert list(found) == ["traffic-stops"]
     assert ("fresh join" in found["traffic-stops"]["summary"]) == is_snooping
-    assert "querier" in found["traffic-stops"]["fix"]
+    assert ("querier" in str(found["traffic-stops"])) == is_snooping
+
+
+def test_a_wrong_endpoint_and_a_hosts_own_firewall_are_named_and_cured(testbed):
+    bed = testbed(hosts=7)
+    wrong = {
+        2: f"epgm://eth0;{GROUP}:7501",
+        3: "epgm://eth0;239.192.0.2:7500",
+        4: f"pgm://eth0;{GROUP}:7500",
+    }
+    bed.nft(5, "udp dport 7500 drop", hook="output")
+    bed.nft(6, "udp dport 7500 drop", hook="input")
+    bed.nft(7, "udp dport 7600 drop", hook="output")
+    listeners = {host: listen(bed, host, wrong.get(host, ENDPOINT)) for host in range(2, 7)}
+    walled = bed.spawn(7, PGMDOCTOR, "--json", "-s", "-d", "1s", f"epgm://eth0;{GROUP}:7600")
+    send(bed).finish(None)
+    for host in (*wrong, 6):
+        listeners[host].send_signal(signal.SIGINT)
+    found = {host: verdict(process) for host, process in listeners.items()}
+    assert list(verdict(walled)) == list(found[5]) == ["own-firewall"]
+
+    assert {fixed_endpoint(found[host]["nothing-arrives"]) for host in wrong} == {ENDPOINT}
+    delete_listed_rule(bed, 5, found[5]["own-firewall"])
+    delete_listed_rule(bed, 6, found[6]["nothing-arrives"])
+    listeners = [listen(bed, host) for host in (2, 5, 6)]
+    assert [verdict(process) for process in (send(bed), *listeners)] == [{}] * 4
 
 
 def test_each_end_alone_gives_up_and_says_so(testbed):

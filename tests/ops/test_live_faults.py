@@ -5,7 +5,18 @@ import signal
 import sys
 from pathlib import Path
 
-from clinic import ENDPOINT, PGMDOCTOR, STREAM, alarms, examine, sockets_of, verdict
+from clinic import (
+    ENDPOINT,
+    PGMDOCTOR,
+    alarms,
+    examine,
+    sockets_of,
+    start,
+    verdict,
+    wait_for_alarm,
+    wait_for_packets,
+    wait_for_socket,
+)
 from harness import COMPAT_LIB, wait_until
 
 ZEROMQ = """
@@ -22,29 +33,6 @@ for _ in range(3000):
 """
 
 
-def start(bed, host, role, options=""):
-    return bed.spawn(host, STREAM, role, f"{ENDPOINT}?{options}").wait_for("ready")
-
-
-def wait_for_socket(process, condition):
-    seen = []
-
-    def matches():
-        seen[:] = sockets_of(process.pid)
-        return seen and condition(seen[0])
-
-    wait_until(matches, lambda: f"a change in {seen}")
-    return seen[0]
-
-
-def wait_for_alarm(process, name):
-    return wait_for_socket(process, lambda socket: name in alarms(socket["findings"]))
-
-
-def wait_for_packets(process, count):
-    return wait_for_socket(process, lambda s: s["received"]["stats"]["data_packets"] >= count)
-
-
 def test_a_healthy_stream_gets_no_alarm_and_a_probe_leaves_it_alone(testbed):
     bed = testbed(hosts=2)
     receiver, sender = start(bed, 2, "receive"), start(bed, 1, "send", "rate=1Mbit")
@@ -59,7 +47,10 @@ def test_a_healthy_stream_gets_no_alarm_and_a_probe_leaves_it_alone(testbed):
     assert received["stats"]["dropped_foreign"] > 0
     assert received["findings"] == []
     sent = wait_for_socket(sender, lambda socket: socket["stats"]["rate_limited_us"] > 0)
-    assert (sent["role"], sent["findings"], sent["receivers"]) == ("send", [], [])
+    assert (sent["role"], sent["receivers"]) == ("send", [])
+    assert [(each["severity"], each["id"]) for each in sent["findings"]] == [
+        ("note", "rate-limited")
+    ]
     assert sent["tsi"] == received["sources"][0]["tsi"]
 
 
@@ -71,7 +62,7 @@ def test_a_late_receiver_that_fetches_history_gets_no_alarm(testbed):
     late = wait_for_socket(receiver, lambda s: s["received"]["stats"]["repairs_received"] > 200)
     assert late["received"]["stats"]["history_gaps"] > 200
     assert late["findings"] == []
-    assert sockets_of(sender.pid)[0]["findings"] == []
+    assert alarms(sockets_of(sender.pid)[0]["findings"]) == {}
 
 
 def test_a_crybaby_is_named_first_and_its_own_host_blames_the_network(testbed):

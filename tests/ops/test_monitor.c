@@ -103,6 +103,7 @@ static void records_of_other_lengths_are_read_and_other_versions_are_not(void **
     image copy;
 
     self->socket->messages_sent = 5;
+    pgm_stats_publish_options(self->store, "flow=on&rate=1Mbit");
     take_image(self, &copy);
     copy.header.socket.stride = sizeof(uint64_t);
     copy.header.sources.stride += 64;
@@ -111,6 +112,12 @@ static void records_of_other_lengths_are_read_and_other_versions_are_not(void **
     assert_int_equal(view->total.messages_sent, 5);
     assert_int_equal(view->total.packets_received, 0);
     assert_int_equal(view->received.total.data_packets, 1000);
+    assert_string_equal(socket_option(view, "rate"), "1Mbit");
+    socket_view_free(view);
+
+    copy.header.header_size = offsetof(struct pgm_stats_header, options);
+    assert_int_equal(read_image(&copy, sizeof copy, F_SEAL_SHRINK, &view), READ_OK);
+    assert_null(view->options);
     socket_view_free(view);
 
     assert_int_equal(read_image(&copy, sizeof copy, 0, &view), READ_NOTHING);
@@ -122,6 +129,7 @@ static void forged_memory_is_refused_or_made_harmless(void **state)
 {
     static const uint64_t nasty[] = { 0, 1, 8, 4096, 1ULL << 32, 1ULL << 63, -8ULL, -1ULL };
     g_autoptr(GRand) random = g_rand_new_with_seed(7);
+    g_autoptr(GPtrArray) no_others = g_ptr_array_new();
     unsigned outcomes[3] = { 0 };
     image copy;
 
@@ -129,7 +137,7 @@ static void forged_memory_is_refused_or_made_harmless(void **state)
         socket_view *view = NULL;
         take_image(*state, &copy);
         for (int changes = g_rand_int_range(random, 1, 12); changes > 0; changes--) {
-            uint64_t *word = &copy.words[g_rand_int_range(random, 0, run % 2 ? 56 : 300)];
+            uint64_t *word = &copy.words[g_rand_int_range(random, 0, run % 2 ? 56 : 400)];
             uint64_t noise = g_rand_int(random) * 0x1b5b9d3779b97f4bULL;
             *word = noise & 1 ? nasty[(noise >> 8) % G_N_ELEMENTS(nasty)] : noise;
         }
@@ -142,7 +150,7 @@ static void forged_memory_is_refused_or_made_harmless(void **state)
         for (guint i = 0; i < view->sources->len; i++)
             assert_true(g_str_is_ascii(g_array_index(view->sources, source_view, i).total.address));
         view->lately = view->total;
-        find_symptoms(view, 0);
+        find_symptoms(view, &(host_view){ .sockets = no_others });
         socket_view_free(view);
     }
     for (size_t i = 0; i < G_N_ELEMENTS(outcomes); i++)
@@ -226,6 +234,10 @@ static void each_symptom_is_told_from_the_others(void **state)
         { "slow-reader", .source.window_percent = 95 },
         { "crybaby", .receiver = { .flags = PGM_RECEIVER_CRYBABY, .repair_requests = 9 } },
         { "receiver-behind", .receiver.flags = PGM_RECEIVER_EVICTED },
+        { "receiver-lossy", .receiver.flags = PGM_RECEIVER_EVICTED | PGM_RECEIVER_LOSSY },
+        { "receiver-small-mtu",
+          .receiver = { .flags = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_SMALL_MTU,
+                        .repair_requests = 9 } },
         { "link-down", .socket.link_down = 1 },
         { "bad-packets", .socket.dropped_checksum = 1 },
         { "source-limit", .socket.dropped_source_limit = 1 },
@@ -235,14 +247,129 @@ static void each_symptom_is_told_from_the_others(void **state)
     };
     fixture *self = *state;
 
-    self->socket->packets_received = 0;
-    expect_only(self, "nothing-heard");
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         *self->socket = cases[i].socket;
         *self->source = cases[i].source;
         *self->receiver = cases[i].receiver;
         self->socket->packets_received = self->source->data_packets = 1000;
         expect_only(self, cases[i].id);
+    }
+}
+
+static void packets_that_are_of_no_source_do_not_count_as_hearing(void **state)
+{
+    fixture *self = *state;
+
+    self->source->data_packets = 0;
+    pgm_stats_remove_source(self->store, self->source);
+    self->socket->dropped_filtered = self->socket->packets_received;
+    const finding *found = findings_find(look(self, 10)->findings, "nothing-heard");
+    assert_non_null(strstr(found->fix, "source=none"));
+}
+
+/* A socket of today's library, ten seconds old, whose first finding must hold `words`. */
+static void look_alikes_are_told_apart_by_their_evidence(void **state)
+{
+    static const struct {
+        const char *id, *words, *options;
+        uint32_t causes;
+        struct pgm_socket_stats socket;
+        struct pgm_source_stats source;
+    } cases[] = {
+        { "naks-unanswered", "cannot be told", "",
+          .source = { .gaps = 20,
+                      .naks_sent = 99,
+                      .naks_while_alive = 99,
+                      .packets_requested = 400,
+                      .ncfs_received = 500,
+                      .requests_confirmed = 2,
+                      .repairs_received = 2 } },
+        { "naks-unanswered", "no route", "", .socket.send_errors = 9,
+          .source = { .naks_sent = 9, .naks_while_alive = 9, .packets_requested = 9 } },
+        { NULL, .options = "", .source = { .gaps = 1, .naks_sent = 50, .packets_requested = 50 } },
+        { "repairs-missing", "cannot be told", "",
+          .source = { .gaps = 20,
+                      .naks_sent = 99,
+                      .naks_while_alive = 99,
+                      .packets_requested = 99,
+                      .requests_confirmed = 99,
+                      .largest_packet = 1440 } },
+        { "data-lost", "window=256MiB", "", PGM_LOSS_OUT_OF_WINDOW,
+          .source = { .gaps = 9,
+                      .naks_sent = 9,
+                      .naks_while_alive = 9,
+                      .packets_requested = 9,
+                      .requests_confirmed = 9,
+                      .packets_lost = 9 } },
+        { "data-lost", "did not close normally", "", PGM_LOSS_SOURCE_GONE,
+          .source = { .state = PGM_SOURCE_ABORTED, .packets_lost = 1 } },
+        { "data-lost", "linger", "", PGM_LOSS_SOURCE_GONE,
+          .source = { .state = PGM_SOURCE_ENDED, .packets_lost = 1 } },
+        { "data-lost", "raise budget", "", PGM_LOSS_BUDGET,
+          .source = { .gaps = 1, .parity_received = 99, .packets_lost = 1 } },
+        { "data-lost", "At least 3 messages (9 packets)", "", PGM_LOSS_PASSIVE,
+          .source = { .packets_lost = 9, .messages_lost = 3, .packets_uncounted = 2 } },
+        { "window-behind-gap", "receive-window=", "",
+          .source = { .window_percent = 99, .missing = 1 } },
+        { "network-loss", "Other receivers miss the same", "",
+          .source = { .gaps = 100, .naks_suppressed = 60 } },
+        { "network-loss", "cannot be told", "",
+          .source = { .gaps = 100, .naks_suppressed = 60, .duplicates = 700 } },
+        { "window-too-small", "repair-age=none", "repair-age=1s",
+          .socket.requests_out_of_window = 1 },
+        { "window-too-small", "window=64MiB", "window=1s&repair-age=1s",
+          .socket.requests_out_of_window = 1 },
+        { "congestion-limited", "min-rate", "congestion=on",
+          .socket = { .congestion_state = PGM_CONGESTION_FOLLOWING,
+                      .data_packets_sent = 1,
+                      .congested_us = 9000000,
+                      .flow_limited_us = 1000000 } },
+        { "flow-limited", "90%", "congestion=on",
+          .socket = { .congestion_state = PGM_CONGESTION_FOLLOWING,
+                      .data_packets_sent = 1,
+                      .congested_us = 9000000,
+                      .flow_limited_us = 8000000 } },
+    };
+    fixture *self = *state;
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        *self->socket = cases[i].socket;
+        *self->source = cases[i].source;
+        self->source->data_packets = 1000;
+        self->source->tsi.sport = (uint16_t)i;
+        pgm_stats_publish_options(self->store, cases[i].options);
+        pgm_stats_log_loss(self->store, &(struct pgm_event){ .causes = cases[i].causes,
+                                                             .tsi = self->source->tsi,
+                                                             .time_us = G_MAXINT64 });
+        const GPtrArray *findings = look(self, 10)->findings;
+        assert_int_equal(findings->len, cases[i].id != NULL);
+        if (cases[i].id) {
+            const finding *found = findings->pdata[0];
+            g_autofree char *all = g_strjoin(" ", found->summary, found->cause, found->fix, NULL);
+            assert_string_equal(found->id, cases[i].id);
+            if (!strstr(all, cases[i].words))
+                fail_msg("\"%s\" is not in: %s", cases[i].words, all);
+        }
+        watch_clear(&self->host);
+    }
+}
+
+static void a_buffer_is_enlarged_by_whatever_keeps_it_small(G_GNUC_UNUSED void **state)
+{
+    static const struct {
+        uint64_t size, wanted, limit;
+        bool needs_limit, needs_option;
+    } cases[] = { { 8192, 8192, 212992, false, true },
+                  { 212992, 4 << 20, 212992, true, false },
+                  { 4 << 20, 4 << 20, 4 << 20, true, true },
+                  { 4 << 20, 4 << 20, 64 << 20, false, true } };
+    g_autoptr(GPtrArray) findings = findings_new();
+
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        finding *found = finding_add(findings, SEVERITY_WARNING, "kernel-drops", "-");
+        advise_larger_buffer(found, cases[i].size, cases[i].wanted, cases[i].limit);
+        assert_int_equal(strstr(found->fix, "rmem_max") != NULL, cases[i].needs_limit);
+        assert_int_equal(strstr(found->fix, "receive-buffer=") != NULL, cases[i].needs_option);
     }
 }
 
@@ -258,6 +385,9 @@ int main(void)
         TEST(rates_follow_a_source_and_not_its_slot),
         TEST(a_symptom_lasts_half_a_minute_and_is_gone_within_one),
         TEST(each_symptom_is_told_from_the_others),
+        TEST(packets_that_are_of_no_source_do_not_count_as_hearing),
+        TEST(look_alikes_are_told_apart_by_their_evidence),
+        TEST(a_buffer_is_enlarged_by_whatever_keeps_it_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -60,6 +60,16 @@ double source_missed_percent(const struct pgm_source_stats *source)
     return missed > 0 ? 100 * missed / (missed + (double)gain(source->data_packets, filled)) : 0;
 }
 
+bool source_is_unattended(const struct pgm_source_stats *source, int64_t now_us)
+{
+    return source->timer_due_us != 0 && seconds_since(source->timer_due_us, now_us) >= 2;
+}
+
+double seconds_since(uint64_t then_us, int64_t now_us)
+{
+    return then_us ? MAX((double)now_us - (double)then_us, 0) / G_USEC_PER_SEC : 0;
+}
+
 double source_repair_quantile(const struct pgm_source_stats *source, double share)
 {
     double all = 0;
@@ -94,8 +104,8 @@ static void append_name(GString *list, const char *name)
 
 char *receiver_flag_names(uint32_t flags)
 {
-    static const char *const names[] = { "crybaby",    "acker",   "flow",        "done",
-                                         "incomplete", "evicted", "left-behind", "left" };
+    static const char *const names[] = { "crybaby", "acker",       "flow", "done",  "incomplete",
+                                         "evicted", "left-behind", "left", "lossy", "small-mtu" };
     GString *list = g_string_new(NULL);
 
     for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)

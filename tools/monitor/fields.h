@@ -5,6 +5,11 @@
 #include <glib.h>
 #include <pgm/stats.h>
 
+enum {
+    TROUBLED_RECEIVER = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND |
+                        PGM_RECEIVER_LOSSY | PGM_RECEIVER_SMALL_MTU
+};
+
 typedef struct field {
     const char *name;
     const char *help;
@@ -31,8 +36,14 @@ uint64_t source_missed(const struct pgm_source_stats *source);
 /* Those as a percentage of the packets that the source sent meanwhile. */
 double source_missed_percent(const struct pgm_source_stats *source);
 
+/* Whether the library's timers for the source are overdue, because nobody calls it. */
+bool source_is_unattended(const struct pgm_source_stats *source, int64_t now_us);
+
 /* The bucket bound, in seconds, under which that share of repairs came; 0 if there were none. */
 double source_repair_quantile(const struct pgm_source_stats *source, double share);
+
+/* By the wall clock. 0 if `then_us` is 0, for never, or lies ahead. */
+double seconds_since(uint64_t then_us, int64_t now_us);
 
 const char *source_state_name(uint64_t state);
 const char *roles_name(uint64_t roles);

@@ -57,6 +57,22 @@ void finding_fix(finding *found, const char *format, ...)
     va_end(arguments);
 }
 
+/* A rule that accepts would not undo a drop in another table, so the rule itself must be found. */
+void advise_own_firewall(finding *found)
+{
+    finding_fix(found,
+                "sudo nft -a list ruleset  # here: change the output or postrouting rule that "
+                "drops them (or see iptables -S)");
+}
+
+finding *findings_find(const GPtrArray *findings, const char *id)
+{
+    for (guint i = 0; i < findings->len; i++)
+        if (g_str_equal(((finding *)findings->pdata[i])->id, id))
+            return findings->pdata[i];
+    return NULL;
+}
+
 severity findings_worst(const GPtrArray *findings)
 {
     severity worst = SEVERITY_OK;

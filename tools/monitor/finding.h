@@ -25,6 +25,12 @@ finding *finding_add(GPtrArray *findings, severity level, const char *id, const 
 void finding_cause(finding *found, const char *format, ...) G_GNUC_PRINTF(2, 3);
 void finding_fix(finding *found, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
+/* Sets the fix for packets that this host's firewall does not let out. */
+void advise_own_firewall(finding *found);
+
+/* The first finding with that id, or NULL. */
+finding *findings_find(const GPtrArray *findings, const char *id);
+
 severity findings_worst(const GPtrArray *findings);
 const char *severity_name(severity level);
 

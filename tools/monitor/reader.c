@@ -56,9 +56,9 @@ static read_result read_header(mapping *map)
     if (header->header_size < sizeof *header)
         header->options[0] = '\0';
     bool sound =
-        header->header_size >= offsetof(struct pgm_stats_header, options) && header->opened_us != 0 &&
-        table_fits(map, &header->socket, WORD, 1) && table_fits(map, &header->departed, WORD, 1) &&
-        table_fits(map, &header->sources, slot, 0) &&
+        header->header_size >= offsetof(struct pgm_stats_header, options) &&
+        header->opened_us != 0 && table_fits(map, &header->socket, WORD, 1) &&
+        table_fits(map, &header->departed, WORD, 1) && table_fits(map, &header->sources, slot, 0) &&
         table_fits(map, &header->receivers, slot, 0) && table_fits(map, &header->losses, WORD, 1);
     return sound ? READ_OK : READ_NOTHING;
 }
@@ -150,6 +150,11 @@ static socket_view *read_view(const mapping *map, size_t *records_left)
 
     view->endpoint = tool_printable(header->endpoint,
                                     (gssize)strnlen(header->endpoint, sizeof header->endpoint));
+    if (header->options[0] == '?') {
+        g_autofree char *options = tool_printable(
+            header->options + 1, (gssize)strnlen(header->options + 1, sizeof header->options - 1));
+        view->options = g_strsplit(options, "&", -1);
+    }
     view->tsi = header->tsi;
     view->roles = header->roles;
     view->opened_us = MIN(header->opened_us, G_MAXINT64);
@@ -225,9 +230,18 @@ void socket_view_free(gpointer view)
 
     g_free(socket->program);
     g_free(socket->endpoint);
+    g_strfreev(socket->options);
     g_array_unref(socket->sources);
     g_array_unref(socket->receivers);
     g_array_unref(socket->losses);
     g_ptr_array_unref(socket->findings);
     g_free(socket);
+}
+
+const char *socket_option(const socket_view *socket, const char *key)
+{
+    for (char **option = socket->options; option && *option; option++)
+        if (g_str_has_prefix(*option, key) && (*option)[strlen(key)] == '=')
+            return *option + strlen(key) + 1;
+    return NULL;
 }

@@ -16,11 +16,13 @@ enum { RECORDS_A_SOCKET = 1 << 15, RECORDS_A_HOST = 1 << 18 };
 typedef struct source_view {
     uint64_t serial;
     struct pgm_source_stats total, recent, lately;
+    double backlog_seconds; /* how far the program is behind */
 } source_view;
 
 typedef struct receiver_view {
     uint64_t serial;
     struct pgm_receiver_stats total, recent, lately;
+    double backlog_seconds; /* what its unread packets took to send */
 } receiver_view;
 
 typedef struct socket_view {
@@ -31,6 +33,9 @@ typedef struct socket_view {
     char *program;
     bool is_stopped;
     char *endpoint;
+    /* Each "key=value" that is not the default. NULL for a socket of release 1.0.0, which also
+     * lacks the counters that came later. */
+    char **options;
     pgm_tsi_t tsi;
     uint64_t roles;
     uint64_t opened_us;
@@ -55,12 +60,16 @@ typedef enum read_result {
 read_result socket_view_read(int fd, size_t *records_left, socket_view **view);
 void socket_view_free(gpointer view);
 
+/* The value of an option, or NULL if it has the default or the socket does not tell. */
+const char *socket_option(const socket_view *socket, const char *key);
+
 typedef struct host_view {
     GPtrArray *sockets; /* of socket_view */
     unsigned hidden;    /* sockets that this user may not read */
     unsigned unknown;   /* sockets with a layout from a later release */
     int64_t time_us;    /* wall clock */
     int64_t uptime_us;  /* monotonic clock */
+    uint64_t rmem_max;  /* 0 if it cannot be read */
     unsigned references;
 } host_view;
 

@@ -191,6 +191,10 @@ host_view *host_view_scan(void)
     bool has_locks = g_file_test("/proc/locks", G_FILE_TEST_IS_REGULAR) &&
                      g_file_get_contents("/proc/locks", &locks, NULL, NULL);
 
+    g_autofree char *rmem_max = NULL;
+    if (g_file_get_contents("/proc/sys/net/core/rmem_max", &rmem_max, NULL, NULL))
+        state.host->rmem_max = g_ascii_strtoull(rmem_max, NULL, 10);
+
     /* After /proc/locks, which can take the kernel tens of milliseconds. */
     state.host->time_us = g_get_real_time();
     state.host->uptime_us = g_get_monotonic_time();

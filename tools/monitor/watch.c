@@ -2,6 +2,8 @@
 
 #include "fields.h"
 
+#include <pgm/ext.h>
+
 enum { BASELINE_STEP_US = 30 * G_USEC_PER_SEC };
 
 static const socket_view *find_socket(const host_view *host, const socket_view *socket)
@@ -69,6 +71,36 @@ static double measure(socket_view *socket, const host_view *now, const host_view
     return MAX((double)span / G_USEC_PER_SEC, 0.001);
 }
 
+static double backlog_of(const socket_view *socket, const source_view *source, int64_t now_us)
+{
+    const struct pgm_source_stats *stats = &source->lately;
+    double seconds = seconds_since(stats->unread_since_us, now_us);
+
+    /* What a full window turned away comes again later, and looks younger than it is. */
+    if (stats->unread_since_us && stats->unread_drops > 0) {
+        double sent = (double)stats->data_packets + (double)stats->unread_drops;
+        seconds = MAX(seconds, (double)stats->window_packets * socket->lately_seconds / sent);
+    }
+    return seconds;
+}
+
+static void measure_backlogs(socket_view *socket, int64_t now_us)
+{
+    double sent = (double)socket->lately.data_packets_sent;
+
+    for (guint i = 0; i < socket->sources->len; i++) {
+        source_view *source = &g_array_index(socket->sources, source_view, i);
+        source->backlog_seconds = backlog_of(socket, source, now_us);
+        socket->received.backlog_seconds =
+            MAX(socket->received.backlog_seconds, source->backlog_seconds);
+    }
+    for (guint i = 0; sent > 0 && i < socket->receivers->len; i++) {
+        receiver_view *receiver = &g_array_index(socket->receivers, receiver_view, i);
+        receiver->backlog_seconds =
+            (double)receiver->total.unread_packets * socket->lately_seconds / sent;
+    }
+}
+
 static int higher_first(double a, double b)
 {
     return (a < b) - (a > b);
@@ -85,8 +117,8 @@ int compare_sources(const source_view *a, const source_view *b)
 
 int compare_receivers(const receiver_view *a, const receiver_view *b)
 {
-    const uint32_t trouble = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND;
-    int order = higher_first((a->total.flags & trouble) != 0, (b->total.flags & trouble) != 0);
+    int order = higher_first((a->total.flags & TROUBLED_RECEIVER) != 0,
+                             (b->total.flags & TROUBLED_RECEIVER) != 0);
 
     if (order == 0)
         order = higher_first((double)a->lately.repair_requests, (double)b->lately.repair_requests);
@@ -134,9 +166,10 @@ void watch_advance(watch *self, host_view *view)
         socket_view *socket = view->sockets->pdata[i];
         socket->recent_seconds = measure(socket, view, self->latest, true);
         socket->lately_seconds = measure(socket, view, self->baseline, false);
+        measure_backlogs(socket, view->time_us);
         g_array_sort(socket->sources, sources_in_order);
         g_array_sort(socket->receivers, receivers_in_order);
-        find_symptoms(socket, view->time_us);
+        find_symptoms(socket, view);
     }
     g_ptr_array_sort(view->sockets, sockets_in_order);
     host_view_unref(self->latest);
@@ -160,4 +193,24 @@ double receiver_share_percent(const socket_view *socket, const receiver_view *re
 {
     uint64_t asked = receiver->lately.repair_requests;
     return asked ? 100 * (double)asked / (double)MAX(socket->lately.repair_requests, asked) : 0;
+}
+
+braking source_braking(const struct pgm_socket_stats *gained, double seconds)
+{
+    double rate = (double)gained->rate_limited_us;
+    double receivers = (double)gained->congested_us;
+    bool is_flow = gained->congestion_state == PGM_CONGESTION_OFF ||
+                   2 * (double)gained->flow_limited_us > receivers;
+    brake by = is_flow ? BRAKE_FLOW : BRAKE_CONGESTION;
+
+    return (braking){ rate >= receivers ? BRAKE_RATE : by,
+                      MIN((rate + receivers) / seconds / 1e4, 100) };
+}
+
+bool has_heard_nothing(const socket_view *socket)
+{
+    const struct pgm_source_stats *all = &socket->received.total;
+
+    return (socket->roles & PGM_RECEIVER) && socket->sources->len == 0 && all->data_packets == 0 &&
+           all->spms_received == 0;
 }

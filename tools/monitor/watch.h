@@ -27,7 +27,22 @@ double per_second(const socket_view *socket, uint64_t count);
 /* The receiver's part of the repair requests that the socket got lately. */
 double receiver_share_percent(const socket_view *socket, const receiver_view *receiver);
 
+/* What a source waits for most, by counters such as `recent` that span `seconds`. */
+typedef enum brake { BRAKE_RATE, BRAKE_FLOW, BRAKE_CONGESTION } brake;
+typedef struct braking {
+    brake by;
+    double percent; /* of the time, for all three together */
+} braking;
+braking source_braking(const struct pgm_socket_stats *gained, double seconds);
+
+/* Whether a socket that receives has yet to hear any source but its own. */
+bool has_heard_nothing(const socket_view *socket);
+
+/* Sets the fix for a socket buffer that overflows: an option, net.core.rmem_max (now `limit`) or
+ * both, by which of them keeps it small. */
+void advise_larger_buffer(finding *found, uint64_t size, uint64_t wanted, uint64_t limit);
+
 /* Adds to socket->findings what its counters have shown lately, worst first. */
-void find_symptoms(socket_view *socket, int64_t now_us);
+void find_symptoms(socket_view *socket, const host_view *host);
 
 #endif

@@ -1,6 +1,7 @@
 /* The kernel's drop counters. What moves while we watch is a warning; the past is a note. */
 #include "patient.h"
 #include "tool.h"
+#include "watch.h"
 
 /* Interfaces also count frames of protocols that the host does not speak, such as LLDP. */
 enum { STRAY_FRAMES_A_SECOND = 10 };
@@ -91,6 +92,7 @@ drop_counters read_drop_counters(const patient *self)
         counters.backlog += number_at(processors->pdata[i], 1, 16);
     read_link(self, &counters);
     read_port(self, &counters);
+    read_queue(self, &counters);
     return counters;
 }
 
@@ -131,20 +133,56 @@ static void check_port(const comparison *self, const drop_counters *before,
     g_autofree char *who = g_strdup_printf("A socket on port %u", self->patient->endpoint.port);
     finding *found = report(self, "stalled-reader", before->port_drops, after->port_drops, 0, who,
                             "for a full buffer");
-    gint64 limit = read_setting("net/core/rmem_max");
+    const patient *subject = self->patient;
+    const gint64 limit = read_setting("net/core/rmem_max");
+    const uint64_t size = subject->smallest_buffer;
 
     if (!found)
         return;
     if (after->port_queued > 0 && after->port_queued == before->port_queued)
         found->severity = SEVERITY_WARNING;
     finding_cause(found,
-                  "The network delivered them, but the program was stalled or too slow. %s lie "
-                  "unread now. A buffer is at most net.core.rmem_max, and holds rate times stall.",
-                  tool_size(after->port_queued).text);
-    finding_fix(found,
-                "sudo sysctl -w net.core.rmem_max=%" G_GINT64_FORMAT
-                "  # and restart it with a larger receive-buffer",
-                CLAMP(4 * limit, 16 << 20, MAX(limit, 512 << 20)));
+                  "The network delivered them, but the program was stalled or too slow for its "
+                  "socket buffer%s%s. %s lie unread now.",
+                  size ? " of " : ", whose size cannot be told from here",
+                  size ? tool_size(size).text : "", tool_size(after->port_queued).text);
+    if (size)
+        advise_larger_buffer(found, size, subject->buffer_wanted, (uint64_t)MAX(limit, 0));
+    else
+        finding_fix(found,
+                    "sudo ss -uamp sport = :%u  # if rb is under twice net.core.rmem_max, have the "
+                    "program ask for more; if not, raise that too",
+                    subject->endpoint.port);
+}
+
+/* UDP counts a send that has to wait for room in its socket along with those that the interface's
+ * queue drops. Only the queue's own counter tells that something was lost. */
+static void check_queue(const comparison *self, const drop_counters *before,
+                        const drop_counters *after)
+{
+    const patient *subject = self->patient;
+    g_autofree char *who = g_strdup_printf("The queue of %s", subject->interface.name);
+    finding *found = report(self, "udp-send-drops", before->queue_drops, after->queue_drops, 0, who,
+                            "while sending");
+    double drained = (double)(after->queue_bytes - before->queue_bytes) / MAX(self->seconds, 1e-3);
+
+    if (found && found->severity == SEVERITY_WARNING) {
+        g_autofree char *rate = g_strdup_printf("%.0fkbit", MAX(0.8 * drained / 125, 1));
+        finding_cause(found,
+                      "This host's programs together sent more than the %s that it passed on.",
+                      tool_rate(drained).text);
+        suggest_option(subject, found, "rate", rate);
+    } else if (found) {
+        explain(found, "This host's programs sent more than it could pass on.",
+                "tc -s qdisc show dev INTERFACE  # shows its limits", subject->interface.name);
+    }
+    if (after->udp_send_no_room > before->udp_send_no_room &&
+        after->queue_drops == before->queue_drops)
+        finding_add(
+            subject->findings, SEVERITY_OK, "back-pressure",
+            "UDP sends met a full socket %s times, but %s dropped none: the sender only waits",
+            tool_count((double)(after->udp_send_no_room - before->udp_send_no_room)).text,
+            subject->interface.name);
 }
 
 static void check_udp(const comparison *self, const drop_counters *before,
@@ -162,10 +200,6 @@ static void check_udp(const comparison *self, const drop_counters *before,
                    "for bad checksums"),
             "A device damages packets, or checksum offload is at fault.",
             "sudo ethtool -K INTERFACE rx off  # to rule offload out", name);
-    explain(report(self, "udp-send-drops", before->udp_send_no_room, after->udp_send_no_room, 0,
-                   "UDP", "while sending"),
-            "A program sent faster than the interface's queue drains.",
-            "sudo ip link set INTERFACE txqueuelen 10000  # or lower the rate", name);
 }
 
 static void check_link(const comparison *self, const drop_counters *before,
@@ -204,6 +238,7 @@ void check_drops(patient *self, const drop_counters *before, const drop_counters
 
     if (!self->endpoint.is_raw)
         check_udp(&both, before, after);
+    check_queue(&both, before, after);
     check_link(&both, before, after);
     if (self->findings->len == earlier)
         finding_add(self->findings, SEVERITY_OK, "drops", "%s%s dropped no packet",

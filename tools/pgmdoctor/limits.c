@@ -73,6 +73,21 @@ static void explain_need(const patient *self, finding *found, uint32_t asked, do
                       otherwise);
 }
 
+/* Returns whether the endpoint's own option, and no limit of the kernel's, keeps it too small. */
+static bool check_asked_buffer(patient *self, double for_stall, gint64 limit)
+{
+    const uint32_t asked = self->config.receive_buffer;
+
+    if (asked == 0 || asked >= for_stall || asked >= limit)
+        return false;
+    finding *found =
+        finding_add(self->findings, SEVERITY_WARNING, "receive-buffer-small",
+                    "The endpoint asks for a receive buffer of only %s", tool_size(asked).text);
+    explain_need(self, found, 0, for_stall, "The kernel would allow more than is asked for.");
+    suggest_option(self, found, "receive-buffer", "auto");
+    return true;
+}
+
 static void check_buffer(patient *self, bool is_receive)
 {
     const pgm_config *config = &self->config;
@@ -89,6 +104,8 @@ static void check_buffer(patient *self, bool is_receive)
         finding_cause(found, "Older kernels hide it from containers; run pgmdoctor on the host.");
         return;
     }
+    if (is_receive && check_asked_buffer(self, for_stall, limit))
+        return;
     if ((double)limit >= needed && !is_unbounded) {
         g_autofree char *lasts =
             config->rate ? g_strdup_printf(", or %s at %s",

@@ -124,7 +124,18 @@ static bool check_named(patient *self, const char *name, pgm_interface *link)
 
 static const char *all_groups(const patient *self)
 {
-    return self->family == AF_INET ? "224.0.0.0/4" : "multicast ff00::/8 table local";
+    return self->family == AF_INET ? "224.0.0.0/4" : "multicast ff00::/8 table local metric 1";
+}
+
+/* A route for the one group outranks any that leads elsewhere, and leaves other groups alone. In
+ * IPv6 every interface has a multicast route of its own, in the local table with metric 256. */
+static void suggest_group_route(const patient *self, finding *found, const pgm_addr *group)
+{
+    const bool is_ipv4 = self->family == AF_INET;
+
+    finding_fix(found, "%s %s%s%s dev %s", route_command(self), is_ipv4 ? "" : "multicast ",
+                address_text(group).text, is_ipv4 ? "" : " table local metric 1",
+                self->interface.name);
 }
 
 static bool check_unnamed(patient *self)
@@ -194,14 +205,15 @@ static void check_group_route(patient *self)
                       "There is neither a multicast route nor a default route. pgmcast uses %s "
                       "regardless, but other programs that name no interface cannot send or join.",
                       name);
+        finding_fix(found, "%s %s dev %s", route_command(self), all_groups(self), name);
     } else {
         found = finding_add(self->findings, SEVERITY_NOTE, "route-elsewhere",
                             "%s is routed through %s, not %s", address_text(group).text,
                             name_of(index).text, name);
         finding_cause(found, "This endpoint uses %s; a program that names no interface does not.",
                       name);
+        suggest_group_route(self, found, group);
     }
-    finding_fix(found, "%s %s dev %s", route_command(self), all_groups(self), name);
 }
 
 static void suggest_no_filter(const patient *self, finding *found)

@@ -1,5 +1,6 @@
 /* pgmdoctor: says why an endpoint does not work, or will not work well. */
 #include "probe.h"
+#include "survey.h"
 #include "tool.h"
 
 #include <pgm/ext.h>
@@ -69,6 +70,18 @@ static void add_peers(patient *self)
     }
 }
 
+static void watch_for(patient *self, gint64 duration_us)
+{
+    const gint64 end_us = g_get_monotonic_time() + duration_us;
+
+    for (gint64 left = duration_us; left > 0 && !tool_stopping();
+         left = end_us - g_get_monotonic_time()) {
+        poll(&(struct pollfd){ tool_stop_fd(), POLLIN, 0 }, 1,
+             (int)((MIN(left, SURVEY_STEP_US) + 999) / 1000));
+        survey_read(self->survey);
+    }
+}
+
 /* The drop counters are read around the probe, so they take in its packets. */
 static void examine(patient *self, gint64 duration_us)
 {
@@ -79,17 +92,30 @@ static void examine(patient *self, gint64 duration_us)
     if (!self->has_interface)
         return;
     check_device(self);
-    check_sockets(self);
 
+    /* A probe gives up the privileges that reading sockets may take. Otherwise they are read last,
+     * so that a stream that began meanwhile does not seem to be dropped. */
+    const bool is_probing = is_usable && (sends || listens);
+    if (is_probing)
+        check_sockets(self, true);
+    if (is_usable && !sends && !self->config.unicast)
+        survey_begin(self, listens || (duration_us > 0 && has_deaf_socket(self)));
     const drop_counters before = read_drop_counters(self);
-    if (is_usable && (sends || listens))
+    if (is_probing)
         (sends ? probe_send : probe_listen)(self, duration_us);
     else if (is_usable)
-        poll(&(struct pollfd){ tool_stop_fd(), POLLIN, 0 }, 1, (int)(duration_us / 1000));
+        watch_for(self, duration_us);
     const drop_counters after = read_drop_counters(self);
+    if (!is_probing)
+        check_sockets(self, false);
+
+    survey_add_peers(self);
     check_routes(self, &before, &after);
-    if (listens)
-        drop_explained_silence(self);
+    drop_explained(self);
+    if (is_usable && !sends)
+        judge_survey(self, listens ? findings_find(self->findings, "nothing-arrives") : self->deaf,
+                     &after);
+    survey_end(self);
     check_drops(self, &before, &after);
 }
 
@@ -142,6 +168,10 @@ static void print_text(const patient *self)
     if (problems + warnings > 0)
         printf("\n%u problem%s, %u warning%s.\n", problems, problems == 1 ? "" : "s", warnings,
                warnings == 1 ? "" : "s");
+    else if (!is_quiet && !sends && !listens &&
+             (findings_find(self->findings, "nothing-heard") ||
+              findings_find(self->findings, "heard-elsewhere")))
+        printf("\nThis host's settings are sound, but nothing is heard on the endpoint.\n");
     else if (!is_quiet && (sends || listens))
         printf("\nNothing is wrong with this host or the path.\n");
     else if (!is_quiet)

@@ -92,6 +92,12 @@ void suggest_option(const patient *self, finding *found, const char *key, const 
     finding_fix(found, "# use the endpoint %s", quoted);
 }
 
+void suggest_probe(const patient *self, finding *found)
+{
+    finding_fix(found, "pgmdoctor --listen %s  # here, and with --send on the source's host",
+                self->quoted);
+}
+
 struct address_text address_text(const pgm_addr *address)
 {
     struct address_text result;

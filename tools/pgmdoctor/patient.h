@@ -20,6 +20,10 @@ typedef struct patient {
     bool has_interface;
     pgm_interface interface;
     GPtrArray *findings;
+    struct survey *survey; /* NULL unless one is under way */
+    /* Of the running sockets that receive on the endpoint: */
+    uint64_t smallest_buffer, buffer_wanted; /* 0 if none is known */
+    finding *deaf;                           /* about one that no packet has reached, or NULL */
 } patient;
 
 /* Reads the endpoint as pgm_open() would, and exits with a usage error if it is bad. */
@@ -29,6 +33,7 @@ void patient_add_peer(patient *self, const pgm_addr *peer);
 
 /* Sets the fix to this endpoint with one option added or replaced. */
 void suggest_option(const patient *self, finding *found, const char *key, const char *value);
+void suggest_probe(const patient *self, finding *found);
 
 struct address_text {
     char text[INET6_ADDRSTRLEN];
@@ -45,6 +50,7 @@ GPtrArray *read_words(const char *path);
 typedef struct drop_counters {
     gint64 time_us;
     guint64 udp_no_room, udp_checksum, udp_send_no_room;
+    guint64 queue_drops, queue_bytes; /* the interface's queue: dropped, and passed on */
     guint64 reverse_path;
     guint64 backlog;
     guint64 link_dropped, link_missed, link_errors, link_send_dropped;
@@ -53,6 +59,7 @@ typedef struct drop_counters {
 } drop_counters;
 
 drop_counters read_drop_counters(const patient *self);
+void read_queue(const patient *self, drop_counters *counters);
 
 /* Finds self->interface, which the checks below it need. */
 void check_interface(patient *self);
@@ -60,7 +67,8 @@ void check_groups(patient *self);
 void check_limits(patient *self);
 
 /* Adds the symptoms of the running sockets on the endpoint, and their peers to self->peers. */
-void check_sockets(patient *self);
+void check_sockets(patient *self, bool is_probing);
+bool has_deaf_socket(const patient *self);
 void check_routes(patient *self, const drop_counters *before, const drop_counters *after);
 void check_drops(patient *self, const drop_counters *before, const drop_counters *after);
 void check_device(patient *self);

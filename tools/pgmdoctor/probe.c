@@ -98,6 +98,15 @@ static bool read_note(const pgm_packet *packet, probe_note *note)
            note->sent_us < latest_us && note->nak_us < latest_us;
 }
 
+uint16_t probe_endpoint_port(const pgm_packet *packet)
+{
+    probe_note note;
+
+    if (!read_note(packet, &note))
+        return ntohs(packet->port);
+    return packet->port == 1 ? UINT16_MAX : (uint16_t)(packet->port - 1);
+}
+
 static void take_packet(probe *self, const pgm_incoming *origin, const uint8_t *bytes,
                         size_t length)
 {

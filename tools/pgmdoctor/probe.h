@@ -60,6 +60,9 @@ bool probe_wait(probe *self, gint64 deadline_us);
 /* Sends a NAK to `to`; or a note to the group, padded to note->size if that is larger. */
 void probe_transmit(probe *self, pgm_packet *packet, const probe_note *note, const pgm_addr *to);
 
+/* The port of the endpoint that a packet belongs to, be it of a probe or of a real stream. */
+uint16_t probe_endpoint_port(const pgm_packet *packet);
+
 /* When the kernel got a packet, by the wall clock. */
 int64_t probe_arrival_us(const pgm_incoming *origin);
 
@@ -87,13 +90,16 @@ typedef struct probe_record {
     uint32_t stopped_rounds;  /* missed in long runs */
     uint32_t stopped_after;   /* rounds heard before the first such run, or 0 */
     bool is_cured_by_joining; /* that run ended just after we joined again */
+    bool has_rejoined;
+    uint64_t refused_naks; /* by this host's firewall */
     uint32_t arrived[PROBE_MOST_SIZES];
     uint32_t nak_count;
     nak_record naks[PROBE_MOST_NAKS];
 } probe_record;
 
-/* Takes back "nothing arrives", with its guesses, if the reverse-path filter was caught at work. */
-void drop_explained_silence(patient *subject);
+/* Takes back the guesses of "nothing arrives", "nothing heard" and "NAKs blocked" where the check
+ * of routes has found the cause. */
+void drop_explained(patient *subject);
 
 void judge_probe(patient *subject, const probe_record *record);
 

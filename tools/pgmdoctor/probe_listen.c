@@ -1,5 +1,6 @@
 /* The receiver's end of the probe. */
 #include "probe.h"
+#include "survey.h"
 #include "tool.h"
 
 #include <stdio.h>
@@ -154,14 +155,19 @@ void probe_listen(patient *subject, gint64 wait_us)
     (void)fprintf(stderr, "Listening for up to %s. Run pgmdoctor --send on the source's host.\n",
                   tool_duration((double)wait_us / G_USEC_PER_SEC).text);
     while (!record->is_heard && now_us < start_us + wait_us &&
-           probe_wait(&self, now_us + PROBE_ROUND_US / 2))
+           probe_wait(&self, now_us + SURVEY_STEP_US)) {
+        survey_read(subject->survey);
         now_us = g_get_monotonic_time();
+    }
     record->waited_seconds = (double)(now_us - start_us) / G_USEC_PER_SEC;
     if (record->is_heard) {
+        survey_end(subject);
         patient_add_peer(subject, &record->sender);
         follow(&self);
     }
     record->other_packets = self.other_packets;
+    record->refused_naks = self.stats.firewall_refusals;
+    record->has_rejoined = state->rejoined_us != 0;
     probe_close(&self);
     judge_probe(subject, record);
 }

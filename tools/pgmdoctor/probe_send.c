@@ -90,6 +90,17 @@ static void judge(patient *subject, const GArray *listeners)
                 subject->quoted);
 }
 
+static void judge_refusals(patient *subject, uint64_t refusals)
+{
+    finding *found = finding_add(subject->findings, SEVERITY_PROBLEM, "own-firewall",
+                                 "This host's firewall refused %s of the probe's packets",
+                                 tool_count((double)refusals).text);
+
+    finding_cause(found, "The kernel answered \"Operation not permitted\", so they never left this "
+                         "host. Listeners will take that for a fault of the path.");
+    advise_own_firewall(found);
+}
+
 void probe_send(patient *subject, gint64 duration_us)
 {
     g_autoptr(GArray) listeners = g_array_new(FALSE, FALSE, sizeof(pgm_addr));
@@ -109,5 +120,8 @@ void probe_send(patient *subject, gint64 duration_us)
                   tool_duration((double)duration_us / G_USEC_PER_SEC).text);
     send_rounds(&self);
     probe_close(&self);
-    judge(subject, listeners);
+    if (self.stats.firewall_refusals > 0)
+        judge_refusals(subject, self.stats.firewall_refusals);
+    if (self.stats.firewall_refusals == 0 || listeners->len > 0)
+        judge(subject, listeners);
 }

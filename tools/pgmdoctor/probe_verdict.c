@@ -36,7 +36,8 @@ static void judge_silence(patient *self, const probe_record *record)
     }
     found = finding_add(self->findings, SEVERITY_PROBLEM, "nothing-arrives",
                         "Nothing arrived in %s", tool_duration(record->waited_seconds).text);
-    finding_cause(found, "If the sender ran, multicast does not get here: a firewall, another "
+    finding_cause(found, "It cannot be told from here which it is: no sender ran; it used another "
+                         "group or port; or multicast does not get here, for a firewall, another "
                          "VLAN, a router or a TTL in the way, or a cloud or Wi-Fi network that "
                          "carries none. There, use the to= and from= options.");
     finding_fix(found,
@@ -64,11 +65,20 @@ static void judge_stop(patient *self, const probe_record *record, uint32_t round
         finding_add(self->findings, SEVERITY_PROBLEM, "traffic-stops", "Traffic stopped after %s%s",
                     rounds_text(record->stopped_after).text,
                     record->is_cured_by_joining ? ", and a fresh join brought it back" : "");
+    if (!record->is_cured_by_joining) {
+        finding_cause(
+            found,
+            "%s It cannot be told from here whether the sender was killed or the "
+            "path failed.",
+            record->has_rejoined
+                ? "A fresh join did not bring it back, so no switch had forgotten this host."
+                : "The probe ended before a fresh join could test for a lapsed membership.");
+        suggest_probe(self, found);
+        return;
+    }
     finding_cause(found,
-                  "%s a switch does %s snooping with no querier, so nobody asks this host "
-                  "to renew its membership and the switch forgets it.",
-                  record->is_cured_by_joining ? "Almost surely,"
-                                              : "Unless the sender was killed or a link failed,",
+                  "Almost surely, a switch does %s snooping with no querier, so nobody asks this "
+                  "host to renew its membership and the switch forgets it.",
                   self->family == AF_INET ? "IGMP" : "MLD");
     finding_fix(found, "sudo ip link set BRIDGE type bridge mcast_querier 1  # on a Linux bridge; "
                        "on a switch, turn on the snooping querier");
@@ -196,6 +206,16 @@ static void judge_naks(patient *self, const probe_record *record)
 
     for (uint32_t i = 0; i < record->nak_count; i++)
         answered += record->naks[i].is_answered;
+    if (record->refused_naks > 0) {
+        finding *found =
+            finding_add(self->findings, answered ? SEVERITY_WARNING : SEVERITY_PROBLEM,
+                        "own-firewall", "This host's firewall refused %s of %u NAKs",
+                        tool_count((double)record->refused_naks).text, record->nak_count);
+        finding_cause(found, "The kernel answered \"Operation not permitted\", so they never left "
+                             "this host. The source's host is not at fault.");
+        advise_own_firewall(found);
+        return;
+    }
     if (record->nak_count < SETTLED_NAKS)
         return;
     if (answered > 0) {
@@ -205,16 +225,19 @@ static void judge_naks(patient *self, const probe_record *record)
             return;
     }
     g_autofree char *match = self->endpoint.is_raw
-                                 ? g_strdup("-p 113")
-                                 : g_strdup_printf("-p udp --dport %u", self->endpoint.port);
+                                 ? g_strdup("ip proto 113 or ip6 proto 113")
+                                 : g_strdup_printf("udp dst port %u", self->endpoint.port);
     finding *found =
         finding_add(self->findings, answered ? SEVERITY_WARNING : SEVERITY_PROBLEM, "naks-blocked",
                     "Data arrives, but NAKs do not return: %s answered %u of %u", sender.text,
                     answered, record->nak_count);
-    finding_cause(found, "NAKs are unicast to the source. A firewall, NAT or a missing route stops "
-                         "them, and then no loss can be repaired.");
-    finding_fix(found, "sudo %s -I INPUT %s -j ACCEPT  # on %s, or the same in its firewall",
-                self->family == AF_INET ? "iptables" : "ip6tables", match, sender.text);
+    finding_cause(found, "NAKs are unicast to the source, and without them no loss is repaired. It "
+                         "cannot be told from here whether the source's firewall stops them, or "
+                         "something on the way: a firewall, NAT or a wrong route.");
+    finding_fix(found,
+                "sudo pgmdump -i any --type NAK %s  # on %s, during a probe: if it shows NAKs from "
+                "here, let them in through that host's firewall; if not, look on the way",
+                match, sender.text);
 }
 
 void judge_probe(patient *subject, const probe_record *record)
@@ -239,18 +262,20 @@ void judge_probe(patient *subject, const probe_record *record)
     judge_stop(subject, record, rounds);
 }
 
-static gboolean is_problem_named(gconstpointer found, gconstpointer id)
+static void drop_if_explained(patient *subject, finding *guess, const char *cause_id)
 {
-    const finding *each = found;
-    return each->severity == SEVERITY_PROBLEM && strcmp(each->id, id) == 0;
+    const finding *cause = findings_find(subject->findings, cause_id);
+
+    if (!guess || !cause || cause->severity != SEVERITY_PROBLEM)
+        return;
+    if (guess == subject->deaf)
+        subject->deaf = NULL;
+    g_ptr_array_remove(subject->findings, guess);
 }
 
-void drop_explained_silence(patient *subject)
+void drop_explained(patient *subject)
 {
-    GPtrArray *findings = subject->findings;
-    guint at = 0;
-
-    if (g_ptr_array_find_with_equal_func(findings, "rp-filter", is_problem_named, NULL) &&
-        g_ptr_array_find_with_equal_func(findings, "nothing-arrives", is_problem_named, &at))
-        g_ptr_array_remove_index(findings, at);
+    drop_if_explained(subject, subject->deaf, "rp-filter");
+    drop_if_explained(subject, findings_find(subject->findings, "nothing-arrives"), "rp-filter");
+    drop_if_explained(subject, findings_find(subject->findings, "naks-blocked"), "no-route-back");
 }

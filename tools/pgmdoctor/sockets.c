@@ -2,6 +2,7 @@
 #include "patient.h"
 #include "watch.h"
 
+#include <pgm/ext.h>
 #include <sys/stat.h>
 
 static bool is_on_endpoint(const patient *self, const socket_view *socket)
@@ -23,22 +24,63 @@ static bool is_on_endpoint(const patient *self, const socket_view *socket)
     return false;
 }
 
-static void check_socket(patient *self, const socket_view *socket)
+/* A socket that also sends may be meant to hear nobody. */
+static bool is_deaf(const socket_view *socket)
 {
-    if (findings_worst(socket->findings) == SEVERITY_OK)
+    return has_heard_nothing(socket) && socket->total.data_packets_sent == 0;
+}
+
+static void adopt(patient *self, const socket_view *socket, const finding *symptom)
+{
+    finding *found = finding_add(self->findings, symptom->severity, symptom->id, "%s (%d): %s",
+                                 socket->program, socket->pid, symptom->summary);
+
+    found->cause = g_strdup(symptom->cause);
+    found->fix = g_strdup(symptom->fix);
+    /* Where the advice is to run us here, what is left is the probe. */
+    if (!found->fix || !g_str_has_prefix(found->fix, "pgmdoctor '") || strchr(found->fix, '#'))
+        return;
+    if (socket->total.data_packets_sent > 0)
+        finding_fix(found, "pgmdoctor --send %s  # here, and with --listen on receivers' hosts",
+                    self->quoted);
+    else
+        suggest_probe(self, found);
+}
+
+/* Whoever asks about an endpoint expects a stream on it, unless they are about to send a probe. */
+static void check_deaf(patient *self, const socket_view *socket, bool is_probing)
+{
+    const finding *symptom = findings_find(socket->findings, "nothing-heard");
+    finding *found =
+        finding_add(self->findings, symptom && !is_probing ? SEVERITY_WARNING : SEVERITY_NOTE,
+                    "nothing-heard", "%s (%d) has it open and has heard no source%s",
+                    socket->program, socket->pid, symptom ? "" : " yet");
+
+    finding_cause(found, "%s", symptom ? symptom->cause : "It opened only a moment ago.");
+    if (symptom && !g_str_has_prefix(symptom->fix, "sudo pgmdoctor"))
+        finding_fix(found, "%s", symptom->fix);
+    else
+        suggest_probe(self, found);
+    if (socket->total.packets_received == 0 || socket->total.dropped_foreign > 0)
+        self->deaf = found;
+}
+
+static void check_socket(patient *self, const socket_view *socket, bool is_probing)
+{
+    if (is_deaf(socket))
+        check_deaf(self, socket, is_probing);
+    else if (findings_worst(socket->findings) == SEVERITY_OK)
         finding_add(self->findings, SEVERITY_OK, "socket", "%s (%d) has it open and shows no fault",
                     socket->program, socket->pid);
     for (guint i = 0; i < socket->findings->len; i++) {
         const finding *symptom = socket->findings->pdata[i];
-        finding *found = finding_add(self->findings, symptom->severity, symptom->id, "%s (%d): %s",
-                                     socket->program, socket->pid, symptom->summary);
-        found->cause = g_strdup(symptom->cause);
-        found->fix = g_strdup(symptom->fix);
-        /* Where the advice is to run us here, what is left is the probe. */
-        if (found->fix && g_str_has_prefix(found->fix, "pgmdoctor '") && !strchr(found->fix, '#'))
-            finding_fix(found,
-                        "pgmdoctor --listen %s  # here, and with --send on the source's host",
-                        self->quoted);
+        if (!g_str_equal(symptom->id, "nothing-heard"))
+            adopt(self, socket, symptom);
+    }
+    if ((socket->roles & PGM_RECEIVER) &&
+        (self->smallest_buffer == 0 || socket->total.receive_buffer < self->smallest_buffer)) {
+        self->smallest_buffer = socket->total.receive_buffer;
+        self->buffer_wanted = socket->total.receive_buffer_wanted;
     }
     for (guint i = 0; i < socket->sources->len; i++) {
         pgm_addr source;
@@ -47,14 +89,26 @@ static void check_socket(patient *self, const socket_view *socket)
     }
 }
 
-void check_sockets(patient *self)
+bool has_deaf_socket(const patient *self)
+{
+    host_view *host = host_view_scan();
+    bool has_one = false;
+
+    for (guint i = 0; i < host->sockets->len; i++)
+        has_one |=
+            is_deaf(host->sockets->pdata[i]) && is_on_endpoint(self, host->sockets->pdata[i]);
+    host_view_unref(host);
+    return has_one;
+}
+
+void check_sockets(patient *self, bool is_probing)
 {
     watch host = { 0 };
 
     watch_advance(&host, host_view_scan());
     for (guint i = 0; i < host.latest->sockets->len; i++)
         if (is_on_endpoint(self, host.latest->sockets->pdata[i]))
-            check_socket(self, host.latest->sockets->pdata[i]);
+            check_socket(self, host.latest->sockets->pdata[i], is_probing);
     if (host.latest->hidden > 0) {
         finding *found =
             finding_add(self->findings, SEVERITY_NOTE, "sockets-hidden",

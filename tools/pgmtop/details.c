@@ -77,6 +77,10 @@ void view_details(sheet *page, const socket_view *socket)
     sheet_add(page, STYLE_TITLE, "%s (%d), role: %s", socket->program, socket->pid,
               roles_name(socket->roles));
     sheet_add(page, STYLE_PLAIN, "%s", socket->endpoint);
+    if (socket->options) {
+        g_autofree char *options = g_strjoinv(" ", socket->options);
+        sheet_add_wrapped(page, STYLE_PLAIN, "Options ", options);
+    }
     sheet_add(page, STYLE_PLAIN, "TSI %s, opened %s", tsi_text(&socket->tsi).text, opened);
     if (socket->findings->len > 0)
         add_title(page, "Findings");

@@ -34,6 +34,7 @@ static void add_reception(tool_json *json, const socket_view *socket, const sour
 {
     add_fields(json, socket, source_fields, &source->total, &source->recent);
     tool_json_real(json, "missed_percent", source_missed_percent(&source->lately), "%.4g");
+    tool_json_real(json, "backlog_seconds", source->backlog_seconds, "%.6g");
     tool_json *times = tool_json_array(json, "repair_times");
     for (size_t i = 0; i < PGM_REPAIR_TIME_BUCKETS; i++)
         tool_json_count(times, NULL, source->total.repair_times[i]);
@@ -62,6 +63,7 @@ static void add_receivers(tool_json *list, const socket_view *socket)
         add_names(json, "flags", flags);
         tool_json_text(json, "address", receiver->total.address);
         tool_json_real(json, "share_percent", receiver_share_percent(socket, receiver), "%.4g");
+        tool_json_real(json, "backlog_seconds", receiver->backlog_seconds, "%.6g");
         add_fields(json, socket, receiver_fields, &receiver->total, &receiver->recent);
         tool_json_embed(list, NULL, json);
     }
@@ -78,6 +80,8 @@ static void add_losses(tool_json *list, const socket_view *socket)
         tool_json_text(json, "address", loss->address);
         tool_json_count(json, "sqn", loss->sqn);
         tool_json_count(json, "count", loss->count);
+        tool_json_count(json, "messages", loss->messages);
+        tool_json_bool(json, "messages_exact", loss->code != 0);
         add_names(json, "causes", causes);
         tool_json_embed(list, NULL, json);
     }
@@ -89,6 +93,9 @@ static void describe_socket(tool_json *json, const socket_view *socket)
     tool_json_count(json, "fd", (uint64_t)socket->fd);
     tool_json_text(json, "program", socket->program);
     tool_json_text(json, "endpoint", socket->endpoint);
+    tool_json *options = tool_json_array(json, "options");
+    for (char **option = socket->options; option && *option; option++)
+        tool_json_text(options, NULL, *option);
     tool_json_text(json, "role", roles_name(socket->roles));
     tool_json_text(json, "tsi", tsi_text(&socket->tsi).text);
     add_time(json, "opened", socket->opened_us);

@@ -15,7 +15,7 @@ typedef struct series {
 /* Prometheus wants all series of a metric together, so the records are gathered first. */
 typedef struct gathering {
     GHashTable *label_sets; /* owns them */
-    GArray *sockets, *received, *sources, *receivers, *findings;
+    GArray *sockets, *received, *backlogs, *sources, *receivers, *findings;
 } gathering;
 
 /* The text is printable already, so it has no newline. */
@@ -69,8 +69,11 @@ static void gather_socket(gathering *all, const socket_view *socket)
     append_label(labels, "role", roles_name(socket->roles));
     series received = { add_series(all, all->sockets, labels, &socket->total),
                         &socket->received.total };
-    if (socket->roles & PGM_RECEIVER)
+    series backlog = { received.labels, &socket->received.backlog_seconds };
+    if (socket->roles & PGM_RECEIVER) {
         g_array_append_val(all->received, received);
+        g_array_append_val(all->backlogs, backlog);
+    }
     gather_peers(all, socket, received.labels);
     for (guint i = 0; i < socket->findings->len; i++) {
         const finding *found = socket->findings->pdata[i];
@@ -144,6 +147,12 @@ static void append_all(GString *text, const gathering *all)
                    "Time from finding a gap to filling it");
     for (guint i = 0; i < all->received->len; i++)
         append_histogram(text, &g_array_index(all->received, series, i));
+    append_heading(text, "pgm_backlog_seconds", "gauge", "How far the program is behind");
+    for (guint i = 0; i < all->backlogs->len; i++) {
+        const series *each = &g_array_index(all->backlogs, series, i);
+        g_string_append_printf(text, "pgm_backlog_seconds{%s} %.6f\n", each->labels,
+                               *(const double *)each->record);
+    }
     append_heading(text, "pgm_finding", "gauge", "Present while a socket shows this symptom");
     for (guint i = 0; i < all->findings->len; i++)
         g_string_append_printf(text, "pgm_finding{%s} 1\n",
@@ -154,7 +163,8 @@ GString *format_metrics(const host_view *host)
 {
     GString *text = g_string_new(NULL);
     gathering all = { .label_sets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-    GArray **lists[] = { &all.sockets, &all.received, &all.sources, &all.receivers, &all.findings };
+    GArray **lists[] = { &all.sockets, &all.received,  &all.backlogs,
+                         &all.sources, &all.receivers, &all.findings };
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] = g_array_new(FALSE, FALSE, sizeof(series));

@@ -71,22 +71,40 @@ static void percent_cell(table *grid, double percent)
         table_cell(grid, ".");
 }
 
+static void limited_cell(table *grid, const socket_view *socket)
+{
+    static const char *const names[] = {
+        [BRAKE_RATE] = "rate", [BRAKE_FLOW] = "flow", [BRAKE_CONGESTION] = "cong"
+    };
+    const braking held = source_braking(&socket->recent, socket->recent_seconds);
+
+    if (held.percent > 0)
+        table_cell(grid, "%.0f%% %s", MAX(held.percent, 1), names[held.by]);
+    else
+        table_cell(grid, ".");
+}
+
+static void lost_messages_cell(table *grid, const struct pgm_source_stats *stats)
+{
+    if (stats->packets_lost == 0)
+        table_cell(grid, ".");
+    else if (stats->messages_lost == 0)
+        table_cell(grid, "?");
+    else
+        table_cell(grid, "%s%s", tool_count((double)stats->messages_lost).text,
+                   stats->packets_uncounted ? "+" : "");
+}
+
 static void lay_out_sockets(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },
-        { "PROGRAM", -7, 0 },
-        { "ROLE", -4, 1 },
-        { "ENDPOINT", -8, 0 },
-        { "DATA", 11, 0 },
-        { "MSG/S", 5, 4 },
-        { "REPAIR/S", 5, 3 },
-        { "LOST", 5, 0 },
-        { "HOST-DROP", 5, 2 },
-        { "WINDOW", 4, 6 },
-        { "LIMITED", 4, 7 },
-        { "FINDING", -7, 5 },
-        { 0 },
+        { "PID", 5, 0 },       { "PROGRAM", -7, 0 },
+        { "ROLE", -4, 1 },     { "ENDPOINT", -8, 0 },
+        { "DATA", 11, 0 },     { "MSG/S", 5, 4 },
+        { "REPAIR/S", 5, 3 },  { "LOST", 5, 0 },
+        { "HOST-DROP", 5, 2 }, { "BACKLOG", 7, 6 },
+        { "WINDOW", 4, 8 },    { "LIMITED", 9, 7 },
+        { "FINDING", -7, 5 },  { 0 },
     };
     table grid = table_new(columns);
 
@@ -109,9 +127,9 @@ static void lay_out_sockets(sheet *page, const host_view *host)
         table_count(&grid, per_second(socket, out->repairs_sent + in->repairs_received));
         table_count(&grid, (double)socket->received.total.packets_lost);
         table_count(&grid, (double)socket->total.kernel_drops);
+        time_cell(&grid, socket->received.backlog_seconds);
         percent_cell(&grid, (double)MAX(out->window_percent, in->window_percent));
-        percent_cell(&grid,
-                     MIN(per_second(socket, out->rate_limited_us + out->congested_us) / 1e4, 100));
+        limited_cell(&grid, socket);
         table_cell(&grid, "%s", first ? first->id : "");
     }
     table_finish(&grid, page);
@@ -164,19 +182,11 @@ static style source_style(const struct pgm_source_stats *lately)
 static void lay_out_sources(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },
-        { "SOURCE", -9, 0 },
-        { "STATE", -6, 0 },
-        { "DATA", 11, 0 },
-        { "MISSED", 5, 0 },
-        { "NAK/S", 5, 1 },
-        { "REPAIR/S", 5, 3 },
-        { "REPAIR-P99", 7, 2 },
-        { "LOST", 5, 0 },
-        { "DUP/S", 5, 5 },
-        { "WINDOW", 4, 4 },
-        { "TSI", -3, 6 },
-        { 0 },
+        { "PID", 5, 0 },      { "SOURCE", -9, 0 },    { "STATE", -6, 0 },
+        { "DATA", 11, 0 },    { "MISSED", 5, 0 },     { "NAK/S", 5, 1 },
+        { "REPAIR/S", 5, 3 }, { "REPAIR-P99", 7, 2 }, { "LOST", 5, 0 },
+        { "LOST-MSG", 6, 5 }, { "DUP/S", 5, 7 },      { "BACKLOG", 7, 4 },
+        { "WINDOW", 4, 6 },   { "TSI", -3, 8 },       { 0 },
     };
     g_autoptr(GArray) entries = gather(host, VIEW_SOURCES, worst_source_first);
     table grid = table_new(columns);
@@ -194,7 +204,9 @@ static void lay_out_sources(sheet *page, const host_view *host)
         table_count(&grid, per_second(socket, source->recent.repairs_received));
         time_cell(&grid, source_repair_quantile(&source->lately, 0.99));
         table_count(&grid, (double)source->total.packets_lost);
+        lost_messages_cell(&grid, &source->total);
         table_count(&grid, per_second(socket, source->recent.duplicates));
+        time_cell(&grid, source->backlog_seconds);
         percent_cell(&grid, (double)source->total.window_percent);
         table_cell(&grid, "%s", tsi_text(&source->total.tsi).text);
     }
@@ -204,11 +216,20 @@ static void lay_out_sources(sheet *page, const host_view *host)
 static void lay_out_receivers(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "PID", 5, 0 },      { "RECEIVER", -9, 0 }, { "SHARE", 4, 0 },   { "ASKED/S", 5, 0 },
-        { "REPAIR/S", 5, 2 }, { "ASKED", 5, 3 },     { "REFUSED", 5, 5 }, { "RTT", 7, 1 },
-        { "UNREAD", 5, 4 },   { "ID", 8, 6 },        { "FLAGS", -5, 0 },  { 0 },
+        { "PID", 5, 0 },
+        { "RECEIVER", -9, 0 },
+        { "SHARE", 4, 0 },
+        { "ASKED/S", 5, 0 },
+        { "REPAIR/S", 5, 2 },
+        { "ASKED", 5, 3 },
+        { "REFUSED", 5, 5 },
+        { "RTT", 7, 1 },
+        { "UNREAD", 5, 4 },
+        { "BACKLOG", 7, 6 },
+        { "ID", 8, 7 },
+        { "FLAGS", -5, 0 },
+        { 0 },
     };
-    const uint32_t trouble = PGM_RECEIVER_CRYBABY | PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND;
     g_autoptr(GArray) entries = gather(host, VIEW_RECEIVERS, worst_receiver_first);
     table grid = table_new(columns);
 
@@ -216,7 +237,8 @@ static void lay_out_receivers(sheet *page, const host_view *host)
         const socket_view *socket = g_array_index(entries, entry, i).socket;
         const receiver_view *receiver = g_array_index(entries, entry, i).record;
         g_autofree char *flags = receiver_flag_names(receiver->total.flags);
-        table_row(&grid, receiver->total.flags & trouble ? STYLE_WARNING : STYLE_PLAIN, socket);
+        table_row(&grid, receiver->total.flags & TROUBLED_RECEIVER ? STYLE_WARNING : STYLE_PLAIN,
+                  socket);
         table_cell(&grid, "%d", socket->pid);
         table_cell(&grid, "%s", receiver->total.address);
         percent_cell(&grid, receiver_share_percent(socket, receiver));
@@ -226,6 +248,7 @@ static void lay_out_receivers(sheet *page, const host_view *host)
         table_count(&grid, (double)receiver->total.requests_refused);
         time_cell(&grid, (double)receiver->total.round_trip_us / G_USEC_PER_SEC);
         table_count(&grid, (double)receiver->total.unread_packets);
+        time_cell(&grid, receiver->backlog_seconds);
         table_cell(&grid, "%" PRIu32, receiver->total.id);
         table_cell(&grid, "%s", flags);
     }
@@ -235,13 +258,8 @@ static void lay_out_receivers(sheet *page, const host_view *host)
 static void lay_out_losses(sheet *page, const host_view *host)
 {
     static const column columns[] = {
-        { "TIME", -12, 0 },
-        { "PID", 5, 0 },
-        { "SOURCE", -9, 0 },
-        { "FIRST", 6, 1 },
-        { "PACKETS", 5, 0 },
-        { "CAUSE", -5, 0 },
-        { 0 },
+        { "TIME", -12, 0 },  { "PID", 5, 0 },      { "SOURCE", -9, 0 }, { "FIRST", 6, 1 },
+        { "PACKETS", 5, 0 }, { "MESSAGES", 5, 2 }, { "CAUSE", -5, 0 },  { 0 },
     };
     g_autoptr(GArray) entries = gather(host, VIEW_LOSSES, latest_loss_first);
     table grid = table_new(columns);
@@ -257,6 +275,10 @@ static void lay_out_losses(sheet *page, const host_view *host)
         table_cell(&grid, "%s", loss->address);
         table_cell(&grid, "%" PRIu32, loss->sqn);
         table_cell(&grid, "%" PRIu64, loss->count);
+        if (loss->messages > 0 || loss->code)
+            table_cell(&grid, "%" PRIu64 "%s", loss->messages, loss->code ? "" : "+");
+        else
+            table_cell(&grid, "?");
         table_cell(&grid, "%s", causes);
     }
     table_finish(&grid, page);

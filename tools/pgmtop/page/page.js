@@ -5,7 +5,7 @@ const POLL_MS = 1000;
 const HISTORY_SECONDS = 300;
 const MOST_ROWS = 200;
 const SEVERITIES = ["problem", "warning", "note"];
-const TROUBLE = ["crybaby", "evicted", "left-behind"];
+const TROUBLE = ["crybaby", "evicted", "left-behind", "lossy", "small-mtu"];
 
 const byId = (id) => document.getElementById(id);
 const keyOf = (socket) => `${socket.pid}/${socket.fd}/${socket.opened}`;
@@ -102,6 +102,7 @@ function drawSockets() {
     ["Repairs/s", (socket) => measure(socket).repairsSent + measure(socket).repairsReceived, count],
     ["Lost", (socket) => socket.received.stats.packets_lost, count],
     ["Host drops", (socket) => socket.stats.kernel_drops, count],
+    ["Backlog", (socket) => socket.received.backlog_seconds, duration],
     ["Health", (socket) => socket.health],
   ], (line, socket) => {
     line.className = socket.health;
@@ -163,6 +164,8 @@ function drawSources(sockets) {
     ["NAKs/s", (source) => source.per_second.naks_sent, count],
     ["Repair p99", (source) => quantile(source.repair_times, 0.99), duration],
     ["Lost", (source) => source.stats.packets_lost, count],
+    ["Messages lost", (source) => source.stats.messages_lost, count],
+    ["Backlog", (source) => source.backlog_seconds, duration],
     ["Window", (source) => source.stats.window_percent, percent],
     ["TSI", (source) => source.tsi],
   ], (line, source) => {

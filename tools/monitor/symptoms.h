@@ -1,0 +1,42 @@
+/* The parts of find_symptoms().
+ *
+ * A finding names a cause only on evidence that sets it apart from its look-alikes. Without that it
+ * says that it cannot tell, and its fix is the step that would. */
+#ifndef MONITOR_SYMPTOMS_H
+#define MONITOR_SYMPTOMS_H
+
+#include "fields.h"
+#include "tool.h"
+#include "watch.h"
+
+enum { PEERS_NAMED = 5 }; /* a socket may have a thousand; the worst stand for them */
+
+typedef struct exam {
+    const socket_view *socket;
+    const host_view *host;
+    GPtrArray *findings;
+    char *endpoint; /* without options, and quoted for a shell */
+    struct tool_text span;
+} exam;
+
+void advise_probe(const exam *self, finding *found);
+void advise_option(finding *found, const char *option, const char *where);
+void advise_larger_window(finding *found, const struct pgm_source_stats *source);
+
+/* Each returns its finding, or NULL. */
+finding *check_firewall(const exam *self);
+finding *check_kernel_drops(const exam *self);
+finding *check_reader(const exam *self, const source_view *source);
+finding *check_repair(const exam *self, const source_view *source);
+
+void check_network_loss(const exam *self, const source_view *source);
+
+/* `root` is the finding that explains the loss, or NULL. */
+void check_loss(const exam *self, const source_view *source, const finding *root);
+
+void check_silence(const exam *self, const source_view *source);
+void check_nothing_heard(const exam *self);
+void check_receivers(const exam *self);
+void check_sending(const exam *self);
+
+#endif

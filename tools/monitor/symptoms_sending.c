@@ -1,0 +1,106 @@
+/* What holds a source back. */
+#include "symptoms.h"
+
+#include <inttypes.h>
+
+enum { HELD_PERCENT = 50, LEAST_SECONDS = 1, MOST_MBIT = 1000000 };
+
+/* Of those with that flag which are still waited for, the one with the most unread. */
+static const receiver_view *slowest(const socket_view *socket, uint32_t flag)
+{
+    const uint32_t released =
+        PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND | PGM_RECEIVER_LEFT | PGM_RECEIVER_DONE;
+    const receiver_view *worst = NULL;
+
+    for (guint i = 0; i < socket->receivers->len; i++) {
+        const receiver_view *each = &g_array_index(socket->receivers, receiver_view, i);
+        if ((each->total.flags & (flag | released)) == flag &&
+            (!worst || each->total.unread_packets > worst->total.unread_packets))
+            worst = each;
+    }
+    return worst;
+}
+
+static void report_rate(const exam *self, double percent)
+{
+    const socket_view *socket = self->socket;
+    const char *rate = socket_option(socket, "rate");
+    const char *total = socket_option(socket, "total-rate");
+    const uint64_t mbit = CLAMP(socket->lately.rate_limit / 12500, 10, MOST_MBIT);
+    g_autofree char *option =
+        total ? g_strdup_printf("rate=%" PRIu64 "Mbit&total-rate=unlimited", mbit)
+              : g_strdup_printf("rate=%" PRIu64 "Mbit", mbit);
+    finding *found =
+        finding_add(self->findings, SEVERITY_NOTE, "rate-limited",
+                    "The source's own rate limit holds it back %.0f%% of the time", percent);
+
+    if (total)
+        finding_cause(found,
+                      "The program offers more than rate=%s and total-rate=%s (ZeroMQ's ZMQ_RATE) "
+                      "let out. Neither the network nor a receiver slows it.",
+                      rate ? rate : "unlimited", total);
+    else
+        finding_cause(found,
+                      "The program offers more than its rate of %s. Neither the network nor a "
+                      "receiver slows it.",
+                      tool_rate((double)socket->lately.rate_limit).text);
+    advise_option(found, option, "source, if the network and the receivers can take that");
+}
+
+static void report_flow(const exam *self, double percent)
+{
+    const receiver_view *reader = slowest(self->socket, PGM_RECEIVER_FLOW);
+    finding *found = finding_add(self->findings, SEVERITY_WARNING, "flow-limited",
+                                 "Flow control holds the source back %.0f%% of the time", percent);
+
+    if (!reader) {
+        finding_cause(found, "It waited for a receiver that is no longer waited for.");
+        finding_fix(found, "# a shorter evict time lets go of such a receiver sooner");
+        return;
+    }
+    finding_cause(found,
+                  "It waits for %s, which is %s behind, and so every other receiver is slowed too. "
+                  "That receiver reads slowly, waits for repairs, or has a window too small for "
+                  "the round trip; it cannot be told from here which.",
+                  reader->total.address, tool_duration(reader->backlog_seconds).text);
+    finding_fix(found, "pgmtop --once  # on %s", reader->total.address);
+}
+
+static void report_congestion(const exam *self, double percent)
+{
+    const receiver_view *acker = slowest(self->socket, PGM_RECEIVER_ACKER);
+    finding *found =
+        finding_add(self->findings, SEVERITY_NOTE, "congestion-limited",
+                    "Congestion control holds the source back %.0f%% of the time", percent);
+
+    finding_cause(found, "It sends what the path to its slowest receiver%s%s can carry.",
+                  acker ? ", " : "", acker ? acker->total.address : "");
+    finding_fix(found, "# min-rate sets a floor, and leaves slower receivers behind");
+}
+
+void check_sending(const exam *self)
+{
+    const struct pgm_socket_stats *stats = &self->socket->lately;
+    const braking held = source_braking(stats, self->socket->lately_seconds);
+
+    if (stats->congestion_state == PGM_CONGESTION_NO_FEEDBACK && stats->data_packets_sent > 0) {
+        if (stats->firewall_refusals > 0)
+            return;
+        finding *found = finding_add(self->findings, SEVERITY_WARNING, "no-feedback",
+                                     "Congestion control hears no receiver, so it sends at "
+                                     "fallback-rate");
+        finding_cause(found, "Nobody is listening, or ACKs do not get back.");
+        finding_fix(found, "pgmdoctor --send %s  # here, and with --listen on a receiver",
+                    self->endpoint);
+        return;
+    }
+    if (held.percent < HELD_PERCENT || self->socket->lately_seconds < LEAST_SECONDS ||
+        self->socket->total.data_packets_sent == 0)
+        return;
+    if (held.by == BRAKE_RATE)
+        report_rate(self, held.percent);
+    else if (held.by == BRAKE_FLOW)
+        report_flow(self, held.percent);
+    else
+        report_congestion(self, held.percent);
+}
