@@ -69,7 +69,7 @@ def test_a_firewall_that_closes_in_mid_stream(testbed):
 @pytest.mark.parametrize(
     ("host", "hook", "words"),
     [
-        (1, "ingress", "the sender answered none of"),
+        (1, "ingress", "(NAKs) go unanswered"),
         (2, "output", "this host's firewall refuses to let its requests"),
     ],
     ids=["on the way", "by the receiver's own firewall"],
@@ -95,6 +95,23 @@ def test_naks_that_are_blocked(testbed, tmp_path, host, hook, words):
     receiver = receive(bed, 2, tmp_path / "copy")
     send(bed, original, "-n1")
     receiver.finish()
+
+
+def test_a_sender_that_waits_for_nobody_still_fails_for_a_loss_that_it_knows_of(testbed):
+    bed = testbed(hosts=2)
+    bed.nft(2, TENTH_PACKET)
+    held_back = bed.nft(1, "ip saddr 10.77.0.2 udp dport 7500 drop")
+    receiver = receive(bed, 2)
+    sender = send_from_pipe(bed, query="?rate=10Mbit&window=20")
+    sender.stdin.write(b"begun")
+    receiver.wait_for("begun")
+    # The receiver must not learn that the window has passed its gap.
+    deaf = bed.nft(2, "udp dport 7500 @th,96,8 { 0, 4 } @th,224,32 > 10 counter drop")
+    sender.stdin.write(noise(60_000))
+    wait_until(lambda: deaf.packets() > 0, "the window to pass")
+    held_back.remove()
+    sender.stdin.close()
+    assert "10.77.0.2 lacks data: it asked for some" in sender.finish(INCOMPLETE).err
 
 
 def test_another_port_group_or_name(testbed, tmp_path):

@@ -5,6 +5,8 @@
 /* Three of the reports that an idle receiver sends. A wrong doubt only delays the start. */
 enum { DOUBT_US = 1500000 };
 
+static const char small_mtu[] = "the MTU of its path is too small; lower the mtu option";
+
 struct entry {
     struct pgm_receiver_stats stats;
     enum stage met_in;
@@ -42,14 +44,22 @@ static void note(struct roll *roll, const struct pgm_receiver_stats *stats, int6
     entry->stats = *stats;
 }
 
-static void refresh(struct roll *roll)
+static struct pgm_receiver_stats *list_receivers(pgm_sock_t *sock, size_t *count)
 {
     const size_t size = sizeof(struct pgm_receiver_stats);
-    const size_t capacity = pgm_get_receivers(roll->sock, NULL, 0, size);
-    g_autofree struct pgm_receiver_stats *all = g_new0(struct pgm_receiver_stats, capacity);
-    const size_t count = pgm_get_receivers(roll->sock, all, capacity, size);
+    const size_t capacity = pgm_get_receivers(sock, NULL, 0, size);
+    struct pgm_receiver_stats *all = g_new0(struct pgm_receiver_stats, capacity);
+    *count = pgm_get_receivers(sock, all, capacity, size);
+    *count = MIN(*count, capacity);
+    return all;
+}
+
+static void refresh(struct roll *roll)
+{
+    size_t count = 0;
+    g_autofree struct pgm_receiver_stats *all = list_receivers(roll->sock, &count);
     const int64_t now = g_get_monotonic_time();
-    for (size_t i = 0; i < MIN(count, capacity); i++)
+    for (size_t i = 0; i < count; i++)
         if (all[i].flags & PGM_RECEIVER_FLOW)
             note(roll, &all[i], now);
 }
@@ -97,7 +107,7 @@ static const char *shortfall(const struct entry *entry)
     if ((flags & (PGM_RECEIVER_DONE | PGM_RECEIVER_INCOMPLETE)) == PGM_RECEIVER_DONE)
         return NULL;
     if (flags & PGM_RECEIVER_SMALL_MTU)
-        return "the MTU of its path is too small; lower the mtu option";
+        return small_mtu;
     if (flags & PGM_RECEIVER_LOSSY)
         return "most packets do not reach it";
     if (flags & PGM_RECEIVER_INCOMPLETE)
@@ -148,4 +158,20 @@ int roll_report(struct roll *roll, unsigned wanted)
         return -1;
     (whole == counted ? say : complain)("%u of %u receivers got everything", whole, counted);
     return whole == counted ? TOOL_OK : PGMCAT_INCOMPLETE;
+}
+
+bool roll_report_strangers(const struct roll *roll)
+{
+    size_t count = 0;
+    g_autofree struct pgm_receiver_stats *all = list_receivers(roll->sock, &count);
+    bool is_any = false;
+    for (size_t i = 0; i < count; i++) {
+        const bool is_narrow = all[i].flags & PGM_RECEIVER_SMALL_MTU;
+        if (all[i].flags & PGM_RECEIVER_FLOW || (!is_narrow && all[i].requests_late == 0))
+            continue;
+        complain("%s lacks data: %s", all[i].address,
+                 is_narrow ? small_mtu : "it asked for some that the sender no longer held");
+        is_any = true;
+    }
+    return is_any;
 }

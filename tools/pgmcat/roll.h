@@ -30,4 +30,8 @@ void roll_next_stage(struct roll *roll);
  * -1 if nobody is on the roll and nobody was `wanted`. */
 int roll_report(struct roll *roll, unsigned wanted);
 
+/* Names those that do not report how far they have read, and are still known to lack data. False if
+ * there is none. */
+bool roll_report_strangers(const struct roll *roll);
+
 #endif

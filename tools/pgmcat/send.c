@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <netinet/in.h>
 #include <pgm/ext.h>
 #include <poll.h>
@@ -81,7 +80,7 @@ static unsigned report_too_few(const struct sender *sender, unsigned present)
         return ABORT_SEND_FAILED;
     complain("only %u of %u receivers came within %s; nothing was sent", present,
              request->receivers, tool_duration((double)request->timeout_us / 1e6).text);
-    complain("pgmcat cannot tell whether the rest are not running, wait for another group, port or "
+    complain("cannot tell whether the rest are not running, wait for another group, port or "
              "name, or are cut off in one direction or both");
     return ABORT_TOO_FEW_RECEIVERS;
 }
@@ -294,11 +293,7 @@ static int report_unconfirmed(const struct sender *sender, const struct pgm_sock
         complain("%s", failure);
         return stats->firewall_refusals > 0 ? TOOL_FAILED : PGMCAT_INCOMPLETE;
     }
-    if (stats->requests_out_of_window > 0)
-        complain("%" PRIu64 " requests for repair came too late for the window, so a receiver may "
-                 "lack data; with --receivers the sender waits for them, and knows",
-                 stats->requests_out_of_window);
-    else if (sender->config.flow && stats->naks_received + stats->acks_received > 0)
+    if (sender->config.flow && stats->naks_received + stats->acks_received > 0)
         complain("no receiver confirmed the stream, though some were heard: one that has flow=off, "
                  "or is another program, never does");
     else if (sender->config.flow)
@@ -316,6 +311,8 @@ static int report(struct sender *sender, const char *failure)
     (void)pgm_get_stats(sender->sock, &stats, sizeof stats);
     progress_summarise("sent", sender->position, stats.repairs_sent);
     const int status = roll_report(&sender->roll, sender->request->receivers);
+    if (status < 0 && roll_report_strangers(&sender->roll))
+        return PGMCAT_INCOMPLETE;
     return status >= 0 ? status : report_unconfirmed(sender, &stats, failure);
 }
 
