@@ -109,7 +109,9 @@ def test_a_sender_that_waits_for_nobody_still_fails_for_a_loss_that_it_knows_of(
     deaf = bed.nft(2, "udp dport 7500 @th,96,8 { 0, 4 } @th,224,32 > 10 counter drop")
     sender.stdin.write(noise(60_000))
     wait_until(lambda: deaf.packets() > 0, "the window to pass")
+    naks = bed.nft(1, "udp dport 7500 @th,96,8 8 counter", hook="input")
     held_back.remove()
+    wait_until(naks.packets, "a NAK to arrive")
     sender.stdin.close()
     assert "10.77.0.2 lacks data: it asked for some" in sender.finish(INCOMPLETE).err
 
@@ -153,6 +155,16 @@ def test_a_reader_that_takes_10_kb_a_second_is_not_evicted(testbed, tmp_path):
     assert received + receiver.stdout.readall() == noise(1_000_000)
     receiver.finish()
     assert "evicted" not in sender.finish().err
+
+
+def test_a_stalled_output_is_named_and_not_the_network(testbed, tmp_path):
+    bed = testbed(hosts=2)
+    receiver = receive(bed, 2, endpoint=ENDPOINT + "?window=50", stdout=subprocess.PIPE)
+    query = "?rate=100Mbit&window=50&evict=300ms"
+    sender = send(bed, noise_file(tmp_path, 8_000_000), "-n1", query=query)
+    assert "it stalled or vanished" in sender.finish(INCOMPLETE).err
+    receiver.stdout.read()
+    assert "the output took data more slowly" in receiver.finish(INCOMPLETE).err
 
 
 def test_a_quiet_sender_is_not_gone_and_a_killed_one_is(testbed):

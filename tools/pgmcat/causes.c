@@ -66,17 +66,21 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
     const struct pgm_source_stats source = find_source(sock, &loss->tsi);
     const bool was_there = source.state == PGM_SOURCE_ACTIVE || source.state == PGM_SOURCE_ENDED;
     /* An answer to another receiver can pass for one to this. */
-    const bool is_unheard =
-        source.requests_confirmed == 0 ||
-        (source.requests_confirmed * 4 < source.naks_while_alive && source.gaps * 2 < source.data_packets);
+    const bool is_unheard = source.requests_confirmed == 0 ||
+                            (source.requests_confirmed * 4 < source.naks_while_alive &&
+                             source.gaps * 2 < source.data_packets);
     /* The start, a short last piece of data and the end pass where full packets do not. */
     const bool has_only_odd_pieces = source.repairs_received <= ODD_PIECES &&
                                      source.gaps - source.reordered >= source.data_packets &&
                                      source.requests_confirmed > 2 * source.repairs_received;
     if (source.naks_sent > 0 && read_stats(sock).firewall_refusals >= source.naks_sent)
         complain("this host's firewall refuses to let its requests for repair (NAKs) out");
+    else if (source.unread_drops > 0 && loss->causes & PGM_LOSS_OVERFLOW)
+        complain("the output took data more slowly than it came, and the sender did not wait for "
+                 "it, or no longer");
     else if (source.naks_while_alive >= TELLING_REQUESTS && is_unheard)
-        complain("this host's requests for repair (NAKs) go unanswered; cannot tell where they stop, and a "
+        complain("this host's requests for repair (NAKs) go unanswered; cannot tell where they "
+                 "stop, and a "
                  "firewall or a missing route to %s would do it",
                  source.address);
     else if (source.requests_confirmed >= TELLING_REQUESTS && has_only_odd_pieces && was_there)
