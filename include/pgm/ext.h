@@ -44,7 +44,7 @@ pgm_sock_t *pgm_open(const char *endpoint, int roles, pgm_error_t **error);
 bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error);
 
 /* Sends `count` messages, copying them, and stores how many were taken in *sent whatever the
- * status. Go on from messages[*sent], unchanged, after RATE_LIMITED, WOULD_BLOCK or CONGESTION. */
+ * status. Go on from messages[*sent] after RATE_LIMITED, WOULD_BLOCK or CONGESTION. */
 int pgm_send_batch(pgm_sock_t *sock, const struct pgm_iovec *messages, size_t count, size_t *sent);
 
 /* Gives *buffer, room in the transmit window for one message of up to `length` bytes, which is at

@@ -210,7 +210,7 @@ bool pgm_close(pgm_sock_t *sock, bool flush);
 bool pgm_getsockname(pgm_sock_t *sock, struct pgm_sockaddr_t *address, socklen_t *length);
 
 /* The send calls block unless PGM_NOBLOCK is set. They store the bytes sent in *sent, if that is
- * not NULL, only with NORMAL. After WOULD_BLOCK, RATE_LIMITED or CONGESTION, repeat the same call.
+ * not NULL, only with NORMAL. After WOULD_BLOCK, RATE_LIMITED or CONGESTION, nothing was taken.
  */
 
 /* Sends a copy of one message of up to PGM_PDU bytes. */

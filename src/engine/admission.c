@@ -179,6 +179,35 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
     return PGM_IO_STATUS_NORMAL;
 }
 
+int pgm_send_make_room(pgm_send_call *call, size_t size)
+{
+    return pgm_backlog_make_room(&call->sock->source->backlog, size)
+               ? PGM_IO_STATUS_NORMAL
+               : pgm_send_make_way(call, PGM_ADMISSION_NO_MEMORY);
+}
+
+void pgm_send_later(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length)
+{
+    pgm_backlog_keep(call->sock->source, pieces, length);
+    end_refusal(call->sock);
+    call->bundle = NULL; /* the call must end by setting the timer */
+}
+
+/* A message that has begun to leave cannot be taken back, so it is taken whole. */
+static int leave_refused(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length,
+                         int status)
+{
+    pgm_source *source = call->sock->source;
+    if (source->partial.total == 0 || pgm_sock_has_backlog(call->sock))
+        return status;
+    if (status == PGM_IO_STATUS_EOF) {
+        pgm_source_abandon_message(source);
+        return status;
+    }
+    pgm_send_later(call, pieces, length);
+    return PGM_IO_STATUS_NORMAL;
+}
+
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length)
 {
     pgm_sock_t *sock = call->sock;
@@ -188,6 +217,8 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
                  length, sock->sizes.message, PGM_MAX_MESSAGE);
         return PGM_IO_STATUS_ERROR;
     }
+    if (length > sock->sizes.fragment && pgm_send_make_room(call, length) != PGM_IO_STATUS_NORMAL)
+        return PGM_IO_STATUS_ERROR;
     /* In a call with many messages, runs leave while they are still in the cache. */
     if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
         const size_t run = full_run(sock);
@@ -197,16 +228,16 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
         }
     }
     for (;;) {
-        const pgm_admission admission = pgm_sock_is_backed_up(sock)
-                                            ? PGM_WAIT_FOR_OUTPUT
-                                            : pgm_source_offer(sock->source, pieces, length);
+        pgm_admission admission = pgm_sock_clear_way(sock);
+        if (admission == PGM_ADMITTED)
+            admission = pgm_source_offer(sock->source, pieces, length);
         if (admission == PGM_ADMITTED) {
             call->has_admitted = true;
             return PGM_IO_STATUS_NORMAL;
         }
         const int status = pgm_send_make_way(call, admission);
         if (status != PGM_IO_STATUS_NORMAL)
-            return status;
+            return leave_refused(call, pieces, length, status);
     }
 }
 
@@ -226,9 +257,19 @@ int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t 
 
 int pgm_send_drain(pgm_send_call *call)
 {
+    pgm_sock_t *sock = call->sock;
     int status = PGM_IO_STATUS_NORMAL;
-    while (status == PGM_IO_STATUS_NORMAL && pgm_source_unsent(call->sock->source) > 0)
+    while (status == PGM_IO_STATUS_NORMAL) {
+        const pgm_admission admission = pgm_sock_clear_way(sock);
+        if (admission != PGM_ADMITTED) {
+            status = pgm_send_make_way(call, admission);
+            continue;
+        }
+        pgm_source_close_bundle(sock->source);
+        if (pgm_source_unsent(sock->source) == 0)
+            break;
         status = pgm_send_make_way(call, PGM_WAIT_FOR_OUTPUT);
+    }
     return status;
 }
 

@@ -18,10 +18,15 @@ typedef struct pgm_send_call {
 /* Locks the socket and waits for the caller's turn. Only after NORMAL must the call be ended. */
 int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);
 
-/* Puts one message into the window, waiting if the socket blocks. */
+/* Takes one message, waiting if the socket blocks. After a status for which the call may be
+ * repeated, nothing of it is taken. */
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
 
-/* The same for each message from messages[*done] on, counting them there. */
+/* The second takes a message at once, into the room in the backlog that the first has made. */
+int pgm_send_make_room(pgm_send_call *call, size_t size);
+void pgm_send_later(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
+
+/* pgm_send_message() for each message from messages[*done] on, counting them there. */
 int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t count,
                   size_t *done);
 

@@ -4,29 +4,6 @@
 
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
-#define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
-
-void pgm_sock_send_held_data(pgm_sock_t *sock)
-{
-    if (!sock->source)
-        return;
-    pgm_sock_read_clock(sock);
-    pgm_sock_transmit_all(sock);
-    size_t least_unsent = SIZE_MAX;
-    uint64_t limit = 0;
-    while (sock->source && pgm_sock_is_short_of_buffers(sock) && pgm_sock_is_backed_up(sock)) {
-        if (pgm_source_unsent(sock->source) < least_unsent) {
-            least_unsent = pgm_source_unsent(sock->source);
-            limit = sock->context.now + KERNEL_PATIENCE;
-        }
-        /* Once interrupted, no wait sleeps. */
-        if (sock->context.now >= limit || atomic_load(&sock->is_interrupted))
-            break;
-        pgm_sock_wait(sock, false, limit);
-        if (sock->source) /* at exit, another thread may have closed it */
-            pgm_sock_step(sock);
-    }
-}
 
 static bool linger(pgm_sock_t *sock)
 {
@@ -61,10 +38,11 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     sock->refusal = PGM_ADMITTED;
     sock->can_resume = false;
     pgm_sock_read_clock(sock);
+    const bool is_all_in = pgm_sock_await_backlog(sock, true, sock->config.linger);
     pgm_source_finish(sock->source);
     const bool is_served = linger(sock);
     sock->is_finished = true;
-    if (sock->source->fin_sent_at == 0 || sock->lost_data_to_mtu)
+    if (!is_all_in || sock->source->fin_sent_at == 0 || sock->lost_data_to_mtu)
         pgm_set_last_error("the stream ended with data that the network would not take");
     else if (sock->source->flow.has_failed)
         pgm_set_last_error("a receiver did not confirm the whole stream");

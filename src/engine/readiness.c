@@ -68,7 +68,7 @@ static uint64_t review_refusal(pgm_sock_t *sock)
 {
     if (sock->refusal == PGM_ADMITTED || sock->can_resume || !sock->source)
         return PGM_NEVER;
-    if (pgm_sock_is_backed_up(sock))
+    if (pgm_sock_is_backed_up(sock) || pgm_sock_has_backlog(sock))
         return PGM_NEVER;
     const pgm_admission admission = pgm_source_gate(sock->source);
     sock->can_resume = admission == PGM_ADMITTED;

@@ -65,8 +65,6 @@ struct pgm_sock_t {
     /* Senders take turns, so that no message enters between the fragments of another. */
     unsigned next_turn;
     unsigned current_turn;
-    size_t vector_done; /* messages of a refused vector call that were taken */
-    uint64_t vector_fingerprint;
     pgm_admission refusal;
     uint64_t refused_at;
     bool can_resume;
@@ -172,6 +170,19 @@ static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
     return sock->blockage != PGM_SENT && pgm_source_unsent(sock->source) > 0;
 }
 
+static inline bool pgm_sock_has_backlog(const pgm_sock_t *sock)
+{
+    return sock->source && !pgm_backlog_is_empty(&sock->source->backlog);
+}
+
+/* PGM_ADMITTED if no earlier data stands in the way of a new message. */
+static inline pgm_admission pgm_sock_clear_way(pgm_sock_t *sock)
+{
+    if (pgm_sock_is_backed_up(sock))
+        return PGM_WAIT_FOR_OUTPUT;
+    return pgm_sock_has_backlog(sock) ? pgm_backlog_admit(sock->source) : PGM_ADMITTED;
+}
+
 /* True if the kernel refuses packets for a reason that soon passes. */
 static inline bool pgm_sock_is_short_of_buffers(const pgm_sock_t *sock)
 {
@@ -198,6 +209,12 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
 
 /* finish.c */
 bool pgm_sock_finish(pgm_sock_t *sock);
+
+/* held_data.c */
+
+/* Waits until the backlog is in the window: for the rate, for receivers if `awaits_receivers`, and
+ * for anything else while there is progress within `patience`. False if some is left. */
+bool pgm_sock_await_backlog(pgm_sock_t *sock, bool awaits_receivers, uint64_t patience);
 
 /* Hands the kernel what send calls accepted, for as long as it keeps taking some. */
 void pgm_sock_send_held_data(pgm_sock_t *sock);

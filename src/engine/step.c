@@ -16,6 +16,11 @@ void pgm_sock_read_clock(pgm_sock_t *sock)
 void pgm_sock_run(pgm_sock_t *sock)
 {
     pgm_context *context = &sock->context;
+    if (pgm_sock_has_backlog(sock)) {
+        pgm_sock_transmit(sock, SIZE_MAX);
+        pgm_sock_clear_way(sock);
+        pgm_sock_transmit(sock, SIZE_MAX);
+    }
     if (sock->source && context->now >= pgm_sock_held_until(sock)) {
         if (sock->blockage == PGM_SENT && pgm_source_unsent(sock->source) > 0)
             pgm_batcher_timed_out(&sock->batcher);
@@ -79,8 +84,8 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
         return sock->receiver && pgm_receiver_can_run(sock->receiver)
                    ? pgm_min(deadline, sock->retry_at)
                    : sock->retry_at;
-    if (sock->source)
-        deadline = pgm_min(deadline,
-                           pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));
-    return deadline;
+    if (!sock->source)
+        return deadline;
+    return pgm_min(pgm_min(deadline, pgm_backlog_deadline(&sock->source->backlog)),
+                   pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));
 }

@@ -1,8 +1,7 @@
-/* Calls that are refused and not repeated, that overlap, come late, or cannot take what has come.
- */
+/* Calls that overlap, come late, or cannot take what has come. */
 #include "support.h"
 
-enum { LARGE = 100000, OVER_AN_ENTRY = PGM_MAX_FRAGMENTS * UINT16_MAX + 1 };
+enum { OVER_AN_ENTRY = PGM_MAX_FRAGMENTS * UINT16_MAX + 1 };
 
 typedef struct pair {
     sim_world *world;
@@ -23,51 +22,6 @@ static pair open_pair(const char *source_options, bool is_receiver_classic)
     self.source_host = sim_add_host(self.world);
     self.source = must_open(self.source_host, source_options, PGM_SENDER);
     return self;
-}
-
-static void insist(pair *self, const struct pgm_iovec *pieces, unsigned count)
-{
-    while ((self->status = pgm_sendv(self->source, pieces, count, false, NULL)) ==
-           PGM_IO_STATUS_RATE_LIMITED)
-        sim_run_for(self->world, SIM_MS);
-    assert_int_equal(self->status, PGM_IO_STATUS_NORMAL);
-}
-
-TEST(a_vector_that_follows_a_refused_one_is_sent_from_its_start)
-{
-    pair self = open_pair("rate=100kbit&nonblock=on", false);
-    const struct pgm_iovec refused[] = { { "a", 1 }, { "b", 1 } };
-    const struct pgm_iovec other[] = { { "c", 1 }, { "d", 1 } };
-    assert_int_equal(pgm_sendv(self.source, refused, 2, false, NULL), PGM_IO_STATUS_RATE_LIMITED);
-    insist(&self, other, 2);
-    expect_text(self.receiver, "a");
-    expect_text(self.receiver, "c");
-    expect_text(self.receiver, "d");
-}
-
-TEST(a_refused_vector_that_is_repeated_sends_each_message_once)
-{
-    pair self = open_pair("rate=100kbit&nonblock=on", false);
-    insist(&self, (struct pgm_iovec[]){ { "a", 1 }, { "b", 1 }, { "c", 1 } }, 3);
-    expect_text(self.receiver, "a");
-    expect_text(self.receiver, "b");
-    expect_text(self.receiver, "c");
-}
-
-TEST(a_message_is_not_spliced_onto_a_refused_one_that_begins_alike)
-{
-    pair self = open_pair("rate=100Mbit&nonblock=on", false);
-    memset(bytes + 1000, 'a', LARGE);
-    assert_int_equal(pgm_send(self.source, bytes, LARGE, NULL), PGM_IO_STATUS_RATE_LIMITED);
-    memset(bytes + 1000, 'b', LARGE);
-    insist(&self, &(struct pgm_iovec){ bytes, LARGE }, 1);
-
-    struct pgm_message message;
-    size_t count = 0;
-    assert_int_equal(pgm_recv_batch(self.receiver, &message, 1, 0, &count), PGM_IO_STATUS_RESET);
-    assert_int_equal(pgm_recv_batch(self.receiver, &message, 1, 0, &count), PGM_IO_STATUS_NORMAL);
-    assert_int_equal(message.length, LARGE);
-    assert_int_equal(memcmp(message.data, bytes, LARGE), 0);
 }
 
 static void send_twice(void *data)
@@ -127,9 +81,6 @@ TEST(ignoring_a_source_drops_what_is_held_from_before_its_restarts)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(a_vector_that_follows_a_refused_one_is_sent_from_its_start),
-        SIM_TEST(a_refused_vector_that_is_repeated_sends_each_message_once),
-        SIM_TEST(a_message_is_not_spliced_onto_a_refused_one_that_begins_alike),
         SIM_TEST(an_abort_ends_a_blocked_send),
         SIM_TEST(a_libpgm_program_is_told_that_a_message_too_large_for_it_is_lost),
         SIM_TEST(ignoring_a_source_drops_what_is_held_from_before_its_restarts),

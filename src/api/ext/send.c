@@ -28,14 +28,25 @@ int pgm_send_reserve(pgm_sock_t *sock, size_t length, void **buffer)
         status = PGM_IO_STATUS_ERROR;
     }
     while (status == PGM_IO_STATUS_NORMAL) {
-        const pgm_admission admission = pgm_sock_is_backed_up(sock)
-                                            ? PGM_WAIT_FOR_OUTPUT
-                                            : pgm_source_reserve(sock->source, length, buffer);
+        pgm_admission admission = pgm_sock_clear_way(sock);
+        if (admission == PGM_ADMITTED)
+            admission = pgm_source_reserve(sock->source, length, buffer);
         if (admission == PGM_ADMITTED)
             break;
         status = pgm_send_make_way(&call, admission);
     }
     return pgm_send_end(&call, status);
+}
+
+static int commit_later(pgm_send_call *call, size_t length)
+{
+    pgm_source *source = call->sock->source;
+    const struct pgm_iovec message = { pgm_tx_payload(source->reserved), length };
+    const int status = pgm_send_make_room(call, source->backlog.end + length);
+    if (status == PGM_IO_STATUS_NORMAL)
+        pgm_send_later(call, &message, length);
+    pgm_source_end_reservation(source);
+    return status;
 }
 
 int pgm_send_commit(pgm_sock_t *sock, size_t length)
@@ -49,6 +60,8 @@ int pgm_send_commit(pgm_sock_t *sock, size_t length)
         status = pgm_refuse("there is nothing to commit; call pgm_send_reserve() first");
     else if (length > reserved->length)
         status = pgm_refuse("the message is longer than its reservation");
+    else if (pgm_sock_has_backlog(sock)) /* another thread has sent since the reservation */
+        status = commit_later(&call, length);
     else if (pgm_source_commit(sock->source, length) != PGM_ADMITTED)
         status = pgm_refuse("no memory for the message");
     return pgm_send_end(&call, status);

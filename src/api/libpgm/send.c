@@ -1,9 +1,6 @@
 /* libpgm's send calls. */
-#include "base/hash_index.h"
 #include "base/log.h"
 #include "engine/admission.h"
-
-enum { FINGERPRINT_BYTES = 2048 };
 
 static int report(int status, size_t bytes, size_t *sent)
 {
@@ -20,34 +17,23 @@ int pgm_send(pgm_sock_t *sock, const void *message, size_t length, size_t *sent)
     const int status = pgm_send_begin(&call, sock);
     if (status != PGM_IO_STATUS_NORMAL)
         return status;
-    sock->vector_done = 0;
     const struct pgm_iovec piece = { (void *)message, length };
     return report(pgm_send_end(&call, pgm_send_message(&call, &piece, length)), length, sent);
 }
 
-/* Tells a refused vector that is repeated from another one. */
-static uint64_t fingerprint(const struct pgm_iovec *messages, size_t count)
+/* The caller cannot be told how many messages were taken, so it is all of them or none. */
+static int send_vector(pgm_send_call *call, const struct pgm_iovec *messages, size_t count,
+                       size_t length)
 {
-    uint64_t hash = 0;
-    for (size_t i = 0; i < count; i++) {
-        const size_t length = messages[i].iov_len;
-        hash = pgm_keyed_hash(hash + length, length > 0 ? messages[i].iov_base : "",
-                              pgm_min(length, FINGERPRINT_BYTES));
-    }
-    return hash;
-}
-
-/* The caller is not told how many messages of a refused vector were taken, so the socket knows. */
-static int send_vector(pgm_send_call *call, const struct pgm_iovec *messages, size_t count)
-{
-    pgm_sock_t *sock = call->sock;
-    size_t done = sock->vector_done;
-    if (done > 0 && (done >= count || fingerprint(messages, done) != sock->vector_fingerprint))
-        done = 0;
-    const int status = pgm_send_each(call, messages, count, &done);
-    sock->vector_done = pgm_send_may_repeat(status) ? done : 0;
-    sock->vector_fingerprint = fingerprint(messages, sock->vector_done);
-    return status;
+    size_t done = 0;
+    int status = pgm_send_make_room(call, length);
+    if (status == PGM_IO_STATUS_NORMAL)
+        status = pgm_send_each(call, messages, count, &done);
+    if (done == 0 || status == PGM_IO_STATUS_EOF)
+        return status;
+    for (; done < count; done++)
+        pgm_send_later(call, &messages[done], messages[done].iov_len);
+    return PGM_IO_STATUS_NORMAL;
 }
 
 int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, bool is_one_message,
@@ -73,9 +59,7 @@ int pgm_sendv(pgm_sock_t *sock, const struct pgm_iovec *pieces, unsigned count, 
     if (is_one_message || longest > sock->sizes.message)
         status = pgm_send_message(&call, pieces, is_one_message ? length : longest);
     else
-        status = send_vector(&call, pieces, count);
-    if (!pgm_send_may_repeat(status))
-        sock->vector_done = 0;
+        status = send_vector(&call, pieces, count, length);
     return report(pgm_send_end(&call, status), length, sent);
 }
 

@@ -5,7 +5,7 @@
 #include "wire/bundle.h"
 #include "wire/checksum.h"
 
-enum { MARK_SIZE = 2 * PGM_OPTION_HEAD, FINGERPRINT_BYTES = 256 };
+enum { MARK_SIZE = 2 * PGM_OPTION_HEAD };
 
 /* A position in a message that is in pieces. */
 typedef struct reader {
@@ -113,12 +113,13 @@ size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *mess
         return 0;
     uint8_t *payload = pgm_tx_payload(source->bundle.packet);
     const size_t size = source->bundle.size;
+    const size_t longest = pgm_min(size, source->sizes.message);
     size_t used = source->bundle.length;
     size_t taken = 0;
     for (; taken < count; taken++) {
         const size_t length = messages[taken].iov_len;
         const size_t after = used + PGM_BUNDLE_PREFIX + length;
-        if (!messages[taken].iov_base || length > size || after > size ||
+        if (!messages[taken].iov_base || length > longest || after > size ||
             is_nearly_full(after, size, length))
             break;
         pgm_bundle_write_prefix(payload + used, length);
@@ -182,49 +183,12 @@ static size_t plan_fragments(const pgm_source *source, size_t length, uint8_t *p
     return full;
 }
 
-/* Tells a repeated call from one with another message of the same length. */
-static uint32_t fingerprint(const struct pgm_iovec *pieces, size_t length)
-{
-    uint8_t start[FINGERPRINT_BYTES];
-    const size_t taken = pgm_min(length, sizeof start);
-    read_into(&(reader){ .piece = pieces }, start, taken);
-    return (uint32_t)pgm_keyed_hash(0, start, taken);
-}
-
-static uint64_t add_to_digest(uint64_t digest, uint32_t sum)
-{
-    return digest * 0x100000001b3 + sum % UINT16_MAX; /* the sum has two zeros */
-}
-
-/* Whether the fragments that are in the window, of `size` bytes each, came from this message. */
-static bool is_same_message(const pgm_source *source, const struct pgm_iovec *pieces, size_t size)
-{
-    reader from = { .piece = pieces };
-    uint64_t digest = 0;
-    for (size_t at = 0; at < source->partial.next.offset; at += size) {
-        uint32_t sum = 0;
-        for (size_t done = 0, step; done < size; done += step) {
-            const uint8_t *bytes = read_span(&from, size - done, &step);
-            sum = pgm_checksum_join(sum, pgm_checksum(bytes, step), done);
-        }
-        digest = add_to_digest(digest, (uint16_t)sum);
-    }
-    return digest == source->partial.digest;
-}
-
-static void restart_message(pgm_source *source)
-{
-    source->partial.next = (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end };
-    source->partial.digest = 0;
-    source->partial.may_have_changed = false;
-}
-
 static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *pieces,
                                    size_t length)
 {
-    pgm_fragment *next = &source->partial.next;
-    if (next->total != length || source->partial.fingerprint != fingerprint(pieces, length))
-        restart_message(source);
+    pgm_fragment *next = &source->partial;
+    if (next->total == 0)
+        *next = (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end };
     uint8_t pad_length;
     const size_t size = plan_fragments(source, length, &pad_length);
     const bool enters_whole = length <= PGM_MAX_FRAGMENTS * size;
@@ -233,29 +197,16 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         const pgm_admission admission =
             enters_whole && next->offset > 0 ? PGM_ADMITTED : pgm_source_gate(source);
         const size_t taken = pgm_min(size, length - next->offset);
-        /* Two messages that begin alike must not be joined into one that looks whole. */
-        if (source->partial.may_have_changed && admission == PGM_ADMITTED &&
-            next->offset + taken == length && !is_same_message(source, pieces, size)) {
-            restart_message(source);
-            from = (reader){ .piece = pieces };
-            continue;
-        }
         const uint8_t pad = next->offset + taken == length ? pad_length : 0;
         const size_t options = PGM_FRAGMENT_OPTION + (size_t)pad;
         pgm_tx_packet *packet = admission == PGM_ADMITTED ? prepare(source, options, taken) : NULL;
-        if (!packet) {
-            if (next->total)
-                source->partial.fingerprint = fingerprint(pieces, length);
-            source->partial.may_have_changed |=
-                source->context->config->nonblocking || admission == PGM_ADMITTED;
+        if (!packet)
             return admission == PGM_ADMITTED ? PGM_ADMISSION_NO_MEMORY : admission;
-        }
         next->total = (uint32_t)length;
         packet->fragment = *next;
         packet->pad_length = pad;
         packet->length = (uint16_t)taken;
         packet->sum = read_into(&from, pgm_tx_payload(packet), taken);
-        source->partial.digest = add_to_digest(source->partial.digest, packet->sum);
         source->marks_data = true;
         append(source, packet, PGM_OPTION_HEAD + options);
         next->offset += (uint32_t)taken;
@@ -263,6 +214,11 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
     next->total = 0;
     source->context->stats->messages_sent++;
     return PGM_ADMITTED;
+}
+
+void pgm_source_abandon_message(pgm_source *source)
+{
+    source->partial.total = 0;
 }
 
 static void append_whole(pgm_source *source, pgm_tx_packet *packet, size_t length, uint32_t sum)
@@ -284,8 +240,6 @@ pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *piece
     const bool needs_fragments = length > source->sizes.whole ||
                                  (source->marks_data && length > source->sizes.fragment &&
                                   !source->congestion && length + MARK_SIZE > source->sizes.whole);
-    if (!needs_fragments)
-        source->partial.next.total = 0;
     if (!needs_fragments && is_for_bundle(source, length))
         return add_to_bundle(source, pieces, length, true);
     pgm_source_close_bundle(source);
@@ -303,11 +257,16 @@ pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *piece
     return PGM_ADMITTED;
 }
 
-pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer)
+void pgm_source_end_reservation(pgm_source *source)
 {
     if (source->reserved)
         pgm_txw_discard(&source->txw, source->reserved);
     source->reserved = NULL;
+}
+
+pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer)
+{
+    pgm_source_end_reservation(source);
     const pgm_admission admission = pgm_source_gate(source);
     if (admission != PGM_ADMITTED)
         return admission;
@@ -322,7 +281,6 @@ pgm_admission pgm_source_commit(pgm_source *source, size_t length)
 {
     pgm_tx_packet *packet = source->reserved;
     source->reserved = NULL;
-    source->partial.next.total = 0;
     /* The reservation cannot lie in the bundle itself, which a timer may send at any moment. */
     if (is_for_bundle(source, length)) {
         const struct pgm_iovec piece = { pgm_tx_payload(packet), length };

@@ -18,14 +18,6 @@ typedef enum pgm_admission {
     PGM_ADMISSION_NO_MEMORY
 } pgm_admission;
 
-/* A message of which only the first fragments are in the window. */
-typedef struct pgm_partial_message {
-    pgm_fragment next; /* total is 0 if there is no such message */
-    uint32_t fingerprint;
-    uint64_t digest;       /* of the checksums of its fragments so far */
-    bool may_have_changed; /* a refusal went back to the program */
-} pgm_partial_message;
-
 typedef struct pgm_open_bundle {
     pgm_tx_packet *packet; /* not yet in the window; NULL if none is open */
     size_t size;
@@ -35,8 +27,12 @@ typedef struct pgm_open_bundle {
 } pgm_open_bundle;
 
 /* The message is `length` bytes, at most sizes.message, in pieces. One of over 16 fragments may
- * enter in parts: offering it again goes on with it, and offering another abandons it. */
+ * enter in parts. The caller must then offer the same one again, put it in the backlog, or abandon
+ * it. */
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length);
+
+/* Receivers will report the fragments that have entered as lost. */
+void pgm_source_abandon_message(pgm_source *source);
 
 /* A short cut for offering many: adds leading messages to the open bundle for as long as that is
  * all there is to do, and returns how many. Call it straight after an offer was admitted. */
@@ -48,6 +44,7 @@ pgm_admission pgm_source_gate(pgm_source *source);
 /* `length` is at most sizes.fragment; a commit's is at most that of the reservation. */
 pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer);
 pgm_admission pgm_source_commit(pgm_source *source, size_t length);
+void pgm_source_end_reservation(pgm_source *source);
 
 /* Puts the open bundle, if any, into the window. */
 void pgm_source_close_bundle(pgm_source *source);

@@ -61,6 +61,7 @@ void pgm_source_free(pgm_source *source)
     if (!source)
         return;
     drop_waiting_output(source);
+    pgm_backlog_free(&source->backlog);
     free(source->bundle.packet);
     free(source->reserved);
     if (source->congestion)
@@ -152,6 +153,7 @@ uint64_t pgm_source_deadline(const pgm_source *source)
 
 void pgm_source_finish(pgm_source *source)
 {
+    pgm_backlog_free(&source->backlog);
     pgm_source_close_bundle(source);
     pgm_parity_protect(source);
     source->is_finishing = true;

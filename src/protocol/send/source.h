@@ -12,6 +12,7 @@
  * Each part has a header of its own, and calls only those on later lines:
  *
  *   source
+ *   backlog
  *   admission, output
  *   repair
  *   spm, parity
@@ -25,6 +26,7 @@
 #include "protocol/congestion/congestion.h"
 #include "protocol/send/admission.h"
 #include "protocol/send/audience.h"
+#include "protocol/send/backlog.h"
 #include "protocol/send/ending.h"
 #include "protocol/send/flow_control.h"
 #include "protocol/send/output.h"
@@ -55,7 +57,8 @@ struct pgm_source {
     bool was_held_by_flow; /* in the latest wait for receivers */
 
     /* Messages on their way in */
-    pgm_partial_message partial;
+    pgm_fragment partial; /* the next of a message that is partly in; total is 0 if none is */
+    pgm_backlog backlog;
     pgm_open_bundle bundle;
     pgm_tx_packet *reserved;
 

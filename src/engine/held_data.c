@@ -1,0 +1,58 @@
+/* Before a socket ends: what send calls accepted must not stay behind in it. */
+#include "engine/sock.h"
+
+#define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
+#define REPORT_POLL (20 * PGM_MS)      /* reports can reach another thread */
+
+bool pgm_sock_await_backlog(pgm_sock_t *sock, bool awaits_receivers, uint64_t patience)
+{
+    const pgm_context *context = &sock->context;
+    const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
+    uint64_t seen_end = 0;
+    uint64_t limit = 0;
+    /* At exit, another thread may close the socket during a wait. */
+    while (pgm_sock_has_backlog(sock)) {
+        const pgm_admission admission = pgm_sock_clear_way(sock);
+        pgm_sock_transmit(sock, SIZE_MAX);
+        if (admission == PGM_ADMITTED)
+            break;
+        if (sock->source->txw.end != seen_end || admission == PGM_WAIT_FOR_RATE ||
+            (admission == PGM_WAIT_FOR_RECEIVERS && awaits_receivers))
+            limit = pgm_later(context->now, pgm_max(patience, KERNEL_PATIENCE));
+        seen_end = sock->source->txw.end;
+        if (context->now >= limit || atomic_load(&sock->is_interrupted) ||
+            sock->is_closing != was_closing)
+            return false;
+        pgm_sock_wait(sock, false, context->now + REPORT_POLL);
+        if (sock->source)
+            pgm_sock_attend(sock);
+    }
+    return true;
+}
+
+void pgm_sock_send_held_data(pgm_sock_t *sock)
+{
+    if (!sock->source)
+        return;
+    pgm_sock_read_clock(sock);
+    pgm_sock_await_backlog(sock, false, KERNEL_PATIENCE);
+    if (!sock->source)
+        return;
+    pgm_sock_transmit_all(sock);
+    uint64_t seen_progress = 0;
+    uint64_t limit = 0;
+    while (sock->source && pgm_sock_is_short_of_buffers(sock) && pgm_sock_is_backed_up(sock)) {
+        /* A link that owes copies to many hosts makes calls, although no more data leaves. */
+        const uint64_t progress = sock->source->sent_end + sock->context.stats->send_calls;
+        if (progress != seen_progress) {
+            seen_progress = progress;
+            limit = sock->context.now + KERNEL_PATIENCE;
+        }
+        /* Once interrupted, no wait sleeps. */
+        if (sock->context.now >= limit || atomic_load(&sock->is_interrupted))
+            break;
+        pgm_sock_wait(sock, false, limit);
+        if (sock->source)
+            pgm_sock_step(sock);
+    }
+}
