@@ -14,7 +14,8 @@ typedef struct pgm_habits {
     bool ends_after_one_fin;
     bool signal_ends_receive;
     bool rounds_waits_to_ms;
-    bool polls_each_descriptor; /* all that pgm_poll_info() lists, not just one of them */
+    bool lists_kernel_sockets;  /* in pgm_poll_info(), in place of one that stands for them all */
+    bool polls_each_descriptor; /* so PGM_RECV_SOCK need not stand for them all either */
     bool closes_at_shutdown;    /* the last pgm_shutdown() closes the socket */
 } pgm_habits;
 

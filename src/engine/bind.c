@@ -98,8 +98,9 @@ static void describe_links(pgm_sock_t *sock)
     context->path_count = sock->links.count;
     for (unsigned i = 0; i < sock->links.count; i++)
         context->addresses[i] = sock->links.each[i]->address;
-    if (config->habits.polls_each_descriptor)
-        sock->poller->polled_inputs = config->can_send ? 2 : 1;
+    sock->poller->polls_each_input = config->habits.polls_each_descriptor;
+    if (config->habits.lists_kernel_sockets)
+        sock->poller->lendable_inputs = config->can_send ? 2 : 1;
 }
 
 static bool apply_early_memberships(pgm_sock_t *sock, pgm_error_t **error)

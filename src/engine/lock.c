@@ -3,7 +3,7 @@
 #include "engine/sock.h"
 #include "os/clock.h"
 
-#define PATIENCE (2 * PGM_MS)
+enum { PATIENCE_US = 200 };
 
 void pgm_sock_lock(pgm_sock_t *sock)
 {
@@ -18,7 +18,7 @@ bool pgm_sock_lock_unless_busy(pgm_sock_t *sock)
 {
     if (pthread_mutex_trylock(&sock->mutex) == 0)
         return true;
-    const struct timespec limit = pgm_to_timespec(pgm_clock_read(CLOCK_REALTIME) + PATIENCE);
+    const struct timespec limit = pgm_to_timespec(pgm_clock_read(CLOCK_REALTIME) + PATIENCE_US);
     atomic_fetch_add(&sock->contenders, 1);
     const bool is_locked = pthread_mutex_timedlock(&sock->mutex, &limit) == 0;
     atomic_fetch_sub(&sock->contenders, 1);

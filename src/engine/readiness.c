@@ -81,11 +81,12 @@ static uint64_t review_refusal(pgm_sock_t *sock)
 /* News of interfaces has one descriptor for the whole process, which only a service thread or a
  * sleeping call watches. Sockets that are only polled take turns to look, so that the process does
  * so about once a second, however many there are. */
-static uint64_t time_to_look_for_news(const pgm_sock_t *sock)
+static uint64_t time_to_look_for_news(pgm_sock_t *sock)
 {
     if (sock->service || !sock->is_polled || sock->poller->links.interface_news < 0)
         return PGM_NEVER;
-    const uint64_t period = pgm_clamp(pgm_registry_count(), 1, MOST_TURNS) * PGM_SECOND;
+    pgm_registry_add_turn(sock);
+    const uint64_t period = pgm_clamp(pgm_registry_turns(), 1, MOST_TURNS) * PGM_SECOND;
     const uint64_t earliest = sock->links_reviewed_at + PGM_REVIEW_INTERVAL;
     return earliest + period - (earliest + sock->poller->seed % period) % period;
 }

@@ -7,7 +7,7 @@ unsigned pgm_process_generation;
 
 static pthread_mutex_t registry_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pgm_node registry = { &registry, &registry };
-static atomic_uint count; /* of those that this process made */
+static atomic_uint turns;
 
 static void lock_registry(void)
 {
@@ -22,7 +22,7 @@ static void unlock_registry(void)
 static void start_child(void)
 {
     pgm_process_generation++;
-    count = 0;
+    turns = 0;
     unlock_registry();
 }
 
@@ -38,7 +38,6 @@ void pgm_registry_add(pgm_sock_t *sock)
     lock_registry();
     sock->generation = pgm_process_generation;
     pgm_chain_append(&registry, &sock->in_registry);
-    count++;
     unlock_registry();
 }
 
@@ -46,13 +45,20 @@ void pgm_registry_remove(pgm_sock_t *sock)
 {
     lock_registry();
     pgm_node_remove(&sock->in_registry);
-    count -= !pgm_sock_is_inherited(sock);
+    turns -= sock->takes_turns && !pgm_sock_is_inherited(sock);
     unlock_registry();
 }
 
-unsigned pgm_registry_count(void)
+void pgm_registry_add_turn(pgm_sock_t *sock)
 {
-    return atomic_load_explicit(&count, memory_order_relaxed);
+    if (!sock->takes_turns)
+        turns++;
+    sock->takes_turns = true;
+}
+
+unsigned pgm_registry_turns(void)
+{
+    return atomic_load_explicit(&turns, memory_order_relaxed);
 }
 
 pgm_sock_t *pgm_registry_take_for_shutdown(void)

@@ -33,6 +33,7 @@ struct pgm_sock_t {
     atomic_bool is_interrupted;
     unsigned generation; /* of the process that made it */
     pgm_node in_registry;
+    bool takes_turns;
 
     pgm_stage stage;
     bool is_closing;
@@ -123,7 +124,10 @@ extern unsigned pgm_process_generation;
 
 void pgm_registry_add(pgm_sock_t *sock);
 void pgm_registry_remove(pgm_sock_t *sock);
-unsigned pgm_registry_count(void);
+
+/* Of sockets that take turns to look for news of interfaces. Removing one ends its turns. */
+void pgm_registry_add_turn(pgm_sock_t *sock);
+unsigned pgm_registry_turns(void);
 
 /* Takes out a socket that has the habit closes_at_shutdown, or returns NULL. */
 pgm_sock_t *pgm_registry_take_for_shutdown(void);

@@ -299,8 +299,10 @@ void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error)
     self->timekeeper.set_timer = keep_time;
     self->sock = sock;
     self->has_own_thread = config->cpu >= 0 || config->priority > 0;
-    self->thread = self->has_own_thread ? start_thread(config->cpu, config->priority)
-                                        : (service_thread *)pgm_shared_get(&common);
+    /* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
+    self->thread = self->has_own_thread
+                       ? start_thread(config->cpu, config->priority)
+                       : (service_thread *)pgm_shared_get(&common, pgm_thread_manner());
     if (self->thread && enrol(self))
         return self;
     const int reason = errno;

@@ -27,6 +27,7 @@ typedef struct host_poller {
     int repair_flag;
     int ack_flag;
     int everything; /* an epoll set */
+    bool receives_by_set;
     atomic_int bell;
 
     pthread_mutex_t mutex; /* for the rest, which news of an interface reaches from any thread */
@@ -238,8 +239,8 @@ static int open_everything(host_poller *self)
 /* A source's program polls for output too, and libzmq needs each descriptor to be distinct. */
 static bool lends_inputs(const pgm_poller *poller)
 {
-    return poller->links.input_count <= poller->polled_inputs &&
-           (poller->polled_inputs == 1 || poller->links.inputs[0] != poller->links.output);
+    return poller->links.input_count <= poller->lendable_inputs &&
+           (poller->lendable_inputs == 1 || poller->links.inputs[0] != poller->links.output);
 }
 
 static int descriptor(pgm_poller *poller, pgm_descriptor which)
@@ -255,7 +256,8 @@ static int descriptor(pgm_poller *poller, pgm_descriptor which)
                    ? poller->links.inputs[1]
                    : open_flag(self, &self->repair_flag, which);
     case PGM_FD_RECEIVE:
-        return lends_inputs(poller) ? poller->links.inputs[0] : open_everything(self);
+        self->receives_by_set |= !poller->polls_each_input || !lends_inputs(poller);
+        return self->receives_by_set ? open_everything(self) : poller->links.inputs[0];
     case PGM_FD_ANY:
         return open_everything(self);
     default:

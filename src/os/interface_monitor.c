@@ -68,7 +68,7 @@ static void destroy(pgm_shared *shared)
 pgm_interface_monitor *pgm_monitor_get(void)
 {
     static const pgm_shared_kind kind = { create, destroy, close_news };
-    return (pgm_interface_monitor *)pgm_shared_get(&kind);
+    return (pgm_interface_monitor *)pgm_shared_get(&kind, 0);
 }
 
 void pgm_monitor_put(pgm_interface_monitor *monitor)

@@ -64,9 +64,13 @@ struct pgm_poller {
 
     /* The owner sets these once, before the first wait() or descriptor(). */
     pgm_poll_set links;
-    /* How many of PGM_FD_RECEIVE and PGM_FD_REPAIR the program is sure to poll, beside
-     * PGM_FD_PENDING. If that is enough, they are the links' own descriptors, and cost none. */
-    unsigned polled_inputs;
+    /* How many of PGM_FD_RECEIVE and PGM_FD_REPAIR the program has a use for. If that is enough,
+     * they can be the links' own descriptors, and cost none. */
+    unsigned lendable_inputs;
+
+    /* The program is sure to poll both, and PGM_FD_PENDING. If it is not by the time that it first
+     * asks for PGM_FD_RECEIVE, that is PGM_FD_ANY for good. */
+    bool polls_each_input;
 };
 
 static inline bool pgm_poller_is_raised(pgm_poller *poller, pgm_descriptor which)

@@ -40,19 +40,20 @@ static uint64_t network_of_thread(void)
 }
 
 /* Joins the users of the one that exists, or else of `made`, which may be NULL. */
-static pgm_shared *join(const pgm_shared_kind *kind, uint64_t network, pgm_shared *made)
+static pgm_shared *join(const pgm_shared *wanted, pgm_shared *made)
 {
     pgm_shared *found = NULL;
     lock();
     for (pgm_node *node = pgm_chain_first(&all); node && !found;
          node = pgm_chain_after(&all, node)) {
         pgm_shared *shared = PGM_OWNER(node, pgm_shared, node);
-        if (shared->kind == kind && shared->network == network)
+        if (shared->kind == wanted->kind && shared->network == wanted->network &&
+            shared->variant == wanted->variant)
             found = shared;
     }
     if (!found && made) {
         found = made;
-        *made = (pgm_shared){ .kind = kind, .network = network };
+        *made = *wanted;
         pgm_chain_append(&all, &made->node);
     }
     if (found)
@@ -62,15 +63,15 @@ static pgm_shared *join(const pgm_shared_kind *kind, uint64_t network, pgm_share
 }
 
 /* Making and freeing happen outside the lock, because one kind may use another. */
-pgm_shared *pgm_shared_get(const pgm_shared_kind *kind)
+pgm_shared *pgm_shared_get(const pgm_shared_kind *kind, uint64_t variant)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_for_fork);
 
-    const uint64_t network = network_of_thread();
-    pgm_shared *found = join(kind, network, NULL);
+    const pgm_shared wanted = { .kind = kind, .network = network_of_thread(), .variant = variant };
+    pgm_shared *found = join(&wanted, NULL);
     pgm_shared *made = found ? NULL : kind->create();
-    if (made && (found = join(kind, network, made)) != made)
+    if (made && (found = join(&wanted, made)) != made)
         kind->destroy(made);
     return found;
 }

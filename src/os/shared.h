@@ -23,12 +23,13 @@ struct pgm_shared {
     pgm_node node;
     const pgm_shared_kind *kind;
     uint64_t network;
+    uint64_t variant;
     unsigned users;
     bool is_inherited; /* through fork; nothing of it may be used */
 };
 
-/* NULL with errno set. */
-pgm_shared *pgm_shared_get(const pgm_shared_kind *kind);
+/* NULL with errno set. Only those who ask for the same variant share. */
+pgm_shared *pgm_shared_get(const pgm_shared_kind *kind, uint64_t variant);
 
 /* Does nothing to NULL or to one that is inherited. */
 void pgm_shared_put(pgm_shared *shared);

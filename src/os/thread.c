@@ -1,9 +1,12 @@
 #include "os/thread.h"
 
+#include "base/hash_index.h"
+
 #include <linux/capability.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -44,6 +47,19 @@ int pgm_thread_pin(pthread_t thread, unsigned cpu)
     CPU_ZERO(&cpus);
     CPU_SET(cpu, &cpus);
     return pthread_setaffinity_np(thread, sizeof cpus, &cpus);
+}
+
+uint64_t pgm_thread_manner(void)
+{
+    cpu_set_t cpus;
+    struct sched_param level = { 0 };
+    CPU_ZERO(&cpus);
+    (void)sched_getaffinity(0, sizeof cpus, &cpus);
+    /* The C library's calls answer from a cache, or not at all. */
+    const int policy = (int)syscall(SYS_sched_getscheduler, 0);
+    (void)syscall(SYS_sched_getparam, 0, &level);
+    const int scheduling[] = { policy, level.sched_priority, getpriority(PRIO_PROCESS, 0) };
+    return pgm_keyed_hash(pgm_keyed_hash(0, scheduling, sizeof scheduling), &cpus, sizeof cpus);
 }
 
 /* Those that change the user stay: libc aborts if setuid() works in one thread and fails in

@@ -36,7 +36,7 @@ static void destroy(pgm_shared *shared)
 pgm_wakers *pgm_wakers_get(void)
 {
     static const pgm_shared_kind kind = { create, destroy, close_all };
-    return (pgm_wakers *)pgm_shared_get(&kind);
+    return (pgm_wakers *)pgm_shared_get(&kind, 0);
 }
 
 void pgm_wakers_put(pgm_wakers *pool)

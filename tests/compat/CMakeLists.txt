@@ -7,7 +7,7 @@ add_dependencies(compat_programs pgmcast_compat)
 function(add_compat_programs prefix library)
   add_library(${prefix}_classic OBJECT classic.c)
   target_link_libraries(${prefix}_classic PUBLIC ${library} Threads::Threads)
-  foreach(name addresses calls crowd helpers lifecycle options peer)
+  foreach(name addresses calls crowd helpers lifecycle one_descriptor options peer)
     add_executable(${prefix}_${name} ${name}.c)
     target_link_libraries(${prefix}_${name} PRIVATE ${prefix}_classic)
     set_target_properties(${prefix}_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY

@@ -1,15 +1,21 @@
-/* What many sockets cost: crowd send|recv|both udp|raw|default-ports COUNT. Each is opened, and
- * asked for its descriptors, as libzmq does. Prints "what => result". */
+/* What many sockets cost: crowd send|recv|both udp|raw|default-ports COUNT [by-option]. Each is
+ * opened, and asked for its descriptors with pgm_poll_info(), or else as options. Prints "what =>
+ * result". */
 #include "classic.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-static void open_some(classic *sockets, int count)
+static void open_some(classic *sockets, int count, bool is_by_option)
 {
     for (int i = 0; i < count; i++) {
         classic *self = &sockets[i];
         REQUIRE(classic_open(self));
+        if (!is_by_option) {
+            struct pollfd list[4];
+            REQUIRE(pgm_poll_info(self->sock, list, &(int){ 4 }, POLLIN) > 0);
+            continue;
+        }
         REQUIRE(classic_get(self->sock, PGM_RECV_SOCK) >= 0);
         REQUIRE(classic_get(self->sock, PGM_PENDING_SOCK) >= 0);
         if (self->roles & SENDS)
@@ -21,7 +27,7 @@ static void open_some(classic *sockets, int count)
 int main(int argc, char **argv)
 {
     static classic sockets[1000];
-    REQUIRE(argc == 4);
+    REQUIRE(argc >= 4);
     const int count = (int)strtol(argv[3], NULL, 10);
     REQUIRE(count > 1 && count <= (int)PGM_N_ELEMENTS(sockets));
     for (int i = 0; i < count; i++)
@@ -33,9 +39,9 @@ int main(int argc, char **argv)
     classic_start();
     const int at_start = classic_count_entries("/proc/self/fd");
     const int threads = classic_count_entries("/proc/self/task");
-    open_some(sockets, 1);
+    open_some(sockets, 1, argc > 4);
     const int with_one = classic_count_entries("/proc/self/fd");
-    open_some(sockets + 1, count - 1);
+    open_some(sockets + 1, count - 1, argc > 4);
     printf("first => %d\n", with_one - at_start);
     printf("others => %d\n", classic_count_entries("/proc/self/fd") - with_one);
     printf("threads => %d\n", classic_count_entries("/proc/self/task") - threads);

@@ -39,3 +39,9 @@ def test_a_socket_with_a_processor_or_a_priority_has_its_own_thread(testbed, opt
         need_real_time()
     ours = costs(unchanged(bed, 1, "crowd", "recv", "udp", 3, env={"PGM_OPTIONS": option}))
     assert ours["threads"] == 3
+
+
+@pytest.mark.parametrize(("role", "each"), [("send", 6), ("recv", 5)])
+def test_a_descriptor_that_stands_for_all_the_others_is_one_more(testbed, role, each):
+    ours = costs(unchanged(testbed(hosts=1), 1, "crowd", role, "udp", 11, "by-option"))
+    assert ours["others"] == each * 10

@@ -1,8 +1,13 @@
 """ZeroMQ programs with many feeds, which run on OpenPGM within the usual limit of descriptors."""
 
+import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import pytest
+
+from harness import wait_until
 from peers import GROUP, OURS, assert_runs_on, network
 
 FEEDS = 180
@@ -33,3 +38,30 @@ def test_idle_feeds_join_again_when_their_interface_returns(testbed):
     bed.wait_joined(2, GROUP, 3)
     start(bed, 1, "pub", 3)
     assert subscriber.finish().out == "heard every feed\n"
+
+
+def descriptors(process):
+    """Each as its kind. One that closes meanwhile is left out."""
+    found = subprocess.run(
+        ["find", f"/proc/{process.pid}/fd", "-type", "l", "-printf", "%l\\n"],
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    return found.stdout.splitlines()
+
+
+def has_timers(process, count):
+    """A feed's timer is the last descriptor that libzmq asks for."""
+    return descriptors(process).count("anon_inode:[timerfd]") == count
+
+
+@pytest.mark.parametrize(("role", "each"), [("sub", 4), ("pub", 5)])
+def test_a_feed_takes_no_more_descriptors_than_on_openpgm(testbed, role, each):
+    bed = testbed(hosts=2)
+    counts = []
+    for host, feeds in [(1, 1), (2, 11)]:
+        process = start(bed, host, role, feeds)
+        wait_until(partial(has_timers, process, feeds), "every feed to be polled")
+        counts.append(len(descriptors(process)))
+    assert counts[1] - counts[0] <= each * 10

@@ -1,10 +1,11 @@
 """A process with many sockets: one thread and one interface monitor serve them all."""
 
+import os
 import re
 import subprocess
 from pathlib import Path
 
-from harness import TEST_BIN, need_real_time
+from harness import TEST_BIN, need_real_time, wait_until
 from nodes import GROUP, endpoint
 
 COUNT = 300
@@ -26,6 +27,15 @@ def test_300_sockets_fit_the_usual_limit_and_share_a_thread(testbed):
     process = crowd(testbed(hosts=1), 1).wait_for("listings")
     assert len(list(Path(f"/proc/{process.pid}/task").iterdir())) == 2
     assert len(list(Path(f"/proc/{process.pid}/fd").iterdir())) <= 3 * COUNT + 10
+
+
+def test_one_thread_does_not_decide_how_the_sockets_of_another_are_scheduled(testbed):
+    command = [TEST_BIN / "network_crowd", 3, endpoint(), "idle-first"]
+    process = testbed(hosts=1).spawn(1, *command, stdin=subprocess.PIPE).wait_for("listings")
+    tasks = Path(f"/proc/{process.pid}/task")
+    wait_until(lambda: len(list(tasks.iterdir())) == 3, "a service thread for each opener")
+    policies = sorted(os.sched_getscheduler(int(task.name)) for task in tasks.iterdir())
+    assert policies == [os.SCHED_OTHER, os.SCHED_OTHER, os.SCHED_IDLE]
 
 
 def test_running_out_of_descriptors_is_named_at_every_step(testbed):

@@ -10,7 +10,9 @@ from releases import ENDPOINT, EXAMPLES, GROUP, TODAY, TOOLS, assert_kept, asser
 
 BRIEF = ENDPOINT + "?linger=200ms"
 # What a release's program now rightly prints otherwise, as patterns of the release's lines.
-CORRECTED = []
+CORRECTED = [
+    r".* => failed$",  # with no error object; tests/compat checks that each still fails, with one
+]
 
 
 def on_today(bed, host, program, *arguments):
@@ -60,9 +62,9 @@ def test_the_examples_compile_with_todays_headers(release):
         output(*compiler, *flags, "-I", TODAY.source / "include", *glib, source)
 
 
-def classic_program(release, name, library, folder):
-    """One of the release's test programs for libpgm's calls, on its headers and library."""
-    sources = [release.source / f"tests/compat/{each}.c" for each in (name, "classic")]
+def classic_program(release, name, library, folder, home=None):
+    """A program for libpgm's calls on the release's headers and library; by default its own."""
+    sources = [(home or release).source / f"tests/compat/{each}.c" for each in (name, "classic")]
     flags = ["-D_GNU_SOURCE", "-pthread", "-I", release.source / "include"]
     flags += ["-L", release.build / "lib", "-L", release.build / "lib/compat", f"-l{library}"]
     output("cc", *sources, *flags, "-o", folder / name)
@@ -95,6 +97,20 @@ def test_a_classic_program_streams_on_todays_stand_in(release, testbed, tmp_path
     assert "received 200" in receiver.finish().out
     assert_runs_on(sender, TODAY)
     assert lost.packets() > 0
+
+
+@pytest.mark.parametrize("role", ["send", "both"])
+def test_a_classic_program_may_poll_one_descriptor_alone(release, testbed, tmp_path, role):
+    program = classic_program(release, "one_descriptor", "pgm", tmp_path, home=TODAY)
+    bed = testbed()
+    lost = bed.nft(2, "udp dport 7500 @th,96,8 4 numgen inc mod 10 == 5 counter drop")
+    # After the first few, no SPM wakes anybody.
+    env = TODAY.libraries | {"PGM_OPTIONS": "heartbeat=none&spm=1000s"}
+    receiver = bed.spawn(2, program, "recv", f"eth0;{GROUP}", "100", env=env)
+    bed.wait_joined(2, GROUP)
+    bed.spawn(1, program, role, f"eth0;{GROUP}", "100", env=env)
+    assert "received 100" in receiver.finish().out
+    assert lost.packets() == 10
 
 
 @pytest.mark.parametrize("tool", TOOLS)

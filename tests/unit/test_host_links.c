@@ -132,6 +132,8 @@ static void packets_keep_their_bounds_and_order_whatever_the_runs(void **state)
         expect(&pair[1], &pair[0], packets, count);
     }
     assert_int_equal(pair[0].stats.send_errors, 0);
+    pair[0].config.burst = 1024;
+    assert_int_equal(pgm_run_capacity(&pair[0].config, 100), 63); /* older kernels refuse 64 */
 }
 
 static void an_unreachable_address_holds_up_nothing(void **state)

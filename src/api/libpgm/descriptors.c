@@ -35,6 +35,7 @@ static int list_descriptors(pgm_sock_t *sock, bool wants_input, bool wants_outpu
         { wants_input, PGM_FD_PENDING },
         { wants_output && can_send, is_congested ? PGM_FD_ACK : PGM_FD_SEND },
     };
+    sock->poller->polls_each_input |= wants_input && sock->config.habits.lists_kernel_sockets;
     int count = 0;
     for (int i = 0; i < MAX_DESCRIPTORS && count >= 0; i++) {
         if (!choices[i].is_wanted)

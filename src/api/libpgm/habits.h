@@ -19,9 +19,17 @@ static const pgm_habits pgm_libpgm_habits = {
     .signal_ends_receive = true,
     /* They cut a time down to whole milliseconds, and would spin through the rest. */
     .rounds_waits_to_ms = true,
-    /* So they can have the kernel's sockets, and use no more descriptors than on OpenPGM. */
-    .polls_each_descriptor = true,
+    /* So that they use no more descriptors than on OpenPGM. */
+    .lists_kernel_sockets = true,
     .closes_at_shutdown = true,
 };
+
+/* Those of a socket that libzmq makes. */
+static inline pgm_habits pgm_libzmq_habits(void)
+{
+    pgm_habits habits = pgm_libpgm_habits;
+    habits.polls_each_descriptor = true;
+    return habits;
+}
 
 #endif

@@ -1,5 +1,6 @@
 /* The libpgm calls that make, bind, connect and close a socket. Each failure has an error object,
  * with a code that libzmq does not take for a bug of its own. */
+#include "api/libpgm/caller.h"
 #include "api/libpgm/habits.h"
 #include "base/log.h"
 #include "engine/control.h"
@@ -32,8 +33,10 @@ bool pgm_socket(pgm_sock_t **sock, sa_family_t family, int type, int protocol, p
 {
     if (!check_kind(sock, family, type, protocol))
         return pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_INVAL);
+    const pgm_habits habits =
+        pgm_is_in_libzmq(__builtin_return_address(0)) ? pgm_libzmq_habits() : pgm_libpgm_habits;
     pgm_config config;
-    pgm_config_init(&config, &pgm_libpgm_habits);
+    pgm_config_init(&config, &habits);
     if (protocol == IPPROTO_PGM)
         config.unicast_port = config.multicast_port = 0;
     pgm_sock_t *created = pgm_sock_new(pgm_current_world(), family, protocol, &config, error);

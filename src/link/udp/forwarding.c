@@ -59,7 +59,7 @@ bool pgm_forward(pgm_forwarding *forwarding, const pgm_incoming *origin, const u
 {
     static const pgm_shared_kind kind = { create, destroy, close_socket };
     if (!forwarding->forwarder)
-        forwarding->forwarder = (pgm_forwarder *)pgm_shared_get(&kind);
+        forwarding->forwarder = (pgm_forwarder *)pgm_shared_get(&kind, 0);
     pgm_forwarder *forwarder = forwarding->forwarder;
     if (!forwarder)
         return false;
