@@ -2,6 +2,7 @@
  * options, and values that depend on others. A bind that failed may be tried again, so every step
  * can be repeated. Steps return NULL, or a message to g_free(). */
 #include "base/log.h"
+#include "config/libzmq.h"
 #include "config/options.h"
 #include "config/values.h"
 
@@ -24,8 +25,11 @@ static char *apply_environment(pgm_config *config)
     const char *options = secure_getenv("PGM_OPTIONS");
     if (options == NULL)
         return NULL;
+    const pgm_config before = *config;
     g_autofree char *problem =
         pgm_config_apply(config, options, PGM_FROM_ENVIRONMENT, PGM_FROM_ENVIRONMENT);
+    if (problem == NULL && config->habits.serves_libzmq)
+        pgm_config_spare_libzmq(config, &before);
     if (problem == NULL)
         return NULL;
     if (config->habits.prints_environment_mistakes)

@@ -17,6 +17,7 @@ typedef struct pgm_habits {
     bool lists_kernel_sockets;  /* in pgm_poll_info(), in place of one that stands for them all */
     bool polls_each_descriptor; /* so PGM_RECV_SOCK need not stand for them all either */
     bool closes_at_shutdown;    /* the last pgm_shutdown() closes the socket */
+    bool serves_libzmq;         /* PGM_OPTIONS cannot set the keys of config/libzmq.c */
 } pgm_habits;
 
 #endif

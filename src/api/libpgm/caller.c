@@ -4,6 +4,9 @@
 #include <link.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/prctl.h>
+
+enum { THREAD_NAME_SIZE = 16 };
 
 static int is_libzmq_around(struct dl_phdr_info *object, size_t size, void *code)
 {
@@ -20,7 +23,16 @@ static int is_libzmq_around(struct dl_phdr_info *object, size_t size, void *code
     return false;
 }
 
+/* libzmq opens its sockets in threads of its own, which it names, and which run no other code. That
+ * tells a copy that is linked into a program. */
+static bool is_libzmq_thread(void)
+{
+    char name[THREAD_NAME_SIZE] = "";
+    return prctl(PR_GET_NAME, name) == 0 &&
+           (strstr(name, "ZMQbg") || strcmp(name, "ZMQ background") == 0);
+}
+
 bool pgm_is_in_libzmq(const void *code)
 {
-    return dl_iterate_phdr(is_libzmq_around, (void *)code) != 0;
+    return is_libzmq_thread() || dl_iterate_phdr(is_libzmq_around, (void *)code) != 0;
 }
