@@ -57,7 +57,8 @@ enum pgm_loss_cause {
     PGM_LOSS_TOO_LARGE = 0x080,     /* the message is over `max-message` */
     PGM_LOSS_INCOMPLETE = 0x100,    /* fragments of a message whose other parts are missing */
     PGM_LOSS_NO_MEMORY = 0x200,     /* an allocation failed */
-    PGM_LOSS_NO_SPM = 0x400         /* no SPM told where to send NAKs */
+    PGM_LOSS_NO_SPM = 0x400,        /* no SPM told where to send NAKs */
+    PGM_LOSS_LINK_DOWN = 0x800      /* this host's own link was down, so NAKs could not leave */
 };
 
 struct pgm_event {

@@ -110,7 +110,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     { KEY(PGM_SO_HOLDOFF, "holdoff", SOURCE), .type = PGM_TYPE_TIME, FIELD(holdoff), .min = 1,
       .max = PGM_MAX_TIME, .word = "adaptive", .initial = "adaptive",
       .help = "Time after a repair in which more NAKs for it are ignored. Adaptive is the "
-              "asking receiver's round trip." },
+              "asking receiver's round trip. A NAK that is seen to have crossed the repair is always "
+              "ignored." },
     { KEY(PGM_SO_REPAIR_AGE, "repair-age", SOURCE), .type = PGM_TYPE_TIME, FIELD(txw_age), .min = 1,
       .max = PGM_MAX_TIME, .word = "none", .initial = "none",
       .help = "Decline to repair data older than this." },

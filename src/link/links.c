@@ -108,6 +108,11 @@ static bool is_another_up(const pgm_links *links, unsigned place)
     return false;
 }
 
+bool pgm_links_are_down(const pgm_links *links)
+{
+    return !is_another_up(links, links->count);
+}
+
 /* The packets have the same `to` and `path`. */
 static size_t send_alike(pgm_links *links, const pgm_outgoing *packets, size_t count)
 {

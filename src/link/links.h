@@ -31,6 +31,8 @@ bool pgm_links_set_destinations(pgm_links *links, const pgm_addr *destinations, 
 size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t count,
                       pgm_send_result *result);
 
+bool pgm_links_are_down(const pgm_links *links);
+
 /* As a link's forward(), unless the packet was forwarded to us. */
 void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8_t *bytes,
                        size_t length);

@@ -10,6 +10,7 @@
 
 const pgm_cause_words pgm_loss_causes[] = {
     { PGM_LOSS_KERNEL_DROPS, "kernel-drops", "this host's socket buffer overflowed" },
+    { PGM_LOSS_LINK_DOWN, "link-down", "this host's link was down" },
     { PGM_LOSS_NO_MEMORY, "no-memory", "memory ran out" },
     { PGM_LOSS_PASSIVE, "passive", "a passive receiver sends no NAKs" },
     { PGM_LOSS_NO_SPM, "no-spm", "no SPM told where to send NAKs" },

@@ -145,6 +145,15 @@ TEST(sources_beyond_the_limit_are_turned_away_and_a_dead_one_makes_room)
     }
 }
 
+TEST(a_forgotten_session_that_is_heard_again_repeats_nothing)
+{
+    const run *done =
+        simulate("--receivers 2 --messages 100 --at 0+200s:r2:stall --at 2s+100s:r1:cut "
+                 "--options flow=on&evict=10min&join=oldest&peer-expiry=2s&events=on");
+    assert_exactly(count_events(&done->receivers[0], PGM_EVENT_SOURCE_STARTED), 2);
+    assert_exactly(done->receivers[0].messages, 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -155,6 +164,7 @@ int main(void)
         SIM_TEST(the_old_session_of_a_restarted_publisher_is_gone),
         SIM_TEST(a_new_source_on_another_host_says_nothing_of_a_silent_one),
         SIM_TEST(sources_beyond_the_limit_are_turned_away_and_a_dead_one_makes_room),
+        SIM_TEST(a_forgotten_session_that_is_heard_again_repeats_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -119,7 +119,7 @@ TEST(many_repairs_of_one_loss_break_rule_three)
 
 TEST(each_untrue_cause_breaks_rule_four)
 {
-    for (uint32_t cause = 1; cause <= PGM_LOSS_NO_SPM; cause <<= 1) {
+    for (uint32_t cause = 1; cause <= PGM_LOSS_LINK_DOWN; cause <<= 1) {
         run *started = start("--hold 5s --options passive=on");
         sim_drop(started->world, NULL, PGM_ODATA, 5, 1);
         const run *finished = finish(started);

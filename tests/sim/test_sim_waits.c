@@ -140,6 +140,32 @@ TEST(kernel_drops_are_named_however_late_the_gap_shows)
     assert_exactly(done->receivers[0].loss_reports, 2);
 }
 
+TEST(a_nak_that_cannot_leave_spends_no_retry)
+{
+    const char *flags = "--receivers 1 --messages 100 --interval 10ms --hold 40s --delay 5ms "
+                        "--options retries=3";
+    run *test = prepare("%s --at 107ms+15s:r1:down --expect-all", flags);
+    sim_drop(test->world, NULL, PGM_ODATA, 8, 1);
+    assert_exactly(complete(test)->receivers[0].messages, 100);
+    test = prepare("%s --at 107ms+30s:r1:down", flags);
+    sim_drop(test->world, NULL, PGM_ODATA, 8, 1);
+    assert_exactly(complete(test)->receivers[0].loss_causes, PGM_LOSS_LINK_DOWN);
+}
+
+TEST(receivers_that_ask_at_different_times_do_not_slow_each_other)
+{
+    const run *done = simulate("--receivers 3 --messages 366 --size 200 --interval 2ms --loss 5%% "
+                               "--delay 20ms --options receive-window=8 --expect-all");
+    assert_at_most(done->receivers[0].totals.nak_backoff_us, 100 * SIM_MS);
+    assert_at_most(done->receivers[0].last_time - SIM_START, 8 * SIM_SECOND);
+}
+
+TEST(a_passive_receiver_gets_an_opening_that_was_overtaken)
+{
+    expect_all_for_seeds(20, "--receivers 4 --messages 100 --size 200 --reorder 60% "
+                             "--options passive=on&rate=1Gbit");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -159,6 +185,9 @@ int main(void)
         SIM_TEST(an_outage_just_after_the_fin_is_waited_out),
         SIM_TEST(a_far_source_that_was_killed_is_given_up_in_20_seconds),
         SIM_TEST(kernel_drops_are_named_however_late_the_gap_shows),
+        SIM_TEST(a_nak_that_cannot_leave_spends_no_retry),
+        SIM_TEST(receivers_that_ask_at_different_times_do_not_slow_each_other),
+        SIM_TEST(a_passive_receiver_gets_an_opening_that_was_overtaken),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

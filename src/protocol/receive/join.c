@@ -4,12 +4,14 @@
 #include "protocol/receive/store.h"
 
 #define SHORTEST_HOLD (250 * PGM_MS)
+#define PASSIVE_HOLD (5 * PGM_MS) /* it cannot ask, but the opening may have been overtaken */
 #define LONGEST_HOLD (PGM_LONGEST_TRIP + PGM_SECOND)
 
 #define SECOND_OPINION (40 * PGM_MS)
 
 /* Data that is further apart than this cannot all be the stream's. */
 enum { MAX_HELD_SPAN = 1 << 20 };
+enum { MAX_OVERTAKERS = 256 };
 
 static void begin(pgm_peer *peer, uint64_t start, bool is_from_first)
 {
@@ -79,8 +81,11 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
         start = pgm_min(start, trail);
     else if (join == PGM_JOIN_AUTO && spm->has & PGM_HAS_JOIN)
         start = pgm_min(start, pgm_max(pgm_sqn_unwrap(spm->join_min, end), trail));
+    const pgm_forgotten *earlier = pgm_peer_recall(peer);
+    if (earlier)
+        start = pgm_max(start, pgm_min(pgm_sqn_unwrap(earlier->next_sqn, end), end));
     if (!was_listening_first(peer))
-        peer->stats->history_gaps += live - start;
+        peer->stats->history_gaps += live - pgm_min(start, live);
 
     begin(peer, start,
           start == first &&
@@ -105,7 +110,7 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
 
 void pgm_peer_review_join(pgm_peer *peer)
 {
-    if (peer->join.is_from_first || !was_listening_first(peer))
+    if (peer->join.is_from_first || !was_listening_first(peer) || pgm_peer_recall(peer))
         return;
     const uint64_t first = pgm_sqn_unwrap(peer->spm.session.first_sqn, peer->join.start);
     peer->join.is_late = false;
@@ -121,7 +126,9 @@ static uint64_t hold_time(const pgm_peer *peer)
 {
     const uint64_t budget = peer->context->config->budget;
     const uint64_t listened = peer->context->now - peer->receiver->listening_since;
-    const uint64_t time = pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
+    const uint64_t time = peer->context->config->passive
+                              ? PASSIVE_HOLD
+                              : pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
     return budget ? pgm_min(budget, time) : time;
 }
 
@@ -149,7 +156,8 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
         (packet->has & PGM_HAS_SYN || (is_oldest && packet->sqn == 0))) {
         begin(peer, sqn, true);
         store_held(peer);
-    } else if ((is_oldest && !config->events) || config->passive ||
+    } else if ((is_oldest && !config->events) ||
+               (config->passive && packet->sqn - packet->trail > MAX_OVERTAKERS) ||
                peer->join.held.bytes > config->rxw_bytes / 2 ||
                !pgm_skb_pool_allows(&peer->receiver->pool, peer->join.held.bytes, 0)) {
         pgm_peer_join_without_spm(peer);

@@ -310,6 +310,13 @@ static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t 
 static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
 {
     const pgm_config *config = peer->context->config;
+    const pgm_outbox *outbox = &peer->context->outbox;
+    if (outbox->is_stuck && peer->context->now < gap->found_at + LONGEST_SILENCE)
+        return true;
+    if (outbox->is_cut_off && !are_retries_set(config, lacks_ncf)) {
+        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_LINK_DOWN);
+        return false;
+    }
     const bool is_spent = lacks_ncf ? ++gap->ncf_tries > config->ncf_retries
                                     : ++gap->data_tries > config->data_retries;
     if (!are_retries_set(config, lacks_ncf) && is_beyond_hope(peer)) {
@@ -320,8 +327,9 @@ static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
         return true;
     if (lacks_ncf && gap->spent_at == 0)
         gap->spent_at = peer->context->now;
-    const uint32_t cause =
-        pgm_peer_seems_gone(peer, gap->found_at) ? PGM_LOSS_SOURCE_GONE : PGM_LOSS_RETRIES_SPENT;
+    const uint32_t cause = outbox->is_cut_off                         ? PGM_LOSS_LINK_DOWN
+                           : pgm_peer_seems_gone(peer, gap->found_at) ? PGM_LOSS_SOURCE_GONE
+                                                                      : PGM_LOSS_RETRIES_SPENT;
     if (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at))
         await(peer, gap, gap->state);
     /* If nobody answers, what waits behind for a placeholder need not wait as long again. */

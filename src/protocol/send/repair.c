@@ -20,16 +20,21 @@ static bool is_held_off(const pgm_source *source, const pgm_member *member,
             round_trip ? round_trip : pgm_max(source->repairs.round_trip.smoothed, DEFAULT_HOLDOFF);
         /* Whoever asks twice has already waited for a round trip. */
         holdoff = pgm_min(holdoff, MAX_HOLDOFF) / (packet->asked_by == member->who.serial ? 2 : 1);
-        holdoff = pgm_max(holdoff, source->repairs.crossing);
     }
+    holdoff = pgm_max(holdoff, source->repairs.crossing);
     return repaired_at && source->context->now < pgm_later(repaired_at, holdoff);
 }
 
 /* Receivers widen their back-off by how often they echo each other. One that repeats itself is not
- * counted, or it could slow everyone down. */
+ * counted, or it could slow everyone down; nor is one that asks too long after the last repair for
+ * any back-off to have spared it. */
 static void note_asker(pgm_source *source, const pgm_member *member, pgm_tx_packet *packet)
 {
-    if (packet->asked_by == 0)
+    const uint64_t repaired_at = pgm_max(packet->repaired_at, packet->parity_at);
+    const uint64_t recently = pgm_max(source->reach.longest, DEFAULT_HOLDOFF);
+    const bool is_fresh_need = !packet->is_wanted && packet->parity_wanted == 0 &&
+                               source->context->now > repaired_at + recently;
+    if (packet->asked_by == 0 || (is_fresh_need && packet->asked_by != member->who.serial))
         source->repairs.first_requests++;
     else if (packet->asked_by != member->who.serial)
         source->repairs.echoed_requests++;

@@ -9,7 +9,7 @@ char *describe_causes(uint32_t causes)
     static const char *const names[] = { "out-of-window", "retries-spent", "passive",
                                          "budget",        "overflow",      "source-gone",
                                          "kernel-drops",  "too-large",     "incomplete",
-                                         "no-memory",     "no-spm" };
+                                         "no-memory",     "no-spm",        "link-down" };
     GString *text = g_string_new(NULL);
     for (size_t bit = 0; bit < 32; bit++)
         if (causes >> bit & 1)
@@ -43,6 +43,18 @@ static uint32_t causes_of_packet(const path *way, const loss_report *report, uin
     return causes;
 }
 
+static bool had_its_link_down(const path *way, uint64_t from, uint64_t to)
+{
+    const GArray *faults = way->receiver->node->run->plan->faults;
+    for (guint i = 0; i < faults->len; i++) {
+        const fault *staged = &g_array_index(faults, fault, i);
+        if (staged->action == ACTION_DOWN && strikes(staged, way->receiver) &&
+            period_of(staged).from <= to && period_of(staged).to >= from)
+            return true;
+    }
+    return false;
+}
+
 static uint32_t true_causes(const path *way, const loss_report *report)
 {
     const view *seen = way->seen;
@@ -51,6 +63,8 @@ static uint32_t true_causes(const path *way, const loss_report *report)
     if (way->source->closed_at <= report->time || report->silence >= receiver->config.peer_expiry ||
         (report->silence >= SEEMS_GONE && way->outages->len > 0))
         causes |= PGM_LOSS_SOURCE_GONE;
+    if (had_its_link_down(way, sent_at(way->source, report->first)->sent_at, report->time))
+        causes |= PGM_LOSS_LINK_DOWN;
     if (receiver->arrivals > receiver->reads)
         causes |= PGM_LOSS_KERNEL_DROPS;
     if (seen->first_spm_at > seen->first_data_at)

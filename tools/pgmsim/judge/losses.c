@@ -101,7 +101,8 @@ static bool could_be_rebuilt(const loss *lost)
         return false;
     int missing = 0;
     for (uint32_t i = first; i < first + size; i++)
-        missing += !fate_at(seen, i)->was_read;
+        missing += !fate_at(seen, i)->was_read ||
+                   (fate_at(seen, i)->copies_lost && sent_at(source, i)->repair_times);
     return missing <= __builtin_popcountll(fate_at(seen, first)->parity_read);
 }
 
@@ -227,6 +228,15 @@ static bool is_excused(const loss *lost)
            was_out_of_reach_at_the_end(lost) || path_stayed_dead(lost);
 }
 
+/* The start of the message was in an earlier report, or came before the receiver listened. */
+static bool was_past_saving(const path *way, const loss_report *report,
+                            const ledger_message *message)
+{
+    return message->first_packet < report->first &&
+           (fate_at(way->seen, message->first_packet)->is_settled ||
+            way->receiver->opened_at >= way->source->opened_at);
+}
+
 /* One packet that could not be had excuses its whole message, as does an end in its middle. */
 static bool is_message_excused(const path *way, const loss_report *report,
                                const ledger_message *message)
@@ -234,6 +244,7 @@ static bool is_message_excused(const path *way, const loss_report *report,
     const uint32_t end = message->first_packet + message->packet_count;
     const bool is_last = end == way->source->packets->len;
     if (is_too_large(way, message) || overfills_receiver(way, message) ||
+        was_past_saving(way, report, message) ||
         (is_last && message->packet_count > 1 &&
          (way->source->was_killed || linger_ran_out(way->source))))
         return true;
@@ -267,15 +278,25 @@ static void accuse(const path *way, const loss_report *report, const ledger_mess
     g_free(told);
 }
 
+/* Whom the window has outrun goes on at the live edge, with one report for all between. */
+static bool was_outrun_in(const path *way, const loss_report *report, const ledger_message *message)
+{
+    for (uint32_t i = 0; i < message->packet_count; i++) {
+        const loss lost = loss_of(way, report, message->first_packet + i);
+        if (!lost.fate->was_kept && left_the_window(&lost) &&
+            lost.sent->left_window_at <= lost.fate->known_at)
+            return true;
+    }
+    return false;
+}
+
 static void judge_range(const path *way, const loss_report *report, verdict *found)
 {
     const bool resumes_live = way->receiver->config.join != PGM_JOIN_OLDEST;
     for (uint32_t position = report->first; position < report->first + report->count;) {
         const ledger_message *message = ledger_message_in(way->source->stream, position);
         const loss lost = loss_of(way, report, position);
-        /* Whom the window has outrun goes on at the live edge, with one report for all between. */
-        if (report->causes && resumes_live && !lost.fate->was_kept && left_the_window(&lost) &&
-            lost.sent->left_window_at <= lost.fate->known_at)
+        if (report->causes && resumes_live && was_outrun_in(way, report, message))
             return;
         if ((report->causes || !lost.fate->is_settled) &&
             !is_message_excused(way, report, message)) {

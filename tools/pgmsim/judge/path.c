@@ -6,6 +6,7 @@
 
 #define TRY_SLACK (250 * SIM_MS)
 #define TRIPS_PER_TRY 2
+#define SPM_BYTES 116.0
 #define NEGLIGIBLE 1e-6
 
 bool user_set(const party *who, int option)
@@ -40,18 +41,21 @@ bool path_gave_a_chance(const path *way, uint64_t from, uint64_t to)
            to - from > way->repair_time + time_within(way->outages, from, to);
 }
 
-/* The rate that a source keeps to whatever its links do, with its repairs. */
+/* The rate that a source keeps to whatever its links do, with its repairs and the SPMs that
+ * the user timed. */
 static double insisted_rate(const party *source)
 {
     const pgm_config *config = &source->config;
     const node_plan *plan = source->node->plan;
     const uint64_t card = source->node->host->card_rate;
+    const double copies = config->unicast ? (double)source->node->run->plan->receivers : 1;
+    const double spms =
+        user_set(source, PGM_SO_SPM) ? SPM_BYTES * 1e6 / (double)config->ambient_spm : 0;
     if (config->congestion != PGM_FOLLOW_NOBODY)
-        return 2 * (double)config->min_rate;
+        return 2 * (double)config->min_rate + spms * (plan->bottleneck ? copies : 1);
     const uint64_t both =
         config->rate && config->repair_rate ? config->rate + config->repair_rate : 0;
-    const double copies = config->unicast ? (double)source->node->run->plan->receivers : 1;
-    const double offered = (double)lower_rate(lower_rate(both, config->total_rate), card);
+    const double offered = spms + (double)lower_rate(lower_rate(both, config->total_rate), card);
     return plan->bottleneck ? offered * copies : offered;
 }
 
@@ -70,13 +74,13 @@ static bool is_overloaded(const party *source, const party *receiver)
            (bandwidth && all > (double)bandwidth);
 }
 
-static bool strikes(const fault *staged, const party *who)
+bool strikes(const fault *staged, const party *who)
 {
     return (unsigned)(who->node - who->node->run->sources) - staged->first_node <
            staged->node_count;
 }
 
-static period period_of(const fault *staged)
+period period_of(const fault *staged)
 {
     return (period){ SIM_START + staged->time, staged->duration == PGM_NEVER
                                                    ? PGM_NEVER

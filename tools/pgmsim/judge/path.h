@@ -27,6 +27,9 @@ typedef struct path {
 path path_of(view *seen, uint64_t group_losses);
 void path_clear(path *way);
 
+bool strikes(const fault *staged, const party *who);
+period period_of(const fault *staged);
+
 /* True if the path worked between the two times for as long as a repair can need. */
 bool path_gave_a_chance(const path *way, uint64_t from, uint64_t to);
 
