@@ -222,7 +222,7 @@ static void print_text(const struct source *source, const GList *nakers)
 static void print_verdicts(const struct sources *sources)
 {
     const guint count = sources->all->len;
-    g_autofree struct verdict *verdicts = g_new(struct verdict, count);
+    struct verdict *verdicts = g_new(struct verdict, count);
     const struct verdict *worst = NULL;
     guint unwell = 0;
 
@@ -234,6 +234,7 @@ static void print_verdicts(const struct sources *sources)
     }
     if (!worst) {
         output_text("Verdict: none, for no PGM source was seen.\n");
+        g_free(verdicts);
         return;
     }
     output_text("\n");
@@ -251,6 +252,7 @@ static void print_verdicts(const struct sources *sources)
                       unwell == 1 ? "is" : "are");
     else
         output_printf("%s [%s]\n", worst->text, worst->id);
+    g_free(verdicts);
 }
 
 void summary_print(const struct sources *sources)
