@@ -299,7 +299,7 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
                       .naks_sent = 9,
                       .naks_while_alive = 9,
                       .packets_requested = 9,
-                      .requests_confirmed = 9,
+                      .ncfs_received = 9,
                       .packets_lost = 9 } },
         { "data-lost", "did not close normally", "", PGM_LOSS_SOURCE_GONE,
           .source = { .state = PGM_SOURCE_ABORTED, .packets_lost = 1 } },

@@ -252,3 +252,31 @@ def test_a_full_socket_is_told_from_a_queue_that_drops(testbed):
     wait_until(lambda: "backlog 0b" in bed.sh(1, "tc -s qdisc show dev eth0"), "an empty queue")
     start(bed, 1, "send", better.split("?")[1])
     assert alarms(report(bed, 1, better, "500ms").values()) == {}
+
+
+def test_a_filter_on_the_interface_does_not_pass_for_a_full_socket(testbed):
+    bed = testbed(hosts=1)
+    bed.nft(1, "udp dport 7500 drop", hook="egress")
+    start(bed, 1, "send", "rate=2Mbit&offload=off")
+    found = report(bed, 1, duration="500ms")
+    assert "back-pressure" not in found
+    delete_listed_rule(bed, 1, alarms(found.values())["udp-sends-fail"])
+    assert "udp-sends-fail" not in report(bed, 1, duration="200ms")
+
+
+@pytest.mark.parametrize(
+    ("limit", "name"),
+    [("window=10", "window-too-small"), ("repair-rate=100kbit", "repairs-limited")],
+)
+def test_a_source_whose_own_limit_stops_repairs(testbed, limit, name):
+    bed = testbed(hosts=2, delay=10)
+    bed.nft(2, "udp dport 7500 udp length > 1000 numgen inc mod 20 == 19 drop")
+    receiver, sender = start(bed, 2, "receive"), start(bed, 1, "send", limit)
+    found = wait_for_finding(sender, name)
+    assert "naks-unanswered" not in by_id(received(receiver, "naks_sent", 20)["findings"])
+    for process in (receiver, sender):
+        process.stop()
+    receiver = start(bed, 2, "receive")
+    sender = start(bed, 1, "send", limit, env=fixed_environment(found[name]))
+    assert received(receiver, "repairs_received", 50)["losses"] == []
+    assert name not in by_id(sockets_of(sender.pid)[0]["findings"])

@@ -135,6 +135,12 @@ static finding *report_missing_repairs(const exam *self, const struct pgm_source
             "would suffer from an MTU. It cannot be told from here whether that, a filter "
             "or the source's repair-rate holds the repairs back.",
             source->largest_packet);
+    else if (self->socket->options && source->largest_packet == 0)
+        finding_cause(
+            found,
+            "Small packets pass both ways, but no data has ever arrived. That points to a "
+            "small MTU on the path (this socket has mtu=%s), which the probe measures.",
+            mtu ? mtu : "auto");
     else if (self->socket->options)
         finding_cause(found,
                       "Small packets pass both ways, but none with over %" PRIu64 " bytes of data "
@@ -148,12 +154,15 @@ static finding *report_missing_repairs(const exam *self, const struct pgm_source
     return found;
 }
 
-/* A source also confirms requests for what it no longer holds. One that is asked in time, and
- * again, has confirmed several for each gap. */
-static bool is_asked_too_late(const exam *self, const source_view *source, double confirmed)
+/* A gap that is given up before its answer can come says nothing of NAKs or repairs, and a source
+ * confirms even requests for what it no longer holds. Where there was time, each gap is asked for
+ * again and again. */
+static bool was_given_no_time(const exam *self, const source_view *source)
 {
-    return (recent_loss_causes(self, source) & PGM_LOSS_OUT_OF_WINDOW) &&
-           source->total.data_packets > 0 && confirmed < 2 * (double)source_missed(&source->lately);
+    const uint32_t hasty = PGM_LOSS_OUT_OF_WINDOW | PGM_LOSS_BUDGET | PGM_LOSS_OVERFLOW;
+
+    return (recent_loss_causes(self, source) & hasty) && source->total.data_packets > 0 &&
+           source->lately.packets_requested / 2 < source_missed(&source->lately);
 }
 
 finding *check_repair(const exam *self, const source_view *source)
@@ -171,12 +180,11 @@ finding *check_repair(const exam *self, const source_view *source)
     const double asked_of_living =
         (double)stats->packets_requested * (double)naks / MAX((double)stats->naks_sent, 1);
 
-    if (naks < NAKS_IN_VAIN)
+    if (naks < NAKS_IN_VAIN || (stats->ncfs_received > 0 && was_given_no_time(self, source)))
         return NULL;
     if (MAX(confirmed, filled) * FAILING <= asked_of_living * passing)
         return report_unanswered(self, stats);
-    if (filled * FAILING > confirmed * passing || is_asked_too_late(self, source, confirmed) ||
-        self->socket->lately.kernel_drops > 0)
+    if (filled * FAILING > confirmed * passing || self->socket->lately.kernel_drops > 0)
         return NULL;
     return report_missing_repairs(self, stats);
 }
@@ -207,8 +215,10 @@ void check_network_loss(const exam *self, const source_view *view)
         return;
     }
     if (is_loss_shared(source)) {
-        finding_cause(found, "Other receivers miss the same packets, so the fault is not on this "
-                             "host but on a link that they share, such as the source's.");
+        finding_cause(found,
+                      "Other receivers miss the same packets, so the fault is not this host's "
+                      "alone: a link that they share loses them, such as the source's, or "
+                      "the stream is too fast for them all.");
         finding_fix(found, "pgmdoctor %s  # on %s", self->endpoint, source->address);
         return;
     }

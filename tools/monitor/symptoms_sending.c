@@ -1,4 +1,5 @@
 /* What holds a source back. */
+#include "config/values.h"
 #include "symptoms.h"
 
 #include <inttypes.h>
@@ -73,9 +74,33 @@ static void report_congestion(const exam *self, double percent)
         finding_add(self->findings, SEVERITY_NOTE, "congestion-limited",
                     "Congestion control holds the source back %.0f%% of the time", percent);
 
-    finding_cause(found, "It sends what the path to its slowest receiver%s%s can carry.",
-                  acker ? ", " : "", acker ? acker->total.address : "");
+    finding_cause(found, "It sends what the path to %s can carry, which is the slowest.",
+                  acker ? acker->total.address : "one receiver");
     finding_fix(found, "# min-rate sets a floor, and leaves slower receivers behind");
+}
+
+/* Repairs that are as fast as the data and still fall behind have a path that is too slow, and one
+ * receiver's own queue is no reason for more of them. */
+static void check_repair_rate(const exam *self)
+{
+    const struct pgm_socket_stats *stats = &self->socket->lately;
+    const char *text = socket_option(self->socket, "repair-rate");
+    const double seconds = self->socket->lately_seconds;
+    const double needed =
+        (double)stats->repairs_queued * seconds / MAX((double)stats->repairs_sent, 1);
+    uint64_t limit = 0;
+
+    if (!text || pgm_parse_rate(text, &limit) != NULL || needed < LEAST_SECONDS ||
+        (double)stats->repair_bytes_sent < (double)limit * seconds / 2 ||
+        (double)stats->data_bytes_sent < 2 * (double)limit * seconds ||
+        findings_find(self->findings, "crybaby"))
+        return;
+    g_autofree char *option =
+        g_strdup_printf("repair-rate=%.0fkbit", (double)stats->data_bytes_sent / seconds / 125 + 1);
+    finding *found = finding_add(self->findings, SEVERITY_WARNING, "repairs-limited",
+                                 "%s of repairs are waiting", tool_duration(needed).text);
+    finding_cause(found, "Receivers miss more than repair-rate=%s can make up for.", text);
+    advise_option(found, option, "source, if the network can take that");
 }
 
 void check_sending(const exam *self)
@@ -83,6 +108,7 @@ void check_sending(const exam *self)
     const struct pgm_socket_stats *stats = &self->socket->lately;
     const braking held = source_braking(stats, self->socket->lately_seconds);
 
+    check_repair_rate(self);
     if (stats->congestion_state == PGM_CONGESTION_NO_FEEDBACK && stats->data_packets_sent > 0) {
         if (stats->firewall_refusals > 0)
             return;

@@ -42,7 +42,7 @@ static guint64 udp_counter(const GPtrArray *lines, int family, const char *name)
 
 static void read_link(const patient *self, drop_counters *counters)
 {
-    enum { ERRORS = 3, DROPPED = 4, FIFO = 5, SEND_DROPPED = 12 };
+    enum { ERRORS = 3, DROPPED = 4, FIFO = 5, SENT = 10, SEND_DROPPED = 12 };
     g_autoptr(GPtrArray) lines = read_words("/proc/net/dev");
     g_autofree char *label = g_strconcat(self->interface.name, ":", NULL);
     char **row = find_row(lines, label);
@@ -50,6 +50,7 @@ static void read_link(const patient *self, drop_counters *counters)
     counters->link_errors = number_at(row, ERRORS, 10);
     counters->link_dropped = number_at(row, DROPPED, 10);
     counters->link_missed = number_at(row, FIFO, 10);
+    counters->link_sent = number_at(row, SENT, 10);
     counters->link_send_dropped = number_at(row, SEND_DROPPED, 10);
 }
 
@@ -67,6 +68,7 @@ static void read_port(const patient *self, drop_counters *counters)
 
     for (guint i = 1; i < lines->len && !self->endpoint.is_raw; i++) {
         char **words = lines->pdata[i];
+        counters->has_unsent |= number_at(words, QUEUES, 16) > 0;
         if (g_strv_length(words) <= DROPS || after_colon(words[LOCAL]) != self->endpoint.port)
             continue;
         counters->port_drops += number_at(words, DROPS, 10);
@@ -155,8 +157,34 @@ static void check_port(const comparison *self, const drop_counters *before,
                     subject->endpoint.port);
 }
 
-/* UDP counts a send that has to wait for room in its socket along with those that the interface's
- * queue drops. Only the queue's own counter tells that something was lost. */
+/* UDP has one counter for sends that must wait for room in their socket, those that a queue drops,
+ * and those that a filter on the interface drops. This is for when the queue dropped none. */
+static void check_failed_sends(const comparison *self, const drop_counters *before,
+                               const drop_counters *after)
+{
+    const char *name = self->patient->interface.name;
+    const guint64 failed = after->udp_send_no_room - before->udp_send_no_room;
+    const struct tool_text count = tool_count((double)failed);
+
+    if (before->has_unsent || after->has_unsent) {
+        finding_add(
+            self->patient->findings, SEVERITY_OK, "back-pressure",
+            "UDP sends met a full socket %s times, but %s dropped none: the sender only waits",
+            count.text, name);
+        return;
+    }
+    const bool little_leaves = failed > 4 * (after->link_sent - before->link_sent + 1);
+    explain(finding_add(self->patient->findings, little_leaves ? SEVERITY_WARNING : SEVERITY_NOTE,
+                        "udp-sends-fail", "%s UDP sends in %s did not go through", count.text,
+                        tool_duration(self->seconds).text),
+            "No socket is full now, and the interface's queue dropped none. It cannot be told from "
+            "here whether a socket was full for a moment, which loses nothing, or an egress filter "
+            "or another interface dropped them.",
+            "sudo nft -a list ruleset; tc filter show dev INTERFACE egress  # look for a rule that "
+            "drops",
+            name);
+}
+
 static void check_queue(const comparison *self, const drop_counters *before,
                         const drop_counters *after)
 {
@@ -178,11 +206,7 @@ static void check_queue(const comparison *self, const drop_counters *before,
     }
     if (after->udp_send_no_room > before->udp_send_no_room &&
         after->queue_drops == before->queue_drops)
-        finding_add(
-            subject->findings, SEVERITY_OK, "back-pressure",
-            "UDP sends met a full socket %s times, but %s dropped none: the sender only waits",
-            tool_count((double)(after->udp_send_no_room - before->udp_send_no_room)).text,
-            subject->interface.name);
+        check_failed_sends(self, before, after);
 }
 
 static void check_udp(const comparison *self, const drop_counters *before,

@@ -51,6 +51,8 @@ typedef struct drop_counters {
     gint64 time_us;
     guint64 udp_no_room, udp_checksum, udp_send_no_room;
     guint64 queue_drops, queue_bytes; /* the interface's queue: dropped, and passed on */
+    guint64 link_sent;
+    bool has_unsent; /* a UDP socket holds packets that wait for an interface */
     guint64 reverse_path;
     guint64 backlog;
     guint64 link_dropped, link_missed, link_errors, link_send_dropped;
