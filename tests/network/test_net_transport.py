@@ -118,7 +118,7 @@ def test_only_control_packets_and_repairs_carry_the_router_alert(testbed):
     right = bed.nft(2, f"{alerted} {udp_data('5')} counter")
     wrong = [bed.nft(2, f"{alerted} {udp_data()} counter")]
     wrong += [bed.nft(2, f"{plain} {udp_data('0, 5, 10')} counter")]
-    sender(bed, 1, where).send(200, 8, 4000)
+    sender(bed, 1, where).send(200, 1440, 1450)  # on both sides of what fills a packet
     listener.gets(200)
     assert right.packets() > 0
     assert [rule.packets() for rule in wrong] == [0, 0]

@@ -42,8 +42,9 @@ TEST(every_mix_of_options_keeps_to_the_mtu_or_is_refused)
 
 TEST(full_repairs_leave_with_a_router_alert)
 {
-    const run *done = simulate("--receivers 2 --messages 50 --size 10000 --loss 5%% --expect-all "
-                               "--options router-alert=on");
+    const run *done =
+        simulate("--receivers 2 --messages 400 --size 1440-1450 --loss 5%% --expect-all "
+                 "--options router-alert=on");
     assert_at_least(done->repairs.packets, 10);
     assert_exactly(done->sources[0].stats.send_errors, 0);
 }

@@ -61,6 +61,13 @@ void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm)
         peer->stats->met = PGM_MET_IN_TIME;
 }
 
+static const pgm_bookmark *bookmark_of(const pgm_peer *peer)
+{
+    return peer->spm.has_session
+               ? pgm_forgotten_find(&peer->receiver->forgotten, peer->spm.session.nonce)
+               : NULL;
+}
+
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
 {
     const enum pgm_join join = peer->context->config->join;
@@ -81,7 +88,7 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
         start = pgm_min(start, trail);
     else if (join == PGM_JOIN_AUTO && spm->has & PGM_HAS_JOIN)
         start = pgm_min(start, pgm_max(pgm_sqn_unwrap(spm->join_min, end), trail));
-    const pgm_forgotten *earlier = pgm_peer_recall(peer);
+    const pgm_bookmark *earlier = bookmark_of(peer);
     if (earlier)
         start = pgm_max(start, pgm_min(pgm_sqn_unwrap(earlier->next_sqn, end), end));
     if (!was_listening_first(peer))
@@ -110,7 +117,7 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
 
 void pgm_peer_review_join(pgm_peer *peer)
 {
-    if (peer->join.is_from_first || !was_listening_first(peer) || pgm_peer_recall(peer))
+    if (peer->join.is_from_first || !was_listening_first(peer) || bookmark_of(peer))
         return;
     const uint64_t first = pgm_sqn_unwrap(peer->spm.session.first_sqn, peer->join.start);
     peer->join.is_late = false;

@@ -12,6 +12,7 @@
 #define PGM_PROTOCOL_RECEIVE_RECEIVER_H
 
 #include "protocol/receive/delivery.h"
+#include "protocol/receive/forgotten.h"
 #include "protocol/receive/subscriptions.h"
 #include "protocol/receive/table.h"
 
@@ -23,6 +24,7 @@ struct pgm_receiver {
     uint64_t kernel_dropped_at;
     pgm_skb_pool pool;
     pgm_peer_table peers;
+    pgm_forgotten forgotten;
     pgm_node touched; /* peers that the next run must look at */
     pgm_node ready;   /* peers that may have something to deliver */
     pgm_item item;

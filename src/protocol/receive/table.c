@@ -87,25 +87,10 @@ void pgm_peer_forget(pgm_peer *peer)
     pgm_receiver *receiver = peer->receiver;
     const uint64_t known_since = pgm_min(peer->life.heard_at, peer->life.met_at + DELAY_MARGIN);
     receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
-    pgm_peer_table *table = &receiver->peers;
     if (peer->spm.has_session)
-        table->forgotten[table->forgotten_count++ % PGM_FORGOTTEN_SESSIONS] =
-            (pgm_forgotten){ peer->spm.session.nonce, (uint32_t)peer->window.next };
+        pgm_forgotten_add(&receiver->forgotten,
+                          (pgm_bookmark){ peer->spm.session.nonce, (uint32_t)peer->window.next });
     pgm_peer_remove(peer);
-}
-
-const pgm_forgotten *pgm_peer_recall(const pgm_peer *peer)
-{
-    const pgm_peer_table *table = &peer->receiver->peers;
-    const uint64_t kept =
-        peer->spm.has_session ? pgm_min(table->forgotten_count, PGM_FORGOTTEN_SESSIONS) : 0;
-    for (uint64_t age = 1; age <= kept; age++) {
-        const pgm_forgotten *entry =
-            &table->forgotten[(table->forgotten_count - age) % PGM_FORGOTTEN_SESSIONS];
-        if (entry->nonce == peer->spm.session.nonce)
-            return entry;
-    }
-    return NULL;
 }
 
 void pgm_peer_abandon(pgm_peer *peer)

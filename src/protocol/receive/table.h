@@ -10,21 +10,12 @@
 typedef struct pgm_receiver pgm_receiver;
 typedef struct pgm_peer pgm_peer;
 
-enum { PGM_FORGOTTEN_SESSIONS = 64 };
-
-typedef struct pgm_forgotten {
-    uint32_t nonce;
-    uint32_t next_sqn;
-} pgm_forgotten;
-
 typedef struct pgm_peer_table {
     pgm_hash_index index;
     pgm_deadline_heap heap; /* of all peers */
     pgm_peer *last_found;
-    pgm_node unproven;                               /* heard only briefly, oldest first */
-    pgm_node retired;                                /* ended or gone, and read to the end */
-    pgm_forgotten forgotten[PGM_FORGOTTEN_SESSIONS]; /* the latest, in a ring */
-    uint64_t forgotten_count;
+    pgm_node unproven; /* heard only briefly, oldest first */
+    pgm_node retired;  /* ended or gone, and read to the end */
 } pgm_peer_table;
 
 /* A peer's place in the table. */
@@ -55,9 +46,6 @@ void pgm_peer_detach(pgm_peer *peer);
 /* Both free the peer. The second is for one that may yet be heard again. */
 void pgm_peer_remove(pgm_peer *peer);
 void pgm_peer_forget(pgm_peer *peer);
-
-/* Where an earlier peer for the same session stopped; NULL if none is remembered. */
-const pgm_forgotten *pgm_peer_recall(const pgm_peer *peer);
 
 /* From 0 to below heap.count; the first has the earliest deadline. */
 pgm_peer *pgm_peer_at(const pgm_peer_table *table, uint32_t place);
