@@ -60,7 +60,8 @@ PGM_BEGIN_DECLS
     X(receive_buffer, GAUGE, "Kernel receive buffer in bytes") \
     X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for") \
     X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out") \
-    X(flow_limited_us, COUNTER, "Microseconds that sending waited for flow control alone")
+    X(flow_limited_us, COUNTER, "Microseconds that sending waited for flow control alone") \
+    X(shared_losses, COUNTER, "Times that a receiver said it misses what another asks for")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -140,7 +141,7 @@ enum pgm_congestion_state {
 };
 
 enum pgm_receiver_flag {
-    PGM_RECEIVER_CRYBABY = 0x01,     /* asks for far more repairs than the others */
+    PGM_RECEIVER_CRYBABY = 0x01,     /* asks for far more repairs than the others need */
     PGM_RECEIVER_ACKER = 0x02,       /* congestion control follows it */
     PGM_RECEIVER_FLOW = 0x04,        /* reports how far it has read */
     PGM_RECEIVER_DONE = 0x08,        /* has read to the end of the stream */

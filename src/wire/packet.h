@@ -90,13 +90,17 @@ typedef struct pgm_timing {
 } pgm_timing;
 
 enum pgm_timing_flag {
-    PGM_TIMING_ASKS_ANYONE = 1, /* no receiver has been heard yet */
-    PGM_TIMING_ASKS_FAR = 2,    /* speak if you seem to be beyond the reach */
-    PGM_TIMING_LAST_CALL = 4,   /* the source is about to leave */
-    PGM_TIMING_STAYS = 8        /* its `linger` lets it outlast a short outage */
+    PGM_TIMING_ASKS_ANYONE = 1,  /* no receiver has been heard yet */
+    PGM_TIMING_ASKS_FAR = 2,     /* speak if you seem to be beyond the reach */
+    PGM_TIMING_LAST_CALL = 4,    /* the source is about to leave */
+    PGM_TIMING_STAYS = 8,        /* its `linger` lets it outlast a short outage */
+    PGM_TIMING_ASKS_WITNESS = 16 /* speak if you miss what another receiver asks for */
 };
 
-enum pgm_echo_flag { PGM_ECHO_STAY = 1 /* the receiver still lacks data */ };
+enum pgm_echo_flag {
+    PGM_ECHO_STAY = 1,   /* the receiver still lacks data */
+    PGM_ECHO_WITNESS = 2 /* it misses what another asks for */
+};
 
 enum pgm_progress_flag {
     PGM_PROGRESS_DONE = 1,

@@ -31,6 +31,21 @@ def received(process, name, least):
     return wait_for_socket(process, lambda socket: socket["received"]["stats"][name] >= least)
 
 
+def test_loss_at_the_sources_uplink_blames_no_receiver(testbed):
+    bed = testbed(hosts=4)
+    bed.nft(0, "udp dport 7500 numgen random mod 100 < 12 drop", device="port1")
+    receivers = [start(bed, host, "receive") for host in (2, 3, 4)]
+    sender = start(bed, 1, "send")
+    wait_for_finding(sender, "shared-loss")
+    socket = wait_for_socket(sender, lambda socket: socket["stats"]["repairs_sent"] > 200)
+    assert "crybaby" not in str([socket["findings"], socket["receivers"]])
+    causes = [alarms(sockets_of(each.pid)[0]["findings"])["network-loss"] for each in receivers]
+    assert all(
+        "miss the same" in each["cause"] or "cannot be told" in each["cause"] for each in causes
+    )
+    assert any("miss the same" in each["cause"] for each in causes)
+
+
 def test_a_source_behind_its_own_firewall(testbed):
     bed = testbed(hosts=2)
     bed.nft(1, "udp dport 7500 drop", hook="output")

@@ -75,6 +75,52 @@ TEST(waiting_for_flow_control_is_told_from_other_waits)
     assert_at_most(source->flow_limited_us, (double)source->congested_us / 4);
 }
 
+/* The first receiver always asks before the others can. */
+TEST(loss_that_all_share_names_no_crybaby)
+{
+    for (int seed = 1; seed <= 9; seed++) {
+        const run *done =
+            simulate("--receivers 3 --messages 3000 --shared-loss 12%% "
+                     "--options nak-backoff=50ms --for r1:options=nak-backoff=100us --seed %d",
+                     seed);
+        assert_at_least(done->sources[0].stats.shared_losses, 1);
+        assert_false(flags_of(&done->receivers[0]) & PGM_RECEIVER_CRYBABY);
+    }
+}
+
+static bool count_witnesses(const sim_packet *packet, enum sim_stage stage,
+                            G_GNUC_UNUSED sim_host *host, void *count)
+{
+    *(unsigned *)count += stage == SIM_SENT && packet->pgm.has & PGM_HAS_ECHO &&
+                          packet->pgm.echo.flags & PGM_ECHO_WITNESS;
+    return true;
+}
+
+TEST(few_of_many_witnesses_speak)
+{
+    for (int seed = 1; seed <= 4; seed++) {
+        unsigned witnesses = 0;
+        run *plan = prepare("--receivers 300 --messages 600 --shared-loss 20%% --seed %d "
+                            "--options nak-backoff=5s --for r1:options=nak-backoff=100us",
+                            seed);
+        sim_add_filter(plan->world, count_witnesses, &witnesses);
+        complete(plan);
+        assert_between(witnesses, 1, 30);
+    }
+}
+
+TEST(lesser_loss_elsewhere_does_not_excuse_a_crybaby)
+{
+    static const char *const cases[] = { "--loss 2% --for r1:loss=40%",
+                                         "--for r2:loss=10% --for r1:loss=70%",
+                                         "--shared-loss 2% --for r1:loss=40%" };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const run *done = simulate("--receivers 4 --messages 3000 %s", cases[i]);
+        assert_exactly(done->sources[0].stats.shared_losses, 0);
+        assert_has(flags_of(&done->receivers[0]), PGM_RECEIVER_CRYBABY);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -82,6 +128,9 @@ int main(void)
         SIM_TEST(elsewhere_the_count_is_a_lower_bound_and_says_so),
         SIM_TEST(a_full_window_is_laid_to_the_reader_only_if_it_is_slow),
         SIM_TEST(ncfs_for_others_do_not_pass_for_answers),
+        SIM_TEST(loss_that_all_share_names_no_crybaby),
+        SIM_TEST(few_of_many_witnesses_speak),
+        SIM_TEST(lesser_loss_elsewhere_does_not_excuse_a_crybaby),
         SIM_TEST(waiting_for_flow_control_is_told_from_other_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -41,6 +41,8 @@ static bool advise_by_cause(const exam *self, const struct pgm_source_stats *sou
         finding_fix(found, "# keep messages within max-message, which is 16MiB at most");
     else if (causes & PGM_LOSS_NO_MEMORY)
         finding_fix(found, "# give the receiver more memory, or a larger max-memory");
+    else if (causes & PGM_LOSS_LINK_DOWN)
+        finding_fix(found, "pgmdoctor %s", self->endpoint);
     else if (causes & PGM_LOSS_PASSIVE)
         advise_option(found, "passive=off", "receiver");
     else if ((causes & PGM_LOSS_BUDGET) && is_missing && source->parity_received == 0)
@@ -109,7 +111,7 @@ static finding *report_unanswered(const exam *self, const struct pgm_source_stat
 
     if (socket->send_errors > 0) {
         finding_cause(found, "This host's kernel refused to send them: %s.",
-                      self->socket->options ? "it may have no route to the source"
+                      self->socket->options ? "no route to the source, or a link that was down"
                                             : "its firewall, or no route to the source");
         finding_fix(found, "pgmdoctor --peer %s %s", source->address, self->endpoint);
         return found;

@@ -1,7 +1,8 @@
 /* What a source can tell of its receivers from their NAKs.
  *
  * The first NAK for a packet silences the others, so who asks most does not show who misses most.
- * That takes the counts that receivers put in their NAKs, which other implementations do not. */
+ * That takes the counts that receivers put in their NAKs, or their answer when the source asks.
+ * Other implementations give neither. */
 #include "symptoms.h"
 
 #include <inttypes.h>
@@ -28,7 +29,7 @@ static bool drops_its_own(const struct pgm_receiver_stats *receiver)
 /* Each packet that goes missing anywhere draws a repair. So receivers that each miss about as many
  * as there are repairs miss the same ones. That fails with parity, of which one packet makes up
  * for different ones, and under loss so heavy that most packets are missed by chance. */
-static bool check_shared_loss(const exam *self)
+static finding *find_alike(const exam *self)
 {
     const struct pgm_socket_stats *stats = &self->socket->lately;
     unsigned alike = 0;
@@ -36,7 +37,7 @@ static bool check_shared_loss(const exam *self)
 
     if (stats->repairs_sent < ENOUGH_PACKETS || stats->parity_sent > 0 ||
         stats->repairs_sent < stats->data_packets_sent / 100)
-        return false;
+        return NULL;
     for (guint i = 0; i < self->socket->receivers->len; i++) {
         const struct pgm_receiver_stats *receiver = &receiver_at(self, i)->lately;
         double share = (double)receiver->packets_missed / (double)stats->repairs_sent;
@@ -46,15 +47,25 @@ static bool check_shared_loss(const exam *self)
         }
     }
     if (alike < 2)
-        return false;
-    finding *found =
-        finding_add(self->findings, SEVERITY_WARNING, "shared-loss",
-                    "%u receivers miss the same %.1f%% of packets", alike, percent / alike);
+        return NULL;
+    return finding_add(self->findings, SEVERITY_WARNING, "shared-loss",
+                       "%u receivers miss the same %.1f%% of packets", alike, percent / alike);
+}
+
+static void check_shared_loss(const exam *self)
+{
+    const struct pgm_socket_stats *stats = &self->socket->lately;
+    finding *found = find_alike(self);
+
+    if (!found && stats->shared_losses > 0 && stats->parity_sent == 0)
+        found = finding_add(self->findings, SEVERITY_WARNING, "shared-loss",
+                            "Receivers miss the same packets, and one asks for them all");
+    if (!found)
+        return;
     finding_cause(found, "The fault is with none of them, but on the part of the path that they "
                          "share: this host's queue or card, its link, or a switch. If that is "
                          "overloaded, a lower rate cures it.");
     finding_fix(found, "pgmdoctor %s", self->endpoint);
-    return true;
 }
 
 /* Of the other receivers whose NAKs say what they miss. */
@@ -99,10 +110,15 @@ static void check_crybaby(const exam *self, const receiver_view *receiver)
                       "It misses %.1f%% of packets and the others far fewer, so the fault is on "
                       "that host or its link. It gets no more than its share of repairs.",
                       missed_percent(stats));
+    else if (self->socket->options)
+        finding_cause(found, "The source asked, and no other receiver misses the same packets. So "
+                             "if there are others, the fault is on that host or its link. If there "
+                             "are none, or they are passive or on another library, it cannot be "
+                             "told from here where on the path it is.");
     else
-        finding_cause(found, "No other receiver has said what it misses, so it cannot be told from "
-                             "here whether only this one misses packets, or all do and it asks "
-                             "first. MISSED in pgmtop on another receiver tells which.");
+        finding_cause(found, "This release of the library cannot tell whether only this one misses "
+                             "packets, or all do and it asks first. MISSED in pgmtop on another "
+                             "receiver tells which.");
 }
 
 static void check_path(const exam *self, const struct pgm_receiver_stats *stats)
@@ -183,9 +199,9 @@ static void check_window(const exam *self, uint64_t explained)
 
 void check_receivers(const exam *self)
 {
-    const bool is_shared = check_shared_loss(self);
     uint64_t explained = 0;
 
+    check_shared_loss(self);
     for (guint i = 0; i < MIN(self->socket->receivers->len, PEERS_NAMED); i++) {
         const receiver_view *receiver = receiver_at(self, i);
         const struct pgm_receiver_stats *stats = &receiver->lately;
@@ -197,7 +213,7 @@ void check_receivers(const exam *self)
             check_path(self, stats);
         else if (stats->flags & (PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND))
             check_released(self, stats);
-        else if ((stats->flags & PGM_RECEIVER_CRYBABY) && stats->repair_requests > 0 && !is_shared)
+        else if ((stats->flags & PGM_RECEIVER_CRYBABY) && stats->repair_requests > 0)
             check_crybaby(self, receiver);
     }
     check_window(self, explained);

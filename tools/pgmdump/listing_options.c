@@ -44,6 +44,7 @@ static void print_timing(const pgm_timing *timing)
     output_number("beat_ms", timing->beat_ms);
     output_flag("asks_anyone", timing->flags & PGM_TIMING_ASKS_ANYONE);
     output_flag("asks_far", timing->flags & PGM_TIMING_ASKS_FAR);
+    output_flag("asks_witness", timing->flags & PGM_TIMING_ASKS_WITNESS);
     output_flag("last_call", timing->flags & PGM_TIMING_LAST_CALL);
     output_flag("stays", timing->flags & PGM_TIMING_STAYS);
 }
@@ -125,6 +126,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_ECHO:
         output_number("clock_us", parsed->echo.clock_us);
         output_flag("stay", parsed->echo.flags & PGM_ECHO_STAY);
+        output_flag("witness", parsed->echo.flags & PGM_ECHO_WITNESS);
         break;
     case PGM_HAS_TALLY:
         output_number("sent", parsed->tally.sent);

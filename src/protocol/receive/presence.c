@@ -28,6 +28,7 @@ void pgm_peer_take_timing(pgm_peer *peer, bool is_first)
     const uint8_t flags = peer->spm.timing.flags;
     if (context->config->passive)
         return;
+    pgm_peer_hear_inquiry(peer);
     presence->is_called = flags & PGM_TIMING_LAST_CALL;
     const bool is_far = seems_out_of_reach(peer, is_first);
     pgm_nak_timing_guess(&peer->naks.timing, presence->least_delay);
@@ -74,6 +75,10 @@ void pgm_peer_run_presence(pgm_peer *peer)
     if (presence->is_called)
         answer_call(peer);
     presence->is_called = false;
+    if (presence->witness.answer_at && peer->context->now >= presence->witness.answer_at) {
+        presence->witness.answer_at = 0;
+        speak(peer, PGM_ECHO_WITNESS);
+    }
     if (presence->greet_at == 0 || peer->context->now < presence->greet_at)
         return;
     speak(peer, 0);
@@ -83,5 +88,7 @@ void pgm_peer_run_presence(pgm_peer *peer)
 
 uint64_t pgm_peer_presence_deadline(const pgm_peer *peer)
 {
-    return peer->presence.greet_at ? peer->presence.greet_at : PGM_NEVER;
+    const uint64_t answer_at = peer->presence.witness.answer_at;
+    return pgm_min(peer->presence.greet_at ? peer->presence.greet_at : PGM_NEVER,
+                   answer_at ? answer_at : PGM_NEVER);
 }

@@ -4,6 +4,7 @@
 #ifndef PGM_PROTOCOL_RECEIVE_PRESENCE_H
 #define PGM_PROTOCOL_RECEIVE_PRESENCE_H
 
+#include "protocol/receive/witness.h"
 #include "wire/packet.h"
 
 typedef struct pgm_peer pgm_peer;
@@ -15,6 +16,7 @@ typedef struct pgm_presence {
     bool is_called;
     unsigned pleas;
     uint64_t pleading_since;
+    pgm_witness witness;
 } pgm_presence;
 
 /* Acts on the OPT_TIMING that has just been stored. */

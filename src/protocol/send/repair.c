@@ -135,8 +135,9 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
     context->stats->repair_requests += requests;
     if (member->who.stats->naks == 0)
         member->history_end = source->sent_end;
-    pgm_roster_note_nak(&source->roster, member, requests,
-                        pgm_sqn_unwrap(nak->sqn, source->sent_end) < member->history_end);
+    if (pgm_roster_note_nak(&source->roster, member, requests,
+                            pgm_sqn_unwrap(nak->sqn, source->sent_end) < member->history_end))
+        pgm_inquiry_suspect(source, member->who.stats);
 
     if (source->roster.crowd_size > 2 * pgm_max(source->spm.crowd, 1) ||
         (source->repairs.first_requests > 0 &&

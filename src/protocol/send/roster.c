@@ -110,7 +110,7 @@ void pgm_roster_note_data(pgm_roster *roster, size_t packets)
     fade_and_add(&roster->sent, packets, roster->context->now);
 }
 
-void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
+bool pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
                          bool is_for_history)
 {
     const uint64_t now = roster->context->now;
@@ -122,16 +122,15 @@ void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned reques
 
     /* A late receiver asks for much, with no fault on its path. */
     if (is_for_history)
-        return;
+        return false;
     const uint64_t own = fade_and_add(&member->asked, requests, now);
     const uint64_t all = fade_and_add(&roster->asked, requests, now);
     const uint64_t usual = (all - pgm_min(own, all)) / pgm_max(roster->crowd_size - 1, 1);
     const uint64_t bar =
         pgm_max(fade_and_add(&roster->sent, 0, now) / CRYBABY_STREAM_SHARE, usual * CRYBABY_FACTOR);
-    if (own >= pgm_max(bar, CRYBABY_MIN_REQUESTS))
-        member->who.stats->flags |= PGM_RECEIVER_CRYBABY;
-    else if (own < bar / 2)
+    if (own < bar / 2)
         member->who.stats->flags &= ~(uint32_t)PGM_RECEIVER_CRYBABY;
+    return own >= pgm_max(bar, CRYBABY_MIN_REQUESTS);
 }
 
 uint32_t pgm_roster_crowd(pgm_roster *roster)

@@ -64,8 +64,9 @@ void pgm_roster_free(pgm_roster *roster);
 /* Finds or adds the sender of a packet. Never NULL. May forget another that is idle. */
 pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const pgm_addr *from);
 
-/* These two feed the judgement of who is a crybaby. */
-void pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
+/* These two feed the judgement of who is a crybaby. The first returns whether the member stands
+ * out, which makes it a suspect (inquiry.h). */
+bool pgm_roster_note_nak(pgm_roster *roster, pgm_member *member, unsigned requests,
                          bool is_for_history);
 void pgm_roster_note_data(pgm_roster *roster, size_t packets);
 

@@ -83,6 +83,8 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
             pgm_spm_request(source);
         return;
     }
+    if (packet->has & PGM_HAS_ECHO && packet->echo.flags & PGM_ECHO_WITNESS)
+        pgm_inquiry_take_answer(source);
     const bool is_first_word = source->reach.longest == 0;
     const bool is_news = pgm_reach_take(source, packet);
     if (is_news && is_first_word) /* all the others are about to greet as well */

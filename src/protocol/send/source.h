@@ -29,6 +29,7 @@
 #include "protocol/send/backlog.h"
 #include "protocol/send/ending.h"
 #include "protocol/send/flow_control.h"
+#include "protocol/send/inquiry.h"
 #include "protocol/send/output.h"
 #include "protocol/send/reach.h"
 #include "protocol/send/repair.h"
@@ -73,6 +74,7 @@ struct pgm_source {
     pgm_roster roster;
     pgm_audience audience;
     pgm_reach reach;
+    pgm_inquiry inquiry;
 
     /* The end of the stream */
     bool is_finishing; /* takes no more data */

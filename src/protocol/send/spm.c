@@ -69,6 +69,8 @@ void pgm_spm_send(pgm_source *source)
     spm.timing.beat_ms = (uint16_t)(pgm_ending_beat(source) / PGM_MS);
     spm.timing.flags |= pgm_ending_call(source) ? PGM_TIMING_LAST_CALL : 0;
     spm.timing.flags |= pgm_ending_is_patient(source) ? PGM_TIMING_STAYS : 0;
+    spm.timing.flags |=
+        pgm_inquiry_is_open(&source->inquiry, context->now) ? PGM_TIMING_ASKS_WITNESS : 0;
     spm.parity_group_size = config->fec_group;
     spm.parity_modes = (uint8_t)((config->fec_proactive ? PGM_PARITY_PRM_PRO : 0) |
                                  (config->fec_on_demand ? PGM_PARITY_PRM_OND : 0));
