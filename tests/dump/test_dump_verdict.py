@@ -36,6 +36,10 @@ STORIES = {
     "naks-unanswered": story(SOME, 5),
     "repairs-missing": story(SOME, 5, confirms=True),
     "unrepaired": story(SOME, 5, confirms=True, size=1440),
+    "out-of-window": [
+        *((n / 100, frame(data(n, trail=max(n - 5, 0)))) for n in (0, 100)),
+        *((1.1, whole) for n in range(9) for whole in (upstream(nak(n)), frame(nak(n, kind=NCF)))),
+    ],
     "unasked": story(SOME),
     "pending": story([198])[:-1],
     "missed-beyond": story() + [(5, upstream(nak(3))), (5, frame(data(3, RDATA)))],

@@ -5,7 +5,7 @@ import signal
 import pytest
 
 from clinic import ENDPOINT, GROUP, PGMDOCTOR, delete_listed_rule, fixed_endpoint, verdict
-from harness import wait_until
+from harness import BIN, wait_until
 
 
 def listen(bed, host, endpoint=ENDPOINT, wait="30s"):
@@ -100,7 +100,7 @@ def test_traffic_that_stops(testbed, is_snooping):
 
 
 def test_a_wrong_endpoint_and_a_hosts_own_firewall_are_named_and_cured(testbed):
-    bed = testbed(hosts=7)
+    bed = testbed(hosts=8)
     wrong = {
         2: f"epgm://eth0;{GROUP}:7501",
         3: "epgm://eth0;239.192.0.2:7500",
@@ -109,7 +109,8 @@ def test_a_wrong_endpoint_and_a_hosts_own_firewall_are_named_and_cured(testbed):
     bed.nft(5, "udp dport 7500 drop", hook="output")
     bed.nft(6, "udp dport 7500 drop", hook="input")
     bed.nft(7, "udp dport 7600 drop", hook="output")
-    listeners = {host: listen(bed, host, wrong.get(host, ENDPOINT)) for host in range(2, 7)}
+    bed.nft(1, "ip saddr 10.77.0.8 udp dport 7500 drop", hook="input")
+    listeners = {host: listen(bed, host, wrong.get(host, ENDPOINT)) for host in (*range(2, 7), 8)}
     walled = bed.spawn(7, PGMDOCTOR, "--json", "-s", "-d", "1s", f"epgm://eth0;{GROUP}:7600")
     send(bed).finish(None)
     for host in (*wrong, 6):
@@ -120,8 +121,12 @@ def test_a_wrong_endpoint_and_a_hosts_own_firewall_are_named_and_cured(testbed):
     assert {fixed_endpoint(found[host]["nothing-arrives"]) for host in wrong} == {ENDPOINT}
     delete_listed_rule(bed, 5, found[5]["own-firewall"])
     delete_listed_rule(bed, 6, found[6]["nothing-arrives"])
+    command = found[8]["naks-blocked"]["fix"].replace("sudo ", f"exec {BIN}/")
+    dump = bed.spawn(1, "sh", "-c", command).wait_for("listening")
+    listen(bed, 8)
     listeners = [listen(bed, host) for host in (2, 5, 6)]
     assert [verdict(process) for process in (send(bed), *listeners)] == [{}] * 4
+    dump.wait_for("10.77.0.8:")
 
 
 def test_each_end_alone_gives_up_and_says_so(testbed):

@@ -57,6 +57,7 @@ static const socket_view *look(fixture *self, int64_t second)
     socket_view *view = NULL;
 
     assert_int_equal(socket_view_read(self->fd, &records, &view), READ_OK);
+    view->program = g_strdup("test");
     host->uptime_us = second * G_USEC_PER_SEC;
     host->time_us = (int64_t)view->opened_us + host->uptime_us;
     g_ptr_array_add(host->sockets, view);
@@ -149,6 +150,7 @@ static void forged_memory_is_refused_or_made_harmless(void **state)
         assert_null(strchr(view->endpoint, '\033'));
         for (guint i = 0; i < view->sources->len; i++)
             assert_true(g_str_is_ascii(g_array_index(view->sources, source_view, i).total.address));
+        view->program = g_strdup("test");
         view->lately = view->total;
         find_symptoms(view, &(host_view){ .sockets = no_others });
         socket_view_free(view);
@@ -354,6 +356,26 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
     }
 }
 
+static void a_buffer_is_blamed_only_for_its_own_losses(void **state)
+{
+    fixture *self = *state;
+    struct pgm_event loss = { .causes = PGM_LOSS_PASSIVE, .time_us = G_MAXINT64 };
+
+    self->socket->kernel_drops = self->source->packets_lost = 1;
+    pgm_stats_publish_options(self->store, "service=off");
+    pgm_stats_log_loss(self->store, &loss);
+    assert_non_null(strstr(findings_find(look(self, 1)->findings, "data-lost")->fix, "passive"));
+    loss.causes |= PGM_LOSS_KERNEL_DROPS;
+    pgm_stats_log_loss(self->store, &loss);
+    assert_non_null(strstr(findings_find(look(self, 2)->findings, "data-lost")->fix, "buffer"));
+
+    self->source->unread_since_us = 1;
+    const GPtrArray *findings = look(self, 3)->findings;
+    assert_int_equal(findings->len, 3);
+    for (guint i = 0; i < findings->len; i++)
+        assert_non_null(strstr(((const finding *)findings->pdata[i])->fix, "read faster"));
+}
+
 static void a_buffer_is_enlarged_by_whatever_keeps_it_small(G_GNUC_UNUSED void **state)
 {
     static const struct {
@@ -387,6 +409,7 @@ int main(void)
         TEST(each_symptom_is_told_from_the_others),
         TEST(packets_that_are_of_no_source_do_not_count_as_hearing),
         TEST(look_alikes_are_told_apart_by_their_evidence),
+        TEST(a_buffer_is_blamed_only_for_its_own_losses),
         TEST(a_buffer_is_enlarged_by_whatever_keeps_it_small),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -140,16 +140,23 @@ static void check_discards(const exam *self)
 /* Packets that this host drops look like loss on the way, and their repairs like repairs that
  * fail. So the nearest fault is sought first, and explains what follows from it. */
 static void check_source(const exam *self, const source_view *source, const finding *firewall,
-                         const finding *kernel)
+                         finding *kernel)
 {
     const finding *reader = check_reader(self, source);
     const finding *root = source->lately.unread_drops > 0 && reader ? reader : NULL;
 
+    /* With no thread to empty it, the socket buffer is where a slow reader's backlog ends up. */
+    if (reader && kernel && g_strcmp0(socket_option(self->socket, "service"), "off") == 0) {
+        finding_cause(kernel, "The program is too slow to empty the socket buffer, and a larger "
+                              "one would only put that off.");
+        finding_fix(kernel, "%s", reader->fix);
+        root = reader;
+    }
     if (!root)
         root = firewall ? firewall : check_repair(self, source);
     if (!root)
         check_network_loss(self, source);
-    check_loss(self, source, root ? root : kernel);
+    check_loss(self, source, root, kernel);
     check_silence(self, source);
 }
 
@@ -167,7 +174,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
 
     check_process(&self);
     const finding *firewall = check_firewall(&self);
-    const finding *kernel = check_kernel_drops(&self);
+    finding *kernel = check_kernel_drops(&self);
     for (guint i = 0; i < socket->sources->len && socket->findings->len < 3 * PEERS_NAMED; i++)
         check_source(&self, &g_array_index(socket->sources, source_view, i), firewall, kernel);
     if (!firewall)

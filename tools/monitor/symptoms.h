@@ -31,8 +31,10 @@ finding *check_repair(const exam *self, const source_view *source);
 
 void check_network_loss(const exam *self, const source_view *source);
 
-/* `root` is the finding that explains the loss, or NULL. */
-void check_loss(const exam *self, const source_view *source, const finding *root);
+/* `root` explains the loss; failing that `kernel` does, if the loss log agrees. Both may be NULL.
+ */
+void check_loss(const exam *self, const source_view *source, const finding *root,
+                const finding *kernel);
 
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);

@@ -74,7 +74,8 @@ static char *describe_amount(const struct pgm_source_stats *source)
                            tool_count((double)source->messages_lost).text, packets.text);
 }
 
-void check_loss(const exam *self, const source_view *source, const finding *root)
+void check_loss(const exam *self, const source_view *source, const finding *root,
+                const finding *kernel)
 {
     const uint32_t whatever_else = PGM_LOSS_TOO_LARGE | PGM_LOSS_NO_MEMORY;
 
@@ -91,6 +92,8 @@ void check_loss(const exam *self, const source_view *source, const finding *root
         if (causes & cause->bit)
             g_string_append_printf(reasons, "%s%s", reasons->len ? "; " : "", cause->explanation);
     const char *logged = reasons->len ? reasons->str : "nothing";
+    if (!root && (causes & PGM_LOSS_KERNEL_DROPS))
+        root = kernel;
     if (root && !(causes & whatever_else)) {
         finding_cause(found, "%s [%s]. The loss log says how it ended: %s.", root->summary,
                       root->id, logged);

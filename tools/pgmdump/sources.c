@@ -191,6 +191,8 @@ static void follow(struct sources *sources, struct source *source, const struct 
         count_data(source, record);
     else if (type == PGM_NAK)
         count_nak(sources, source, record);
+    else if (type == PGM_NCF && source->gaps.has_started)
+        source->late_ncfs += gaps_position(&source->gaps, record->packet.sqn) < source->gaps.trail;
 }
 
 void sources_add(struct sources *sources, const struct record *record)

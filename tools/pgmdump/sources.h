@@ -38,6 +38,7 @@ struct source {
     int64_t longest_pause_ns;
     int64_t last_sent_ns;      /* by the source itself */
     uint64_t naks_while_alive; /* after which it sent something */
+    uint64_t late_ncfs;        /* for packets that had left its window */
     size_t largest_data;       /* with its PGM header */
     GHashTable *nakers;
     struct plot *plot; /* or NULL */

@@ -48,6 +48,12 @@ static bool judge_repair(const struct source *source, struct verdict *verdict)
     const uint64_t filled = gaps->repaired + gaps->rebuilt;
     const uint64_t open = gaps->unrepaired + gaps->pending;
 
+    if (open > 0 && source->late_ncfs > ncfs / 2)
+        return say(verdict, GRAVITY_PROBLEM, "out-of-window",
+                   "%" PRIu64 " packets were not repaired, and most NAKs asked for what had left "
+                   "the source's window. The capture cannot tell whether that window is too small "
+                   "or the receiver too slow; pgmtop on the receiver can.",
+                   open);
     if (naks < NAKS_IN_VAIN)
         return false;
     if (ncfs + source->packets[PGM_RDATA] == 0 && (open > 0 || source->parity == 0))
