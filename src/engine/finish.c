@@ -38,7 +38,8 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     sock->refusal = PGM_ADMITTED;
     sock->can_resume = false;
     pgm_sock_read_clock(sock);
-    const bool is_all_in = pgm_sock_await_backlog(sock, true, sock->config.linger);
+    const bool is_all_in =
+        pgm_sock_await_backlog(sock, true, pgm_source_send_patience(sock->source));
     pgm_source_finish(sock->source);
     const bool is_served = linger(sock);
     sock->is_finished = true;

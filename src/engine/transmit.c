@@ -63,7 +63,8 @@ static void send_control(pgm_sock_t *sock)
     pgm_outbox *outbox = &sock->context.outbox;
     const size_t done = send_packets(sock, outbox->packets, outbox->count, SIZE_MAX);
     outbox->is_cut_off = pgm_links_are_down(&sock->links);
-    outbox->is_stuck = done < outbox->count || outbox->is_cut_off;
+    if (done < outbox->count || outbox->is_cut_off)
+        outbox->stuck_at = sock->context.now;
     /* Control packets are repeated anyway. They would be stale by the time that a link is back,
      * and a full outbox would stop the receiver's timers. */
     const size_t kept = sock->blockage == PGM_SEND_LINK_DOWN ? 0 : PGM_OUTBOX_SIZE / 2;

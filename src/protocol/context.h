@@ -14,8 +14,8 @@ enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096, PGM_ROUTER_ALERT_SIZE = 4 };
 
 typedef struct pgm_outbox {
     size_t count;
-    bool is_stuck;   /* the last attempt to send it left something */
-    bool is_cut_off; /* because the link is down */
+    uint64_t stuck_at; /* when something last failed to leave; 0: never */
+    bool is_cut_off;   /* the link was down at the last attempt */
     pgm_outgoing packets[PGM_OUTBOX_SIZE];
     struct {
         pgm_addr to;

@@ -50,6 +50,9 @@ TEST(a_close_on_a_local_network_is_quick)
 TEST(few_of_a_large_group_greet_the_source)
 {
     assert_at_most(simulate("--receivers 1000 --messages 5")->feedback.packets, 20);
+    run *test = prepare("--receivers 1000 --messages 0 --hold 1s");
+    sim_drop(test->world, NULL, PGM_SPM, 3, 1);
+    assert_at_most(complete(test)->feedback.packets, 100);
 }
 
 TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream)
@@ -166,6 +169,16 @@ TEST(a_passive_receiver_gets_an_opening_that_was_overtaken)
                              "--options passive=on&rate=1Gbit");
 }
 
+TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow)
+{
+    expect_all_for_seeds(1, "--receivers 1 --messages 1 --size 100000 --api classic "
+                            "--at 36ms+9s:s1:down --options rate=2Mbit&max-message=1MiB");
+    run *test = prepare("--receivers 1 --messages 1 --size 15000 --bottleneck 2kbit --expect-all "
+                        "--options rate=1kbit");
+    sim_drop(test->world, NULL, PGM_ODATA, 9, 1);
+    complete(test);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -188,6 +201,7 @@ int main(void)
         SIM_TEST(a_nak_that_cannot_leave_spends_no_retry),
         SIM_TEST(receivers_that_ask_at_different_times_do_not_slow_each_other),
         SIM_TEST(a_passive_receiver_gets_an_opening_that_was_overtaken),
+        SIM_TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

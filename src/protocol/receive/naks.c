@@ -311,7 +311,9 @@ static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
 {
     const pgm_config *config = peer->context->config;
     const pgm_outbox *outbox = &peer->context->outbox;
-    if (outbox->is_stuck && peer->context->now < gap->found_at + LONGEST_SILENCE)
+    const bool has_not_left =
+        outbox->is_cut_off || (lacks_ncf && outbox->stuck_at >= gap->asked_at);
+    if (has_not_left && peer->context->now < gap->found_at + LONGEST_SILENCE)
         return true;
     if (outbox->is_cut_off && !are_retries_set(config, lacks_ncf)) {
         pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_LINK_DOWN);
@@ -434,6 +436,7 @@ static void note_request(pgm_peer *peer, pgm_gap *gap)
                               peer->context->now < gap->found_at + PGM_LONGEST_TRIP;
     gap->requests += gap->requests == 0 || !may_be_early;
     gap->ticket = ++peer->naks.tickets;
+    gap->asked_at = peer->context->now;
     await(peer, gap, PGM_GAP_WAIT_NCF);
 }
 

@@ -34,7 +34,8 @@ typedef struct pgm_gap {
     uint64_t found_at;
     uint64_t known_end; /* the window's end at that time */
     uint64_t deadline;
-    uint64_t ticket;   /* orders requests, as the source's queue does */
+    uint64_t ticket; /* orders requests, as the source's queue does */
+    uint64_t asked_at;
     uint64_t spent_at; /* when its last NAK had gone unanswered; 0 before */
     uint32_t ncf_tries;
     uint32_t data_tries;

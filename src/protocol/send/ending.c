@@ -3,6 +3,8 @@
 #include "config/options.h"
 #include "protocol/send/source.h"
 
+#include <math.h>
+
 #define SHORTEST_BEAT (50 * PGM_MS)
 #define LONGEST_BEAT (2800 * PGM_MS) /* release 1.0.0 takes 3 s of silence for the end */
 #define CALL_PAUSE (300 * PGM_MS)
@@ -12,6 +14,7 @@
 #define NEARBY (20 * PGM_MS)
 #define SATELLITE_WAIT (900 * PGM_MS)
 #define FARTHEST_WAIT (PGM_LONGEST_TRIP + 100 * PGM_MS)
+#define LONGEST_ROUNDS (1800 * PGM_SECOND)
 #define OUTAGE_WAIT (10 * PGM_SECOND)
 
 enum {
@@ -60,6 +63,15 @@ void pgm_ending_take(pgm_source *source, const pgm_packet *request)
 static bool has_repairs_to_send(const pgm_source *source)
 {
     return source->repairs.staged_count > 0 || pgm_roster_has_requests(&source->roster);
+}
+
+/* A message leaves in one burst, however low the rate. A link that is only as fast as the rate
+ * holds it, and all SPMs behind it, until then. A short round trip rules such a link out. */
+static uint64_t drained_at(const pgm_source *source)
+{
+    return source->reach.longest > NEARBY
+               ? (uint64_t)fmax(source->data_rate.paid_until, source->total_rate.paid_until)
+               : 0;
 }
 
 static uint64_t call_begins_at(const pgm_source *source)
@@ -141,7 +153,7 @@ uint64_t pgm_source_quiet_at(const pgm_source *source)
                              call->deaf_asked_at + OUTAGE_WAIT > pgm_min(needed_at, announced);
     const uint64_t deaf_quiet_at =
         may_be_deaf ? pgm_max(source->data_sent_at, needed_at) + 2 * call->deaf_round : 0;
-    return pgm_max(pgm_max(announced, called_at + trip),
+    return pgm_max(pgm_max(announced, pgm_max(called_at, drained_at(source)) + trip),
                    pgm_max(deaf_quiet_at, strangers_heard_at(source)));
 }
 
@@ -152,22 +164,27 @@ bool pgm_source_is_needed(const pgm_source *source)
                                                                    source->reach.longest;
 }
 
+uint64_t pgm_source_send_patience(const pgm_source *source)
+{
+    const pgm_config *config = source->context->config;
+    return is_linger_set(config) ? config->linger : pgm_max(config->linger, OUTAGE_WAIT);
+}
+
 uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began)
 {
     const pgm_config *config = source->context->config;
     const struct pgm_socket_stats *stats = source->context->stats;
-    const uint64_t end = pgm_later(began, config->linger);
-    if (is_linger_set(config))
-        return end;
-    if (source->fin_sent_at == 0)
-        return pgm_max(end, began + OUTAGE_WAIT);
+    if (is_linger_set(config) || source->fin_sent_at == 0)
+        return pgm_later(began, pgm_source_send_patience(source));
     const uint64_t interval = pgm_repair_interval(source);
     const uint64_t round =
         2 * pgm_reach_trip(source) + interval + pgm_ending_beat(source) - SHORTEST_BEAT;
     const uint64_t repairs =
         pgm_min(stats->repairs_sent - source->last_call.repairs_before + stats->repairs_queued,
                 WINDOWS_TO_REPAIR * (source->txw.end - source->txw.trail));
-    const uint64_t from = pgm_max(pgm_max(began, source->fin_sent_at), source->last_call.down_at);
-    return pgm_max(pgm_later(from, config->linger) + ROUNDS * round + repairs * interval,
+    const uint64_t from = pgm_max(pgm_max(began, pgm_max(source->fin_sent_at, drained_at(source))),
+                                  source->last_call.down_at);
+    return pgm_max(pgm_later(from, config->linger) + pgm_min(ROUNDS * round, LONGEST_ROUNDS) +
+                       repairs * interval,
                    source->spm.started_at + FARTHEST_WAIT);
 }

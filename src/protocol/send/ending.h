@@ -41,6 +41,9 @@ uint64_t pgm_source_quiet_at(const pgm_source *source);
 /* Whether a receiver wanted a repair so lately that it may still lack data. */
 bool pgm_source_is_needed(const pgm_source *source);
 
+/* How long a closing source waits for a network that takes nothing. */
+uint64_t pgm_source_send_patience(const pgm_source *source);
+
 /* When to leave whatever receivers say, for a wait that began at `began`. That is after `linger` if
  * the user set it; if not, the time that the path and the rate take is added. */
 uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began);

@@ -23,23 +23,28 @@ static uint64_t trip_of(const pgm_source *source, const pgm_packet *request)
     return pgm_min(echoed > 0 ? (uint64_t)echoed : 1, pgm_clamp(2 * told, MAX_ECHO, MAX_REACH));
 }
 
-bool pgm_reach_take(pgm_source *source, const pgm_packet *request)
+pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request)
 {
     pgm_reach *reach = &source->reach;
     const uint64_t now = source->context->now;
     const uint64_t trip = trip_of(source, request);
-    if (request->type == PGM_SPMR && request->has == (PGM_HAS_RECEIVER | PGM_HAS_ECHO))
-        reach->greetings += reach->greetings < ENOUGH_GREETINGS;
+    const bool is_greeting = request->type == PGM_SPMR && request->has & PGM_HAS_ECHO &&
+                             !(request->has & (PGM_HAS_PROGRESS | PGM_HAS_INTAKE)) &&
+                             request->echo.flags == 0 && reach->greetings < ENOUGH_GREETINGS;
+    reach->greetings += is_greeting;
+    /* All the others are about to greet as well, and the SPM that stops them may be lost. */
+    const bool is_urgent = (trip && reach->longest == 0) ||
+                           (is_greeting && (reach->greetings & (reach->greetings - 1)) == 0);
     if (trip == 0 || (trip < reach->longest && now < reach->measured_at + REACH_MEMORY))
-        return false;
-    const bool is_news = reach->longest == 0 || trip > reach->longest / 4 * 5 + NEWSWORTHY;
+        return is_urgent ? PGM_TELL_AT_ONCE : PGM_NO_NEWS;
+    const bool is_news = trip > reach->longest / 4 * 5 + NEWSWORTHY;
     if (trip < reach->longest) {
         reach->former = reach->longest;
         reach->shrunk_at = now;
     }
     reach->longest = trip;
     reach->measured_at = now;
-    return is_news;
+    return is_urgent ? PGM_TELL_AT_ONCE : is_news ? PGM_TELL_SOON : PGM_NO_NEWS;
 }
 
 /* Whoever is still far away needs the next SPM and a round trip to say so. */

@@ -19,8 +19,10 @@ typedef struct pgm_reach {
     uint32_t greetings;
 } pgm_reach;
 
-/* Learns from any request. True if the receivers should soon be told the new reach. */
-bool pgm_reach_take(pgm_source *source, const pgm_packet *request);
+typedef enum pgm_reach_news { PGM_NO_NEWS, PGM_TELL_SOON, PGM_TELL_AT_ONCE } pgm_reach_news;
+
+/* Learns from any request, and says when the receivers should be told the reach. */
+pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request);
 
 /* The longest round trip to allow for now. */
 uint64_t pgm_reach_trip(const pgm_source *source);

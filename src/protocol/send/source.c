@@ -85,11 +85,10 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
     }
     if (packet->has & PGM_HAS_ECHO && packet->echo.flags & PGM_ECHO_WITNESS)
         pgm_inquiry_take_answer(source);
-    const bool is_first_word = source->reach.longest == 0;
-    const bool is_news = pgm_reach_take(source, packet);
-    if (is_news && is_first_word) /* all the others are about to greet as well */
+    const pgm_reach_news news = pgm_reach_take(source, packet);
+    if (news == PGM_TELL_AT_ONCE)
         pgm_spm_send(source);
-    else if (is_news)
+    else if (news == PGM_TELL_SOON)
         pgm_spm_request(source);
     pgm_ending_take(source, packet);
     if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_PROGRESS)) {

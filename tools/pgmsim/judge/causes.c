@@ -65,7 +65,7 @@ static uint32_t true_causes(const path *way, const loss_report *report)
         causes |= PGM_LOSS_SOURCE_GONE;
     if (had_its_link_down(way, sent_at(way->source, report->first)->sent_at, report->time))
         causes |= PGM_LOSS_LINK_DOWN;
-    if (receiver->arrivals > receiver->reads)
+    if (receiver->node->host->overflows > 0)
         causes |= PGM_LOSS_KERNEL_DROPS;
     if (seen->first_spm_at > seen->first_data_at)
         causes |= PGM_LOSS_NO_SPM;
@@ -80,8 +80,8 @@ static bool kernel_dropped_one(const path *way, const loss_report *report)
     for (uint32_t i = report->first; i < report->first + report->count; i++) {
         const fate *lost = fate_at(way->seen, i);
         if (lost->arrived_at && lost->arrived_at < report->drops_told_until && !lost->was_read &&
-            !sent_at(way->source, i)->repair_times && way->receiver->config.drop_ppm == 0 &&
-            way->receiver->closed_at == PGM_NEVER)
+            !sent_at(way->source, i)->repair_times && way->receiver->node->host->overflows > 0 &&
+            way->receiver->config.drop_ppm == 0 && way->receiver->closed_at == PGM_NEVER)
             return true;
     }
     return false;

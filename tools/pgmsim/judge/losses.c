@@ -144,7 +144,7 @@ static bool outlasted_expiry(const loss *lost)
            (user_set(lost->way->receiver, PGM_SO_PEER_EXPIRY) || lost->way->outages->len > 0);
 }
 
-static bool linger_ran_out(const party *source)
+bool linger_ran_out(const party *source)
 {
     return user_set(source, PGM_SO_LINGER) && source->finishing_at != PGM_NEVER &&
            source->closed_at - source->finishing_at >= source->config.linger;

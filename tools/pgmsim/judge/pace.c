@@ -70,7 +70,9 @@ static void enter_path(pace *self, const path *way, uint64_t repairs)
     const bool had_losses = way->failure > 0 || count_losses(way->seen) > 0;
     entry->is_sick |= way->is_overloaded || way->failure > HEALTHY_FAILURE ||
                       way->receiver->closed_at != PGM_NEVER || way->receiver->config.passive ||
-                      source->was_killed || way->receiver->opened_at >= source->opened_at ||
+                      source->was_killed ||
+                      (linger_ran_out(source) && way->seen->reports->len > 0) ||
+                      way->receiver->opened_at >= source->opened_at ||
                       way->pauses->len > way->seen->dead_runs->len;
     entry->least = MAX(entry->least, least_time(source));
     entry->slack = MAX(

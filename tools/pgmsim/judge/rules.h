@@ -19,6 +19,7 @@ static inline double seconds_into_run(uint64_t time)
 /* losses.c: rule 1. */
 void judge_losses(const path *way, verdict *found);
 void judge_unsent(const party *source, verdict *found);
+bool linger_ran_out(const party *source);
 bool spent_its_retries(const path *way, uint32_t tries);
 bool is_too_large(const path *way, const ledger_message *message);
 bool overfills_receiver(const path *way, const ledger_message *message);

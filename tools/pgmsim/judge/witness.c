@@ -266,12 +266,8 @@ static bool observe(const sim_packet *packet, enum sim_stage stage, sim_host *ho
     witness *self = data;
     party *here = party_on(self, host);
     party *sender = party_on(self, packet->sender);
-    if (here) {
-        here->arrivals += stage == SIM_ARRIVED;
-        here->reads += stage == SIM_READ;
-        if (stage == SIM_READ)
-            here->drops_told_until = MAX(here->drops_told_until, packet->time);
-    }
+    if (here && stage == SIM_READ)
+        here->drops_told_until = MAX(here->drops_told_until, packet->time);
     const ledger_stream *stream =
         packet->is_valid ? run_find_stream(self->run, &packet->pgm.tsi) : NULL;
     if (!stream || !here)

@@ -66,10 +66,8 @@ struct party {
     uint64_t bytes;
     uint64_t repairs; /* with the parity that was asked for */
 
-    GPtrArray *views; /* by stream index */
-    uint64_t backlog; /* the sum of theirs */
-    uint64_t arrivals;
-    uint64_t reads;
+    GPtrArray *views;          /* by stream index */
+    uint64_t backlog;          /* the sum of theirs */
     uint64_t drops_told_until; /* a kernel tells of drops only with a packet that it queued later */
     uint64_t peak_backlog;
 };

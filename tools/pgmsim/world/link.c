@@ -178,6 +178,7 @@ void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram)
 {
     if (socket->queued_bytes >= socket->stats->receive_buffer) {
         socket->untold_drops++;
+        socket->host->overflows++;
         sim_trace_packet(&datagram->packet, "overflowed at", socket->host);
         return;
     }
