@@ -65,6 +65,8 @@ TEST(waits_stretch_to_the_lowest_rate)
 {
     expect_all_for_seeds(20, "--receivers 2 --messages 20 --options rate=1kbit --loss 10%");
     expect_all_for_seeds(5, "--receivers 2 --messages 20 --options total-rate=1kbit --loss 10%");
+    expect_all_for_seeds(3, "--receivers 1 --messages 1 --size 1MiB --loss 40% "
+                            "--options rate=100kbit&repair-rate=25kbit");
 }
 
 TEST(a_long_round_trip_is_learnt)

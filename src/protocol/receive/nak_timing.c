@@ -62,6 +62,11 @@ void pgm_nak_timing_timed_out(pgm_nak_timing *timing)
     timing->had_repair = false;
 }
 
+bool pgm_nak_waited_its_turn(const pgm_nak_timing *timing, uint64_t elapsed)
+{
+    return timing->was_answered && timing->reach && elapsed > 2 * timing->reach + USUAL_PATIENCE;
+}
+
 void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness)
 {
     timing->reordering = pgm_clamp(lateness + lateness / 4, timing->reordering, MAX_REORDERING);

@@ -37,6 +37,9 @@ void pgm_nak_timing_timed_out(pgm_nak_timing *timing);
 /* A request that had been repeated was answered, `elapsed` after the first. */
 void pgm_nak_timing_answered_late(pgm_nak_timing *timing, uint64_t elapsed);
 
+/* True if a repair that took this long tells of the source's queue, and not of the path. */
+bool pgm_nak_waited_its_turn(const pgm_nak_timing *timing, uint64_t elapsed);
+
 /* A gap was filled by its original, this late; or by a repair. */
 void pgm_nak_timing_reordered(pgm_nak_timing *timing, uint64_t lateness);
 void pgm_nak_timing_repaired(pgm_nak_timing *timing);

@@ -107,6 +107,9 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
     peer->stats->repair_time_us += elapsed;
     if (!(flags & PGM_SKB_REPAIR))
         return;
+    if (gap->sqn == peer->naks.probe_sqn &&
+        pgm_nak_waited_its_turn(&peer->naks.timing, peer->context->now - peer->naks.probe_at))
+        peer->naks.probe_sqn = 0;
     note_answer(peer, gap->sqn);
     note_backlog_served(peer, gap);
     pgm_nak_timing_repaired(&peer->naks.timing);
@@ -352,11 +355,19 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
         context->now - pgm_min(patience_for(peer, gap, gap->state), context->now);
     const bool may_be_queued =
         gap->ticket > peer->naks.served_ticket &&
-        context->now < gap->found_at + QUEUE_WAIT + QUEUE_TURNS * few_turns(peer);
+        context->now <
+            gap->found_at + QUEUE_WAIT + (QUEUE_TURNS + peer->naks.most_gaps) * few_turns(peer);
     const bool is_in_slow_queue = !lacks_ncf && gap->ticket > peer->naks.served_ticket &&
                                   context->now > gap->found_at + 2 * BACKLOG_MEMORY &&
                                   is_backlog_moving(peer, gap);
-    if ((may_be_queued && peer->naks.served_at > since) || is_in_slow_queue) {
+    /* At a low rate, a few lost repairs are a long silence. */
+    const uint64_t lull = MISSED_IN_A_ROW * peer->naks.timing.repair_interval;
+    const bool is_being_served = peer->naks.served_at && peer->naks.served_at + lull > since;
+    /* A source that makes its last call has nothing queued. */
+    const bool is_called =
+        peer->spm.timing.flags & PGM_TIMING_LAST_CALL &&
+        peer->spm.timed_at > gap->asked_at + pgm_nak_answer_time(&peer->naks.timing);
+    if (!is_called && ((may_be_queued && is_being_served) || is_in_slow_queue)) {
         await(peer, gap, gap->state);
         return;
     }
@@ -367,8 +378,7 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
             peer->naks.probe_sqn = 0;
     }
     const bool is_free = (may_be_queued || is_backlog_moving(peer, gap)) &&
-                         peer->naks.repair_heard_at &&
-                         peer->naks.repair_heard_at + 2 * peer->naks.timing.repair_interval > since;
+                         peer->naks.repair_heard_at && peer->naks.repair_heard_at + lull > since;
     if (!is_free && !spend_try(peer, gap, lacks_ncf))
         return;
     if (gap->data_tries >= TRIES_BEFORE_OVERFLOW && holds_up_repairs(peer, gap)) {
@@ -485,7 +495,9 @@ void pgm_peer_run_naks(pgm_peer *peer)
 {
     expire_old_gaps(peer);
     open_gaps(peer);
+    peer->naks.most_gaps = pgm_max(peer->naks.most_gaps, peer->window.gap_count);
     if (peer->window.gap_count == 0) {
+        peer->naks.most_gaps = 0;
         pgm_peer_drop_parity(peer);
         return;
     }

@@ -21,6 +21,7 @@ typedef struct pgm_naks {
     uint64_t probe_at;
     bool is_probe_repeated;
     uint64_t asked_at;     /* when the latest NAK left */
+    uint64_t most_gaps;    /* at once, since there were last none */
     uint64_t repaired_sqn; /* to see if its original still comes */
     uint64_t repaired_found_at;
 } pgm_naks;

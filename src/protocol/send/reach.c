@@ -72,10 +72,13 @@ uint64_t pgm_repair_interval(const pgm_source *source)
     const pgm_context *context = source->context;
     const pgm_config *config = context->config;
     const struct pgm_socket_stats *stats = context->stats;
-    const uint64_t bytes =
+    const uint64_t data =
         stats->data_packets_sent
             ? source->packet_overhead + stats->data_bytes_sent / stats->data_packets_sent
             : config->mtu;
+    /* Parity is as long as the longest packet of its group. */
+    const uint64_t bytes =
+        pgm_max(data, stats->repair_bytes_sent / pgm_max(stats->repairs_sent, 1));
     return pgm_max(
         pgm_max(time_to_send(bytes, config->repair_rate), time_to_send(bytes, config->total_rate)),
         source->congestion ? (uint64_t)source->congestion->repairs.us_per_unit : 0);

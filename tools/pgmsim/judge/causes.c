@@ -55,6 +55,18 @@ static bool had_its_link_down(const path *way, uint64_t from, uint64_t to)
     return false;
 }
 
+/* A packet that still came can cut the skip to the live edge in two. */
+static bool continues_a_skip(const path *way, const loss_report *report)
+{
+    const loss_report *first = &g_array_index(way->seen->reports, loss_report, 0);
+    for (const loss_report *earlier = first; earlier < report; earlier++)
+        if (earlier->causes & PGM_LOSS_OUT_OF_WINDOW &&
+            sent_at(way->source, earlier->first)->left_window_at <= earlier->time &&
+            sent_at(way->source, report->first)->sent_at <= earlier->time)
+            return way->receiver->config.join != PGM_JOIN_OLDEST;
+    return false;
+}
+
 static uint32_t true_causes(const path *way, const loss_report *report)
 {
     const view *seen = way->seen;
@@ -71,6 +83,8 @@ static uint32_t true_causes(const path *way, const loss_report *report)
         causes |= PGM_LOSS_NO_SPM;
     for (uint32_t i = report->first; i < report->first + report->count; i++)
         causes |= causes_of_packet(way, report, i);
+    if (report->causes & ~causes & PGM_LOSS_OUT_OF_WINDOW && continues_a_skip(way, report))
+        causes |= PGM_LOSS_OUT_OF_WINDOW;
     return causes;
 }
 

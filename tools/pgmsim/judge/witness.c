@@ -88,6 +88,8 @@ static void source_sent(party *source, const sim_packet *sent)
     const pgm_packet *packet = &sent->pgm;
     const uint32_t position = position_of(source, packet->sqn);
     g_array_append_vals(source->send_times, &sent->time, 1);
+    if (packet->has & PGM_HAS_RST)
+        source->closed_at = MIN(source->closed_at, sent->time);
     source->repairs += packet->type == PGM_RDATA;
     if (is_data(packet) && packet->type == PGM_ODATA) {
         const sent_packet entry = { sent->time, PGM_NEVER, source->bytes, NULL, 0 };
@@ -339,7 +341,7 @@ void witness_closed(node *who)
 {
     if (!who->party)
         return;
-    who->party->closed_at = now_at(who->party);
+    who->party->closed_at = MIN(who->party->closed_at, now_at(who->party));
     who->party->was_killed = who->is_killed;
     who->party = NULL;
 }
