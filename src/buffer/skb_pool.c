@@ -4,7 +4,31 @@ _Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "notes live 
 
 void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources)
 {
-    *pool = (pgm_skb_pool){ .max_bytes = max_bytes, .reserve = max_bytes / 4 / max_sources };
+    *pool = (pgm_skb_pool){ .max_bytes = max_bytes,
+                            .reserve = max_bytes / 4 / max_sources,
+                            .limit = max_bytes };
+}
+
+void pgm_skb_pool_set_aside(pgm_skb_pool *pool, uint32_t length, uint64_t bytes)
+{
+    if (bytes > pool->limit / 8 * 7)
+        return;
+    pool->aside_for = length;
+    pool->max_bytes = pool->limit - bytes;
+    pool->is_aside_clear = pool->bytes <= pool->max_bytes;
+}
+
+bool pgm_skb_pool_has_aside(pgm_skb_pool *pool, uint32_t length)
+{
+    pool->is_aside_clear |= pool->bytes <= pool->max_bytes;
+    return pool->is_aside_clear && pool->aside_users == 0 && length <= pool->aside_for;
+}
+
+void pgm_skb_put_aside(pgm_skb_pool *pool, pgm_skb *skb)
+{
+    pgm_notes(skb)->flags |= PGM_SKB_ASIDE;
+    pool->bytes -= skb->truesize;
+    pool->aside_users++;
 }
 
 pgm_skb *pgm_skb_new(pgm_skb_pool *pool, size_t size)
@@ -29,7 +53,10 @@ void pgm_skb_release(pgm_skb_pool *pool, pgm_skb *skb)
     if (--pgm_notes(skb)->holds > 0)
         return;
     const size_t size = skb->truesize;
-    pool->bytes -= size;
+    if (pgm_notes(skb)->flags & PGM_SKB_ASIDE)
+        pool->aside_users--;
+    else
+        pool->bytes -= size;
     if (__atomic_load_n(&skb->users, __ATOMIC_ACQUIRE) == 1 ||
         __atomic_sub_fetch(&skb->users, 1, __ATOMIC_ACQ_REL) == 0)
         pgm_trash_put(&pool->trash, skb, size);

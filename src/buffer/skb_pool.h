@@ -19,7 +19,8 @@ enum pgm_skb_flag {
     PGM_SKB_REPAIR = 8,
     PGM_SKB_REBUILT = 16,
     PGM_SKB_DELIVERED = 32, /* ahead of its turn */
-    PGM_SKB_CODED_LENGTH = 64
+    PGM_SKB_CODED_LENGTH = 64,
+    PGM_SKB_ASIDE = 128 /* lies in the memory that is set aside */
 };
 
 /* What the library knows of a buffer. A program may move `data` and `len`, but not these. */
@@ -53,9 +54,15 @@ typedef struct pgm_skb_queue {
 
 typedef struct pgm_skb_pool {
     pgm_trash_stack trash;
-    uint64_t bytes; /* buffers that the library holds, and what else the windows charge here */
-    uint64_t max_bytes;
-    uint64_t reserve; /* what each source may take even when the pool is nearly full */
+    uint64_t bytes;     /* buffers that the library holds, and what else the windows charge here */
+    uint64_t max_bytes; /* the limit, less what is set aside */
+    uint64_t reserve;   /* what each source may take even when the pool is nearly full */
+
+    /* Room for one long message to be put together, however full the windows are. */
+    uint64_t limit;
+    uint32_t aside_for;   /* the length of message that it holds */
+    unsigned aside_users; /* buffers: two while a copy grows */
+    bool is_aside_clear;  /* the windows have made way for it */
 } pgm_skb_pool;
 
 void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources);
@@ -67,6 +74,15 @@ static inline bool pgm_skb_pool_allows(const pgm_skb_pool *pool, uint64_t held, 
     const uint64_t limit = held < pool->reserve ? pool->max_bytes : pool->max_bytes / 4 * 3;
     return pool->bytes + more <= limit;
 }
+
+/* Sets `bytes` aside for messages of up to `length`, unless that would leave too little. */
+void pgm_skb_pool_set_aside(pgm_skb_pool *pool, uint32_t length, uint64_t bytes);
+
+/* Whether a message of that length can have the memory that is set aside. */
+bool pgm_skb_pool_has_aside(pgm_skb_pool *pool, uint32_t length);
+
+/* Moves a new buffer into that memory's account. */
+void pgm_skb_put_aside(pgm_skb_pool *pool, pgm_skb *skb);
 
 /* An empty buffer with one hold and room for `size` bytes, or NULL when out of memory. */
 pgm_skb *pgm_skb_new(pgm_skb_pool *pool, size_t size);

@@ -22,7 +22,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Limit on repairs, which go ahead of new data." },
     { KEY(PGM_SO_TOTAL_RATE, "total-rate", RATE), .type = PGM_TYPE_RATE, FIELD(total_rate),
       .min = MIN_RATE, .max = PGM_MAX_RATE, .word = "unlimited", .initial = "unlimited",
-      .help = "Limit on new data and repairs together." },
+      .help = "Limit on new data and repairs together. Receivers with heavy loss share a tenth "
+              "of it while data waits." },
     { KEY(PGM_SO_CONGESTION, "congestion", RATE), .type = PGM_TYPE_CHOICE, FIELD(congestion),
       .initial = "off",
       .syntax = "off|on=slowest|floor",
@@ -33,15 +34,16 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "The floor of congestion control. Turns on congestion=floor." },
     { KEY(PGM_SO_FALLBACK_RATE, "fallback-rate", RATE), .type = PGM_TYPE_RATE, FIELD(fallback_rate),
       .min = MIN_RATE, .max = PGM_MAX_RATE, .initial = "10Mbit",
-      .help = "The rate under congestion control while no feedback arrives." },
+      .help = "The rate under congestion control while no feedback arrives, after a first "
+              "second of waiting for it." },
     { KEY(PGM_SO_FLOW, "flow", RATE), .type = PGM_TYPE_FLAG, FIELD(flow),
       .derived = "on with congestion",
       .help = "Flow control: a receiver reports how far it has read, and a source waits for"
               " the receivers that do." },
     { KEY(PGM_SO_EVICT, "evict", RATE), .type = PGM_TYPE_TIME, FIELD(evict), .min = MS,
       .max = PGM_MAX_TIME, .initial = "10s",
-      .help = "How long a source waits for a receiver under flow control before it leaves "
-              "it behind." },
+      .help = "How long a source waits for a receiver that gets no further, or gets less than a "
+              "quarter of what is sent. It is waited for again once it recovers." },
     { KEY(PGM_SO_PROFILE, "profile", WINDOW), .type = PGM_TYPE_CHOICE, FIELD(profile),
       .initial = "none",
       .syntax = "none|low-latency|bulk|video",
@@ -59,7 +61,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
               "the program." },
     { KEY(PGM_SO_MAX_MEMORY, "max-memory", WINDOW), .type = PGM_TYPE_SIZE, FIELD(max_memory),
       .min = 64 * KIB, .max = MAX_MEMORY, .initial = "1GiB",
-      .help = "Cap on a socket's receive windows together." },
+      .help = "Cap on a socket's receive windows together. Sources under flow control share it "
+              "equally." },
     { KEY(PGM_SO_MAX_SOURCES, "max-sources", WINDOW), .type = PGM_TYPE_COUNT, FIELD(max_sources),
       .min = 1, .max = 1 << 20, .initial = "1024",
       .help = "Cap on the sources that a receiver follows." },

@@ -41,11 +41,13 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     const bool is_all_in =
         pgm_sock_await_backlog(sock, true, pgm_source_send_patience(sock->source));
     pgm_source_finish(sock->source);
+    sock->context.is_lingering = true;
     const bool is_served = linger(sock);
+    sock->context.is_lingering = false;
     sock->is_finished = true;
     if (!is_all_in || sock->source->fin_sent_at == 0 || sock->lost_data_to_mtu)
         pgm_set_last_error("the stream ended with data that the network would not take");
-    else if (sock->source->flow.has_failed)
+    else if (sock->source->flow.failures > 0)
         pgm_set_last_error("a receiver did not confirm the whole stream");
     else if (!is_served)
         pgm_set_last_error("the stream ended while receivers still wanted repairs or had yet to "

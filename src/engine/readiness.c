@@ -95,8 +95,9 @@ void pgm_sock_settle(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
     const uint64_t resume_at = review_refusal(sock);
-    bool is_pending =
-        pgm_sock_has_item(sock) || (sock->can_resume && sock->wants_resume && !sock->told_resume);
+    bool is_pending = pgm_sock_has_item(sock) ||
+                      (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver)) ||
+                      (sock->can_resume && sock->wants_resume && !sock->told_resume);
     uint64_t deadline = pgm_min(pgm_sock_deadline(sock), resume_at);
 
     if (sock->sleepers > 0) {

@@ -41,6 +41,8 @@ typedef struct pgm_context {
     pgm_tsi_t tsi;
     uint16_t port;        /* as in pgm_packet */
     uint32_t ip_overhead; /* IP and UDP headers */
+    uint32_t receiver_id; /* of its receiving side, or 0 */
+    bool is_lingering;    /* its program waits for the stream to end, and reads nothing */
     pgm_link_traits link;
     pgm_addr group;
     unsigned path_count;

@@ -135,9 +135,9 @@ def test_join_oldest_is_not_advised_to_a_receiver_that_has_it(testbed, tmp_path)
     bed = testbed(hosts=3)
     early = tmp_path / "early"
     receive(bed, 2, early)
-    sender = send_from_pipe(bed, "-n1", query="?window=10")
-    sender.stdin.write(noise(50_000))
-    wait_until(lambda: partial_size(early) == 50_000, "the first bytes")
+    sender = send_from_pipe(bed, "-n1", query="?window=10&max-memory=64KiB")
+    sender.stdin.write(noise(200_000))
+    wait_until(lambda: partial_size(early) == 200_000, "the first bytes")
     late = receive(bed, 3, endpoint=ENDPOINT + "?join=oldest").finish(INCOMPLETE)
     assert "the sender no longer holds them" in late.err and "oldest" not in late.err
 

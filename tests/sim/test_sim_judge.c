@@ -136,7 +136,7 @@ TEST(limits_and_dead_paths_excuse_what_they_cost)
         "--options window=20 --at 50ms+100ms:r1:cut",
         "--options budget=5ms --delay 20ms --loss 5%",
         "--options passive=on --loss 5%",
-        "--options 'retries=0&nak-repeat=10ms' --loss 30% --hold 5s",
+        "--options 'retries=0&nak-repeat=10ms' --loss 30% --interval 50ms --hold 5s",
         "--for r1:options=max-message=100",
         "--options linger=0 --delay 100ms --loss 5%",
         "--at 100ms:s1:kill --delay 100ms --loss 5%",

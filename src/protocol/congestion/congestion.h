@@ -1,7 +1,8 @@
 /* A source's congestion control: one table of functions, and one file for each controller.
  *
  * A controller sees the context, sequence numbers and what receivers send, and nothing of the
- * source. To add one, define its table and let pgm_congestion_controller() choose it. */
+ * source. The source itself keeps from flooding any one receiver (send/flight.h, send/rations.h).
+ * To add one, define its table and let pgm_congestion_controller() choose it. */
 #ifndef PGM_PROTOCOL_CONGESTION_CONGESTION_H
 #define PGM_PROTOCOL_CONGESTION_CONGESTION_H
 
@@ -37,6 +38,9 @@ struct pgm_controller {
     /* Takes every ACK, NAK and report of progress. */
     void (*take)(pgm_congestion_control *congestion, pgm_known_receiver *from,
                  const pgm_packet *packet, uint64_t sent_end);
+
+    /* The receiver's path is hopeless: it is not to be followed, and nothing of it is taken. */
+    void (*forget)(pgm_congestion_control *congestion, const pgm_known_receiver *receiver);
 
     /* Called whenever data was sent, and at the deadline or sooner. */
     void (*run)(pgm_congestion_control *congestion, uint64_t sent_end);

@@ -11,7 +11,7 @@
 
 #define MIN_TIMEOUT PGM_MS
 #define MAX_TIMEOUT PGM_SECOND
-#define MAX_ROUND_TRIP (10 * PGM_SECOND)
+#define MAX_ROUND_TRIP (600 * PGM_SECOND)
 #define ACKER_PATIENCE (250 * PGM_MS)
 #define ELECTION_PATIENCE (500 * PGM_MS)
 #define LONG_PATH (2 * PGM_MS)
@@ -312,6 +312,13 @@ static void take_feedback(pgm_congestion_control *congestion, pgm_known_receiver
     run(congestion, sent_end);
 }
 
+static void forget(pgm_congestion_control *congestion, const pgm_known_receiver *receiver)
+{
+    pgmcc *control = (pgmcc *)congestion;
+    if (receiver == control->acker)
+        call_election(control);
+}
+
 const pgm_controller pgm_pgmcc = {
     .create = create,
     .destroy = destroy,
@@ -320,5 +327,6 @@ const pgm_controller pgm_pgmcc = {
     .stamp = stamp,
     .option_size = option_size,
     .take = take_feedback,
+    .forget = forget,
     .run = run,
 };

@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { FIRST_COPY_SIZE = 128 << 10, GROWTH = 8 };
+enum { SMALLEST_COPY = 16 << 10, GROWTH = 8 };
 
 void pgm_assembly_clear(pgm_assembly *assembly, pgm_skb_pool *pool)
 {
@@ -34,7 +34,45 @@ bool pgm_assembly_flatten(pgm_assembly *assembly, pgm_skb_pool *pool)
     return assembly->count == 1 || copy_into_new_buffer(assembly, pool, assembly->length);
 }
 
-bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb)
+static bool is_of_long_message(const pgm_skb_notes *piece)
+{
+    const pgm_fragment *fragment = &piece->fragment;
+    return piece->flags & PGM_SKB_PIECE && fragment->offset + piece->length < fragment->total &&
+           fragment->total > (uint32_t)PGM_MAX_FRAGMENTS * piece->length;
+}
+
+void pgm_assembly_foresee(pgm_skb_pool *pool, const pgm_skb_notes *piece)
+{
+    const uint32_t total = piece->fragment.total;
+    /* While a copy grows, the one before it is there too. */
+    if (is_of_long_message(piece))
+        pgm_skb_pool_set_aside(pool, total, (uint64_t)total + total / GROWTH);
+}
+
+/* Copies leave alone what flow control has promised to the sources, unless they must not wait. */
+static bool has_spare(const pgm_skb_pool *pool, size_t size)
+{
+    return pool->bytes + size <= pool->max_bytes / 16 * 3;
+}
+
+static bool grow(pgm_assembly *assembly, pgm_skb_pool *pool, size_t length, bool can_wait)
+{
+    size_t size = assembly->total;
+    while (size / GROWTH >= pgm_max(length, SMALLEST_COPY))
+        size /= GROWTH;
+    const bool is_spare = has_spare(pool, size);
+    const bool goes_aside = pgm_notes(assembly->parts[0])->flags & PGM_SKB_ASIDE ||
+                            (!is_spare && pgm_skb_pool_has_aside(pool, assembly->total));
+    if (!goes_aside && !is_spare && (can_wait || !pgm_skb_pool_allows(pool, size, size)))
+        return false;
+    if (!copy_into_new_buffer(assembly, pool, size))
+        return false;
+    if (goes_aside)
+        pgm_skb_put_aside(pool, assembly->parts[0]);
+    return true;
+}
+
+bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb, bool can_wait)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     if (assembly->count == 0) {
@@ -46,14 +84,14 @@ bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb)
     }
     const size_t length = (size_t)assembly->length + notes->length;
     if (!assembly->is_copy && assembly->count < PGM_MAX_FRAGMENTS) {
+        /* A message that will have to wait had better do so in the window. */
+        if (can_wait && is_of_long_message(notes) && !has_spare(pool, assembly->total))
+            return false;
         assembly->parts[assembly->count++] = pgm_skb_hold(skb);
     } else {
-        if (!assembly->is_copy || sizeof(pgm_skb) + length > assembly->parts[0]->truesize) {
-            const size_t size = pgm_min(pgm_max(GROWTH * length, FIRST_COPY_SIZE), assembly->total);
-            if (!pgm_skb_pool_allows(pool, size, size) ||
-                !copy_into_new_buffer(assembly, pool, size))
-                return false;
-        }
+        if ((!assembly->is_copy || sizeof(pgm_skb) + length > assembly->parts[0]->truesize) &&
+            !grow(assembly, pool, length, can_wait))
+            return false;
         memcpy(pgm_skb_payload(assembly->parts[0]) + assembly->length, pgm_skb_payload(skb),
                notes->length);
     }

@@ -16,9 +16,12 @@ typedef struct pgm_assembly {
     pgm_skb *parts[PGM_MAX_FRAGMENTS];
 } pgm_assembly;
 
+/* Has the pool keep room for the copy of the message that this is a piece of, if it needs one. */
+void pgm_assembly_foresee(pgm_skb_pool *pool, const pgm_skb_notes *piece);
+
 /* Adds a packet's payload, which must not take the length past the total, and takes its own hold.
- * False, with nothing changed, when out of memory. */
-bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb);
+ * False, with nothing changed, when out of memory; if the caller `can_wait`, when it is short. */
+bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb, bool can_wait);
 
 /* Leaves the whole message in parts[0]. False, with nothing changed, when out of memory. */
 bool pgm_assembly_flatten(pgm_assembly *assembly, pgm_skb_pool *pool);

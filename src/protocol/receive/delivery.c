@@ -5,6 +5,7 @@
 #include "wire/bundle.h"
 
 #define LOSS_HOLD (100 * PGM_MS)
+#define MEMORY_PATIENCE (3 * PGM_SECOND) /* for a message that holds what is set aside */
 
 static uint32_t message_limit(const pgm_peer *peer)
 {
@@ -158,7 +159,7 @@ static bool deliver_early(pgm_peer *peer, pgm_item *item)
     for (uint64_t sqn = notes->sqn; sqn < end; sqn++) {
         pgm_skb *skb = pgm_rxw_packet(&peer->window, sqn);
         if (!skb || (length += pgm_notes(skb)->length) > total ||
-            !pgm_assembly_add(&item->message, pool, skb)) {
+            !pgm_assembly_add(&item->message, pool, skb, pool->aside_users > 0)) {
             pgm_assembly_clear(&item->message, pool);
             return false;
         }
@@ -175,12 +176,49 @@ static void lose_head(pgm_peer *peer, uint32_t causes)
     pgm_rxw_advance(&peer->window);
 }
 
+void pgm_peer_foresee_message(pgm_peer *peer, const pgm_skb_notes *piece)
+{
+    if (piece->fragment.total <= message_limit(peer))
+        pgm_assembly_foresee(&peer->receiver->pool, piece);
+}
+
+/* The program's next call frees what it has. A source that waits for us gives time for more: for
+ * the messages of other sources to be put together and read. */
+static bool is_memory_to_come(const pgm_peer *peer)
+{
+    const pgm_receiver *receiver = peer->receiver;
+    if (peer->delivery.assembly.total > receiver->pool.aside_for)
+        return false;
+    return receiver->lent.first ||
+           (pgm_peer_reports_progress(peer) &&
+            (receiver->pool.aside_users > 0 || receiver->ready.next != receiver->ready.prev));
+}
+
+static void set_starved(pgm_peer *peer, bool is_starved)
+{
+    pgm_delivery *delivery = &peer->delivery;
+    if (is_starved && !pgm_node_is_chained(&delivery->in_starved))
+        pgm_chain_append(&peer->receiver->starved, &delivery->in_starved);
+    if (!is_starved)
+        pgm_node_remove(&delivery->in_starved);
+    if (!is_starved || delivery->starved_since == 0)
+        delivery->starved_since = is_starved ? peer->context->now : 0;
+}
+
 /* Takes the next piece of the message under assembly. True if that completes it. */
 static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 {
     pgm_assembly *assembly = &peer->delivery.assembly;
-    if (!pgm_assembly_add(assembly, &peer->receiver->pool, skb)) {
-        lose_head(peer, PGM_LOSS_NO_MEMORY);
+    pgm_skb_pool *pool = &peer->receiver->pool;
+    const uint64_t since = peer->delivery.starved_since;
+    const bool can_wait = pool->aside_users > 0 && is_memory_to_come(peer) &&
+                          (since == 0 || peer->context->now < since + MEMORY_PATIENCE);
+    const bool is_added = pgm_assembly_add(assembly, pool, skb, can_wait);
+    if (!is_added || since)
+        set_starved(peer, !is_added && is_memory_to_come(peer));
+    if (!is_added) {
+        if (!peer->delivery.starved_since)
+            lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
     }
     pgm_rxw_advance(&peer->window);
@@ -225,7 +263,7 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     }
     if (is_piece)
         return take_piece(peer, item, skb);
-    pgm_assembly_add(&item->message, &peer->receiver->pool, skb);
+    pgm_assembly_add(&item->message, &peer->receiver->pool, skb, false);
     pgm_rxw_advance(&peer->window);
     return present(item);
 }
@@ -247,6 +285,8 @@ static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
         if (kind == PGM_SLOT_PACKET) {
             if (take_head(peer, item, pgm_rxw_packet(window, window->next)))
                 return true;
+            if (peer->delivery.starved_since)
+                break;
         } else if (kind == PGM_SLOT_LOST) {
             pgm_peer_pass_losses(peer);
         } else if (peer->delivery.loss_causes) {
@@ -309,5 +349,7 @@ bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
 void pgm_peer_drop_deliveries(pgm_peer *peer)
 {
     peer->delivery.early.first = NULL;
+    set_starved(peer, false);
+    pgm_peer_return_share(peer);
     pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
 }

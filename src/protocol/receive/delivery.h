@@ -6,6 +6,7 @@
 #ifndef PGM_PROTOCOL_RECEIVE_DELIVERY_H
 #define PGM_PROTOCOL_RECEIVE_DELIVERY_H
 
+#include "base/chain.h"
 #include "protocol/receive/assembly.h"
 #include "protocol/receive/lost_messages.h"
 #include <pgm/event.h>
@@ -35,6 +36,8 @@ typedef struct pgm_delivery {
     uint32_t loss_causes;
     uint64_t loss_at;
     pgm_lost_messages lost_messages;
+    pgm_node in_starved;
+    uint64_t starved_since; /* the head has waited for memory, and none was freed; or 0 */
     bool told_started;
     bool told_silent;
 } pgm_delivery;
@@ -42,13 +45,16 @@ typedef struct pgm_delivery {
 /* With order=arrival: queues the message that this stored packet completes, if any. */
 void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb);
 
+/* Keeps memory for the message that an arriving piece belongs to. */
+void pgm_peer_foresee_message(pgm_peer *peer, const pgm_skb_notes *piece);
+
 /* Moves the window past what is given up at its head, keeping the report for the program. */
 void pgm_peer_pass_losses(pgm_peer *peer);
 
 /* Fills the item with the peer's next message or event, if it has one. */
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item);
 
-/* Lets go of the messages that are queued or half assembled. */
+/* Lets go of the messages that are queued or half assembled, and of any claim to memory. */
 void pgm_peer_drop_deliveries(pgm_peer *peer);
 
 #endif

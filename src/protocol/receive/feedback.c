@@ -4,17 +4,12 @@
 
 #define FIRST_SPMR_RETRY (20 * PGM_MS)
 #define MAX_POLL_BACKOFF (60 * PGM_SECOND)
-#define PROGRESS_DELAY (10 * PGM_MS)
-#define PROGRESS_KEEPALIVE (500 * PGM_MS)
-#define PROGRESS_REPEAT (50 * PGM_MS)
 
 enum {
     MAX_SPMR_TRIES = 12,
-    PACKETS_PER_REPORT = 256,
     PACKETS_PER_ACK = 16, /* half of what its bitmap covers */
     FULL_LOSS = 1 << 24,
-    LOSS_MEMORY = 128, /* packets */
-    LEAVING_COPIES = 4
+    LOSS_MEMORY = 128 /* packets */
 };
 
 /* The earlier of a deadline and a time that is 0 for none. */
@@ -54,16 +49,31 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
             peer->spm.timing.clock_us + (uint32_t)(peer->context->now - peer->spm.timed_at);
         packet->echo.flags = 0;
     }
+    if (type == PGM_NAK)
+        pgm_peer_add_intake(peer, packet);
     if (type == PGM_NAK && peer->feedback.acks.is_active)
         add_congestion_feedback(peer, packet);
 }
 
-void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
+static void post_on(pgm_peer *peer, const pgm_packet *packet, uint8_t path, uint8_t flags)
 {
-    pgm_addr to = peer->paths.each[peer->paths.current].upstream;
+    pgm_addr to = peer->paths.each[path].upstream;
     if (!peer->context->link.sources_read_their_sending_port)
         to.port = 0;
-    pgm_post(peer->context, packet, &to, peer->paths.current, flags);
+    pgm_post(peer->context, packet, &to, path, flags);
+}
+
+void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
+{
+    post_on(peer, packet, peer->paths.current, flags);
+}
+
+void pgm_peer_post_on_all_paths(pgm_peer *peer, const pgm_packet *packet)
+{
+    for (uint8_t path = 0; path < peer->context->path_count; path++) {
+        if (peer->paths.each[path].upstream.family != AF_UNSPEC)
+            post_on(peer, packet, path, 0);
+    }
 }
 
 void pgm_peer_want_spm(pgm_peer *peer)
@@ -139,31 +149,23 @@ static void send_polr(pgm_peer *peer)
     peer->feedback.poll.at = 0;
 }
 
-static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags)
+void pgm_peer_begin_ack(pgm_peer *peer, pgm_packet *ack)
 {
-    const bool is_done = peer->life.is_over && peer->life.ending == PGM_BY_FIN;
-    const bool is_incomplete = !peer->join.is_from_first || peer->stats->packets_lost > 0;
-    packet->has |= PGM_HAS_PROGRESS;
-    packet->progress.next_sqn = (uint32_t)peer->window.next;
-    packet->progress.window = (uint32_t)pgm_rxw_capacity(&peer->window);
-    packet->progress.flags = (uint8_t)(flags | (is_done ? PGM_PROGRESS_DONE : 0) |
-                                       (is_incomplete ? PGM_PROGRESS_INCOMPLETE : 0));
+    pgm_peer_begin_request(peer, ack, PGM_ACK);
+    add_congestion_feedback(peer, ack);
+    ack->sqn = peer->feedback.acks.highest;
+    ack->ack_bitmap = peer->feedback.acks.bitmap;
 }
 
-static void send_ack(pgm_peer *peer, bool is_leaving)
+static void send_ack(pgm_peer *peer)
 {
     peer->feedback.acks.unacked = 0;
     peer->feedback.acks.at = 0;
     if (!peer->spm.has_come)
         return;
     pgm_packet ack;
-    pgm_peer_begin_request(peer, &ack, PGM_ACK);
-    add_congestion_feedback(peer, &ack);
-    ack.sqn = peer->feedback.acks.highest;
-    ack.ack_bitmap = peer->feedback.acks.bitmap;
-    if (is_leaving)
-        add_progress(peer, &ack, PGM_PROGRESS_LEAVING);
-    pgm_peer_post(peer, &ack, 0);
+    pgm_peer_begin_ack(peer, &ack);
+    pgm_peer_post_on_all_paths(peer, &ack);
 }
 
 static void note_arrival(pgm_peer *peer, uint32_t sqn)
@@ -197,46 +199,12 @@ void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data)
     if (peer->feedback.acks.is_acker) {
         peer->feedback.acks.at = context->now;
         if (++peer->feedback.acks.unacked >= PACKETS_PER_ACK)
-            send_ack(peer, false);
+            send_ack(peer);
     } else if (!pgm_addr_is_unspecified(&data->pgmcc.address)) {
         peer->feedback.acks.at = peer->feedback.acks.unacked > 0 ? peer->feedback.acks.at : 0;
     } else if (peer->feedback.acks.at == 0) {
         peer->feedback.acks.at = context->now + pgm_nak_backoff(&peer->naks.timing, context);
     }
-}
-
-bool pgm_peer_reports_progress(const pgm_peer *peer)
-{
-    return peer->context->config->flow && peer->spm.has_session &&
-           (peer->life.is_chosen || !peer->context->config->chooses) &&
-           peer->spm.session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
-}
-
-static void send_progress(pgm_peer *peer, uint8_t flags)
-{
-    pgm_packet report;
-    pgm_peer_begin_request(peer, &report, PGM_SPMR);
-    add_progress(peer, &report, flags);
-    pgm_peer_post(peer, &report, 0);
-}
-
-static void run_progress(pgm_peer *peer)
-{
-    const uint64_t now = peer->context->now;
-    const uint64_t read = peer->window.next - peer->feedback.progress.next;
-    if (read > 0)
-        peer->feedback.progress.at = pgm_sooner(peer->feedback.progress.sent_at + PROGRESS_DELAY,
-                                                peer->feedback.progress.at);
-    if (!is_due(peer, peer->feedback.progress.at) &&
-        read < pgm_clamp(pgm_rxw_capacity(&peer->window) / 4, 1, PACKETS_PER_REPORT))
-        return;
-    send_progress(peer, 0);
-    peer->feedback.progress.next = peer->window.next;
-    peer->feedback.progress.sent_at = now;
-    /* News is soon repeated, because a source that missed it would be waiting. */
-    const bool is_finished = peer->life.is_over || peer->life.ending == PGM_BY_ABSENCE;
-    peer->feedback.progress.at =
-        is_finished ? 0 : now + (read > 0 ? PROGRESS_REPEAT : PROGRESS_KEEPALIVE);
 }
 
 void pgm_peer_run_feedback(pgm_peer *peer)
@@ -246,11 +214,7 @@ void pgm_peer_run_feedback(pgm_peer *peer)
     if (is_due(peer, peer->feedback.poll.at))
         send_polr(peer);
     if (is_due(peer, peer->feedback.acks.at))
-        send_ack(peer, false);
-    if (pgm_peer_reports_progress(peer))
-        run_progress(peer);
-    else
-        peer->feedback.progress.at = 0;
+        send_ack(peer);
 }
 
 uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer)
@@ -258,16 +222,5 @@ uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer)
     return pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.spmr.at),
                       pgm_sooner(pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.poll.at),
                                             peer->feedback.acks.at),
-                                 peer->feedback.progress.at));
-}
-
-void pgm_peer_take_leave(pgm_peer *peer)
-{
-    if (peer->life.ending == PGM_BY_ABSENCE || peer->life.ending == PGM_BY_RST)
-        return;
-    if (peer->feedback.acks.is_acker && peer->spm.has_session &&
-        peer->life.ending == PGM_NOT_ENDING)
-        send_ack(peer, true);
-    for (int copy = 0; copy < LEAVING_COPIES && pgm_peer_reports_progress(peer); copy++)
-        send_progress(peer, PGM_PROGRESS_LEAVING);
+                                 peer->reports.at));
 }

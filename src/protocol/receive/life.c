@@ -56,7 +56,7 @@ void pgm_peer_retire(pgm_peer *peer)
     peer->life.is_over = true;
     peer->delivery.told_silent = peer->life.is_silent = peer->life.ending == PGM_BY_ABSENCE;
     peer->feedback.spmr.at = peer->presence.greet_at = 0;
-    peer->feedback.progress.at = peer->context->now;
+    peer->reports.at = peer->context->now;
     pgm_peer_drop_parity(peer);
     pgm_rxw_clear(&peer->window);
     pgm_chain_append(&peer->receiver->peers.retired, &peer->entry.in_standing);

@@ -259,8 +259,8 @@ static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
 static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
 {
     const pgm_rxw *window = &peer->window;
-    return gap->sqn == window->next && window->scanned < peer->edges.overflow_end &&
-           !pgm_rxw_has_room(window, window->scanned);
+    return gap->sqn == window->next && !pgm_peer_reports_progress(peer) &&
+           window->scanned < peer->edges.overflow_end && !pgm_rxw_has_room(window, window->scanned);
 }
 
 static bool are_retries_set(const pgm_config *config, bool lacks_ncf)
@@ -284,6 +284,9 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     const pgm_nak_timing *timing = &peer->naks.timing;
     if (are_retries_set(peer->context->config, lacks_ncf))
         return false;
+    /* A source that waits for us keeps the packet, and repairs show that its turn will come. */
+    if (pgm_peer_reports_progress(peer) && peer->context->now < peer->naks.served_at + ENDURANCE)
+        return true;
     const uint64_t age = peer->context->now - gap->found_at;
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
         return true;

@@ -8,15 +8,16 @@
  *   store
  *   delivery, naks
  *   life
- *   edges, parity, presence
+ *   edges, parity, presence, reports
  *   feedback, describe, paths, evidence, lost_messages
- *   receive_window, assembly, nak_timing, subscriptions */
+ *   intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
 
 #include "protocol/receive/edges.h"
 #include "protocol/receive/evidence.h"
 #include "protocol/receive/feedback.h"
+#include "protocol/receive/intake.h"
 #include "protocol/receive/join.h"
 #include "protocol/receive/life.h"
 #include "protocol/receive/naks.h"
@@ -24,6 +25,7 @@
 #include "protocol/receive/paths.h"
 #include "protocol/receive/presence.h"
 #include "protocol/receive/receiver.h"
+#include "protocol/receive/reports.h"
 #include "protocol/receive/spm.h"
 
 struct pgm_peer {
@@ -46,6 +48,8 @@ struct pgm_peer {
     pgm_held_parity parity;
     pgm_delivery delivery;
     pgm_feedback feedback;
+    pgm_intake_count intake;
+    pgm_reports reports;
     pgm_presence presence;
 };
 

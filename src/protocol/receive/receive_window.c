@@ -118,11 +118,11 @@ bool pgm_rxw_has_room(const pgm_rxw *rxw, uint64_t sqn)
     return fits(rxw, sqn, expected_buffer(rxw));
 }
 
-uint64_t pgm_rxw_capacity(const pgm_rxw *rxw)
+uint64_t pgm_rxw_capacity(const pgm_rxw *rxw, uint64_t sharers, uint64_t held)
 {
     const uint64_t each = pgm_max(expected_buffer(rxw), USUAL_BUFFER) + 2 * sizeof *rxw->slots;
-    const uint64_t bytes = pgm_min(rxw->max_bytes, rxw->pool->max_bytes / 4 * 3) / 4 * 3;
-    return pgm_clamp(bytes / each, 1, rxw->max_packets);
+    const uint64_t bytes = pgm_min(rxw->max_bytes, rxw->pool->max_bytes / 4 * 3 / sharers) / 4 * 3;
+    return pgm_clamp(bytes / each - pgm_min(bytes / each, held), 1, rxw->max_packets);
 }
 
 pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb)

@@ -111,8 +111,9 @@ pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb);
 /* Whether a packet of the size seen so far would be stored at sqn. */
 bool pgm_rxw_has_room(const pgm_rxw *rxw, uint64_t sqn);
 
-/* How many packets of that size the window holds without refusing one. */
-uint64_t pgm_rxw_capacity(const pgm_rxw *rxw);
+/* How many packets of that size the window holds without refusing one, if `sharers` windows have
+ * been promised as much, and `held` that have left this one are still in memory. */
+uint64_t pgm_rxw_capacity(const pgm_rxw *rxw, uint64_t sharers, uint64_t held);
 
 /* Marks a missing packet as one that was never sent. */
 void pgm_rxw_void(pgm_rxw *rxw, uint64_t sqn);

@@ -18,11 +18,12 @@ pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock)
         return NULL;
     receiver->context = context;
     receiver->sock = sock;
-    receiver->id = (uint32_t)pgm_max((uint32_t)pgm_random(context), 1);
+    receiver->id = context->receiver_id = (uint32_t)pgm_max((uint32_t)pgm_random(context), 1);
     receiver->listening_since = context->now;
     pgm_skb_pool_init(&receiver->pool, context->config->max_memory, context->config->max_sources);
     pgm_chain_init(&receiver->touched);
     pgm_chain_init(&receiver->ready);
+    pgm_chain_init(&receiver->starved);
     pgm_subscriptions_init(&receiver->subscriptions, context);
     if (!pgm_peer_table_init(receiver)) {
         pgm_receiver_free(receiver);
@@ -82,6 +83,7 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
+    pgm_intake_note(&peer->intake, packet, origin->path);
     if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->join.is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)
@@ -148,9 +150,10 @@ static void run_peer(pgm_peer *peer)
         pgm_peer_look_for_heir(peer);
     pgm_peer_check_kernel_drops(peer);
     pgm_peer_run_feedback(peer);
+    pgm_peer_run_reports(peer);
     pgm_peer_run_naks(peer);
     pgm_peer_run_presence(peer);
-    if (peer->delivery.loss_causes ||
+    if (peer->delivery.loss_causes || peer->delivery.starved_since ||
         pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
         pgm_peer_mark_ready(peer);
     publish_gauges(peer);
@@ -239,6 +242,7 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         return;
     }
     peer->stats->messages_delivered++;
+    receiver->taken++;
     if (++item->index < item->bundled) {
         item->data += item->length + PGM_BUNDLE_PREFIX;
         item->length = pgm_bundle_read_prefix(item->data - PGM_BUNDLE_PREFIX);
@@ -283,6 +287,17 @@ bool pgm_receiver_flatten(pgm_receiver *receiver)
     return true;
 }
 
+void pgm_receiver_release_lent(pgm_receiver *receiver)
+{
+    pgm_skb_queue_release(&receiver->lent, &receiver->pool);
+    for (pgm_node *link; (link = pgm_chain_first(&receiver->starved));) {
+        pgm_peer *peer = PGM_OWNER(link, pgm_peer, delivery.in_starved);
+        pgm_node_remove(link);
+        peer->delivery.starved_since = receiver->context->now;
+        pgm_peer_mark_ready(peer);
+    }
+}
+
 pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size)
 {
     pgm_skb *skb = pgm_skb_new(&receiver->pool, size);
@@ -297,7 +312,7 @@ bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi)
     if (!peer || peer->life.is_ignored)
         return false;
     peer->life.is_chosen = true;
-    peer->feedback.progress.at = receiver->context->now;
+    peer->reports.at = receiver->context->now;
     pgm_peer_touch(peer);
     return true;
 }

@@ -27,6 +27,9 @@ struct pgm_receiver {
     pgm_forgotten forgotten;
     pgm_node touched; /* peers that the next run must look at */
     pgm_node ready;   /* peers that may have something to deliver */
+    pgm_node starved; /* peers whose next message waits for memory */
+    uint32_t sharers; /* sources under flow control, among which the memory is divided */
+    uint64_t taken;   /* grows as the program takes messages */
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;
@@ -64,10 +67,18 @@ bool pgm_receiver_flatten(pgm_receiver *receiver);
 /* An empty buffer that lasts until reclaim, or NULL when out of memory. */
 pgm_skb *pgm_receiver_lend(pgm_receiver *receiver, size_t size);
 
+void pgm_receiver_release_lent(pgm_receiver *receiver);
+
 static inline void pgm_receiver_reclaim(pgm_receiver *receiver)
 {
     if (receiver->lent.first)
-        pgm_skb_queue_release(&receiver->lent, &receiver->pool);
+        pgm_receiver_release_lent(receiver);
+}
+
+/* Whether the next message may be waiting for the memory of the last. */
+static inline bool pgm_receiver_awaits_reclaim(const pgm_receiver *receiver)
+{
+    return receiver->lent.first && pgm_chain_first(&receiver->starved);
 }
 
 /* Both return false if there is no such source. */

@@ -155,6 +155,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     }
     if (spm->has & PGM_HAS_TIMING && has_session && (is_first || spm->sqn != peer->spm.sqn))
         learn_timing(peer, spm);
+    pgm_intake_take_spm(&peer->intake, spm);
     peer->spm.has_come = true;
     peer->feedback.spmr.at = 0;
     pgm_paths_learn(&peer->paths, peer->context, spm, origin);
@@ -183,6 +184,6 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     pgm_peer_mark_ready(peer);
 
     /* A source that sends nothing else may be waiting for our report. */
-    if (is_first || peer->feedback.progress.next != peer->window.next || peer->life.is_over)
-        peer->feedback.progress.at = peer->context->now;
+    if (is_first || peer->reports.next != peer->window.next || peer->life.is_over)
+        peer->reports.at = peer->context->now;
 }

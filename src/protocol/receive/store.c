@@ -9,7 +9,8 @@ static pgm_insert_result insert_making_room(pgm_peer *peer, pgm_skb *skb)
     pgm_rxw *window = &peer->window;
     pgm_peer_pass_losses(peer);
     pgm_gap *head = pgm_rxw_gap(window, window->next);
-    if (head && head->sqn != pgm_notes(skb)->sqn &&
+    /* A source that waits for us keeps what we turn away. */
+    if (head && !pgm_peer_reports_progress(peer) && head->sqn != pgm_notes(skb)->sqn &&
         (head->requests >= REQUESTS_BEFORE_OVERFLOW || peer->context->config->passive ||
          !peer->spm.has_come) &&
         !pgm_rxw_has_room(window, pgm_notes(skb)->sqn)) {
@@ -54,6 +55,8 @@ void pgm_peer_store(pgm_peer *peer, pgm_skb *skb)
     if (open)
         gap = *open;
 
+    if (notes->flags & PGM_SKB_PIECE && notes->fragment.total > window->pool->aside_for)
+        pgm_peer_foresee_message(peer, notes);
     pgm_insert_result result = pgm_rxw_insert(window, skb);
     if (result == PGM_INSERT_FULL)
         result = insert_making_room(peer, skb);

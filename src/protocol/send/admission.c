@@ -40,8 +40,10 @@ pgm_admission pgm_source_gate(pgm_source *source)
     const pgm_context *context = source->context;
     if (pgm_source_unsent(source) >= PGM_MAX_UNSENT)
         return PGM_WAIT_FOR_OUTPUT;
-    source->resume_at = pgm_max(pgm_bucket_wait(&source->data_rate, context->now),
-                                pgm_bucket_wait(&source->total_rate, context->now));
+    const uint64_t total_wait = pgm_bucket_wait(&source->total_rate, context->now);
+    if (total_wait)
+        source->rations.data_waits_until = total_wait + PGM_BUCKET_DEPTH_US;
+    source->resume_at = pgm_max(pgm_bucket_wait(&source->data_rate, context->now), total_wait);
     if (source->resume_at)
         return PGM_WAIT_FOR_RATE;
     if (context->config->flow)
@@ -50,6 +52,8 @@ pgm_admission pgm_source_gate(pgm_source *source)
     if (source->resume_at == 0 && source->congestion)
         source->resume_at =
             source->congestion->controller->wait(source->congestion, source->txw.end);
+    if (source->resume_at == 0 && source->congestion)
+        source->resume_at = pgm_flight_wait(source);
     if (source->resume_at == 0)
         return PGM_ADMITTED;
     source->was_held_by_flow = is_held_by_flow;
@@ -71,6 +75,8 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
     pgm_source_charge_data(source, bytes);
     if (source->congestion)
         source->congestion->controller->charge(source->congestion, source->txw.end, bytes);
+    if (config->min_rate)
+        pgm_flight_charge(&source->flight, bytes, context->now);
     packet->stored_at = context->now;
     pgm_txw_append(&source->txw, packet);
     if (config->fec_proactive && (source->txw.end & (config->fec_group - 1)) == 0)

@@ -185,6 +185,6 @@ uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began)
     const uint64_t from = pgm_max(pgm_max(began, pgm_max(source->fin_sent_at, drained_at(source))),
                                   source->last_call.down_at);
     return pgm_max(pgm_later(from, config->linger) + pgm_min(ROUNDS * round, LONGEST_ROUNDS) +
-                       repairs * interval,
+                       repairs * interval + source->rations.late_time,
                    source->spm.started_at + FARTHEST_WAIT);
 }

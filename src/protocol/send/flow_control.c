@@ -1,56 +1,176 @@
 #include "protocol/send/flow_control.h"
 
+#include "config/options.h"
+
 #define TRIAL_TIME PGM_SECOND
+#define ROLL_CALL (3 * PGM_SECOND) /* the longest round trip, and time to repeat a report */
+#define LONGEST_ROLL_CALL (12 * PGM_SECOND)
+#define LAST_CHANCE (600 * PGM_MS) /* readers report at least every 500 ms */
+#define LINK_PATIENCE (12 * PGM_SECOND)
+#define OWN_PATIENCE (200 * PGM_MS)
+
+enum { TRIPS_FOR_A_REPAIR = 16, MOST_DOUBLINGS = 8 };
+
+#define NOT_WAITED_FOR ((uint32_t)(PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND))
+#define HOPELESS ((uint32_t)(PGM_RECEIVER_LOSSY | PGM_RECEIVER_SMALL_MTU))
 
 void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw)
 {
     *flow = (pgm_flow_control){
-        .context = context, .txw = txw, .read_end = UINT64_MAX, .room_end = UINT64_MAX
+        .context = context,
+        .txw = txw,
+        .read_end = UINT64_MAX,
+        .room_end = UINT64_MAX,
+        .opened_at = context->now,
+        .roll_call_ends = context->config->flow ? context->now + ROLL_CALL : 0,
     };
     pgm_chain_init(&flow->readers);
 }
 
-static void release(pgm_flow_control *flow, pgm_member *member)
+static bool is_calling_roll(const pgm_flow_control *flow)
 {
-    pgm_node_remove(&member->in_flow);
-    if (!(member->who.stats->flags & PGM_RECEIVER_DONE) ||
-        member->who.stats->flags & PGM_RECEIVER_INCOMPLETE)
-        flow->has_failed = true;
+    return flow->context->now < flow->roll_call_ends;
 }
 
-void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet)
+void pgm_flow_expect_stranger(pgm_flow_control *flow)
+{
+    if (is_calling_roll(flow))
+        flow->roll_call_ends =
+            pgm_min(flow->context->now + ROLL_CALL, flow->opened_at + LONGEST_ROLL_CALL);
+}
+
+/* A small window grows for the roll call, so that the readers who have answered need not wait. */
+uint64_t pgm_flow_keep_from(const pgm_flow_control *flow)
+{
+    return is_calling_roll(flow) && flow->txw->bytes < pgm_min(PGM_SEND_WINDOW_BYTES,
+                                                               flow->context->config->max_memory)
+               ? 0
+               : flow->read_end;
+}
+
+/* The thread that would read for it may be the one that is waiting. */
+static bool is_own_socket(const pgm_flow_control *flow, const pgm_member *member)
+{
+    return member->id == flow->context->receiver_id;
+}
+
+static void set_failed(pgm_flow_control *flow, pgm_member *member, bool has_failed)
+{
+    flow->failures += (uint32_t)has_failed - member->reader.has_failed;
+    member->reader.has_failed = has_failed;
+}
+
+/* Each time that it is let go, it must stay out for longer, so that it cannot halt the others
+ * again and again. */
+static void dismiss(pgm_flow_control *flow, pgm_member *member, bool is_too_slow)
 {
     pgm_context *context = flow->context;
-    const uint64_t read_end = pgm_sqn_unwrap(packet->progress.next_sqn, flow->txw->end);
+    pgm_reader *reader = &member->reader;
+    pgm_node_remove(&member->in_flow);
+    if (is_own_socket(flow, member))
+        return;
+    set_failed(flow, member, true);
+    const uint64_t terms = (UINT64_C(1) << reader->dismissals) - !is_too_slow;
+    reader->barred_until = pgm_later(context->now, terms * context->config->evict);
+    reader->dismissals += reader->dismissals < MOST_DOUBLINGS;
+    if (is_too_slow) {
+        pgm_leave_behind(context, &member->who);
+        return;
+    }
+    member->who.stats->flags |= PGM_RECEIVER_EVICTED;
+    pgm_announce_own(context, PGM_EVENT_RECEIVER_EVICTED, &member->who.address,
+                     member->who.stats->flags & HOPELESS);
+}
+
+static bool has_recovered(const pgm_flow_control *flow, const pgm_member *member,
+                          const pgm_packet *report)
+{
+    const pgm_txw *txw = flow->txw;
+    const pgm_reader *reader = &member->reader;
+    if (flow->context->now < reader->barred_until)
+        return false;
+    if (!(member->who.stats->flags & PGM_RECEIVER_EVICTED) && !is_own_socket(flow, member))
+        return txw->end - reader->read_end <=
+               pgm_min(txw->end - txw->trail, report->progress.window) / 4;
+    /* A stalled program's socket still stores packets, and passes over those that are lost. */
+    return report->has & PGM_HAS_INTAKE ? report->intake.flags & PGM_INTAKE_READING
+                                        : reader->read_end > txw->trail;
+}
+
+static void admit(pgm_flow_control *flow, pgm_member *member)
+{
     uint32_t *flags = &member->who.stats->flags;
-    if (!context->config->flow || member->id == 0 || read_end > flow->txw->end)
-        return;
-    if (!(*flags & PGM_RECEIVER_FLOW)) {
-        *flags |= PGM_RECEIVER_FLOW;
-        pgm_chain_append(&flow->readers, &member->in_flow);
-        pgm_announce_own(context, PGM_EVENT_RECEIVER_JOINED, &member->who.address, 0);
-    }
-    member->who.stats->reports++;
-    if (read_end > member->read_end) {
-        member->read_end = read_end;
-        member->progressed_at = context->now;
-    }
-    member->room_end = member->read_end + pgm_max(packet->progress.window, 1);
-    member->who.stats->unread_packets = flow->txw->end - member->read_end;
-    *flags |= (packet->progress.flags & PGM_PROGRESS_DONE ? PGM_RECEIVER_DONE : 0U) |
-              (packet->progress.flags & PGM_PROGRESS_INCOMPLETE ? PGM_RECEIVER_INCOMPLETE : 0U) |
-              (packet->progress.flags & PGM_PROGRESS_LEAVING ? PGM_RECEIVER_LEFT : 0U);
-    if (!pgm_node_is_chained(&member->in_flow))
-        return;
-    flow->read_end = pgm_min(flow->read_end, member->read_end);
-    flow->room_end = pgm_min(flow->room_end, member->room_end);
-    if (*flags & (PGM_RECEIVER_DONE | PGM_RECEIVER_LEFT))
-        release(flow, member);
+    if (!(*flags & PGM_RECEIVER_FLOW) || *flags & NOT_WAITED_FOR)
+        pgm_announce_own(flow->context,
+                         *flags & PGM_RECEIVER_FLOW ? PGM_EVENT_RECEIVER_READMITTED
+                                                    : PGM_EVENT_RECEIVER_JOINED,
+                         &member->who.address, 0);
+    *flags = (*flags & ~NOT_WAITED_FOR) | PGM_RECEIVER_FLOW;
+    flow->has_heard_reader |= !is_own_socket(flow, member);
+    set_failed(flow, member, false);
+    pgm_chain_append(&flow->readers, &member->in_flow);
 }
 
 static bool blocks(const pgm_txw *txw, uint64_t read_end, uint64_t room_end)
 {
     return txw->end >= room_end || (read_end <= txw->trail && pgm_txw_is_full(txw));
+}
+
+/* Returns whether the reader has got further. */
+static bool note_progress(pgm_member *member, const pgm_packet *report, uint64_t read_end)
+{
+    pgm_reader *reader = &member->reader;
+    const uint16_t gains = report->has & PGM_HAS_INTAKE ? report->intake.gains : reader->gains;
+    const bool has_moved = read_end > reader->read_end || gains != reader->gains;
+    reader->gains = gains;
+    reader->read_end = pgm_max(reader->read_end, read_end);
+    reader->room_end = reader->read_end + pgm_max(report->progress.window, 1);
+    if (member->who.stats->flags & HOPELESS)
+        return false;
+    /* While its requests are queued, it is the reader that is waiting for the source. */
+    if (has_moved || member->count > 0)
+        reader->held_since = reader->last_chance = 0;
+    return has_moved;
+}
+
+static void note_ending(pgm_flow_control *flow, pgm_member *member, uint8_t told)
+{
+    uint32_t *flags = &member->who.stats->flags;
+    *flags |= (told & PGM_PROGRESS_DONE ? PGM_RECEIVER_DONE : 0U) |
+              (told & PGM_PROGRESS_INCOMPLETE ? PGM_RECEIVER_INCOMPLETE : 0U) |
+              (told & PGM_PROGRESS_LEAVING ? PGM_RECEIVER_LEFT : 0U);
+    member->reader.is_through |= (told & (PGM_PROGRESS_DONE | PGM_PROGRESS_HOLDS_ALL)) != 0;
+    if (!member->reader.is_through && !(*flags & PGM_RECEIVER_LEFT))
+        return;
+    const bool has_all = member->reader.is_through && !(*flags & PGM_RECEIVER_INCOMPLETE);
+    if (has_all && *flags & PGM_RECEIVER_EVICTED)
+        admit(flow, member);
+    pgm_node_remove(&member->in_flow);
+    set_failed(flow, member, !has_all);
+}
+
+void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet)
+{
+    const uint64_t read_end = pgm_sqn_unwrap(packet->progress.next_sqn, flow->txw->end);
+    const pgm_reader *reader = &member->reader;
+    if (!flow->context->config->flow || member->id == 0 || read_end > flow->txw->end)
+        return;
+    member->who.stats->reports++;
+    const bool has_moved = note_progress(member, packet, read_end);
+    if (!(member->who.stats->flags & PGM_RECEIVER_FLOW) ||
+        (has_moved && !pgm_node_is_chained(&member->in_flow) && !reader->is_through &&
+         !(member->who.stats->flags & PGM_RECEIVER_LEFT) && has_recovered(flow, member, packet)))
+        admit(flow, member);
+    member->who.stats->unread_packets = flow->txw->end - reader->read_end;
+    note_ending(flow, member, packet->progress.flags);
+    if (!pgm_node_is_chained(&member->in_flow))
+        return;
+    if (member->who.stats->flags & PGM_RECEIVER_SMALL_MTU) {
+        dismiss(flow, member, false);
+        return;
+    }
+    flow->read_end = pgm_min(flow->read_end, reader->read_end);
+    flow->room_end = pgm_min(flow->room_end, reader->room_end);
 }
 
 /* True once the source has spent most of a trial waiting, and fell below the floor for it. */
@@ -74,39 +194,67 @@ static bool is_below_floor(pgm_flow_control *flow)
     return is_below;
 }
 
+static uint64_t most_patience(const pgm_flow_control *flow, const pgm_member *member)
+{
+    const uint64_t since = member->reception.lossy_since;
+    if (is_own_socket(flow, member))
+        return OWN_PATIENCE;
+    const bool is_beyond_help =
+        since && (member->who.stats->flags & PGM_RECEIVER_INCOMPLETE ||
+                  flow->context->now >= pgm_later(since, flow->context->config->evict));
+    return is_beyond_help ? pgm_time_to_recover(&member->reception) : PGM_NEVER;
+}
+
+/* When to look again at a reader that holds the source up; 0 if its time has run out. */
+static uint64_t patience_for(const pgm_flow_control *flow, pgm_member *member)
+{
+    pgm_reader *reader = &member->reader;
+    const uint64_t now = flow->context->now;
+    const uint64_t evict = pgm_min(flow->context->config->evict, most_patience(flow, member));
+    if (reader->held_since == 0)
+        reader->held_since = now;
+    const bool awaits_repair =
+        member->asked_at >= reader->held_since && !member->reception.lossy_since;
+    const uint64_t trips = awaits_repair ? TRIPS_FOR_A_REPAIR * member->reception.shortest_trip : 0;
+    /* One that has stopped reporting has used up its time in silence. */
+    const uint64_t limit = pgm_later(pgm_min(reader->held_since + trips, member->heard_at), evict);
+    /* It may be the source that was away, so the last of that time must pass while it listens. */
+    const uint64_t last = pgm_min(evict / 4, LAST_CHANCE);
+    if (now + last < limit || (flow->context->stats->link_down && now < limit + LINK_PATIENCE)) {
+        reader->last_chance = 0;
+        return now + last < limit ? limit - last : now + last;
+    }
+    if (reader->last_chance == 0)
+        reader->last_chance = now + last;
+    return now < reader->last_chance ? reader->last_chance : 0;
+}
+
 /* Renews the marks and lets go of readers that have held the source up for too long. Returns when
- * the next of those that still do runs out of time, or 0 if none does. */
+ * to look again at those that still do, or 0 if none does. */
 static uint64_t review(pgm_flow_control *flow, bool is_at_end)
 {
-    pgm_context *context = flow->context;
     if (flow->held_since == 0)
-        flow->held_since = context->now;
+        flow->held_since = flow->context->now;
     const bool is_too_slow = !is_at_end && is_below_floor(flow);
     uint64_t deadline = 0;
     flow->read_end = flow->room_end = UINT64_MAX;
     for (pgm_node *link = pgm_chain_first(&flow->readers); link;) {
         pgm_member *member = PGM_OWNER(link, pgm_member, in_flow);
+        pgm_reader *reader = &member->reader;
         link = pgm_chain_after(&flow->readers, link);
-        member->who.stats->unread_packets = flow->txw->end - member->read_end;
-        if (is_at_end || blocks(flow->txw, member->read_end, member->room_end)) {
-            /* One that has stopped reporting has used up its time in silence. */
-            const uint64_t since =
-                pgm_min(pgm_max(member->progressed_at, flow->held_since), member->heard_at);
-            const uint64_t limit = pgm_later(since, context->config->evict);
-            if (context->now >= limit) {
-                member->who.stats->flags |= PGM_RECEIVER_EVICTED;
-                pgm_announce_own(context, PGM_EVENT_RECEIVER_EVICTED, &member->who.address, 0);
-            } else if (is_too_slow) {
-                pgm_leave_behind(context, &member->who);
-            }
-            if (context->now >= limit || is_too_slow) {
-                release(flow, member);
+        member->who.stats->unread_packets = flow->txw->end - reader->read_end;
+        if (is_at_end || blocks(flow->txw, reader->read_end, reader->room_end)) {
+            const uint64_t limit = patience_for(flow, member);
+            if (limit == 0 || is_too_slow) {
+                dismiss(flow, member, limit != 0);
                 continue;
             }
             deadline = deadline ? pgm_min(deadline, limit) : limit;
+        } else if (!member->reception.lossy_since) {
+            reader->held_since = reader->last_chance = 0;
         }
-        flow->read_end = pgm_min(flow->read_end, member->read_end);
-        flow->room_end = pgm_min(flow->room_end, member->room_end);
+        flow->read_end = pgm_min(flow->read_end, reader->read_end);
+        flow->room_end = pgm_min(flow->room_end, reader->room_end);
     }
     return deadline;
 }
@@ -114,6 +262,9 @@ static uint64_t review(pgm_flow_control *flow, bool is_at_end)
 uint64_t pgm_flow_wait(pgm_flow_control *flow)
 {
     const pgm_context *context = flow->context;
+    if (!flow->has_heard_reader && is_calling_roll(flow) && pgm_txw_is_full(flow->txw) &&
+        !context->config->min_rate)
+        return flow->roll_call_ends;
     const uint64_t deadline =
         blocks(flow->txw, flow->read_end, flow->room_end) ? review(flow, false) : 0;
     if (deadline == 0 && flow->held_since) {

@@ -1,7 +1,11 @@
 /* The source's half of flow control. Congestion control sees the path but not the reader, so
  * receivers that want everything report how far they have read, and the source neither outruns
- * their windows nor drops what they have yet to read. One that holds the source up for `evict`
- * without reading anything is no longer waited for. */
+ * their windows nor drops what they have yet to read.
+ *
+ * One that holds the source up for `evict` without getting further is no longer waited for, until
+ * it recovers. Getting further is storing a packet or taking a message, over a path that is not
+ * hopeless. A stream opens with a roll call, in which nothing is dropped, because the first reports
+ * are still on their way. */
 #ifndef PGM_PROTOCOL_SEND_FLOW_CONTROL_H
 #define PGM_PROTOCOL_SEND_FLOW_CONTROL_H
 
@@ -17,7 +21,11 @@ typedef struct pgm_flow_control {
     uint64_t read_end;
     uint64_t room_end;
     uint64_t held_since; /* 0 while the source is not waiting */
-    bool has_failed;     /* a reader went without the whole stream */
+    uint32_t failures;   /* readers that are not waited for, and lack part of the stream */
+
+    uint64_t opened_at;
+    uint64_t roll_call_ends;
+    bool has_heard_reader;
 
     /* The stretch of time over which the rate is compared with `min-rate`. */
     uint64_t trial_began;
@@ -27,6 +35,12 @@ typedef struct pgm_flow_control {
 
 void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw);
 void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet);
+
+/* Prolongs the roll call, if it is still on, for a receiver that has only now found the source. */
+void pgm_flow_expect_stranger(pgm_flow_control *flow);
+
+/* The oldest packet that a reader may need. */
+uint64_t pgm_flow_keep_from(const pgm_flow_control *flow);
 
 /* 0 if another packet may enter the window, else the latest time at which to ask again. */
 uint64_t pgm_flow_wait(pgm_flow_control *flow);

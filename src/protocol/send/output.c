@@ -114,6 +114,7 @@ static void note_repairs_sent(pgm_source *source, size_t count)
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
+    source->tally += count;
     const size_t repairs = pgm_min(count, source->repairs.staged_count);
     if (repairs > 0)
         note_repairs_sent(source, repairs);

@@ -43,8 +43,10 @@ static void note_asker(pgm_source *source, const pgm_member *member, pgm_tx_pack
 
 static bool enqueue(pgm_source *source, pgm_member *member, uint64_t sqn, bool is_parity)
 {
-    if (pgm_roster_enqueue(&source->roster, member, (pgm_request){ (uint32_t)sqn, is_parity }))
+    if (pgm_roster_enqueue(&source->roster, member, (pgm_request){ (uint32_t)sqn, is_parity })) {
+        pgm_rations_note_request(source, member, sqn);
         return true;
+    }
     source->context->stats->requests_refused++;
     member->who.stats->requests_refused++;
     return false;
@@ -60,10 +62,14 @@ static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
     if (is_served || packet->is_wanted)
         source->context->stats->requests_duplicate++;
     /* A repair that waits in a long queue joins a short one too; the first to reach it sends it. */
-    if (!is_served && (!packet->is_wanted || member->count < packet->queue_depth / 2U)) {
+    const bool is_rationed = pgm_rations_are_short(source, member);
+    if (!is_served && (!packet->is_wanted || (packet->waits_on_rations && !is_rationed) ||
+                       member->count < packet->queue_depth / 2U)) {
         const uint16_t depth = (uint16_t)member->count;
         if (enqueue(source, member, sqn, false)) {
             packet->queue_depth = depth;
+            packet->waits_on_rations =
+                is_rationed && (packet->waits_on_rations || !packet->is_wanted);
             packet->is_wanted = true;
         }
     }
@@ -97,6 +103,11 @@ static unsigned take_request(pgm_source *source, pgm_member *member, const pgm_p
     const unsigned count = (requested & (span - 1)) + 1;
     const uint64_t sqn = pgm_sqn_unwrap(requested & ~(span - 1), source->sent_end);
     pgm_tx_packet *packet = sqn + span <= source->sent_end ? pgm_txw_get(&source->txw, sqn) : NULL;
+    if (packet && pgm_rations_refuse(source, member, packet)) {
+        source->context->stats->requests_refused += count;
+        member->who.stats->requests_refused += count;
+        return count;
+    }
     if (!packet) {
         source->context->stats->requests_out_of_window += count;
         member->who.stats->requests_late += count;
@@ -150,23 +161,29 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
 uint64_t pgm_repair_wait(const pgm_source *source)
 {
     const uint64_t now = source->context->now;
-    if (!pgm_roster_has_requests(&source->roster))
-        return PGM_NEVER;
+    const uint64_t turn_at = pgm_roster_turn_at(&source->roster);
+    if (turn_at)
+        return turn_at;
     return pgm_max(pgm_max(pgm_bucket_wait(&source->repair_rate, now),
                            pgm_bucket_wait(&source->total_rate, now)),
                    source->congestion ? pgm_bucket_wait(&source->congestion->repairs, now) : 0);
 }
 
 /* Returns the size of the repair, IP header included, or 0 if there is nothing to send. */
-static size_t stage(pgm_source *source, pgm_request request)
+static size_t stage(pgm_source *source, const pgm_member *member, pgm_request request)
 {
     const pgm_context *context = source->context;
     const uint64_t sqn = pgm_sqn_unwrap(request.sqn, source->sent_end);
     pgm_tx_packet *packet = pgm_txw_get(&source->txw, sqn);
     if (!packet || !(request.is_parity ? packet->parity_wanted > 0 : packet->is_wanted))
         return 0;
-    if (!request.is_parity) {
+    if (request.is_parity)
+        packet->parity_wanted--;
+    else
         packet->is_wanted = false;
+    if (pgm_rations_refuse(source, member, packet))
+        return 0;
+    if (!request.is_parity) {
         packet->repaired_at = context->now;
         source->repairs.staged[source->repairs.staged_count++] = (pgm_staged_repair){ .sqn = sqn };
         size_t options = source->marks_data ? 2 * PGM_OPTION_HEAD : 0;
@@ -174,7 +191,6 @@ static size_t stage(pgm_source *source, pgm_request request)
             options = (size_t)packet->pad_length + PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION;
         return context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length;
     }
-    packet->parity_wanted--;
     pgm_parity *parity = pgm_parity_for_repair(source, sqn);
     if (!parity)
         return 0;
@@ -189,11 +205,20 @@ void pgm_repair_stage(pgm_source *source)
 {
     const uint64_t now = source->context->now;
     while (source->repairs.staged_count < PGM_MAX_STAGED_REPAIRS && pgm_repair_wait(source) == 0) {
-        pgm_request request;
-        pgm_member *member = pgm_roster_dequeue(&source->roster, &request);
-        const size_t bytes = stage(source, request);
+        pgm_member *member = pgm_roster_turn(&source->roster);
+        if (!member)
+            break;
+        const uint64_t rest = pgm_rations_wait(source, member);
+        if (rest) {
+            pgm_roster_rest(&source->roster, member, rest);
+            continue;
+        }
+        const pgm_request request = pgm_roster_dequeue(&source->roster, member);
+        const size_t bytes = stage(source, member, request);
         if (bytes == 0)
             continue;
+        const uint64_t sqn = pgm_sqn_unwrap(request.sqn, source->sent_end);
+        pgm_rations_charge(source, member, pgm_txw_get(&source->txw, sqn)->length, bytes);
         member->who.stats->repairs_sent++;
         source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);

@@ -14,6 +14,7 @@ bool pgm_roster_init(pgm_roster *roster, pgm_context *context)
     pgm_chain_init(&roster->by_use);
     pgm_chain_init(&roster->crowd);
     pgm_chain_init(&roster->turns);
+    pgm_chain_init(&roster->resting);
     return pgm_hash_index_init(&roster->index, context->config->max_receivers);
 }
 
@@ -47,6 +48,7 @@ static bool forget_one(pgm_roster *roster)
         }
         leave_crowd(roster, member);
         pgm_node_remove(&member->by_use);
+        pgm_node_remove(&member->in_flight);
         pgm_hash_index_remove(&roster->index, &member->hashed);
         pgm_stats_remove_receiver(roster->context->store, member->who.stats);
         free(member->requests);
@@ -55,6 +57,12 @@ static bool forget_one(pgm_roster *roster)
         return true;
     }
     return false;
+}
+
+static void set_address(pgm_member *member, const pgm_addr *address)
+{
+    member->who.address = *address;
+    pgm_addr_format(address, member->who.stats->address, sizeof member->who.stats->address);
 }
 
 static pgm_member *add_member(pgm_roster *roster, const pgm_addr *from, uint32_t id, uint64_t hash)
@@ -66,30 +74,48 @@ static pgm_member *add_member(pgm_roster *roster, const pgm_addr *from, uint32_t
         free(member);
         return NULL;
     }
-    member->who.address = *from;
+    set_address(member, from);
     member->id = member->who.stats->id = id;
     member->who.serial = roster->last_serial = (uint16_t)(roster->last_serial % UINT16_MAX + 1);
-    pgm_addr_format(from, member->who.stats->address, sizeof member->who.stats->address);
     pgm_hash_index_add(&roster->index, &member->hashed, hash);
     roster->count++;
     return member;
 }
 
-pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const pgm_addr *from)
+static uint32_t id_of(const pgm_packet *packet)
 {
-    /* One with an id may speak from any of its paths. */
-    const uint32_t id = packet->has & PGM_HAS_RECEIVER ? packet->receiver.id : 0;
+    return packet->has & PGM_HAS_RECEIVER ? packet->receiver.id : 0;
+}
+
+/* One with an id may speak from any of its paths. */
+static uint64_t hash_of(const pgm_roster *roster, uint32_t id, const pgm_addr *from)
+{
     const uint64_t secret = roster->context->secret;
-    const uint64_t hash = id ? pgm_keyed_hash(secret, &id, sizeof id)
-                             : pgm_keyed_hash(secret, from->bytes, sizeof from->bytes);
-    pgm_member *member = NULL;
+    return id ? pgm_keyed_hash(secret, &id, sizeof id)
+              : pgm_keyed_hash(secret, from->bytes, sizeof from->bytes);
+}
+
+pgm_member *pgm_roster_find(pgm_roster *roster, const pgm_packet *packet, const pgm_addr *from)
+{
+    const uint32_t id = id_of(packet);
+    const uint64_t hash = hash_of(roster, id, from);
     for (pgm_hashed *entry = NULL; (entry = pgm_hash_index_find(&roster->index, hash, entry));) {
         pgm_member *candidate = PGM_OWNER(entry, pgm_member, hashed);
         if (candidate->id == id && (id || pgm_addr_same_host(&candidate->who.address, from)))
-            member = candidate;
+            return candidate;
     }
-    if (!member && !(member = add_member(roster, from, id, hash)))
+    return NULL;
+}
+
+pgm_member *pgm_roster_meet(pgm_roster *roster, const pgm_packet *packet, const pgm_addr *from)
+{
+    const uint32_t id = id_of(packet);
+    pgm_member *member = pgm_roster_find(roster, packet, from);
+    if (!member && !(member = add_member(roster, from, id, hash_of(roster, id, from))))
         return &roster->others;
+    /* With two paths it has two addresses, and the first stands for both. */
+    if (roster->context->path_count == 1 && !pgm_addr_same_host(&member->who.address, from))
+        set_address(member, from);
     pgm_chain_append(&roster->by_use, &member->by_use);
     member->heard_at = roster->context->now;
     if (id && packet->receiver.round_trip_us)
@@ -172,17 +198,57 @@ bool pgm_roster_enqueue(pgm_roster *roster, pgm_member *member, pgm_request requ
     return true;
 }
 
-pgm_member *pgm_roster_dequeue(pgm_roster *roster, pgm_request *request)
+void pgm_roster_rest(pgm_roster *roster, pgm_member *member, uint64_t until)
 {
-    pgm_member *member = PGM_OWNER(pgm_chain_first(&roster->turns), pgm_member, in_turn);
-    if (!member)
-        return NULL;
-    *request = member->requests[member->first++ & (member->capacity - 1)];
+    roster->wake_at = pgm_chain_first(&roster->resting) ? pgm_min(roster->wake_at, until) : until;
+    member->rests_until = until;
+    pgm_chain_append(&roster->resting, &member->in_turn);
+}
+
+void pgm_roster_wake(pgm_roster *roster, pgm_member *member)
+{
+    if (member->rests_until)
+        pgm_chain_append(&roster->turns, &member->in_turn);
+    member->rests_until = 0;
+}
+
+static void wake_rested(pgm_roster *roster, uint64_t now)
+{
+    roster->wake_at = PGM_NEVER;
+    for (pgm_node *link = pgm_chain_first(&roster->resting); link;) {
+        pgm_member *member = PGM_OWNER(link, pgm_member, in_turn);
+        link = pgm_chain_after(&roster->resting, link);
+        if (member->rests_until <= now)
+            pgm_roster_wake(roster, member);
+        else
+            roster->wake_at = pgm_min(roster->wake_at, member->rests_until);
+    }
+}
+
+pgm_member *pgm_roster_turn(pgm_roster *roster)
+{
+    if (roster->context->now >= roster->wake_at)
+        wake_rested(roster, roster->context->now);
+    return PGM_OWNER(pgm_chain_first(&roster->turns), pgm_member, in_turn);
+}
+
+pgm_request pgm_roster_dequeue(pgm_roster *roster, pgm_member *member)
+{
+    const pgm_request request = pgm_roster_peek(member);
+    member->first++;
+    member->urgent -= member->urgent > 0;
     member->who.stats->repairs_queued = --member->count;
     roster->context->stats->repairs_queued--;
     if (member->count > 0)
         pgm_chain_append(&roster->turns, &member->in_turn);
     else
         pgm_node_remove(&member->in_turn);
-    return member;
+    return request;
+}
+
+void pgm_roster_drop_requests(pgm_roster *roster)
+{
+    wake_rested(roster, PGM_NEVER);
+    for (pgm_member *member; (member = pgm_roster_turn(roster));)
+        pgm_roster_dequeue(roster, member);
 }

@@ -8,7 +8,7 @@
 static uint32_t choose_spm_options(const pgm_context *context)
 {
     const pgm_config *config = context->config;
-    const uint32_t wanted[] = { PGM_HAS_SESSION, PGM_HAS_TIMING };
+    const uint32_t wanted[] = { PGM_HAS_SESSION, PGM_HAS_TIMING, PGM_HAS_TALLY };
     pgm_packet spm = { .type = PGM_SPM, .nla = context->addresses[0] };
     spm.has = PGM_HAS_FIN | (config->offer_history ? PGM_HAS_JOIN : 0U) |
               (config->fec_group ? PGM_HAS_PARITY_PRM : 0U);

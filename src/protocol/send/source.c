@@ -8,6 +8,8 @@ static void set_rates(pgm_source *source)
     pgm_bucket_set_rate(&source->data_rate, config->rate);
     pgm_bucket_set_rate(&source->repair_rate, config->repair_rate);
     pgm_bucket_set_rate(&source->total_rate, config->total_rate);
+    pgm_rations_init(&source->rations, config);
+    pgm_flight_init(&source->flight, config);
     pgm_ncfs_init(&source->repairs.ncfs, config);
     source->context->stats->rate_limit = config->rate ? config->rate : config->total_rate;
 }
@@ -72,13 +74,50 @@ void pgm_source_free(pgm_source *source)
     free(source);
 }
 
+static void expect_stranger(pgm_source *source)
+{
+    source->reach.stranger_at = source->context->now;
+    pgm_flow_expect_stranger(&source->flow);
+}
+
+static void tell_controller(pgm_source *source, pgm_member *member, const pgm_packet *packet)
+{
+    const pgm_controller *controller = source->congestion->controller;
+    if (pgm_is_written_off(source, member))
+        controller->forget(source->congestion, &member->who);
+    else
+        controller->take(source->congestion, &member->who, packet, source->sent_end);
+    pgm_flight_hear(&source->flight, member);
+}
+
+/* A NAK, an ACK or a report. */
+static void take_feedback(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
+{
+    pgm_member *member = pgm_roster_meet(&source->roster, packet, from);
+    if (packet->has & PGM_HAS_INTAKE && member->id) {
+        pgm_reception_take(&member->reception, source->context, &member->who, packet,
+                           source->tally);
+        pgm_roster_wake(&source->roster, member);
+    }
+    if (!pgm_is_dismissed(source, member))
+        pgm_ending_take(source, packet);
+    if (packet->type == PGM_NAK)
+        pgm_repair_take_nak(source, member, packet);
+    else if (packet->type == PGM_ACK)
+        source->context->stats->acks_received++;
+    else if (packet->has & PGM_HAS_PROGRESS)
+        pgm_flow_report(&source->flow, member, packet);
+    if (source->congestion)
+        tell_controller(source, member, packet);
+}
+
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
 {
     struct pgm_socket_stats *stats = source->context->stats;
     if (packet->has & PGM_HAS_SUBSCRIBE) {
         const bool is_new = pgm_audience_take(&source->audience, packet, from);
         if (is_new || packet->subscribe.cookie == 0)
-            source->reach.stranger_at = source->context->now;
+            expect_stranger(source);
         if (is_new)
             pgm_spm_request(source);
         return;
@@ -90,29 +129,19 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
         pgm_spm_send(source);
     else if (news == PGM_TELL_SOON)
         pgm_spm_request(source);
-    pgm_ending_take(source, packet);
-    if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_PROGRESS)) {
-        if (!(packet->has & PGM_HAS_ECHO)) {
-            stats->spmrs_received++;
-            source->reach.stranger_at = source->context->now;
-            pgm_spm_request(source);
-        }
-        return;
-    }
     /* Null NAKs and poll responses only inform; this source sends no polls. */
-    if (packet->type != PGM_NAK && packet->type != PGM_ACK && packet->type != PGM_SPMR)
-        return;
-
-    pgm_member *member = pgm_roster_meet(&source->roster, packet, from);
-    if (packet->type == PGM_NAK)
-        pgm_repair_take_nak(source, member, packet);
-    else if (packet->type == PGM_ACK)
-        stats->acks_received++;
-    else
-        pgm_flow_report(&source->flow, member, packet);
-    if (source->congestion)
-        source->congestion->controller->take(source->congestion, &member->who, packet,
-                                             source->sent_end);
+    if (packet->type == PGM_NAK || packet->type == PGM_ACK ||
+        (packet->type == PGM_SPMR && packet->has & (PGM_HAS_PROGRESS | PGM_HAS_INTAKE))) {
+        take_feedback(source, packet, from);
+    } else if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_ECHO)) {
+        stats->spmrs_received++;
+        expect_stranger(source);
+        pgm_spm_request(source);
+    } else if (packet->type == PGM_SPMR) {
+        const pgm_member *member = pgm_roster_find(&source->roster, packet, from);
+        if (!member || !pgm_is_dismissed(source, member))
+            pgm_ending_take(source, packet);
+    }
 }
 
 static bool owes_first_fin(const pgm_source *source)
@@ -167,6 +196,5 @@ void pgm_source_abort(pgm_source *source, uint8_t code)
     source->abort_code = code;
     source->fin_sent_at = 0;
     drop_waiting_output(source);
-    for (pgm_request request; pgm_roster_dequeue(&source->roster, &request);)
-        continue;
+    pgm_roster_drop_requests(&source->roster);
 }

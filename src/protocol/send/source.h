@@ -15,11 +15,14 @@
  *   backlog
  *   admission, output
  *   repair
+ *   rations
+ *   flight
  *   spm, parity
  *   ending
  *   reach
  *   retention, ncf, flow_control, audience, sizes
- *   roster, transmit_window */
+ *   roster, transmit_window
+ *   reception */
 #ifndef PGM_PROTOCOL_SEND_SOURCE_H
 #define PGM_PROTOCOL_SEND_SOURCE_H
 
@@ -28,9 +31,11 @@
 #include "protocol/send/audience.h"
 #include "protocol/send/backlog.h"
 #include "protocol/send/ending.h"
+#include "protocol/send/flight.h"
 #include "protocol/send/flow_control.h"
 #include "protocol/send/inquiry.h"
 #include "protocol/send/output.h"
+#include "protocol/send/rations.h"
 #include "protocol/send/reach.h"
 #include "protocol/send/repair.h"
 #include "protocol/send/sizes.h"
@@ -42,6 +47,7 @@ struct pgm_source {
     uint64_t first_sqn;
     uint64_t sent_end; /* packets from here to the window's end are unsent */
     uint64_t data_sent_at;
+    uint64_t tally; /* packets of data, repair and parity that were sent */
 
     pgm_sizes sizes;
     size_t packet_overhead; /* headers of a plain data packet, IP included */
@@ -53,7 +59,9 @@ struct pgm_source {
     pgm_bucket repair_rate;
     pgm_bucket total_rate;
     pgm_congestion_control *congestion; /* NULL if it is off */
+    pgm_flight flight;
     pgm_flow_control flow;
+    pgm_rations rations;
     uint64_t resume_at;    /* after a refusal: the latest time at which to offer again */
     bool was_held_by_flow; /* in the latest wait for receivers */
 

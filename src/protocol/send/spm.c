@@ -71,6 +71,8 @@ void pgm_spm_send(pgm_source *source)
     spm.timing.flags |= pgm_ending_is_patient(source) ? PGM_TIMING_STAYS : 0;
     spm.timing.flags |=
         pgm_inquiry_is_open(&source->inquiry, context->now) ? PGM_TIMING_ASKS_WITNESS : 0;
+    spm.tally.sent = (uint32_t)source->tally;
+    spm.tally.flags = source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0;
     spm.parity_group_size = config->fec_group;
     spm.parity_modes = (uint8_t)((config->fec_proactive ? PGM_PARITY_PRM_PRO : 0) |
                                  (config->fec_on_demand ? PGM_PARITY_PRM_OND : 0));

@@ -161,8 +161,9 @@ path path_of(view *seen, uint64_t group_losses)
     const party *source = seen->source;
     const party *receiver = seen->receiver;
     const node_plan *to = receiver->node->plan;
-    const double down = (1 - source->node->plan->shared_loss) * (1 - to->loss) * (1 - to->corrupt) *
-                        (1 - receiver->config.drop_ppm / 1e6);
+    const bool is_too_narrow = to->port_mtu && to->port_mtu < source->config.mtu;
+    const double down = !is_too_narrow * (1 - source->node->plan->shared_loss) * (1 - to->loss) *
+                        (1 - to->corrupt) * (1 - receiver->config.drop_ppm / 1e6);
     const double up =
         (1 - to->return_loss) * (1 - to->corrupt) * (1 - source->config.drop_ppm / 1e6);
     path way = {

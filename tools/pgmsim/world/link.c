@@ -125,7 +125,9 @@ static void send_copy(sim_socket *socket, sim_datagram *original, const pgm_addr
         size * UINT64_C(1000000000) / socket->host->card_rate;
     if (!is_multicast || socket->config->ttl != 0)
         sim_transmit(datagram, socket->links[path].sent_until_ns / 1000);
-    if (is_multicast && socket->config->loop != 0 && sim_machine_of(socket->host)->sockets->len > 1)
+    if (is_multicast && socket->config->loop != 0 &&
+        ((socket->config->can_send && socket->config->can_receive) ||
+         sim_machine_of(socket->host)->sockets->len > 1))
         sim_loop_back(datagram);
     if (!is_first)
         sim_datagram_release(datagram);

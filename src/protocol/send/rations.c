@@ -1,0 +1,134 @@
+#include "protocol/send/rations.h"
+
+#include "protocol/send/source.h"
+
+#define LONGEST_DEFERRAL (10 * PGM_SECOND)
+#define TIME_FOR_TRIES (3 * PGM_SECOND)
+#define RETRIAL_INTERVAL PGM_SECOND
+
+enum {
+    NEEDY_SHARE = 10, /* one part in this of `total-rate` */
+    HEAVY_LOSS = 45,  /* percent */
+    HISTORY_BACKLOG = 32,
+    WINDOWS_TO_PACE = 3,
+    REPAIRS_PER_SPM = 64
+};
+
+void pgm_rations_init(pgm_rations *rations, const pgm_config *config)
+{
+    pgm_bucket_set_rate(&rations->needy, config->total_rate / NEEDY_SHARE);
+}
+
+static uint64_t oldest_request(const pgm_source *source, const pgm_member *member)
+{
+    return pgm_sqn_unwrap(pgm_roster_peek(member).sqn, source->sent_end);
+}
+
+static bool is_needy(const pgm_source *source, const pgm_member *member)
+{
+    const struct pgm_receiver_stats *stats = member->who.stats;
+    return source->context->config->total_rate &&
+           (stats->flags & PGM_RECEIVER_CRYBABY || stats->loss_percent >= HEAVY_LOSS ||
+            (member->count >= HISTORY_BACKLOG &&
+             oldest_request(source, member) < member->history_end));
+}
+
+/* Rather than lose what a few tries would save, the others give way. */
+static bool is_urgent(const pgm_source *source, const pgm_member *member, uint64_t sqn)
+{
+    const pgm_txw *txw = &source->txw;
+    const pgm_config *config = source->context->config;
+    const pgm_tx_packet *packet = pgm_txw_get(txw, sqn);
+    if (!packet || member->who.stats->loss_percent >= HEAVY_LOSS)
+        return !packet;
+    const uint64_t age = source->context->now - packet->stored_at;
+    const uint64_t capacity = pgm_min(txw->max_packets, txw->max_bytes / packet->block_size);
+    const uint64_t to_come = capacity - pgm_min(capacity, txw->end - sqn);
+    const double lasts = (double)to_come * (double)(source->packet_overhead + packet->length) *
+                         source->total_rate.us_per_unit;
+    return age >= LONGEST_DEFERRAL || to_come < capacity / 2 || lasts < (double)TIME_FOR_TRIES ||
+           (config->txw_age && age + TIME_FOR_TRIES > config->txw_age);
+}
+
+static bool must_yield(const pgm_source *source, const pgm_member *member)
+{
+    return source->context->now < source->rations.data_waits_until && is_needy(source, member);
+}
+
+void pgm_rations_note_request(const pgm_source *source, pgm_member *member, uint64_t sqn)
+{
+    if (source->context->config->total_rate && is_urgent(source, member, sqn))
+        member->urgent = member->count;
+}
+
+uint64_t pgm_rations_wait(pgm_source *source, pgm_member *member)
+{
+    const uint64_t now = source->context->now;
+    if (pgm_rations_refuse(source, member,
+                           pgm_txw_get(&source->txw, oldest_request(source, member))))
+        return 0;
+    uint64_t wait = pgm_reception_wait(&member->reception, now);
+    if (wait == 0 && source->congestion)
+        wait = pgm_flight_wait_for(source, member);
+    if (wait == 0 && must_yield(source, member) && member->urgent == 0 &&
+        !is_urgent(source, member, oldest_request(source, member)))
+        wait =
+            pgm_min(pgm_bucket_wait(&source->rations.needy, now), source->rations.data_waits_until);
+    return wait;
+}
+
+void pgm_rations_charge(pgm_source *source, pgm_member *member, uint16_t payload, size_t bytes)
+{
+    pgm_rations *rations = &source->rations;
+    const uint64_t now = source->context->now;
+    if (must_yield(source, member)) {
+        pgm_bucket_forgive(&rations->needy, now + PGM_BUCKET_DEPTH_US);
+        pgm_bucket_charge(&rations->needy, bytes, now);
+    }
+    if (source->fin_sent_at && !member->reception.lossy_since &&
+        rations->late_repairs++ < WINDOWS_TO_PACE * (source->txw.end - source->txw.trail))
+        rations->late_time += (uint64_t)member->reception.repairs.us_per_unit;
+    if (payload >= member->reception.trial.payload)
+        member->tried_large_at = now;
+    /* Only the next tally shows a receiver that repairs were lost. */
+    rations->since_spm += member->reception.has_report;
+    if (pgm_reception_charge(&member->reception, now, payload, bytes,
+                             source->tally + source->repairs.staged_count) ||
+        rations->since_spm >= REPAIRS_PER_SPM) {
+        rations->since_spm = 0;
+        pgm_spm_request(source);
+    }
+}
+
+bool pgm_rations_are_short(const pgm_source *source, const pgm_member *member)
+{
+    return member->rests_until || member->reception.lossy_since || is_needy(source, member);
+}
+
+bool pgm_is_written_off(const pgm_source *source, const pgm_member *member)
+{
+    const uint64_t since = member->reception.lossy_since;
+    const uint32_t flags = member->who.stats->flags;
+    return flags & PGM_RECEIVER_SMALL_MTU ||
+           (since && (flags & PGM_RECEIVER_EVICTED ||
+                      source->context->now >= pgm_later(since, source->context->config->evict)));
+}
+
+bool pgm_is_dismissed(const pgm_source *source, const pgm_member *member)
+{
+    const uint64_t grace = member->who.stats->flags & PGM_RECEIVER_SMALL_MTU
+                               ? 0
+                               : pgm_time_to_recover(&member->reception);
+    return source->fin_sent_at && !pgm_node_is_chained(&member->in_flow) &&
+           pgm_is_written_off(source, member) &&
+           source->context->now >= source->fin_sent_at + grace;
+}
+
+bool pgm_rations_refuse(const pgm_source *source, const pgm_member *member,
+                        const pgm_tx_packet *packet)
+{
+    return pgm_is_dismissed(source, member) ||
+           (packet && member->who.stats->flags & PGM_RECEIVER_SMALL_MTU &&
+            packet->length >= member->reception.trial.payload &&
+            source->context->now < member->tried_large_at + RETRIAL_INTERVAL);
+}

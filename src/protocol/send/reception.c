@@ -1,0 +1,236 @@
+#include "protocol/send/reception.h"
+
+#include <math.h>
+
+#define PERIOD_SLACK (100 * PGM_MS) /* covers the delay of a report, and a host that is busy */
+#define LONGEST_TRIP (60 * PGM_SECOND)
+#define PACE_GAIN 1.5
+#define LOSSY_PACE_GAIN 1.15
+#define SLOWEST_PACE 1.0
+
+enum {
+    LEAST_FLIGHT = 4,
+    PACKETS_PER_PERIOD = 4, /* fewer say nothing of a rate */
+    LOSS_MEMORY = 256,
+
+    /* Each lost packet adds 1 to the suspicion, and each that arrives takes its worth away. One
+     * report adds so little that an outage alone makes nobody lossy. */
+    WORTH_IF_WAITED_FOR = 3,
+    WORTH_OTHERWISE = 15,
+    SUSPICION_PER_REPORT = 12,
+    LOSSY_SUSPICION = 32,
+    MOST_SUSPICION = 48,
+
+    REPAIRS_PER_ROUND = 4,
+    TRIAL_ROUNDS = 4,
+    SMALLEST_MTU = 576
+};
+
+static uint64_t period_of(const pgm_reception *reception)
+{
+    return 2 * reception->shortest_trip + PERIOD_SLACK;
+}
+
+static void set_pace(pgm_reception *reception, double pace)
+{
+    reception->pace = fmax(pace, SLOWEST_PACE);
+    pgm_bucket_set_rate(&reception->repairs, (uint64_t)(reception->pace + 0.5));
+}
+
+static void note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now)
+{
+    const int32_t echoed = (int32_t)((uint32_t)now - packet->echo.clock_us);
+    reception->trip = pgm_min(echoed > 0 ? (uint64_t)echoed : 1, LONGEST_TRIP);
+    if (reception->shortest_trip == 0 || reception->trip < reception->shortest_trip)
+        reception->shortest_trip = reception->trip;
+}
+
+/* A path that is overloaded recovers once it is sent no more than it has shown that it can take.
+ * One that loses whatever the rate does not, and draws few repairs from then on. */
+static void end_period(pgm_reception *reception, const pgm_context *context, uint64_t flight)
+{
+    const uint64_t now = context->now;
+    const double seconds = (double)(now - reception->period_began) / PGM_SECOND;
+    if (reception->lossy_since && reception->lossy_since <= reception->period_began) {
+        reception->poor_rate =
+            fmax(reception->poor_rate, (double)reception->period_arrived / seconds);
+        set_pace(reception, reception->poor_rate);
+    } else if (reception->pace > 0 && reception->suspicion == 0 && !context->config->congestion) {
+        set_pace(reception, fmax(reception->pace,
+                                 LOSSY_PACE_GAIN * (double)reception->period_passed / seconds));
+    }
+    if (reception->was_flight_full) {
+        reception->flight = pgm_max(flight, reception->flight / 2);
+        /* So few packets make no queue: the path has grown longer, or others fill it. */
+        if (reception->flight < (uint64_t)2 * LEAST_FLIGHT)
+            reception->shortest_trip = reception->trip;
+    }
+    reception->period_began = now;
+    reception->period_passed = reception->period_arrived = 0;
+    reception->was_flight_full = false;
+}
+
+/* What arrives in a period is about twice what the path holds, so both limits double until the path
+ * is full, and then allow a queue of one round trip and the slack. */
+static void measure(pgm_reception *reception, const pgm_context *context, uint64_t passed,
+                    uint64_t arrived)
+{
+    const uint64_t now = context->now;
+    const uint64_t period = period_of(reception);
+    const uint64_t elapsed = now - reception->period_began;
+    reception->period_passed += passed;
+    reception->period_arrived += arrived;
+    const double rate =
+        (double)reception->period_arrived * PGM_SECOND / (double)pgm_max(elapsed, period);
+    const uint64_t flight = LEAST_FLIGHT + (uint64_t)(rate * (double)period / PGM_SECOND);
+    reception->flight = pgm_max(reception->flight, flight);
+    if (reception->pace > 0 && !reception->lossy_since && PACE_GAIN * rate > reception->pace)
+        set_pace(reception, PACE_GAIN * rate);
+    if (elapsed >= period && reception->period_passed >= PACKETS_PER_PERIOD)
+        end_period(reception, context, flight);
+}
+
+static uint64_t loss_percent(pgm_reception *reception, uint64_t passed, uint64_t arrived)
+{
+    const double kept = (double)LOSS_MEMORY / (double)(LOSS_MEMORY + passed);
+    reception->recent_passed = reception->recent_passed * kept + (double)passed;
+    reception->recent_arrived = reception->recent_arrived * kept + (double)arrived;
+    return reception->recent_passed > reception->recent_arrived
+               ? (uint64_t)(100.5 - 100 * reception->recent_arrived / reception->recent_passed)
+               : 0;
+}
+
+/* A receiver learns that repairs were lost only from the next SPM. Until it has heard one, good
+ * news counts only if it would hold with all of them lost. */
+static void judge_loss(pgm_reception *reception, const pgm_context *context,
+                       struct pgm_receiver_stats *stats, unsigned spms_heard, unsigned spms_missed)
+{
+    const pgm_config *config = context->config;
+    const int64_t worth =
+        config->flow || config->congestion ? WORTH_IF_WAITED_FOR : WORTH_OTHERWISE;
+    const uint64_t passed = reception->unjudged_passed;
+    const uint64_t arrived = reception->unjudged_arrived;
+    const int64_t change = (int64_t)(passed - pgm_min(passed, arrived) + spms_missed) -
+                           worth * (int64_t)(arrived + spms_heard);
+    if (spms_heard > 0)
+        reception->repairs_at_spm = context->stats->repairs_sent;
+    if (change <= 0 &&
+        change + (int64_t)(context->stats->repairs_sent - reception->repairs_at_spm) > 0)
+        return;
+    reception->unjudged_passed = reception->unjudged_arrived = 0;
+    stats->loss_percent = loss_percent(reception, passed, arrived);
+    const int64_t suspicion =
+        reception->suspicion + (change < SUSPICION_PER_REPORT ? change : SUSPICION_PER_REPORT);
+    reception->suspicion =
+        suspicion < 0 ? 0 : (int64_t)pgm_min((uint64_t)suspicion, MOST_SUSPICION);
+    if (reception->suspicion == 0) {
+        reception->lossy_since = 0;
+        reception->poor_rate = 0;
+    } else if (reception->suspicion >= LOSSY_SUSPICION && !reception->lossy_since) {
+        reception->lossy_since = context->now;
+    }
+}
+
+static void judge_sizes(pgm_reception *reception, unsigned spms_heard, unsigned spms_missed)
+{
+    pgm_size_trial *trial = &reception->trial;
+    if (trial->payload == 0)
+        return;
+    const bool is_over = trial->rounds == TRIAL_ROUNDS;
+    trial->spms_heard += spms_heard;
+    trial->spms_missed += spms_missed;
+    if (reception->latest.largest >= trial->payload ||
+        (!is_over && trial->spms_missed > trial->spms_heard / 4)) {
+        *trial = (pgm_size_trial){ 0 };
+    } else if (!is_over && trial->tried == REPAIRS_PER_ROUND && reception->passed >= trial->tally &&
+               trial->spms_heard > trial->rounds) {
+        trial->rounds++;
+        trial->tried = 0;
+    }
+}
+
+static void publish(const pgm_reception *reception, pgm_context *context, pgm_known_receiver *who)
+{
+    struct pgm_receiver_stats *stats = who->stats;
+    const bool has_small_mtu = reception->trial.rounds == TRIAL_ROUNDS;
+    if (has_small_mtu && !(stats->flags & PGM_RECEIVER_SMALL_MTU))
+        pgm_announce_own(context, PGM_EVENT_RECEIVER_SMALL_MTU, &who->address,
+                         reception->trial.bytes);
+    stats->lost_size = has_small_mtu ? reception->trial.bytes : 0;
+    stats->flags &= ~(uint32_t)(PGM_RECEIVER_SMALL_MTU | PGM_RECEIVER_LOSSY);
+    if (has_small_mtu || reception->lossy_since)
+        stats->flags |= has_small_mtu ? PGM_RECEIVER_SMALL_MTU : PGM_RECEIVER_LOSSY;
+}
+
+static void begin(pgm_reception *reception, const pgm_context *context, const pgm_intake *intake,
+                  uint64_t passed)
+{
+    reception->has_report = true;
+    reception->latest = *intake;
+    reception->passed = passed;
+    reception->period_began = context->now;
+    reception->repairs_at_spm = context->stats->repairs_sent;
+    reception->flight = PGM_FIRST_FLIGHT;
+    if (context->config->congestion)
+        set_pace(reception, (double)PGM_FIRST_FLIGHT * PGM_SECOND / (double)period_of(reception));
+}
+
+void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_known_receiver *who,
+                        const pgm_packet *packet, uint64_t tally)
+{
+    const pgm_intake *intake = &packet->intake;
+    const int32_t on_the_way = (int32_t)((uint32_t)tally - intake->passed);
+    const uint64_t passed_end = tally - pgm_min(on_the_way > 0 ? (uint64_t)on_the_way : 0, tally);
+    if (packet->has & PGM_HAS_ECHO)
+        note_trip(reception, packet, context->now);
+    if (!reception->has_report)
+        begin(reception, context, intake, passed_end);
+    const int32_t arrived = (int32_t)(intake->arrived - reception->latest.arrived);
+    const int16_t heard = (int16_t)(intake->spms_heard - reception->latest.spms_heard);
+    const uint16_t missed = (uint16_t)(intake->spms_missed - reception->latest.spms_missed);
+    const uint64_t passed = passed_end - pgm_min(passed_end, reception->passed);
+    if (passed == 0 && (arrived < 0 || heard < 0)) /* overtaken on the way */
+        return;
+    const uint64_t got = arrived > 0 ? (uint64_t)arrived : 0;
+    const unsigned spms = heard > 0 ? (unsigned)heard : 0;
+    reception->latest = *intake;
+    reception->passed += passed;
+    if (passed > 0)
+        reception->stuck_since = 0;
+
+    reception->unjudged_passed += passed;
+    reception->unjudged_arrived += got;
+    judge_loss(reception, context, who->stats, spms, missed);
+    measure(reception, context, passed, got);
+    judge_sizes(reception, spms, missed);
+    publish(reception, context, who);
+}
+
+static bool is_in_trial(const pgm_size_trial *trial)
+{
+    return trial->rounds < TRIAL_ROUNDS && trial->tried < REPAIRS_PER_ROUND;
+}
+
+bool pgm_reception_charge(pgm_reception *reception, uint64_t now, uint16_t payload, size_t bytes,
+                          uint64_t tally)
+{
+    pgm_size_trial *trial = &reception->trial;
+    pgm_bucket_charge(&reception->repairs, 1, now);
+    if (!reception->has_report || payload <= reception->latest.largest || bytes <= SMALLEST_MTU ||
+        !is_in_trial(trial))
+        return false;
+    if (trial->payload == 0 || payload < trial->payload) {
+        trial->payload = payload;
+        trial->bytes = (uint16_t)bytes;
+    }
+    trial->tally = tally;
+    return ++trial->tried == REPAIRS_PER_ROUND;
+}
+
+uint64_t pgm_reception_wait(const pgm_reception *reception, uint64_t now)
+{
+    /* Where nothing has arrived, the pace would leave no time for a trial. */
+    if (reception->trial.rounds > 0 && is_in_trial(&reception->trial))
+        return 0;
+    return pgm_bucket_wait(&reception->repairs, now);
+}

@@ -1,0 +1,72 @@
+/* What one receiver really gets, as its reports tell (OPT_INTAKE), and what follows from that: how
+ * many packets may be on their way to it, how fast it is worth sending it repairs, and whether its
+ * path loses nearly everything, or all that is large. Does not act on any of it. Starts zeroed.
+ *
+ * Packets are counted by the source's tally, which takes in data, repairs and parity. */
+#ifndef PGM_PROTOCOL_SEND_RECEPTION_H
+#define PGM_PROTOCOL_SEND_RECEPTION_H
+
+#include "protocol/known_receiver.h"
+#include "protocol/token_bucket.h"
+
+enum { PGM_FIRST_FLIGHT = 16 };
+
+/* A trial of whether repairs that are larger than anything that has arrived can get through. */
+typedef struct pgm_size_trial {
+    uint16_t payload; /* the least that was tried; 0 if there is no trial */
+    uint16_t bytes;   /* of that packet on the wire */
+    unsigned tried;   /* in this round */
+    unsigned rounds;  /* in which SPMs arrived and none of them did */
+    uint64_t tally;   /* past the round's last */
+    unsigned spms_heard;
+    unsigned spms_missed;
+} pgm_size_trial;
+
+typedef struct pgm_reception {
+    bool has_report;
+    pgm_intake latest;
+    uint64_t passed;
+    uint64_t trip;
+    uint64_t shortest_trip;
+
+    /* The period over which its rate is being measured */
+    uint64_t period_began;
+    uint64_t period_passed;
+    uint64_t period_arrived;
+    bool was_flight_full;
+
+    uint64_t flight;
+    uint64_t stuck_since; /* its flight has been full, and nothing has passed; or 0 */
+    double pace;          /* of its repairs, in packets a second; 0 for no limit */
+    double poor_rate;     /* the best that it has had while lossy */
+    pgm_bucket repairs;
+
+    uint64_t unjudged_passed;
+    uint64_t unjudged_arrived;
+    uint64_t repairs_at_spm; /* the source's count, when it last told of hearing one */
+    double recent_passed;
+    double recent_arrived;
+    int64_t suspicion;
+    uint64_t lossy_since; /* or 0 */
+
+    pgm_size_trial trial;
+} pgm_reception;
+
+/* Takes a packet that has OPT_INTAKE, and keeps the receiver's flags and gauges true. */
+void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_known_receiver *who,
+                        const pgm_packet *packet, uint64_t tally);
+
+/* Notes a repair for it, which brings the tally to `tally`. True if an SPM should follow. */
+bool pgm_reception_charge(pgm_reception *reception, uint64_t now, uint16_t payload, size_t bytes,
+                          uint64_t tally);
+
+/* 0 if it may have a repair now, else when. */
+uint64_t pgm_reception_wait(const pgm_reception *reception, uint64_t now);
+
+/* How long a path that the data overloaded may go on seeming lossy once the data has stopped. */
+static inline uint64_t pgm_time_to_recover(const pgm_reception *reception)
+{
+    return PGM_SECOND + 4 * reception->trip;
+}
+
+#endif
