@@ -1,39 +1,19 @@
 #include "protocol/receive/naks.h"
 
-#include "config/options.h"
+#include "protocol/receive/giving_up.h"
 #include "protocol/receive/peer.h"
 
-#define PASSIVE_WAIT (200 * PGM_MS) /* for a repair that someone else asked for */
-#define PASSIVE_PARITY_WAIT PGM_SECOND
-#define SPM_WAIT (10 * PGM_SECOND)
-#define QUEUE_WAIT (30 * PGM_SECOND) /* in a source's queue that is seen to move */
 #define BACKLOG_MEMORY (500 * PGM_MS)
-#define ENDURANCE (12 * PGM_SECOND)       /* outlasts a path that is down and not dead */
-#define LONGEST_SPACING (12 * PGM_SECOND) /* of full packets at 1 kbit/s */
-#define LONGEST_SILENCE (20 * PGM_SECOND)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 
-enum {
-    TRIES_BEFORE_OVERFLOW = 12,
-    HURRIED_TRIES = 12,
-    QUEUE_TURNS = 16,
-    MISSED_IN_A_ROW = 8 /* packets of a slow source, before it is taken to have stopped */
-};
+enum { TRIES_BEFORE_OVERFLOW = 12, HURRIED_TRIES = 12, QUEUE_TURNS = 16 };
 
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
     pgm_packet nak;
     unsigned count;
 } request_list;
-
-/* The mean so far, which takes in the times when the source was idle. */
-static uint64_t spacing_of_data(const pgm_peer *peer)
-{
-    const uint64_t heard_for =
-        pgm_max(peer->parity.data_heard_at, peer->life.met_at) - peer->life.met_at;
-    return pgm_min(heard_for / pgm_max(peer->stats->data_packets, 1), LONGEST_SPACING);
-}
 
 static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_state state)
 {
@@ -204,51 +184,6 @@ void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf)
         confirm(peer, ncf->list[i], is_parity);
 }
 
-/* When a passive receiver stops hoping for a repair that someone else asked for, or for parity. */
-static uint64_t passive_expiry(const pgm_peer *peer, const pgm_gap *gap)
-{
-    const uint64_t fixed = peer->context->config->nak_data_wait;
-    const pgm_nak_timing *timing = &peer->naks.timing;
-    const bool has_parity = peer->parity.modes & PGM_PARITY_PRM_PRO;
-    const uint64_t others = 2 * (peer->spm.timing.reach_ms * PGM_MS + timing->repair_interval);
-    const uint64_t wait = fixed ? fixed : PASSIVE_WAIT + (peer->spm.timing.reach_ms ? others : 0);
-    const uint64_t expiry =
-        pgm_later(gap->found_at, pgm_max(wait, has_parity ? PASSIVE_PARITY_WAIT : 0));
-    if (fixed || !pgm_peer_is_parity_to_come(peer, gap->sqn))
-        return expiry;
-    const uint64_t spacing = pgm_max(spacing_of_data(peer), timing->repair_interval);
-    return pgm_max(expiry, pgm_max(peer->parity.data_heard_at, gap->found_at) +
-                               pgm_max(PASSIVE_PARITY_WAIT, MISSED_IN_A_ROW * spacing));
-}
-
-/* When a gap is given up whatever its retries, and why. */
-static uint64_t expiry_of(const pgm_peer *peer, const pgm_gap *gap, uint32_t *cause)
-{
-    const pgm_config *config = peer->context->config;
-    const uint64_t limit = peer->spm.has_come ? PGM_NEVER : SPM_WAIT;
-    if (config->budget && (config->budget < limit || config->passive)) {
-        *cause = PGM_LOSS_BUDGET | (config->passive ? PGM_LOSS_PASSIVE : 0U);
-        return pgm_later(gap->found_at, config->budget);
-    }
-    *cause = config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
-    return config->passive ? passive_expiry(peer, gap) : pgm_later(gap->found_at, limit);
-}
-
-static void expire_old_gaps(pgm_peer *peer)
-{
-    pgm_rxw *window = &peer->window;
-    uint32_t cause = 0;
-    for (const pgm_gap *gap; (gap = pgm_rxw_oldest_gap(window)) &&
-                             peer->context->now >= expiry_of(peer, gap, &cause);) {
-        /* All that was missing as long goes with it, but for what may yet get its parity. */
-        const uint64_t newest_group = (window->end - 1) & ~(uint64_t)(window->group_size - 1);
-        const bool spares_newest = cause == PGM_LOSS_PASSIVE && gap->sqn < newest_group &&
-                                   pgm_peer_is_parity_to_come(peer, newest_group);
-        pgm_rxw_give_up_below(
-            window, spares_newest ? pgm_min(gap->known_end, newest_group) : gap->known_end, cause);
-    }
-}
-
 static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
 {
     pgm_gap *gap = pgm_rxw_first_gap(&peer->window, state);
@@ -263,92 +198,6 @@ static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
            window->scanned < peer->edges.overflow_end && !pgm_rxw_has_room(window, window->scanned);
 }
 
-static bool are_retries_set(const pgm_config *config, bool lacks_ncf)
-{
-    const int option = lacks_ncf ? PGM_SO_NCF_RETRIES : PGM_SO_DATA_RETRIES;
-    return pgm_config_origin(config, option) != PGM_FROM_DEFAULT ||
-           pgm_config_origin(config, PGM_SO_RETRIES) != PGM_FROM_DEFAULT;
-}
-
-/* On a long path the retries would otherwise go on for minutes after the source has left. */
-static bool is_beyond_hope(const pgm_peer *peer)
-{
-    const pgm_nak_timing *timing = &peer->naks.timing;
-    return pgm_peer_silent_for(peer) >=
-           LONGEST_SILENCE + 2 * (timing->repair_interval + timing->steady_queued);
-}
-
-/* Retries that the user did not set are not spent before the path and the rate have had time. */
-static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf)
-{
-    const pgm_nak_timing *timing = &peer->naks.timing;
-    if (are_retries_set(peer->context->config, lacks_ncf))
-        return false;
-    /* A source that waits for us keeps the packet, and repairs show that its turn will come. */
-    if (pgm_peer_reports_progress(peer) && peer->context->now < peer->naks.served_at + ENDURANCE)
-        return true;
-    const uint64_t age = peer->context->now - gap->found_at;
-    if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < QUEUE_WAIT)
-        return true;
-    if (peer->spm.has_timing)
-        return age < ENDURANCE +
-                         MISSED_IN_A_ROW * (timing->repair_interval + pgm_nak_answer_time(timing));
-    return !lacks_ncf &&
-           peer->context->now < pgm_max(gap->found_at, peer->naks.repair_heard_at) +
-                                    MISSED_IN_A_ROW * spacing_of_data(peer) &&
-           age < MISSED_IN_A_ROW * QUEUE_WAIT;
-}
-
-/* With its retries spent, a gap still waits, and asks no more, while the answer to its first NAK
- * may be on the way; and while silence after a FIN may mean that the source has left, which would
- * be the true cause. */
-static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t asked_at)
-{
-    if (!peer->naks.timing.was_answered && !peer->context->config->nak_repeat &&
-        peer->context->now < gap->found_at + PGM_LONGEST_TRIP)
-        return true;
-    const uint64_t on_the_way =
-        pgm_max(pgm_nak_answer_time(&peer->naks.timing), peer->spm.timing.reach_ms * PGM_MS);
-    return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at + on_the_way;
-}
-
-/* Counts a try that failed. False if the gap is to be asked for no more. */
-static bool spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
-{
-    const pgm_config *config = peer->context->config;
-    const pgm_outbox *outbox = &peer->context->outbox;
-    const bool has_not_left =
-        outbox->is_cut_off || (lacks_ncf && outbox->stuck_at >= gap->asked_at);
-    if (has_not_left && peer->context->now < gap->found_at + LONGEST_SILENCE)
-        return true;
-    if (outbox->is_cut_off && !are_retries_set(config, lacks_ncf)) {
-        pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_LINK_DOWN);
-        return false;
-    }
-    const bool is_spent = lacks_ncf ? ++gap->ncf_tries > config->ncf_retries
-                                    : ++gap->data_tries > config->data_retries;
-    if (!are_retries_set(config, lacks_ncf) && is_beyond_hope(peer)) {
-        pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
-        return false;
-    }
-    if (!is_spent || must_endure(peer, gap, lacks_ncf))
-        return true;
-    if (lacks_ncf && gap->spent_at == 0)
-        gap->spent_at = peer->context->now;
-    const uint32_t cause = outbox->is_cut_off                         ? PGM_LOSS_LINK_DOWN
-                           : pgm_peer_seems_gone(peer, gap->found_at) ? PGM_LOSS_SOURCE_GONE
-                                                                      : PGM_LOSS_RETRIES_SPENT;
-    if (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at))
-        await(peer, gap, gap->state);
-    /* If nobody answers, what waits behind for a placeholder need not wait as long again. */
-    else if (lacks_ncf && peer->window.gap_count == PGM_MAX_GAPS &&
-             peer->naks.served_at < gap->found_at)
-        pgm_rxw_give_up_below(&peer->window, gap->known_end, cause);
-    else
-        pgm_rxw_give_up(&peer->window, gap, cause);
-    return false;
-}
-
 /* *deadline is the end of the back-off that this round's retries share, or 0 until drawn. */
 static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
 {
@@ -359,12 +208,12 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     const bool may_be_queued =
         gap->ticket > peer->naks.served_ticket &&
         context->now <
-            gap->found_at + QUEUE_WAIT + (QUEUE_TURNS + peer->naks.most_gaps) * few_turns(peer);
+            gap->found_at + PGM_QUEUE_WAIT + (QUEUE_TURNS + peer->naks.most_gaps) * few_turns(peer);
     const bool is_in_slow_queue = !lacks_ncf && gap->ticket > peer->naks.served_ticket &&
                                   context->now > gap->found_at + 2 * BACKLOG_MEMORY &&
                                   is_backlog_moving(peer, gap);
     /* At a low rate, a few lost repairs are a long silence. */
-    const uint64_t lull = MISSED_IN_A_ROW * peer->naks.timing.repair_interval;
+    const uint64_t lull = PGM_MISSED_IN_A_ROW * peer->naks.timing.repair_interval;
     const bool is_being_served = peer->naks.served_at && peer->naks.served_at + lull > since;
     /* A source that makes its last call has nothing queued. */
     const bool is_called =
@@ -382,7 +231,11 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
     }
     const bool is_free = (may_be_queued || is_backlog_moving(peer, gap)) &&
                          peer->naks.repair_heard_at && peer->naks.repair_heard_at + lull > since;
-    if (!is_free && !spend_try(peer, gap, lacks_ncf))
+    const pgm_gap_prospect prospect =
+        is_free ? PGM_GAP_ASK_AGAIN : pgm_peer_spend_try(peer, gap, lacks_ncf);
+    if (prospect == PGM_GAP_ONLY_WAIT)
+        await(peer, gap, gap->state);
+    if (prospect != PGM_GAP_ASK_AGAIN)
         return;
     if (gap->data_tries >= TRIES_BEFORE_OVERFLOW && holds_up_repairs(peer, gap)) {
         pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_OVERFLOW);
@@ -496,7 +349,7 @@ static void send_requests(pgm_peer *peer)
 
 void pgm_peer_run_naks(pgm_peer *peer)
 {
-    expire_old_gaps(peer);
+    pgm_peer_expire_gaps(peer);
     open_gaps(peer);
     peer->naks.most_gaps = pgm_max(peer->naks.most_gaps, peer->window.gap_count);
     if (peer->window.gap_count == 0) {
@@ -524,8 +377,7 @@ uint64_t pgm_peer_nak_deadline(const pgm_peer *peer)
         const bool is_stuck = window->scanned == window->next && window->next < window->end;
         return is_stuck ? peer->context->now + MEMORY_WAIT : PGM_NEVER;
     }
-    uint32_t cause;
-    uint64_t deadline = expiry_of(peer, oldest, &cause);
+    uint64_t deadline = pgm_peer_gap_expiry(peer, oldest);
     for (pgm_gap_state state = 0; peer->spm.has_come && state < PGM_GAP_STATES; state++) {
         const pgm_gap *gap = pgm_rxw_first_gap(window, state);
         if (gap)

@@ -7,6 +7,7 @@
  *   join
  *   store
  *   delivery, naks
+ *   giving_up
  *   life
  *   edges, parity, presence, reports
  *   feedback, describe, paths, evidence, lost_messages
