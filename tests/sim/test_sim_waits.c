@@ -181,6 +181,14 @@ TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow)
     complete(test);
 }
 
+TEST(renewals_of_subscriptions_do_not_fill_a_slow_link)
+{
+    const run *done = simulate("--receivers 4 --messages 100 --size 200 --bottleneck 10kbit "
+                               "--queue 8KiB --loss 2%% --options rate=1kbit&unicast=on "
+                               "--for r:options=from=10.1.0.1 --expect-all");
+    assert_at_most(done->sources[0].host->out[0].packets, 2000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -204,6 +212,7 @@ int main(void)
         SIM_TEST(receivers_that_ask_at_different_times_do_not_slow_each_other),
         SIM_TEST(a_passive_receiver_gets_an_opening_that_was_overtaken),
         SIM_TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow),
+        SIM_TEST(renewals_of_subscriptions_do_not_fill_a_slow_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

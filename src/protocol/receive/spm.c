@@ -156,6 +156,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     if (spm->has & PGM_HAS_TIMING && has_session && (is_first || spm->sqn != peer->spm.sqn))
         learn_timing(peer, spm);
     pgm_intake_take_spm(&peer->intake, spm);
+    pgm_subscriptions_hear_beat(&peer->receiver->subscriptions, &origin->from,
+                                peer->spm.timing.beat_ms * PGM_MS);
     peer->spm.has_come = true;
     peer->feedback.spmr.at = 0;
     pgm_paths_learn(&peer->paths, peer->context, spm, origin);

@@ -36,18 +36,32 @@ static void take_answer(pgm_subscriptions *subscriptions, struct pgm_subscriptio
     subscriptions->deadline = pgm_min(subscriptions->deadline, subscription->request_at);
 }
 
-bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *packet,
-                            const pgm_addr *from)
+static struct pgm_subscription *find(pgm_subscriptions *subscriptions, const pgm_addr *from)
 {
     const pgm_addr_list *sources = &subscriptions->context->config->from;
     for (uint32_t i = 0; i < sources->count; i++) {
         const pgm_addr *source = &sources->items[i];
-        if (pgm_addr_same_host(source, from) && (source->port == from->port || source->port == 0)) {
-            take_answer(subscriptions, &subscriptions->each[i], packet, from);
-            return true;
-        }
+        if (pgm_addr_same_host(source, from) && (source->port == from->port || source->port == 0))
+            return &subscriptions->each[i];
     }
-    return false;
+    return NULL;
+}
+
+bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *packet,
+                            const pgm_addr *from)
+{
+    struct pgm_subscription *subscription = find(subscriptions, from);
+    if (subscription)
+        take_answer(subscriptions, subscription, packet, from);
+    return subscription != NULL;
+}
+
+void pgm_subscriptions_hear_beat(pgm_subscriptions *subscriptions, const pgm_addr *from,
+                                 uint64_t beat)
+{
+    struct pgm_subscription *subscription = find(subscriptions, from);
+    if (subscription)
+        subscription->beat = beat;
 }
 
 void pgm_subscriptions_run(pgm_subscriptions *subscriptions)
@@ -61,7 +75,8 @@ void pgm_subscriptions_run(pgm_subscriptions *subscriptions)
         if (context->now >= subscription->request_at && !pgm_outbox_is_full(context)) {
             pgm_post_subscription(context, PGM_SUBSCRIBE_REQUEST, subscription->cookie,
                                   &context->config->from.items[i]);
-            subscription->request_at = context->now + RETRY_INTERVAL;
+            subscription->request_at = context->now + pgm_clamp(subscription->beat, RETRY_INTERVAL,
+                                                                PGM_SUBSCRIPTION_RENEWAL / 2);
         }
         subscriptions->deadline =
             pgm_min(subscriptions->deadline, pgm_max(subscription->request_at, context->now));

@@ -11,6 +11,7 @@ typedef struct pgm_subscriptions {
         uint64_t cookie;
         uint64_t request_at;
         uint64_t answered_at;
+        uint64_t beat; /* of the source's SPMs, which shows how slow its path is */
         bool was_refused;
     } each[PGM_MAX_LISTED];
 } pgm_subscriptions;
@@ -20,6 +21,10 @@ void pgm_subscriptions_init(pgm_subscriptions *subscriptions, pgm_context *conte
 /* Takes a source's answer. False if it is from nobody on the list. */
 bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *packet,
                             const pgm_addr *from);
+
+/* A source on a slow path answers few renewals, so they are then repeated less. */
+void pgm_subscriptions_hear_beat(pgm_subscriptions *subscriptions, const pgm_addr *from,
+                                 uint64_t beat);
 
 void pgm_subscriptions_run(pgm_subscriptions *subscriptions);
 void pgm_subscriptions_cancel(pgm_subscriptions *subscriptions);

@@ -15,8 +15,8 @@ bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
         return true;
     const size_t capacity = (size_t)config->to.count + config->max_subscribers;
     audience->destinations = calloc(capacity, sizeof *audience->destinations);
-    audience->renewed_at = calloc(capacity, sizeof *audience->renewed_at);
-    if (!audience->destinations || !audience->renewed_at)
+    audience->times = calloc(capacity, sizeof *audience->times);
+    if (!audience->destinations || !audience->times)
         return false;
     audience->count = config->to.count;
     memcpy(audience->destinations, config->to.items, config->to.count * sizeof(pgm_addr));
@@ -26,7 +26,7 @@ bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
 void pgm_audience_free(pgm_audience *audience)
 {
     free(audience->destinations);
-    free(audience->renewed_at);
+    free(audience->times);
 }
 
 static uint64_t cookie_for(const pgm_context *context, const pgm_addr *address, uint64_t period)
@@ -47,10 +47,11 @@ static void remove_at(pgm_audience *audience, size_t at)
 {
     set_count(audience, audience->count - 1);
     audience->destinations[at] = audience->destinations[audience->count];
-    audience->renewed_at[at] = audience->renewed_at[audience->count];
+    audience->times[at] = audience->times[audience->count];
 }
 
-bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from)
+bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from,
+                       uint64_t spacing)
 {
     pgm_context *context = audience->context;
     const pgm_config *config = context->config;
@@ -82,9 +83,13 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
         audience->destinations[at] = *from;
         set_count(audience, at + 1);
     }
-    audience->renewed_at[at] = context->now;
+    audience->times[at].renewed_at = context->now;
     audience->deadline = pgm_min(audience->deadline, context->now + PGM_SUBSCRIPTION_LIFE);
-    pgm_post_subscription(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
+    const uint64_t turn = pgm_min(spacing * audience->count, COOKIE_PERIOD / 4);
+    if (is_new || context->now >= audience->times[at].accepted_at + turn) {
+        audience->times[at].accepted_at = context->now;
+        pgm_post_subscription(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
+    }
     return is_new;
 }
 
@@ -95,7 +100,7 @@ void pgm_audience_run(pgm_audience *audience)
         return;
     audience->deadline = PGM_NEVER;
     for (size_t at = audience->count; at-- > context->config->to.count;) {
-        const uint64_t end = audience->renewed_at[at] + PGM_SUBSCRIPTION_LIFE;
+        const uint64_t end = audience->times[at].renewed_at + PGM_SUBSCRIPTION_LIFE;
         if (end <= context->now)
             remove_at(audience, at);
         else

@@ -10,7 +10,10 @@
 typedef struct pgm_audience {
     pgm_context *context;
     pgm_addr *destinations; /* the `to` list comes first */
-    uint64_t *renewed_at;
+    struct {
+        uint64_t renewed_at;
+        uint64_t accepted_at;
+    } * times;
     size_t count;
     uint64_t deadline;
     bool has_changed; /* cleared by whoever passes the list on */
@@ -19,8 +22,10 @@ typedef struct pgm_audience {
 bool pgm_audience_init(pgm_audience *audience, pgm_context *context);
 void pgm_audience_free(pgm_audience *audience);
 
-/* Takes a request or a cancellation. Returns true for a new subscriber. */
-bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from);
+/* Takes a request or a cancellation. Returns true for a new subscriber. Renewals are answered about
+ * `spacing` apart, all subscribers taken together. */
+bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from,
+                       uint64_t spacing);
 
 /* Ends the subscriptions that were not renewed. */
 void pgm_audience_run(pgm_audience *audience);

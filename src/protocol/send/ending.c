@@ -19,6 +19,7 @@
 
 enum {
     CALLS = 7,
+    SPARE_BEATS = 4,
     SPM_SHARE = 3,        /* they take at most one part in this of the rate */
     BACKOFF_TRIPS = 24,   /* release 1.0.0 backs off for up to so many in a crowd */
     ROUNDS = 32,          /* of asking and repairing, on a path that loses half */
@@ -29,6 +30,11 @@ uint64_t pgm_ending_beat(const pgm_source *source)
 {
     return pgm_clamp(pgm_max(SPM_SHARE * pgm_spm_interval(source), source->reach.longest / 16),
                      SHORTEST_BEAT, LONGEST_BEAT);
+}
+
+uint64_t pgm_ending_spare_spacing(const pgm_source *source)
+{
+    return SPARE_BEATS * (pgm_ending_beat(source) - SHORTEST_BEAT);
 }
 
 static bool is_linger_set(const pgm_config *config)

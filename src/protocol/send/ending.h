@@ -25,6 +25,9 @@ typedef struct pgm_last_call {
 /* The interval that the SPMs which end a stream settle to. */
 uint64_t pgm_ending_beat(const pgm_source *source);
 
+/* The time to leave between packets that a slow path can do without; 0 on a fast one. */
+uint64_t pgm_ending_spare_spacing(const pgm_source *source);
+
 /* Whether `linger` lets it stay for longer than receivers would otherwise wait in silence. */
 bool pgm_ending_is_patient(const pgm_source *source);
 

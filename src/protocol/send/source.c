@@ -115,7 +115,8 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
 {
     struct pgm_socket_stats *stats = source->context->stats;
     if (packet->has & PGM_HAS_SUBSCRIBE) {
-        const bool is_new = pgm_audience_take(&source->audience, packet, from);
+        const bool is_new =
+            pgm_audience_take(&source->audience, packet, from, pgm_ending_spare_spacing(source));
         if (is_new || packet->subscribe.cookie == 0)
             expect_stranger(source);
         if (is_new)
