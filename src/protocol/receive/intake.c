@@ -38,6 +38,8 @@ pgm_intake pgm_peer_intake(const pgm_peer *peer)
     const pgm_intake_count *count = &peer->intake;
     const pgm_receiver *receiver = peer->receiver;
     const int32_t numbered = (int32_t)((uint32_t)peer->window.end - count->data_end);
+    const bool is_reading = receiver->taken != count->taken || !receiver->item.peer;
+    const bool is_lacking = pgm_rxw_gap(&peer->window, peer->window.next);
     return (pgm_intake){
         .passed = count->tally + (numbered > 0 ? (uint32_t)numbered : 0) +
                   (uint32_t)pgm_max(count->since[0].others, count->since[1].others),
@@ -47,7 +49,8 @@ pgm_intake pgm_peer_intake(const pgm_peer *peer)
         .largest = (uint16_t)pgm_max(count->largest, count->former_largest),
         .spms_heard = count->spms_heard,
         .spms_missed = count->spms_missed,
-        .flags = receiver->taken != count->taken || !receiver->item.peer ? PGM_INTAKE_READING : 0,
+        .flags = (uint8_t)((is_reading ? PGM_INTAKE_READING : 0) |
+                           (is_lacking ? PGM_INTAKE_LACKING : 0)),
     };
 }
 

@@ -32,6 +32,7 @@ static void empty_slot(pgm_rxw *rxw, pgm_rxw_slot *slot)
 {
     if (slot->kind == PGM_SLOT_PACKET) {
         rxw->bytes -= slot->skb->truesize;
+        rxw->stored--;
         pgm_skb_release(rxw->pool, slot->skb);
     } else if (slot->kind == PGM_SLOT_MISSING && slot->gap) {
         pgm_node_remove(&slot->gap->by_deadline);
@@ -103,8 +104,12 @@ static bool fits(const pgm_rxw *rxw, uint64_t sqn, uint64_t bytes)
         return false;
     if (sqn - rxw->base >= rxw->size)
         bytes += (size_to_reach(rxw, sqn) - rxw->size) * sizeof *rxw->slots;
-    /* New data leaves room for the repairs that it waits for. */
-    const uint64_t limit = sqn < rxw->stored_end ? rxw->max_bytes : rxw->max_bytes / 8 * 7;
+    /* New data leaves room for the repairs that it waits for, or they could come only one by one.
+     */
+    const uint64_t span = sqn - pgm_min(sqn, pgm_max(rxw->next, rxw->lost_below));
+    const uint64_t kept = pgm_clamp((span - pgm_min(span, rxw->stored)) * rxw->largest_buffer,
+                                    rxw->max_bytes / 8, rxw->max_bytes / 4 * 3);
+    const uint64_t limit = rxw->max_bytes - (sqn < rxw->stored_end ? 0 : kept);
     return rxw->bytes + bytes <= limit && pgm_skb_pool_allows(rxw->pool, rxw->bytes, bytes);
 }
 
@@ -141,6 +146,7 @@ pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb)
     empty_slot(rxw, slot);
     *slot = (pgm_rxw_slot){ .skb = skb, .kind = PGM_SLOT_PACKET };
     rxw->bytes += skb->truesize;
+    rxw->stored++;
     rxw->stored_end = pgm_max(rxw->stored_end, sqn + 1);
     if (sqn == rxw->scanned)
         rxw->scanned++;

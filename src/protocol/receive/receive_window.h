@@ -82,6 +82,7 @@ typedef struct pgm_rxw {
     uint32_t group_size; /* read packets stay until their group is read; 1 without parity */
     uint32_t gap_count;
     uint32_t largest_buffer;
+    uint64_t stored; /* packets */
     uint64_t bytes;
     uint64_t max_packets;
     uint64_t max_bytes;

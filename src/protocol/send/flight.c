@@ -5,6 +5,7 @@
 #define FIRST_WORD_WAIT PGM_SECOND
 #define SHORTEST_PATIENCE PGM_SECOND
 #define LONGEST_PATIENCE (15 * PGM_SECOND) /* a full packet takes 12 s at 1 kbit/s */
+#define QUEUE_MEMORY (2 * PGM_SECOND)
 #define SHORTEST_PROBE (10 * PGM_MS)
 
 /* A round trip takes in the time of an SPM on the slowest link, and a packet is so many SPMs. */
@@ -29,8 +30,15 @@ static uint64_t end_of(const pgm_member *member)
     return member->reception.passed + member->reception.flight;
 }
 
-void pgm_flight_hear(pgm_flight *flight, pgm_member *member)
+void pgm_flight_hear(pgm_flight *flight, pgm_member *member, uint64_t now)
 {
+    const uint64_t queued = member->reception.trip - member->reception.shortest_trip;
+    if (queued >= flight->queued || member->who.serial == flight->queued_for ||
+        now >= flight->queued_at + QUEUE_MEMORY) {
+        flight->queued = queued;
+        flight->queued_at = now;
+        flight->queued_for = member->who.serial;
+    }
     flight->silent_until = 1;
     if (!is_limited(member)) {
         pgm_node_remove(&member->in_flight);

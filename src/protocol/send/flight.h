@@ -18,12 +18,27 @@ typedef struct pgm_flight {
     uint64_t end;
     uint64_t silent_until; /* how long the first flight waits for a word; 0 until it does */
     pgm_bucket floor;
+
+    /* The longest queue that a receiver has lately reported, as the time that it takes */
+    uint64_t queued;
+    uint64_t queued_at;
+    uint16_t queued_for;
 } pgm_flight;
 
 void pgm_flight_init(pgm_flight *flight, const pgm_config *config);
 
 /* After feedback from the member. */
-void pgm_flight_hear(pgm_flight *flight, pgm_member *member);
+void pgm_flight_hear(pgm_flight *flight, pgm_member *member, uint64_t now);
+
+/* No controller paces SPMs and NCFs, and on a very slow link they alone can fill the queue. This is
+ * the least time between two that keeps them to a part of such a link; 0 on any other. */
+static inline uint64_t pgm_flight_control_spacing(const pgm_flight *flight, size_t copies)
+{
+    const uint64_t usual_queue = 200 * PGM_MS;
+    const uint64_t packets_in_smallest_queue = 16;
+    const uint64_t excess = flight->queued - pgm_min(flight->queued, usual_queue);
+    return pgm_min(excess * pgm_max(copies, 1) / packets_in_smallest_queue, 2 * PGM_SECOND);
+}
 
 /* 0 if another packet may enter the window, else the latest time at which to ask again. */
 uint64_t pgm_flight_wait(pgm_source *source);

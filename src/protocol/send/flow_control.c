@@ -9,16 +9,19 @@
 #define LINK_PATIENCE (12 * PGM_SECOND)
 #define OWN_PATIENCE (200 * PGM_MS)
 
-enum { TRIPS_FOR_A_REPAIR = 16, MOST_DOUBLINGS = 8 };
+/* Time for repairs that fail again and again, or for a packet to cross a very slow link. */
+enum { TRIPS_FOR_A_PACKET = 16, QUEUES_FOR_A_PACKET = 4, MOST_DOUBLINGS = 8 };
 
 #define NOT_WAITED_FOR ((uint32_t)(PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND))
 #define HOPELESS ((uint32_t)(PGM_RECEIVER_LOSSY | PGM_RECEIVER_SMALL_MTU))
 
-void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw)
+void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw,
+                   const uint64_t *tally)
 {
     *flow = (pgm_flow_control){
         .context = context,
         .txw = txw,
+        .tally = tally,
         .read_end = UINT64_MAX,
         .room_end = UINT64_MAX,
         .opened_at = context->now,
@@ -116,8 +119,20 @@ static bool blocks(const pgm_txw *txw, uint64_t read_end, uint64_t room_end)
     return txw->end >= room_end || (read_end <= txw->trail && pgm_txw_is_full(txw));
 }
 
+/* The repair that it needs may be queued at another's request. */
+static bool waits_for_source(const pgm_flow_control *flow, const pgm_member *member)
+{
+    const pgm_reception *reception = &member->reception;
+    if (!reception->has_report)
+        return member->count > 0;
+    return reception->latest.flags & PGM_INTAKE_LACKING &&
+           flow->context->stats->repairs_queued > 0 &&
+           reception->reached_at >= member->reader.held_since;
+}
+
 /* Returns whether the reader has got further. */
-static bool note_progress(pgm_member *member, const pgm_packet *report, uint64_t read_end)
+static bool note_progress(const pgm_flow_control *flow, pgm_member *member,
+                          const pgm_packet *report, uint64_t read_end)
 {
     pgm_reader *reader = &member->reader;
     const uint16_t gains = report->has & PGM_HAS_INTAKE ? report->intake.gains : reader->gains;
@@ -127,8 +142,7 @@ static bool note_progress(pgm_member *member, const pgm_packet *report, uint64_t
     reader->room_end = reader->read_end + pgm_max(report->progress.window, 1);
     if (member->who.stats->flags & HOPELESS)
         return false;
-    /* While its requests are queued, it is the reader that is waiting for the source. */
-    if (has_moved || member->count > 0)
+    if (has_moved || waits_for_source(flow, member))
         reader->held_since = reader->last_chance = 0;
     return has_moved;
 }
@@ -156,7 +170,7 @@ void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packe
     if (!flow->context->config->flow || member->id == 0 || read_end > flow->txw->end)
         return;
     member->who.stats->reports++;
-    const bool has_moved = note_progress(member, packet, read_end);
+    const bool has_moved = note_progress(flow, member, packet, read_end);
     if (!(member->who.stats->flags & PGM_RECEIVER_FLOW) ||
         (has_moved && !pgm_node_is_chained(&member->in_flow) && !reader->is_through &&
          !(member->who.stats->flags & PGM_RECEIVER_LEFT) && has_recovered(flow, member, packet)))
@@ -213,9 +227,15 @@ static uint64_t patience_for(const pgm_flow_control *flow, pgm_member *member)
     const uint64_t evict = pgm_min(flow->context->config->evict, most_patience(flow, member));
     if (reader->held_since == 0)
         reader->held_since = now;
-    const bool awaits_repair =
-        member->asked_at >= reader->held_since && !member->reception.lossy_since;
-    const uint64_t trips = awaits_repair ? TRIPS_FOR_A_REPAIR * member->reception.shortest_trip : 0;
+    const pgm_reception *reception = &member->reception;
+    const bool awaits_packets =
+        reception->latest.flags & (PGM_INTAKE_LACKING | PGM_INTAKE_READING) ||
+        reception->passed < *flow->tally;
+    const uint64_t trips =
+        awaits_packets && !reception->lossy_since
+            ? TRIPS_FOR_A_PACKET * reception->shortest_trip +
+                  QUEUES_FOR_A_PACKET * (reception->trip - reception->shortest_trip)
+            : 0;
     /* One that has stopped reporting has used up its time in silence. */
     const uint64_t limit = pgm_later(pgm_min(reader->held_since + trips, member->heard_at), evict);
     /* It may be the source that was away, so the last of that time must pass while it listens. */

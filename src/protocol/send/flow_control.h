@@ -15,6 +15,7 @@
 typedef struct pgm_flow_control {
     pgm_context *context;
     const pgm_txw *txw;
+    const uint64_t *tally; /* the source's */
     pgm_node readers;
     /* The least of the readers' marks. They only rise, so a stale value errs on the safe side and
      * the readers are walked only when it gets in the way. */
@@ -33,7 +34,8 @@ typedef struct pgm_flow_control {
     uint64_t trial_held;
 } pgm_flow_control;
 
-void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw);
+void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw,
+                   const uint64_t *tally);
 void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet);
 
 /* Prolongs the roll call, if it is still on, for a receiver that has only now found the source. */

@@ -14,8 +14,10 @@ void pgm_ncfs_flush(pgm_ncfs *ncfs, pgm_context *context)
 {
     const unsigned count = ncfs->count;
     ncfs->count = 0;
-    if (count == 0 || pgm_bucket_wait(&ncfs->rate, context->now))
+    if (count == 0 || pgm_bucket_wait(&ncfs->rate, context->now) ||
+        context->now < ncfs->sent_at + 2 * ncfs->spacing)
         return;
+    ncfs->sent_at = context->now;
     pgm_bucket_charge(&ncfs->rate, 1, context->now);
     ncfs->packet.list_length = (uint8_t)(count - 1);
     ncfs->packet.has = count > 1 ? PGM_HAS_NAK_LIST : 0;

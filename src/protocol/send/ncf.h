@@ -10,6 +10,8 @@ typedef struct pgm_ncfs {
     pgm_packet packet; /* being filled, if count > 0 */
     unsigned count;
     pgm_bucket rate;
+    uint64_t spacing; /* the least that the path allows */
+    uint64_t sent_at;
 } pgm_ncfs;
 
 /* For a zeroed struct. */

@@ -4,12 +4,14 @@
 
 #define LONGEST_DEFERRAL (10 * PGM_SECOND)
 #define TIME_FOR_TRIES (3 * PGM_SECOND)
+#define TRUST_INTERVAL (3 * PGM_SECOND)
 #define RETRIAL_INTERVAL PGM_SECOND
 
 enum {
     NEEDY_SHARE = 10, /* one part in this of `total-rate` */
     HEAVY_LOSS = 45,  /* percent */
     HISTORY_BACKLOG = 32,
+    REPAIRS_ON_TRUST = 16,
     WINDOWS_TO_PACE = 3,
     REPAIRS_PER_SPM = 64
 };
@@ -61,12 +63,26 @@ void pgm_rations_note_request(const pgm_source *source, pgm_member *member, uint
         member->urgent = member->count;
 }
 
+/* Every repair crosses every path, so the paces of receivers behind one link must not add up. */
+static void charge_for_others(const pgm_source *source, pgm_member *member)
+{
+    pgm_bucket *pace = &member->reception.repairs;
+    const pgm_rations *rations = &source->rations;
+    if (member->repairs_seen == rations->repairs)
+        return;
+    pgm_bucket_charge(pace, rations->repairs - member->repairs_seen, rations->repaired_at);
+    pgm_bucket_forgive(pace, rations->repaired_at + (uint64_t)pace->us_per_unit);
+    member->repairs_seen = rations->repairs;
+}
+
 uint64_t pgm_rations_wait(pgm_source *source, pgm_member *member)
 {
     const uint64_t now = source->context->now;
     if (pgm_rations_refuse(source, member,
                            pgm_txw_get(&source->txw, oldest_request(source, member))))
         return 0;
+    if (source->congestion)
+        charge_for_others(source, member);
     uint64_t wait = pgm_reception_wait(&member->reception, now);
     if (wait == 0 && source->congestion)
         wait = pgm_flight_wait_for(source, member);
@@ -81,6 +97,8 @@ void pgm_rations_charge(pgm_source *source, pgm_member *member, uint16_t payload
 {
     pgm_rations *rations = &source->rations;
     const uint64_t now = source->context->now;
+    member->repairs_seen = ++rations->repairs;
+    rations->repaired_at = now;
     if (must_yield(source, member)) {
         pgm_bucket_forgive(&rations->needy, now + PGM_BUCKET_DEPTH_US);
         pgm_bucket_charge(&rations->needy, bytes, now);
@@ -103,6 +121,20 @@ void pgm_rations_charge(pgm_source *source, pgm_member *member, uint16_t payload
 bool pgm_rations_are_short(const pgm_source *source, const pgm_member *member)
 {
     return member->rests_until || member->reception.lossy_since || is_needy(source, member);
+}
+
+bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
+                           const pgm_tx_packet *packet)
+{
+    const pgm_reception *reception = &member->reception;
+    const uint64_t now = source->context->now;
+    if (packet->repairs < REPAIRS_ON_TRUST || !reception->has_report ||
+        (reception->suspicion == 0 && reception->reached_at > packet->repaired_at))
+        return false;
+    if (now < pgm_max(member->trusted_at, packet->repaired_at) + TRUST_INTERVAL)
+        return true;
+    member->trusted_at = now;
+    return false;
 }
 
 bool pgm_is_written_off(const pgm_source *source, const pgm_member *member)

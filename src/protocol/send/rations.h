@@ -14,9 +14,11 @@ typedef struct pgm_source pgm_source;
 typedef struct pgm_rations {
     pgm_bucket needy;
     uint64_t data_waits_until; /* for `total-rate` */
-    unsigned since_spm;        /* repairs */
-    uint64_t late_repairs;     /* after the FIN, to receivers that are not lossy */
-    uint64_t late_time;        /* that their pace gave to those */
+    uint64_t repairs;
+    uint64_t repaired_at;
+    unsigned since_spm;    /* repairs */
+    uint64_t late_repairs; /* after the FIN, to receivers that are not lossy */
+    uint64_t late_time;    /* that their pace gave to those */
 } pgm_rations;
 
 void pgm_rations_init(pgm_rations *rations, const pgm_config *config);
@@ -32,6 +34,10 @@ void pgm_rations_charge(pgm_source *source, pgm_member *member, uint16_t payload
 
 /* Whether its queue may be so slow that others must not rely on it. */
 bool pgm_rations_are_short(const pgm_source *source, const pgm_member *member);
+
+/* Whether the packet has been repaired so often that it should wait for a sign of a better path. */
+bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
+                           const pgm_tx_packet *packet);
 
 bool pgm_is_written_off(const pgm_source *source, const pgm_member *member);
 

@@ -88,8 +88,9 @@ uint64_t pgm_spm_interval(const pgm_source *source)
 {
     const pgm_context *context = source->context;
     const uint64_t bytes = context->ip_overhead + SPM_BYTES;
-    return pgm_max(time_to_send(bytes, context->stats->rate_limit),
-                   time_to_send(bytes, context->config->total_rate));
+    return pgm_max(pgm_max(time_to_send(bytes, context->stats->rate_limit),
+                           time_to_send(bytes, context->config->total_rate)),
+                   pgm_flight_control_spacing(&source->flight, source->audience.count));
 }
 
 pgm_timing pgm_reach_describe(const pgm_source *source)

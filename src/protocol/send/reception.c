@@ -6,7 +6,6 @@
 #define LONGEST_TRIP (60 * PGM_SECOND)
 #define PACE_GAIN 1.5
 #define LOSSY_PACE_GAIN 1.15
-#define SLOWEST_PACE 1.0
 
 enum {
     LEAST_FLIGHT = 4,
@@ -33,8 +32,9 @@ static uint64_t period_of(const pgm_reception *reception)
 
 static void set_pace(pgm_reception *reception, double pace)
 {
-    reception->pace = fmax(pace, SLOWEST_PACE);
-    pgm_bucket_set_rate(&reception->repairs, (uint64_t)(reception->pace + 0.5));
+    /* One packet a second, or a round trip if that is longer, always goes. */
+    reception->pace = fmax(pace, (double)PGM_SECOND / (double)pgm_max(reception->trip, PGM_SECOND));
+    reception->repairs.us_per_unit = PGM_SECOND / reception->pace;
 }
 
 static void note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now)
@@ -195,6 +195,8 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     const unsigned spms = heard > 0 ? (unsigned)heard : 0;
     reception->latest = *intake;
     reception->passed += passed;
+    if (got + spms > 0)
+        reception->reached_at = context->now;
     if (passed > 0)
         reception->stuck_since = 0;
 

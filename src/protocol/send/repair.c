@@ -57,7 +57,8 @@ static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
                            pgm_tx_packet *packet)
 {
     const bool is_served =
-        !packet->is_wanted && is_held_off(source, member, packet, packet->repaired_at);
+        !packet->is_wanted && (is_held_off(source, member, packet, packet->repaired_at) ||
+                               pgm_rations_are_spent(source, member, packet));
     note_asker(source, member, packet);
     if (is_served || packet->is_wanted)
         source->context->stats->requests_duplicate++;
@@ -185,6 +186,7 @@ static size_t stage(pgm_source *source, const pgm_member *member, pgm_request re
         return 0;
     if (!request.is_parity) {
         packet->repaired_at = context->now;
+        packet->repairs = (uint8_t)pgm_min(packet->repairs + 1U, UINT8_MAX);
         source->repairs.staged[source->repairs.staged_count++] = (pgm_staged_repair){ .sqn = sqn };
         size_t options = source->marks_data ? 2 * PGM_OPTION_HEAD : 0;
         if (packet->fragment.total)

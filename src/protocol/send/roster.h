@@ -55,7 +55,9 @@ typedef struct pgm_member {
     uint64_t rests_until; /* or 0 */
 
     pgm_reception reception;
-    uint64_t tried_large_at;
+    uint64_t repairs_seen;   /* of all that were staged, as last charged to its pace */
+    uint64_t tried_large_at; /* when it last had a repair that may be too large */
+    uint64_t trusted_at;     /* or one that it has had too often */
     pgm_reader reader;
 } pgm_member;
 

@@ -37,7 +37,7 @@ pgm_source *pgm_source_new(pgm_context *context)
 
     const pgm_controller *controller = pgm_congestion_controller(config);
     source->congestion = controller ? controller->create(context, source->first_sqn) : NULL;
-    pgm_flow_init(&source->flow, context, &source->txw);
+    pgm_flow_init(&source->flow, context, &source->txw, &source->tally);
     if (!pgm_roster_init(&source->roster, context) ||
         !pgm_audience_init(&source->audience, context) || (controller && !source->congestion)) {
         pgm_source_free(source);
@@ -87,7 +87,9 @@ static void tell_controller(pgm_source *source, pgm_member *member, const pgm_pa
         controller->forget(source->congestion, &member->who);
     else
         controller->take(source->congestion, &member->who, packet, source->sent_end);
-    pgm_flight_hear(&source->flight, member);
+    pgm_flight_hear(&source->flight, member, source->context->now);
+    source->repairs.ncfs.spacing =
+        pgm_flight_control_spacing(&source->flight, source->audience.count);
 }
 
 /* A NAK, an ACK or a report. */

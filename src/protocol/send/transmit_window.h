@@ -24,6 +24,7 @@ typedef struct pgm_tx_packet {
     bool is_bundle : 1;
     bool is_wanted : 1;
     bool waits_on_rations : 1; /* only in the queues of receivers that are held back */
+    uint8_t repairs;           /* stops at 255 */
     uint8_t parity_next;
     uint8_t parity_wanted;
     uint8_t parity_recent;
