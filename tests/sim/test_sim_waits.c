@@ -186,7 +186,15 @@ TEST(renewals_of_subscriptions_do_not_fill_a_slow_link)
     const run *done = simulate("--receivers 4 --messages 100 --size 200 --bottleneck 10kbit "
                                "--queue 8KiB --loss 2%% --options rate=1kbit&unicast=on "
                                "--for r:options=from=10.1.0.1 --expect-all");
-    assert_at_most(done->sources[0].host->out[0].packets, 2000);
+    assert_at_most(done->sources[0].host->out[0].packets, 1000);
+}
+
+TEST(repairs_for_others_do_not_crowd_a_small_window)
+{
+    const run *done = simulate("--receivers 4 --messages 500 --loss 2%% --delay 50ms --expect-all "
+                               "--options rate=1Gbit --for r4:options=receive-window=128KiB "
+                               "--for r1-3:loss=20%%");
+    assert_at_most(done->receivers[3].last_time - SIM_START, 4 * SIM_SECOND);
 }
 
 int main(void)
@@ -213,6 +221,7 @@ int main(void)
         SIM_TEST(a_passive_receiver_gets_an_opening_that_was_overtaken),
         SIM_TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow),
         SIM_TEST(renewals_of_subscriptions_do_not_fill_a_slow_link),
+        SIM_TEST(repairs_for_others_do_not_crowd_a_small_window),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -130,6 +130,15 @@ uint64_t pgm_rxw_capacity(const pgm_rxw *rxw, uint64_t sharers, uint64_t held)
     return pgm_clamp(bytes / each - pgm_min(bytes / each, held), 1, rxw->max_packets);
 }
 
+/* Others' repairs, far ahead of what we can ask for yet, would fill a small window and leave room
+ * to ask for only one packet a round trip. */
+static bool would_crowd_out(const pgm_rxw *rxw, pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    return notes->flags & (PGM_SKB_REPAIR | PGM_SKB_REBUILT) &&
+           (notes->sqn - rxw->next) * expected_buffer(rxw) > rxw->max_bytes;
+}
+
 pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb)
 {
     const uint64_t sqn = pgm_notes(skb)->sqn;
@@ -138,7 +147,7 @@ pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb)
     pgm_rxw_extend(rxw, sqn + 1);
     if (skb->truesize > rxw->largest_buffer)
         rxw->largest_buffer = skb->truesize;
-    if (!fits(rxw, sqn, skb->truesize))
+    if (!fits(rxw, sqn, skb->truesize) || (sqn > rxw->scanned && would_crowd_out(rxw, skb)))
         return PGM_INSERT_FULL;
     pgm_rxw_slot *slot = claim_slot(rxw, sqn);
     if (!slot)
