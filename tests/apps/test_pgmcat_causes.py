@@ -97,6 +97,36 @@ def test_naks_that_are_blocked(testbed, tmp_path, host, hook, words):
     receiver.finish()
 
 
+def test_a_receiver_behind_a_small_mtu(testbed, tmp_path):
+    bed = testbed(hosts=3)
+    bed.sh(0, "ip link set port3 mtu 1400")
+    original = noise_file(tmp_path, 3_000_000)
+    healthy = receive(bed, 2, tmp_path / "2")
+    narrow = receive(bed, 3, tmp_path / "3", endpoint=ENDPOINT + "?peer-expiry=2s")
+    sender = send(bed, original, "-n2", query="?spm=100ms")
+    healthy.finish()
+    assert (tmp_path / "2").read_bytes() == noise(3_000_000)
+    assert "MTU" in narrow.finish(INCOMPLETE).err and "lower mtu" in narrow.err
+    (verdict,) = [line for line in sender.finish(INCOMPLETE).err.splitlines() if "confirm" in line]
+    assert "10.77.0.3" in verdict and "MTU" in verdict
+    assert "10.77.0.2 got everything" in sender.err
+    assert int(sender.err.split(" packet")[-2].split()[-1]) < 2100, "it repaired the whole file"
+    assert_blames_no_late_start(narrow, sender)
+
+    narrow = receive(bed, 3, tmp_path / "3")
+    send(bed, original, "-n1", query="?mtu=1400")
+    narrow.finish()
+
+
+def test_a_receiver_behind_a_small_mtu_stops_at_its_first_gap(testbed):
+    bed = testbed(hosts=2)
+    bed.sh(2, "ip link set eth0 mtu 1400")
+    narrow = receive(bed, 2, endpoint=ENDPOINT + "?retries=8&nak-repeat=50ms&nak-data-wait=50ms")
+    endless = send(bed, "/dev/zero", query="?rate=10Mbit")
+    assert "give the sender mtu=1400" in narrow.finish(INCOMPLETE).err
+    assert endless.poll() is None
+
+
 def test_a_sender_that_waits_for_nobody_still_fails_for_a_loss_that_it_knows_of(testbed):
     bed = testbed(hosts=2)
     bed.nft(2, TENTH_PACKET)
@@ -159,8 +189,9 @@ def test_a_reader_that_takes_10_kb_a_second_is_not_evicted(testbed, tmp_path):
 
 def test_a_stalled_output_is_named_and_not_the_network(testbed, tmp_path):
     bed = testbed(hosts=2)
-    receiver = receive(bed, 2, endpoint=ENDPOINT + "?window=50", stdout=subprocess.PIPE)
-    query = "?rate=100Mbit&window=50&evict=300ms"
+    small = ENDPOINT + "?window=50&peer-expiry=2s"
+    receiver = receive(bed, 2, endpoint=small, stdout=subprocess.PIPE)
+    query = "?rate=100Mbit&window=50&evict=300ms&spm=100ms"
     sender = send(bed, noise_file(tmp_path, 8_000_000), "-n1", query=query)
     assert "it stalled or vanished" in sender.finish(INCOMPLETE).err
     receiver.stdout.read()

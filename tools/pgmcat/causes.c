@@ -5,7 +5,7 @@
 #include <netinet/in.h>
 
 /* Fewer unanswered requests may be bad luck. */
-enum { TELLING_REQUESTS = 3, ODD_PIECES = 3, USUAL_MTU = 1500 };
+enum { TELLING_REQUESTS = 3, ODD_PIECES = 3, USUAL_MTU = 1500, USUAL_FULL_PACKET = 1400 };
 
 static struct pgm_socket_stats read_stats(pgm_sock_t *sock)
 {
@@ -61,6 +61,19 @@ static void explain_small_mtu(pgm_sock_t *sock)
                  "give the sender a lower mtu");
 }
 
+/* The start, a short last piece of data and the end pass where full packets do not. Heavy loss also
+ * lets few through, but those are full, and so all of one size. */
+static bool has_only_odd_pieces(const struct pgm_source_stats *source)
+{
+    const bool has_full_ones =
+        source->largest_packet >= USUAL_FULL_PACKET ||
+        (source->data_packets > ODD_PIECES + 1 &&
+         source->data_bytes >= (source->data_packets - ODD_PIECES) * source->largest_packet);
+    return !has_full_ones && source->repairs_received <= ODD_PIECES &&
+           source->gaps - source->reordered >= source->data_packets &&
+           source->requests_confirmed > 2 * source->repairs_received;
+}
+
 void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
 {
     const struct pgm_source_stats source = find_source(sock, &loss->tsi);
@@ -69,10 +82,8 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
     const bool is_unheard = source.requests_confirmed == 0 ||
                             (source.requests_confirmed * 4 < source.naks_while_alive &&
                              source.gaps * 2 < source.data_packets);
-    /* The start, a short last piece of data and the end pass where full packets do not. */
-    const bool has_only_odd_pieces = source.repairs_received <= ODD_PIECES &&
-                                     source.gaps - source.reordered >= source.data_packets &&
-                                     source.requests_confirmed > 2 * source.repairs_received;
+    if (loss->causes & PGM_LOSS_LINK_DOWN)
+        return;
     if (source.naks_sent > 0 && read_stats(sock).firewall_refusals >= source.naks_sent)
         complain("this host's firewall refuses to let its requests for repair (NAKs) out");
     else if (source.unread_drops > 0 && loss->causes & PGM_LOSS_OVERFLOW)
@@ -80,10 +91,10 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
                  "it, or no longer");
     else if (source.naks_while_alive >= TELLING_REQUESTS && is_unheard)
         complain("this host's requests for repair (NAKs) go unanswered; cannot tell where they "
-                 "stop, and a "
-                 "firewall or a missing route to %s would do it",
+                 "stop, and a firewall or a missing route to %s would do it",
                  source.address);
-    else if (source.requests_confirmed >= TELLING_REQUESTS && has_only_odd_pieces && was_there)
+    else if (source.requests_confirmed >= TELLING_REQUESTS && has_only_odd_pieces(&source) &&
+             was_there)
         explain_small_mtu(sock);
     else if (loss->causes & (PGM_LOSS_RETRIES_SPENT | PGM_LOSS_SOURCE_GONE) && was_there)
         complain("cannot tell why the repairs did not come; pgmdoctor tests the path");
