@@ -59,6 +59,8 @@ TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream)
 {
     expect_all_for_seeds(1, "--receivers 1 --messages 3000 --loss 1% "
                             "--options fec=16+4&passive=on&rate=100kbit");
+    expect_all_for_seeds(3, "--receivers 1 --messages 40 --size 20000 --loss 1% "
+                            "--options fec=64+8&passive=on&rate=100kbit");
 }
 
 TEST(waits_stretch_to_the_lowest_rate)

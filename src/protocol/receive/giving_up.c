@@ -30,9 +30,11 @@ static uint64_t passive_expiry(const pgm_peer *peer, const pgm_gap *gap)
         pgm_later(gap->found_at, pgm_max(wait, has_parity ? PASSIVE_PARITY_WAIT : 0));
     if (fixed || !pgm_peer_is_parity_to_come(peer, gap->sqn))
         return expiry;
+    /* A message leaves in one burst, and the source then pauses to keep to its rate. */
+    const uint64_t pause = peer->window.group_size * timing->repair_interval;
     const uint64_t spacing = pgm_max(spacing_of_data(peer), timing->repair_interval);
     return pgm_max(expiry, pgm_max(peer->parity.data_heard_at, gap->found_at) +
-                               pgm_max(PASSIVE_PARITY_WAIT, PGM_MISSED_IN_A_ROW * spacing));
+                               pgm_max(PASSIVE_PARITY_WAIT, PGM_MISSED_IN_A_ROW * spacing + pause));
 }
 
 /* When a gap is given up whatever its retries, and why. */

@@ -5,6 +5,7 @@
 
 #define SHORTEST_HOLD (250 * PGM_MS)
 #define PASSIVE_HOLD (5 * PGM_MS) /* it cannot ask, but the opening may have been overtaken */
+#define SUBSCRIBER_HOLD (10 * PGM_SECOND) /* its source runs pgmcast, and will answer */
 #define LONGEST_HOLD (PGM_LONGEST_TRIP + PGM_SECOND)
 
 #define SECOND_OPINION (40 * PGM_MS)
@@ -133,9 +134,11 @@ static uint64_t hold_time(const pgm_peer *peer)
 {
     const uint64_t budget = peer->context->config->budget;
     const uint64_t listened = peer->context->now - peer->receiver->listening_since;
-    const uint64_t time = peer->context->config->passive
-                              ? PASSIVE_HOLD
-                              : pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
+    uint64_t time = pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
+    if (peer->context->config->passive)
+        time = PASSIVE_HOLD;
+    else if (peer->context->config->from.count > 0)
+        time = SUBSCRIBER_HOLD;
     return budget ? pgm_min(budget, time) : time;
 }
 

@@ -176,7 +176,9 @@ static bool was_out_of_reach_at_the_end(const loss *lost)
 static bool path_stayed_dead(const loss *lost)
 {
     const path *way = lost->way;
-    if (way->failure >= HOPELESS_FAILURE ||
+    const bool lacked_spms = lost->report->causes & PGM_LOSS_NO_SPM &&
+                             way->seen->first_spm_at - DEAD_TIME >= way->seen->first_data_at;
+    if (way->failure >= HOPELESS_FAILURE || (way->is_overloaded && lacked_spms) ||
         (way->is_overloaded && spent_its_retries(way, lost->fate->tries)))
         return true;
     for (guint i = 0; i < way->outages->len; i++) {

@@ -21,6 +21,7 @@ typedef struct account {
     uint32_t heard;        /* after the last that it has been told of */
     uint32_t scanned_from;
     uint32_t scanned_to; /* all between these two is settled */
+    uint64_t repairs;
     bool has_ended;
     bool is_met;
     bool may_be_turned_away; /* then it is owed nothing before what it delivers or reports */
@@ -211,6 +212,11 @@ void ledger_heard(ledger_book *book, ledger_stream *stream, const pgm_packet *pa
         entry->latest_start = 0;
     else if (entry->latest_start == NONE)
         entry->latest_start = is_spm ? end : end - 1;
+}
+
+bool ledger_count_repair(ledger_book *book, ledger_stream *stream)
+{
+    return ++account_of(book, stream)->repairs <= stream->packets->len;
 }
 
 static void breach(const ledger_book *book, const ledger_stream *stream, uint32_t sqn,

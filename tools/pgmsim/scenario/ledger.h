@@ -62,6 +62,9 @@ void ledger_book_free(ledger_book *book);
 /* For each packet of the stream that the receiving library reads. */
 void ledger_heard(ledger_book *book, ledger_stream *stream, const pgm_packet *packet);
 
+/* Counts a repair that the library reads. False once there have been too many to be of use. */
+bool ledger_count_repair(ledger_book *book, ledger_stream *stream);
+
 /* Checks and enters a message. `index` is its place in a bundle, or -1 if the call does not tell.
  * Returns its entry, valid until the next offer, or NULL after a breach. */
 const ledger_message *ledger_delivered(ledger_book *book, ledger_stream *stream, uint32_t sqn,

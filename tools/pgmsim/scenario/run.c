@@ -86,6 +86,9 @@ static bool observe(const sim_packet *packet, enum sim_stage stage, sim_host *ho
         ledger_arrived(stream, &packet->pgm);
     if (stage == SIM_READ && here->book)
         ledger_heard(here->book, stream, &packet->pgm);
+    if (stage == SIM_READ && here->book && packet->pgm.type == PGM_RDATA &&
+        ledger_count_repair(here->book, stream))
+        run_stay_active(self, sim_now(self->world));
     return true;
 }
 
