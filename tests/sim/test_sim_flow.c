@@ -42,7 +42,7 @@ TEST(sources_share_the_memory)
         const run *done = simulate(
             "--receivers 1 %s --options rate=200Mbit&flow=on&events=on --expect-all", loads[i]);
         expect_all_confirmed(done);
-        assert_at_most(done->repairs.packets, done->data.packets / 4);
+        assert_at_most(done->repairs.packets, (double)done->data.packets / 4);
     }
 }
 

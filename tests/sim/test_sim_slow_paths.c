@@ -94,6 +94,7 @@ TEST(a_small_mtu_is_named_and_costs_the_others_nothing)
         "--messages 6000 --options rate=100Mbit",
         "--messages 6000 --options flow=on&rate=100Mbit&fec=16",
         "--messages 1 --options flow=on",
+        "--messages 6000 --options flow=on&rate=100Mbit --for r1:loss=20%",
     };
     for (size_t i = 0; i < G_N_ELEMENTS(streams); i++) {
         const run *done =
@@ -107,7 +108,7 @@ TEST(a_small_mtu_is_named_and_costs_the_others_nothing)
         assert_exactly(done->receivers[1].messages, done->sources[0].messages);
         assert_at_most(finish_of(&done->receivers[1]), 1.2 * SIM_SECOND);
         assert_at_most(done->sources[0].finish_time, 4 * SIM_SECOND);
-        assert_at_most(done->repairs.packets, 20 + done->data.packets / 10);
+        assert_at_most(done->repairs.packets, 20 + (double)done->data.packets / 10);
     }
 }
 

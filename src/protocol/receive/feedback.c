@@ -70,9 +70,9 @@ void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)
 
 void pgm_peer_post_on_all_paths(pgm_peer *peer, const pgm_packet *packet)
 {
-    for (uint8_t path = 0; path < peer->context->path_count; path++) {
+    for (unsigned path = 0; path < peer->context->path_count; path++) {
         if (peer->paths.each[path].upstream.family != AF_UNSPEC)
-            post_on(peer, packet, path, 0);
+            post_on(peer, packet, (uint8_t)path, 0);
     }
 }
 

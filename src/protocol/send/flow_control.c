@@ -25,6 +25,7 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
         .read_end = UINT64_MAX,
         .room_end = UINT64_MAX,
         .opened_at = context->now,
+        .roll_call_bytes = pgm_min(PGM_SEND_WINDOW_BYTES, context->config->max_memory),
         .roll_call_ends = context->config->flow ? context->now + ROLL_CALL : 0,
     };
     pgm_chain_init(&flow->readers);
@@ -40,15 +41,6 @@ void pgm_flow_expect_stranger(pgm_flow_control *flow)
     if (is_calling_roll(flow))
         flow->roll_call_ends =
             pgm_min(flow->context->now + ROLL_CALL, flow->opened_at + LONGEST_ROLL_CALL);
-}
-
-/* A small window grows for the roll call, so that the readers who have answered need not wait. */
-uint64_t pgm_flow_keep_from(const pgm_flow_control *flow)
-{
-    return is_calling_roll(flow) && flow->txw->bytes < pgm_min(PGM_SEND_WINDOW_BYTES,
-                                                               flow->context->config->max_memory)
-               ? 0
-               : flow->read_end;
 }
 
 /* The thread that would read for it may be the one that is waiting. */

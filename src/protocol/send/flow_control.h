@@ -26,6 +26,7 @@ typedef struct pgm_flow_control {
 
     uint64_t opened_at;
     uint64_t roll_call_ends;
+    uint64_t roll_call_bytes;
     bool has_heard_reader;
 
     /* The stretch of time over which the rate is compared with `min-rate`. */
@@ -41,8 +42,14 @@ void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packe
 /* Prolongs the roll call, if it is still on, for a receiver that has only now found the source. */
 void pgm_flow_expect_stranger(pgm_flow_control *flow);
 
-/* The oldest packet that a reader may need. */
-uint64_t pgm_flow_keep_from(const pgm_flow_control *flow);
+/* The oldest packet that a reader may need. A small window grows for the roll call, so that the
+ * readers who have answered need not wait. */
+static inline uint64_t pgm_flow_keep_from(const pgm_flow_control *flow)
+{
+    return flow->context->now < flow->roll_call_ends && flow->txw->bytes < flow->roll_call_bytes
+               ? 0
+               : flow->read_end;
+}
 
 /* 0 if another packet may enter the window, else the latest time at which to ask again. */
 uint64_t pgm_flow_wait(pgm_flow_control *flow);

@@ -21,7 +21,9 @@ enum {
     MOST_SUSPICION = 48,
 
     REPAIRS_PER_ROUND = 4,
-    TRIAL_ROUNDS = 4,
+    FEWEST_ROUNDS = 4,
+    TELLING_ARRIVALS = 14,
+    LONGEST_RUN = 64, /* of lost SPMs; more is an outage */
     SMALLEST_MTU = 576
 };
 
@@ -131,28 +133,35 @@ static void judge_loss(pgm_reception *reception, const pgm_context *context,
     }
 }
 
+/* The SPMs show how many of the large packets should have arrived, had size not mattered. */
+static bool is_proof(const pgm_size_trial *trial)
+{
+    return trial->rounds >= FEWEST_ROUNDS &&
+           (uint64_t)trial->rounds * REPAIRS_PER_ROUND * trial->spms_heard >=
+               TELLING_ARRIVALS * (trial->spms_heard + trial->spms_missed);
+}
+
 static void judge_sizes(pgm_reception *reception, unsigned spms_heard, unsigned spms_missed)
 {
     pgm_size_trial *trial = &reception->trial;
-    if (trial->payload == 0)
-        return;
-    const bool is_over = trial->rounds == TRIAL_ROUNDS;
-    trial->spms_heard += spms_heard;
-    trial->spms_missed += spms_missed;
-    if (reception->latest.largest >= trial->payload ||
-        (!is_over && trial->spms_missed > trial->spms_heard / 4)) {
+    if (reception->latest.largest >= trial->payload) {
         *trial = (pgm_size_trial){ 0 };
-    } else if (!is_over && trial->tried == REPAIRS_PER_ROUND && reception->passed >= trial->tally &&
-               trial->spms_heard > trial->rounds) {
+        return;
+    }
+    trial->spms_heard += spms_heard;
+    trial->spms_missed += pgm_min(spms_missed, LONGEST_RUN);
+    if (!trial->has_failed && trial->tried == REPAIRS_PER_ROUND &&
+        reception->passed >= trial->tally && trial->spms_heard > trial->rounds) {
         trial->rounds++;
         trial->tried = 0;
+        trial->has_failed = is_proof(trial);
     }
 }
 
 static void publish(const pgm_reception *reception, pgm_context *context, pgm_known_receiver *who)
 {
     struct pgm_receiver_stats *stats = who->stats;
-    const bool has_small_mtu = reception->trial.rounds == TRIAL_ROUNDS;
+    const bool has_small_mtu = reception->trial.has_failed;
     if (has_small_mtu && !(stats->flags & PGM_RECEIVER_SMALL_MTU))
         pgm_announce_own(context, PGM_EVENT_RECEIVER_SMALL_MTU, &who->address,
                          reception->trial.bytes);
@@ -210,7 +219,7 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
 
 static bool is_in_trial(const pgm_size_trial *trial)
 {
-    return trial->rounds < TRIAL_ROUNDS && trial->tried < REPAIRS_PER_ROUND;
+    return !trial->has_failed && trial->tried < REPAIRS_PER_ROUND;
 }
 
 bool pgm_reception_charge(pgm_reception *reception, uint64_t now, uint16_t payload, size_t bytes,

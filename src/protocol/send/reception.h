@@ -18,8 +18,9 @@ typedef struct pgm_size_trial {
     unsigned tried;   /* in this round */
     unsigned rounds;  /* in which SPMs arrived and none of them did */
     uint64_t tally;   /* past the round's last */
-    unsigned spms_heard;
-    unsigned spms_missed;
+    uint64_t spms_heard;
+    uint64_t spms_missed;
+    bool has_failed;
 } pgm_size_trial;
 
 typedef struct pgm_reception {

@@ -190,5 +190,7 @@ char *scenario_drawn_line(uint64_t seed)
         add_limits(&self);
     for (unsigned faults = one_in(&self, 2) ? 0 : 1 + below(&self, 2); faults > 0; faults--)
         add_fault(&self, &size);
+    if (self.receivers > 1)
+        maybe(&self, 40, "--for r2:port-mtu=", "1200 1400");
     return g_string_free(self.line, false);
 }
