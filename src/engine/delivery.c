@@ -124,7 +124,11 @@ int pgm_receive_end(pgm_sock_t *sock, int status)
         pgm_receiver_peek(sock->receiver);
     if (sock->receiver && pgm_chain_first(&sock->receiver->touched)) {
         pgm_sock_read_clock(sock);
-        pgm_sock_run(sock);
+        /* Timers that run on old news would ask again for repairs that the kernel holds. */
+        if (sock->context.now >= sock->stepped_at + STEP_INTERVAL)
+            pgm_sock_step(sock);
+        else
+            pgm_sock_run(sock);
     }
     pgm_sock_settle(sock);
     pgm_sock_leave(sock);

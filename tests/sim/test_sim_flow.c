@@ -124,6 +124,14 @@ TEST(a_steady_slow_reader_is_not_evicted)
             "--receivers 1 %s --options flow=on&evict=2s&events=on --expect-all", loads[i]));
 }
 
+TEST(a_slow_reader_with_no_thread_reads_its_repairs_before_it_asks_again)
+{
+    const run *done = simulate("--receivers 1 --messages 250 --loss 5%% --read-time 100ms "
+                               "--options flow=on&rate=200Mbit --for r:options=service=off "
+                               "--expect-all");
+    assert_between(done->repairs.packets, 1, 35);
+}
+
 TEST(a_source_that_was_away_blames_nobody)
 {
     const char *const absences[] = { "freeze", "down" };
@@ -192,6 +200,7 @@ int main(void)
         SIM_TEST(an_eviction_that_lost_nothing_is_no_failure),
         SIM_TEST(a_reader_cannot_halt_the_group_again_and_again),
         SIM_TEST(a_steady_slow_reader_is_not_evicted),
+        SIM_TEST(a_slow_reader_with_no_thread_reads_its_repairs_before_it_asks_again),
         SIM_TEST(a_source_that_was_away_blames_nobody),
         SIM_TEST(a_socket_does_not_wait_for_itself),
         SIM_TEST(two_sockets_that_finish_together_do_not_wait_for_each_other),

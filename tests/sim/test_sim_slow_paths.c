@@ -77,6 +77,19 @@ TEST(a_receiver_that_gets_almost_nothing_is_evicted)
     }
 }
 
+TEST(a_packet_is_not_repaired_without_end)
+{
+    const run *done = simulate("--receivers 2 --messages 50 --for r1:loss=97%% --hold 20s");
+    assert_between(done->repairs.packets, 50, 17 * 50);
+}
+
+TEST(spms_leave_a_very_slow_link_to_the_data)
+{
+    const run *done = simulate("--receivers 2 --messages 30 --options congestion=on "
+                               "--bottleneck 2kbit --queue 16KiB --loss 5%% --expect-all");
+    assert_at_most(done->spms.bytes, done->data.bytes);
+}
+
 TEST(a_receiver_that_gets_half_is_waited_for)
 {
     const run *done = simulate("--receivers 2 --messages 5000 --for r1:loss=50%% "
@@ -171,6 +184,8 @@ int main(void)
         SIM_TEST(repairs_keep_to_the_path_of_whoever_asks),
         SIM_TEST(a_path_that_the_rate_overloads_is_waited_for),
         SIM_TEST(a_receiver_that_gets_almost_nothing_is_evicted),
+        SIM_TEST(a_packet_is_not_repaired_without_end),
+        SIM_TEST(spms_leave_a_very_slow_link_to_the_data),
         SIM_TEST(a_receiver_that_gets_half_is_waited_for),
         SIM_TEST(a_small_mtu_is_named_and_costs_the_others_nothing),
         SIM_TEST(an_mtu_that_shrinks_and_is_mended_loses_nothing),

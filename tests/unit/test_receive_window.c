@@ -79,6 +79,18 @@ TEST(a_full_window_still_takes_the_repairs_that_it_waits_for)
     close_window();
 }
 
+TEST(new_data_leaves_room_for_every_known_gap)
+{
+    open_window(1000, 200000);
+    uint64_t end = 50;
+    while (insert(end) == PGM_INSERTED)
+        end++;
+    assert_true(end > 90);
+    for (uint64_t offset = 50; offset-- > 0;)
+        assert_int_equal(insert(offset), PGM_INSERTED);
+    close_window();
+}
+
 TEST(read_packets_stay_until_their_group_is_read)
 {
     open_window(100, 1 << 20);
@@ -211,6 +223,7 @@ int main(void)
         cmocka_unit_test(a_packet_fills_its_gap_and_is_taken_once),
         cmocka_unit_test(a_jump_of_two_billion_costs_bounded_memory),
         cmocka_unit_test(a_full_window_still_takes_the_repairs_that_it_waits_for),
+        cmocka_unit_test(new_data_leaves_room_for_every_known_gap),
         cmocka_unit_test(read_packets_stay_until_their_group_is_read),
         cmocka_unit_test(a_buffer_that_the_program_keeps_is_not_recycled),
         cmocka_unit_test(the_window_agrees_with_a_plain_array),

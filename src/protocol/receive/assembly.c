@@ -63,6 +63,8 @@ static bool grow(pgm_assembly *assembly, pgm_skb_pool *pool, size_t length, bool
     const bool is_spare = has_spare(pool, size);
     const bool goes_aside = pgm_notes(assembly->parts[0])->flags & PGM_SKB_ASIDE ||
                             (!is_spare && pgm_skb_pool_has_aside(pool, assembly->total));
+    if (!goes_aside && !is_spare)
+        size = pgm_min(size, 2 * length);
     if (!goes_aside && !is_spare && (can_wait || !pgm_skb_pool_allows(pool, size, size)))
         return false;
     if (!copy_into_new_buffer(assembly, pool, size))
