@@ -92,10 +92,13 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     const pgm_nak_timing *timing = &peer->naks.timing;
     if (are_retries_set(peer->context->config, lacks_ncf))
         return false;
-    /* A source that waits for us keeps the packet, and repairs show that its turn will come. */
-    if (pgm_peer_reports_progress(peer) && peer->context->now < peer->naks.served_at + ENDURANCE)
-        return true;
     const uint64_t age = peer->context->now - gap->found_at;
+    /* A source that waits for us keeps the packet. Repairs show that its turn will come, and a long
+     * reach that a full queue may drop it several times. */
+    if (pgm_peer_reports_progress(peer) &&
+        (peer->context->now < peer->naks.served_at + ENDURANCE ||
+         age < ENDURANCE + peer->spm.timing.reach_ms * PGM_MS * 2 * PGM_MISSED_IN_A_ROW))
+        return true;
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < PGM_QUEUE_WAIT)
         return true;
     if (peer->spm.has_timing)
