@@ -113,7 +113,7 @@ PGM_BEGIN_DECLS
     X(loss_percent, GAUGE, "Share of the latest packets that did not reach it") \
     X(lost_size, GAUGE, "Size, with IP headers, from which no packet reaches it, or 0") \
     X(requests_late, COUNTER, "Its requests for data that is not held") \
-    X(packets_due, COUNTER, "Packets sent, as far as its NAKs account for them") \
+    X(packets_due, COUNTER, "Packets sent, as far as its NAKs and reports account for them") \
     X(packets_missed, COUNTER, "Those of them that did not reach it") \
     X(reports, COUNTER, "Reports of how far it has read")
 /* clang-format on */

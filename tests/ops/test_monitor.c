@@ -277,7 +277,23 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
         uint32_t causes;
         struct pgm_socket_stats socket;
         struct pgm_source_stats source;
+        struct pgm_receiver_stats receiver;
     } cases[] = {
+        { "crybaby", "no other receiver misses the same", "",
+          .receiver = { .flags = PGM_RECEIVER_CRYBABY,
+                        .repair_requests = 13061,
+                        .repairs_sent = 1728,
+                        .packets_due = 3450,
+                        .packets_missed = 3121 } },
+        { "crybaby", "had reached it", "",
+          .receiver = { .flags = PGM_RECEIVER_CRYBABY,
+                        .repair_requests = 874,
+                        .repairs_sent = 874,
+                        .packets_due = 4677 } },
+        { "receiver-overflows", "reads too slowly", "", .socket.requests_out_of_window = 60,
+          .receiver = { .requests_late = 60, .packets_due = 3400 } },
+        { "window-too-small", "window=64MiB", "", .socket.requests_out_of_window = 60,
+          .receiver = { .requests_late = 60, .packets_due = 3400, .packets_missed = 64 } },
         { "naks-unanswered", "cannot be told", "",
           .source = { .gaps = 20,
                       .naks_sent = 99,
@@ -337,6 +353,7 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         *self->socket = cases[i].socket;
         *self->source = cases[i].source;
+        *self->receiver = cases[i].receiver;
         self->source->data_packets = 1000;
         self->source->tsi.sport = (uint16_t)i;
         pgm_stats_publish_options(self->store, cases[i].options);
@@ -354,6 +371,22 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
         }
         watch_clear(&self->host);
     }
+}
+
+static void shared_loss_is_told_from_equal_loss(void **state)
+{
+    fixture *self = *state;
+    struct pgm_receiver_stats *other = pgm_stats_add_receiver(self->store);
+
+    *other = *self->receiver =
+        (struct pgm_receiver_stats){ .packets_due = 2300, .packets_missed = 280 };
+    self->socket->data_packets_sent = 2000;
+    self->socket->repairs_sent = 285;
+    expect_only(self, "shared-loss");
+    self->socket->repairs_sent = 490;
+    expect_only(self, NULL);
+    self->socket->repairs_sent = self->socket->parity_sent = 285;
+    expect_only(self, NULL);
 }
 
 static void a_buffer_is_blamed_only_for_its_own_losses(void **state)
@@ -409,6 +442,7 @@ int main(void)
         TEST(each_symptom_is_told_from_the_others),
         TEST(packets_that_are_of_no_source_do_not_count_as_hearing),
         TEST(look_alikes_are_told_apart_by_their_evidence),
+        TEST(shared_loss_is_told_from_equal_loss),
         TEST(a_buffer_is_blamed_only_for_its_own_losses),
         TEST(a_buffer_is_enlarged_by_whatever_keeps_it_small),
     };

@@ -101,6 +101,7 @@ def test_a_slow_reader_with_small_windows(testbed):
     already_on = wait_for_finding(unheeded, "data-lost")
     assert "the source lacks flow=on" in already_on["slow-reader"]["cause"]
     assert "export" not in str(already_on)
+    assert "window-too-small" not in by_id(sockets_of(sender.pid)[0]["findings"])
 
     for process in (receiver, unheeded, sender):
         process.stop()

@@ -75,6 +75,19 @@ TEST(waiting_for_flow_control_is_told_from_other_waits)
     assert_at_most(source->flow_limited_us, (double)source->congested_us / 4);
 }
 
+TEST(a_source_knows_how_much_each_receiver_misses)
+{
+    const run *done = simulate("--receivers 1 --messages 3000 --loss 10%%");
+    const struct pgm_receiver_stats *receiver = (const void *)done->sources[0].receivers->data;
+    assert_at_least(receiver->packets_due, 3000);
+    assert_between((double)receiver->packets_missed / (double)receiver->packets_due, 0.08, 0.12);
+
+    done = simulate("--receivers 1 --messages 3000 --read-time 3ms --options receive-window=64KiB");
+    receiver = (const void *)done->sources[0].receivers->data;
+    assert_at_least(receiver->repair_requests, 500);
+    assert_at_most(receiver->packets_missed, 50);
+}
+
 /* The first receiver always asks before the others can. */
 TEST(loss_that_all_share_names_no_crybaby)
 {
@@ -128,6 +141,7 @@ int main(void)
         SIM_TEST(elsewhere_the_count_is_a_lower_bound_and_says_so),
         SIM_TEST(a_full_window_is_laid_to_the_reader_only_if_it_is_slow),
         SIM_TEST(ncfs_for_others_do_not_pass_for_answers),
+        SIM_TEST(a_source_knows_how_much_each_receiver_misses),
         SIM_TEST(loss_that_all_share_names_no_crybaby),
         SIM_TEST(few_of_many_witnesses_speak),
         SIM_TEST(lesser_loss_elsewhere_does_not_excuse_a_crybaby),

@@ -19,11 +19,14 @@ static double missed_percent(const struct pgm_receiver_stats *receiver)
     return 100 * (double)receiver->packets_missed / MAX((double)receiver->packets_due, 1);
 }
 
-/* Whether it asks for far more than fails to reach it. */
+/* Whether it needs far more than fails to reach it. Its requests would overstate that need, for it
+ * repeats them while it waits. */
 static bool drops_its_own(const struct pgm_receiver_stats *receiver)
 {
-    return receiver->packets_due >= ENOUGH_PACKETS && receiver->repair_requests > 0 &&
-           receiver->packets_missed < receiver->repair_requests / STANDS_OUT;
+    const double needed = (double)receiver->repairs_sent + (double)receiver->requests_late;
+
+    return receiver->packets_due >= ENOUGH_PACKETS &&
+           (double)receiver->packets_missed * STANDS_OUT < needed;
 }
 
 /* Each packet that goes missing anywhere draws a repair. So receivers that each miss about as many
@@ -62,9 +65,9 @@ static void check_shared_loss(const exam *self)
                             "Receivers miss the same packets, and one asks for them all");
     if (!found)
         return;
-    finding_cause(found, "The fault is with none of them, but on the part of the path that they "
-                         "share: this host's queue or card, its link, or a switch. If that is "
-                         "overloaded, a lower rate cures it.");
+    finding_cause(found, "No one of them is at fault. Either a part of the path that they share "
+                         "loses the packets (this host's queue or card, its link, or a switch), or "
+                         "the stream is too fast for all their links, which a lower rate cures.");
     finding_fix(found, "pgmdoctor %s", self->endpoint);
 }
 
@@ -103,8 +106,9 @@ static void check_crybaby(const exam *self, const receiver_view *receiver)
                                  receiver_share_percent(self->socket, receiver));
     finding_fix(found, "pgmdoctor %s  # on %s", self->endpoint, stats->address);
     if (drops_its_own(stats))
-        finding_cause(found, "Most of what it asks for had reached it, so the network is not "
-                             "losing it: that receiver drops it, or asks again too soon.");
+        finding_cause(found,
+                      "Most of what it asks for had reached it, so the network is not losing "
+                      "it. That receiver drops it, as when its window is full.");
     else if (can_compare)
         finding_cause(found,
                       "It misses %.1f%% of packets and the others far fewer, so the fault is on "

@@ -171,6 +171,16 @@ static void publish(const pgm_reception *reception, pgm_context *context, pgm_kn
         stats->flags |= has_small_mtu ? PGM_RECEIVER_SMALL_MTU : PGM_RECEIVER_LOSSY;
 }
 
+/* One report may tell of more arrivals than packets, and a counter only grows. */
+static void count_missed(pgm_reception *reception, struct pgm_receiver_stats *stats,
+                         uint64_t passed, uint64_t arrived)
+{
+    stats->packets_due += passed;
+    reception->arrived += arrived;
+    if (stats->packets_due > reception->arrived + stats->packets_missed)
+        stats->packets_missed = stats->packets_due - reception->arrived;
+}
+
 static void begin(pgm_reception *reception, const pgm_context *context, const pgm_intake *intake,
                   uint64_t passed)
 {
@@ -209,6 +219,7 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     if (passed > 0)
         reception->stuck_since = 0;
 
+    count_missed(reception, who->stats, passed, got);
     reception->unjudged_passed += passed;
     reception->unjudged_arrived += got;
     judge_loss(reception, context, who->stats, spms, missed);

@@ -28,6 +28,7 @@ typedef struct pgm_reception {
     pgm_intake latest;
     uint64_t passed;
     uint64_t reached_at; /* when it last told of anything arriving */
+    uint64_t arrived;    /* since its first report */
     uint64_t trip;
     uint64_t shortest_trip;
 
