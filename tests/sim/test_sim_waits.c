@@ -199,6 +199,15 @@ TEST(repairs_for_others_do_not_crowd_a_small_window)
     assert_at_most(done->receivers[3].last_time - SIM_START, 4 * SIM_SECOND);
 }
 
+TEST(the_spms_that_end_a_stream_make_way_for_repairs)
+{
+    const run *done = simulate("--seed 57153 --receivers 4 --messages 11 --size 200 --loss 10%% "
+                               "--bottleneck 10kbit --queue 4KiB --at 159ms+1498ms:s1:freeze "
+                               "--options rate=100kbit&congestion=on&unicast=on --expect-all "
+                               "--for s:options=to=10.1.0.2,10.1.0.3,10.1.0.4,10.1.0.5");
+    assert_at_most(done->repairs.packets, 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -224,6 +233,7 @@ int main(void)
         SIM_TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow),
         SIM_TEST(renewals_of_subscriptions_do_not_fill_a_slow_link),
         SIM_TEST(repairs_for_others_do_not_crowd_a_small_window),
+        SIM_TEST(the_spms_that_end_a_stream_make_way_for_repairs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

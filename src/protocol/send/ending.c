@@ -26,10 +26,16 @@ enum {
     WINDOWS_TO_REPAIR = 3 /* more than that goes to a path that takes nothing */
 };
 
+/* On a long path, an ending that drags on may mean that these SPMs are what fills the queue. */
 uint64_t pgm_ending_beat(const pgm_source *source)
 {
-    return pgm_clamp(pgm_max(SPM_SHARE * pgm_spm_interval(source), source->reach.longest / 16),
-                     SHORTEST_BEAT, LONGEST_BEAT);
+    const uint64_t reach = source->reach.longest;
+    const bool may_crowd = source->fin_sent_at && reach > CALL_PAUSE;
+    const uint64_t closing_for = may_crowd ? source->context->now - source->fin_sent_at : 0;
+    const uint64_t copies = reach > PGM_LONGEST_TRIP ? pgm_max(source->audience.count, 1) : 1;
+    const uint64_t for_path = pgm_max(reach * copies / 16, closing_for / 32);
+    return pgm_clamp(pgm_max(SPM_SHARE * pgm_spm_interval(source), for_path), SHORTEST_BEAT,
+                     LONGEST_BEAT);
 }
 
 uint64_t pgm_ending_spare_spacing(const pgm_source *source)
