@@ -3,7 +3,7 @@
  * Threads: any call may come from any thread, and one thread may send while another receives.
  * Received data is valid until the next receive call on the socket, so receive from one thread at
  * a time. pgm_close() ends calls that are blocked; no call may start after it. A log handler
- * runs inside the socket's lock and must not call into the socket.
+ * never runs inside a socket's lock, but must not call into a socket, which may be closing.
  *
  * Blocking: calls block unless the socket has `nonblock=on` (PGM_NOBLOCK). Statuses are the
  * PGM_IO_STATUS_* values. After PGM_IO_STATUS_ERROR, pgm_last_error() names the cause. */
@@ -100,10 +100,16 @@ bool pgm_service(pgm_sock_t *sock);
  * socket still needs pgm_close(). Never blocks, and is safe in a signal handler. */
 void pgm_interrupt(pgm_sock_t *sock);
 
+/* Ends one wait, as its timeout would: that of a receive call for PGM_RECEIVER in `roles`, and of a
+ * send call for PGM_SENDER. If no such call is waiting, it ends the next that would. The socket
+ * goes on working. Never blocks, and is safe in a signal handler. */
+void pgm_wake(pgm_sock_t *sock, int roles);
+
 /* Ends the stream as pgm_close(sock, true) does, but keeps the socket for its statistics: flushes,
  * announces the end, and blocks to serve repairs for up to `linger`; under flow control, for as
- * long as receivers keep reading. Returns false if data stayed unsent, repairs were still wanted,
- * or a receiver under flow control did not confirm the whole stream. */
+ * long as receivers keep reading. Returns false if data stayed unsent or this host's firewall
+ * refused it, repairs were still wanted, or a receiver under flow control did not confirm the whole
+ * stream. */
 bool pgm_finish(pgm_sock_t *sock);
 
 /* Ends the stream as failed: receivers get PGM_EVENT_SOURCE_ABORTED with `code` (0 to 63), and no

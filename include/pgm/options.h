@@ -83,7 +83,8 @@ enum {
     PGM_SO_PRIORITY = 0x3046,       /* count; 0: normal */
     PGM_SO_BUSY_POLL = 0x3047,      /* microseconds; INT64_MAX: on */
     PGM_SO_CHOOSE = 0x3048,         /* 0 or 1 */
-    PGM_SO_LABEL = 0x3049           /* count; 0: none */
+    PGM_SO_LABEL = 0x3049,          /* count; 0: none */
+    PGM_SO_SEND_TIMEOUT = 0x304a    /* microseconds; 0: none */
 };
 
 #endif

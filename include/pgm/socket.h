@@ -243,7 +243,8 @@ int pgm_recvmsgv(pgm_sock_t *sock, struct pgm_msgv_t *messages, size_t count, in
 int pgm_recvmsg(pgm_sock_t *sock, struct pgm_msgv_t *message, int flags, size_t *received,
                 pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
-/* Copies out one message. One longer than `size` is cut, with a warning in the log. */
+/* Copies out one message. One longer than `size` is cut, which `messages_truncated`, the log and
+ * pgm_last_error() show. With MSG_TRUNC, *received is its whole length. With MSG_PEEK, it stays. */
 int pgm_recv(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t *received,
              pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 

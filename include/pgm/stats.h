@@ -61,7 +61,8 @@ PGM_BEGIN_DECLS
     X(receive_buffer_wanted, GAUGE, "Kernel receive buffer that was asked for") \
     X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out") \
     X(flow_limited_us, COUNTER, "Microseconds that sending waited for flow control alone") \
-    X(shared_losses, COUNTER, "Times that a receiver said it misses what another asks for")
+    X(shared_losses, COUNTER, "Times that a receiver said it misses what another asks for") \
+    X(messages_truncated, COUNTER, "Messages that pgm_recv() cut to fit the program's buffer")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

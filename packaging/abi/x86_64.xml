@@ -20,6 +20,7 @@
     <elf-symbol name='pgm_fd' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_finish' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_flush' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_follow_source' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_freeaddrinfo' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_loss_log' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -84,6 +85,7 @@
     <elf-symbol name='pgm_tsi_equal' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_tsi_print' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_tsi_print_r' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_wake' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
   <elf-variable-symbols>
     <elf-symbol name='pgm_build_date' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -101,77 +103,35 @@
     <elf-symbol name='pgm_time_since_epoch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_time_update_now' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
-  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
-      <subrange length='118' type-id='f0981eeb' id='d3d55f9f'/>
-    </array-type-def>
-    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='__ss_align' type-id='f0981eeb' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__uint32_t' type-id='f0981eec' id='62f1140c'/>
-    <typedef-decl name='sa_family_t' type-id='f0981eed' id='376fda66'/>
-    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
-    <type-decl name='unsigned int' size-in-bits='32' id='f0981eec'/>
-    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
-    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
-    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
-    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
-    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
-    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
-    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='ff874750'/>
-      <parameter type-id='248ad6dd'/>
+  <abi-instr address-size='64' path='ending.c' language='LANG_C11'>
+    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
+    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <typedef-decl name='pgm_sock_t' type-id='b8e90beb' id='95f5b82a'/>
+    <type-decl name='unsigned int' size-in-bits='32' id='f0981eeb'/>
+    <pointer-type-def type-id='95f5b82a' size-in-bits='64' id='28730cfb'/>
+    <type-decl name='void' id='48b5725f'/>
+    <function-decl name='pgm_finish' mangled-name='pgm_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_finish'>
+      <parameter type-id='28730cfb'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
-      <parameter type-id='aa996d5a'/>
+    <function-decl name='pgm_abort' mangled-name='pgm_abort' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_abort'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='f0981eeb'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_interrupt' mangled-name='pgm_interrupt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_interrupt'>
+      <parameter type-id='28730cfb'/>
       <return type-id='48b5725f'/>
     </function-decl>
+    <function-decl name='pgm_wake' mangled-name='pgm_wake' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_wake'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
   </abi-instr>
-  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
     <type-decl name='char' size-in-bits='8' id='a84c031d'/>
-    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
@@ -189,680 +149,34 @@
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
     <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <type-decl name='variadic parameter type' id='2c1145c5'/>
-    <type-decl name='void' id='48b5725f'/>
-    <function-decl name='pgm_error_free' mangled-name='pgm_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_free'>
-      <parameter type-id='b0cecbe5'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_set_error' mangled-name='pgm_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_error'>
-      <parameter type-id='248ad6dd'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
       <parameter type-id='80f4b756'/>
-      <parameter is-variadic='yes'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_propagate_error' mangled-name='pgm_propagate_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_propagate_error'>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='248ad6dd'/>
-      <parameter type-id='b0cecbe5'/>
-      <return type-id='48b5725f'/>
+      <return type-id='28730cfb'/>
     </function-decl>
-    <function-decl name='pgm_clear_error' mangled-name='pgm_clear_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_clear_error'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_prefix_error' mangled-name='pgm_prefix_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_prefix_error'>
-      <parameter type-id='248ad6dd'/>
+    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='80f4b756'/>
-      <parameter is-variadic='yes'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_errno' mangled-name='pgm_error_from_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_h_errno' mangled-name='pgm_error_from_h_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_h_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_eai_errno' mangled-name='pgm_error_from_eai_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_eai_errno'>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_wsa_errno' mangled-name='pgm_error_from_wsa_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_wsa_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
-    <type-decl name='bool' size-in-bits='8' id='c894953d'/>
-    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
-    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
-    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
-    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
-    <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='identifier' type-id='0f562bd0' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
-    <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
-    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
-    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='48' id='0f562bd0'>
-      <subrange length='6' type-id='f0981eeb' id='52fa524b'/>
-    </array-type-def>
-    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
-    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
-    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
-      <parameter type-id='49a67640'/>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
-    <class-decl name='pgm_tsi_t' size-in-bits='64' is-struct='yes' visibility='default' id='c1f6023f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='gsi' type-id='f27f948d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='sport' type-id='149c6638' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
-    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
-    <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
-    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
-    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
-    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
-    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
-    <qualified-type-def type-id='502e120c' const='yes' id='6874a67c'/>
-    <pointer-type-def type-id='6874a67c' size-in-bits='64' id='c5a1d962'/>
-    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
-    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
-    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='9f7200cf'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='79a0948f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
-      <parameter type-id='df970d55'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
+  <abi-instr address-size='64' path='polling.c' language='LANG_C11'>
+    <function-decl name='pgm_fd' mangled-name='pgm_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_fd'>
+      <parameter type-id='28730cfb'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
-      <parameter type-id='df970d55'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
-      <parameter type-id='c5a1d962'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
-      <parameter type-id='c5a1d962'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
+    <function-decl name='pgm_service' mangled-name='pgm_service' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_service'>
+      <parameter type-id='28730cfb'/>
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
-    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='384' id='36d7f119'>
-      <subrange length='48' type-id='f0981eeb' id='8f6d2a81'/>
+      <subrange length='48' type-id='f0981eec' id='8f6d2a81'/>
     </array-type-def>
-    <class-decl name='in_addr' size-in-bits='32' is-struct='yes' visibility='default' id='34f03654'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='s_addr' type-id='f8234714' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_data' size-in-bits='64' is-struct='yes' visibility='default' id='db8e8960'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='data_sqn' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='data_trail' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_header' size-in-bits='128' is-struct='yes' visibility='default' id='5ef1c45d'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='pgm_sport' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='pgm_dport' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='pgm_type' type-id='b96825af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='pgm_options' type-id='b96825af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='48'>
-        <var-decl name='pgm_checksum' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='pgm_gsi' type-id='0f562bd0' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='112'>
-        <var-decl name='pgm_tsdu_length' type-id='149c6638' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_list_t' size-in-bits='192' is-struct='yes' visibility='default' id='a7c5e8bb'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='next' type-id='c5331ceb' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='prev' type-id='c5331ceb' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_opt_fragment' size-in-bits='104' is-struct='yes' visibility='default' id='7f98cd8a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='opt_reserved' type-id='b96825af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8'>
-        <var-decl name='opt_sqn' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='opt_frag_off' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='opt_frag_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_opt_pgmcc_data' size-in-bits='104' is-struct='yes' visibility='default' id='5c764a0d'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='opt_reserved' type-id='b96825af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='8'>
-        <var-decl name='opt_tstamp' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='40'>
-        <var-decl name='opt_nla_afi' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='56'>
-        <var-decl name='opt_reserved2' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='72'>
-        <var-decl name='opt_nla' type-id='34f03654' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_sk_buff_t' size-in-bits='1472' is-struct='yes' visibility='default' id='c0198f75'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='link_' type-id='4fbc989e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='sock' type-id='28730cfb' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='tstamp' type-id='0ab7dbfb' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='sequence' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='416'>
-        <var-decl name='__padding' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='cb' type-id='36d7f119' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='832'>
-        <var-decl name='len' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='848'>
-        <var-decl name='zero_padded' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='864'>
-        <var-decl name='__padding2' type-id='f0981eec' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='896'>
-        <var-decl name='pgm_header' type-id='30809b3d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='pgm_opt_fragment' type-id='53d77d38' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1024'>
-        <var-decl name='pgm_opt_pgmcc_data' type-id='a45449dd' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='pgm_data' type-id='459a4256' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1152'>
-        <var-decl name='head' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1216'>
-        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1280'>
-        <var-decl name='tail' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1344'>
-        <var-decl name='end' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1408'>
-        <var-decl name='truesize' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1440'>
-        <var-decl name='users' type-id='430e0681' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
-    <typedef-decl name='in_addr_t' type-id='8f92235e' id='f8234714'/>
-    <typedef-decl name='pgm_list_t' type-id='a7c5e8bb' id='4fbc989e'/>
-    <typedef-decl name='pgm_time_t' type-id='9c313c2d' id='0ab7dbfb'/>
-    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <pointer-type-def type-id='db8e8960' size-in-bits='64' id='459a4256'/>
-    <pointer-type-def type-id='5ef1c45d' size-in-bits='64' id='30809b3d'/>
-    <pointer-type-def type-id='a7c5e8bb' size-in-bits='64' id='c5331ceb'/>
-    <pointer-type-def type-id='7f98cd8a' size-in-bits='64' id='53d77d38'/>
-    <pointer-type-def type-id='5c764a0d' size-in-bits='64' id='a45449dd'/>
-    <pointer-type-def type-id='b8e90beb' size-in-bits='64' id='28730cfb'/>
-    <qualified-type-def type-id='8f92235e' volatile='yes' id='430e0681'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
-    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
-    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
-    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
-    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
-    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
-    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
-    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
-    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
-    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
-    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
-    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
-    <function-type size-in-bits='64' id='ae2eaa42'>
-      <return type-id='0ab7dbfb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='5259b81e'>
-      <parameter type-id='67e9e593'/>
-      <parameter type-id='b2eb2c3f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
-    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
-    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
-      <parameter type-id='06a32e5b'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='log.c' language='LANG_C11'>
-    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
-    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
-    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
-    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
-    <var-decl name='pgm_log_mask' type-id='95e97e5e' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
-    <var-decl name='pgm_min_log_level' type-id='95e97e5e' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
-    <function-decl name='pgm_messages_init' mangled-name='pgm_messages_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_init'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_messages_shutdown' mangled-name='pgm_messages_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_shutdown'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
-      <parameter type-id='74449803'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='74449803'/>
-    </function-decl>
-    <function-decl name='pgm_last_error' mangled-name='pgm_last_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_error'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='fd891f17'>
-      <parameter type-id='2448a865'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
-    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
-    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
-      <parameter type-id='a5fbaa13'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='engine.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
-    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
-    <qualified-type-def type-id='f0981eec' const='yes' id='20f5f452'/>
-    <var-decl name='pgm_major_version' type-id='20f5f452' mangled-name='pgm_major_version' visibility='default' elf-symbol-id='pgm_major_version'/>
-    <var-decl name='pgm_minor_version' type-id='20f5f452' mangled-name='pgm_minor_version' visibility='default' elf-symbol-id='pgm_minor_version'/>
-    <var-decl name='pgm_micro_version' type-id='20f5f452' mangled-name='pgm_micro_version' visibility='default' elf-symbol-id='pgm_micro_version'/>
-    <var-decl name='pgm_build_date' type-id='80f4b756' mangled-name='pgm_build_date' visibility='default' elf-symbol-id='pgm_build_date'/>
-    <var-decl name='pgm_build_time' type-id='80f4b756' mangled-name='pgm_build_time' visibility='default' elf-symbol-id='pgm_build_time'/>
-    <var-decl name='pgm_build_system' type-id='80f4b756' mangled-name='pgm_build_system' visibility='default' elf-symbol-id='pgm_build_system'/>
-    <var-decl name='pgm_build_machine' type-id='80f4b756' mangled-name='pgm_build_machine' visibility='default' elf-symbol-id='pgm_build_machine'/>
-    <var-decl name='pgm_build_revision' type-id='80f4b756' mangled-name='pgm_build_revision' visibility='default' elf-symbol-id='pgm_build_revision'/>
-    <function-decl name='pgm_library_version' mangled-name='pgm_library_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_library_version'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='socket_source.c' language='LANG_C11'>
-    <class-decl name='_GSList' size-in-bits='128' is-struct='yes' visibility='default' id='3014edd8'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='data' type-id='192c673e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='next' type-id='f79e7947' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='_GSource' size-in-bits='768' is-struct='yes' visibility='default' id='5b184d16'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='callback_data' type-id='192c673e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='callback_funcs' type-id='7267b72b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='source_funcs' type-id='ecabf253' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='ref_count' type-id='f46be515' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='context' type-id='0b112c74' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='priority' type-id='020cdf12' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='352'>
-        <var-decl name='flags' type-id='f46be515' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='source_id' type-id='f46be515' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='poll_fds' type-id='f79e7947' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='prev' type-id='611f5633' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='next' type-id='611f5633' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='name' type-id='26a90f95' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='priv' type-id='376464f4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='_GSourceCallbackFuncs' size-in-bits='192' is-struct='yes' visibility='default' id='e6b9b200'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ref' type-id='b7f9d8e6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='unref' type-id='b7f9d8e6' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='get' type-id='1305ef72' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='_GSourceFuncs' size-in-bits='384' is-struct='yes' visibility='default' id='e17949c9'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='prepare' type-id='c68cb357' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='check' type-id='2cc01397' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='dispatch' type-id='5d9e2c93' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='finalize' type-id='c0ea205a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='closure_callback' type-id='6999a30a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='closure_marshal' type-id='bec8d9fe' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='GMainContext' type-id='8e0a1abd' id='8ea6d8f7'/>
-    <typedef-decl name='GSList' type-id='3014edd8' id='4552b212'/>
-    <typedef-decl name='GSource' type-id='5b184d16' id='96932e4c'/>
-    <typedef-decl name='GSourceCallbackFuncs' type-id='e6b9b200' id='4bd376b2'/>
-    <typedef-decl name='GSourceDummyMarshal' type-id='953b12f8' id='bec8d9fe'/>
-    <typedef-decl name='GSourceFunc' type-id='b9b212f5' id='6999a30a'/>
-    <typedef-decl name='GSourceFuncs' type-id='e17949c9' id='b5dc577b'/>
-    <typedef-decl name='GSourcePrivate' type-id='550ccd15' id='941ea7c7'/>
-    <typedef-decl name='gboolean' type-id='020cdf12' id='b439c6cb'/>
-    <typedef-decl name='gint' type-id='95e97e5e' id='020cdf12'/>
-    <typedef-decl name='gpointer' type-id='eaa32e2f' id='192c673e'/>
-    <typedef-decl name='guint' type-id='f0981eec' id='f46be515'/>
-    <typedef-decl name='pgm_sock_t' type-id='b8e90beb' id='95f5b82a'/>
-    <pointer-type-def type-id='8ea6d8f7' size-in-bits='64' id='0b112c74'/>
-    <pointer-type-def type-id='4552b212' size-in-bits='64' id='f79e7947'/>
-    <pointer-type-def type-id='96932e4c' size-in-bits='64' id='611f5633'/>
-    <pointer-type-def type-id='4bd376b2' size-in-bits='64' id='7267b72b'/>
-    <pointer-type-def type-id='6999a30a' size-in-bits='64' id='0d4eb711'/>
-    <pointer-type-def type-id='941ea7c7' size-in-bits='64' id='376464f4'/>
-    <qualified-type-def type-id='b5dc577b' const='yes' id='d20dc46b'/>
-    <pointer-type-def type-id='d20dc46b' size-in-bits='64' id='ecabf253'/>
-    <pointer-type-def type-id='020cdf12' size-in-bits='64' id='51abfb37'/>
-    <pointer-type-def type-id='192c673e' size-in-bits='64' id='cba5b1bf'/>
-    <pointer-type-def type-id='95f5b82a' size-in-bits='64' id='28730cfc'/>
-    <pointer-type-def type-id='144b838b' size-in-bits='64' id='2cc01397'/>
-    <pointer-type-def type-id='9e52d133' size-in-bits='64' id='c68cb357'/>
-    <pointer-type-def type-id='c889b027' size-in-bits='64' id='5d9e2c93'/>
-    <pointer-type-def type-id='9efbfb11' size-in-bits='64' id='b9b212f5'/>
-    <pointer-type-def type-id='ee076206' size-in-bits='64' id='953b12f8'/>
-    <pointer-type-def type-id='37e01f08' size-in-bits='64' id='c0ea205a'/>
-    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
-    <pointer-type-def type-id='5d9592e0' size-in-bits='64' id='1305ef72'/>
-    <class-decl name='_GMainContext' is-struct='yes' visibility='default' is-declaration-only='yes' id='8e0a1abd'/>
-    <class-decl name='_GSourcePrivate' is-struct='yes' visibility='default' is-declaration-only='yes' id='550ccd15'/>
-    <function-decl name='pgm_gsource_new' mangled-name='pgm_gsource_new' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsource_new'>
-      <parameter type-id='28730cfc'/>
-      <return type-id='611f5633'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='144b838b'>
-      <parameter type-id='611f5633'/>
-      <return type-id='b439c6cb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='9e52d133'>
-      <parameter type-id='611f5633'/>
-      <parameter type-id='51abfb37'/>
-      <return type-id='b439c6cb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='c889b027'>
-      <parameter type-id='611f5633'/>
-      <parameter type-id='6999a30a'/>
-      <parameter type-id='192c673e'/>
-      <return type-id='b439c6cb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='9efbfb11'>
-      <parameter type-id='192c673e'/>
-      <return type-id='b439c6cb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='37e01f08'>
-      <parameter type-id='611f5633'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='5d9592e0'>
-      <parameter type-id='192c673e'/>
-      <parameter type-id='611f5633'/>
-      <parameter type-id='0d4eb711'/>
-      <parameter type-id='cba5b1bf'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='ee076206'>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='c5c76c9c'>
-      <parameter type-id='192c673e'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='bind.c' language='LANG_C11'>
-    <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ir_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ir_scope_id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ir_address' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_sockaddr_t' size-in-bits='80' is-struct='yes' visibility='default' id='b2520a10'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='sa_port' type-id='149c6638' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='sa_addr' type-id='502e120c' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='__socklen_t' type-id='f0981eec' id='83f97a0a'/>
-    <typedef-decl name='socklen_t' type-id='83f97a0a' id='6b2697b0'/>
-    <qualified-type-def type-id='71bd728f' const='yes' id='5ce5b3bc'/>
-    <pointer-type-def type-id='5ce5b3bc' size-in-bits='64' id='d399b522'/>
-    <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
-    <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
-    <pointer-type-def type-id='b2520a10' size-in-bits='64' id='1ec9feb6'/>
-    <pointer-type-def type-id='6b2697b0' size-in-bits='64' id='5eea5d07'/>
-    <function-decl name='pgm_bind3' mangled-name='pgm_bind3' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind3'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='1726420d'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='d399b522'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='d399b522'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_bind' mangled-name='pgm_bind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='1726420d'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_connect' mangled-name='pgm_connect' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_connect'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_getsockname' mangled-name='pgm_getsockname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockname'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='1ec9feb6'/>
-      <parameter type-id='5eea5d07'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='control.c' language='LANG_C11'>
     <class-decl name='pgm_event' size-in-bits='960' is-struct='yes' visibility='default' id='41710c40'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='type' type-id='8f92235e' visibility='default'/>
@@ -889,10 +203,135 @@
         <var-decl name='address' type-id='36d7f119' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='reserved' type-id='85c64d26' visibility='default'/>
+        <var-decl name='messages' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='reserved' type-id='c5bff621' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_receiver_stats' size-in-bits='896' is-struct='yes' visibility='default' id='24ec3775'>
+    <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='identifier' type-id='0f562bd0' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_message' size-in-bits='384' is-struct='yes' visibility='default' id='79d0050f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='length' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='sqn' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arrival_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_tsi_t' size-in-bits='64' is-struct='yes' visibility='default' id='c1f6023f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='gsi' type-id='f27f948d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='48'>
+        <var-decl name='sport' type-id='149c6638' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__uint16_t' type-id='f0981eed' id='253c2d2a'/>
+    <typedef-decl name='__uint32_t' type-id='f0981eeb' id='62f1140c'/>
+    <typedef-decl name='__uint64_t' type-id='f0981eec' id='8910171f'/>
+    <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
+    <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
+    <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
+    <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
+    <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
+    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
+    <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
+    <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
+    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='192' id='c5bff621'>
+      <subrange length='3' type-id='f0981eec' id='56f209d2'/>
+    </array-type-def>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='48' id='0f562bd0'>
+      <subrange length='6' type-id='f0981eec' id='52fa524b'/>
+    </array-type-def>
+    <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eec'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eed'/>
+    <qualified-type-def type-id='502e120c' const='yes' id='6874a67c'/>
+    <pointer-type-def type-id='6874a67c' size-in-bits='64' id='c5a1d962'/>
+    <pointer-type-def type-id='41710c40' size-in-bits='64' id='5b2700d6'/>
+    <pointer-type-def type-id='79d0050f' size-in-bits='64' id='204255d7'/>
+    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <function-decl name='pgm_recv_batch' mangled-name='pgm_recv_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv_batch'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='204255d7'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_last_event' mangled-name='pgm_last_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_event'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='5b2700d6'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_follow_source' mangled-name='pgm_follow_source' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_follow_source'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c5a1d962'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_ignore_source' mangled-name='pgm_ignore_source' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_ignore_source'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c5a1d962'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='send.c' language='LANG_C11'>
+    <class-decl name='pgm_iovec' size-in-bits='128' is-struct='yes' visibility='default' id='7d2f09fe'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='iov_base' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='iov_len' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='7d2f09fe' const='yes' id='fcc3a3fd'/>
+    <pointer-type-def type-id='fcc3a3fd' size-in-bits='64' id='befaeb75'/>
+    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
+    <function-decl name='pgm_send_batch' mangled-name='pgm_send_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_batch'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='befaeb75'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='78c01427'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_send_reserve' mangled-name='pgm_send_reserve' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_reserve'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='63e171df'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_send_commit' mangled-name='pgm_send_commit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_commit'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_flush' mangled-name='pgm_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_flush'>
+      <parameter type-id='28730cfb'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='stats.c' language='LANG_C11'>
+    <class-decl name='pgm_receiver_stats' size-in-bits='1280' is-struct='yes' visibility='default' id='24ec3775'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='address' type-id='36d7f119' visibility='default'/>
       </data-member>
@@ -923,8 +362,26 @@
       <data-member access='public' layout-offset-in-bits='832'>
         <var-decl name='unread_packets' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='loss_percent' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='lost_size' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='requests_late' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='packets_due' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='packets_missed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='2944' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -1063,8 +520,17 @@
       <data-member access='public' layout-offset-in-bits='2880'>
         <var-decl name='receive_buffer_wanted' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='2944'>
+        <var-decl name='firewall_refusals' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3008'>
+        <var-decl name='flow_limited_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3072'>
+        <var-decl name='messages_truncated' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='pgm_source_stats' size-in-bits='3712' is-struct='yes' visibility='default' id='10409bed'>
+    <class-decl name='pgm_source_stats' size-in-bits='4416' is-struct='yes' visibility='default' id='10409bed'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tsi' type-id='502e120c' visibility='default'/>
       </data-member>
@@ -1155,54 +621,167 @@
       <data-member access='public' layout-offset-in-bits='3648'>
         <var-decl name='history_gaps' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='3712'>
+        <var-decl name='messages_lost' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3776'>
+        <var-decl name='packets_uncounted' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3840'>
+        <var-decl name='requests_confirmed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3904'>
+        <var-decl name='naks_while_alive' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3968'>
+        <var-decl name='unread_drops' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4032'>
+        <var-decl name='largest_packet' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4096'>
+        <var-decl name='unread_since_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4160'>
+        <var-decl name='first_heard_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4224'>
+        <var-decl name='last_heard_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4288'>
+        <var-decl name='timer_due_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4352'>
+        <var-decl name='met' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1536' id='38d7011e'>
-      <subrange length='24' type-id='f0981eeb' id='fdd3342b'/>
+      <subrange length='24' type-id='f0981eec' id='fdd3342b'/>
     </array-type-def>
-    <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='256' id='85c64d26'>
-      <subrange length='4' type-id='f0981eeb' id='16fe7105'/>
-    </array-type-def>
-    <pointer-type-def type-id='41710c40' size-in-bits='64' id='5b2700d6'/>
     <pointer-type-def type-id='24ec3775' size-in-bits='64' id='8e961f25'/>
     <pointer-type-def type-id='3ccb69b9' size-in-bits='64' id='c5011471'/>
     <pointer-type-def type-id='10409bed' size-in-bits='64' id='96c0d85d'/>
     <function-decl name='pgm_get_stats' mangled-name='pgm_get_stats' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_stats'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='c5011471'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='c894953d'/>
     </function-decl>
     <function-decl name='pgm_get_source_totals' mangled-name='pgm_get_source_totals' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_source_totals'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='96c0d85d'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='c894953d'/>
     </function-decl>
     <function-decl name='pgm_get_sources' mangled-name='pgm_get_sources' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_sources'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='96c0d85d'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='b59d7dce'/>
     </function-decl>
     <function-decl name='pgm_get_receivers' mangled-name='pgm_get_receivers' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_receivers'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='8e961f25'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='b59d7dce'/>
     </function-decl>
     <function-decl name='pgm_get_loss_log' mangled-name='pgm_get_loss_log' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_loss_log'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='5b2700d6'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
+      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
+    </array-type-def>
+    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='sa_family_t' type-id='f0981eed' id='376fda66'/>
+    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
+    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
+    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
+    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
+    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
+    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='ff874750'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
+      <parameter type-id='aa996d5a'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
+    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
+    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
+      <parameter type-id='a5fbaa13'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='descriptors.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a77f1669' size-in-bits='1024' id='61a7dd9f'>
-      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+      <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <type-decl name='short int' size-in-bits='16' id='95e97e60'/>
     <class-decl name='fd_set' size-in-bits='1024' is-struct='yes' naming-typedef-id='619f6401' visibility='default' id='43f021e0'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1225,103 +804,95 @@
     <pointer-type-def type-id='619f6401' size-in-bits='64' id='e172b126'/>
     <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='b440e872' size-in-bits='64' id='3ac36db0'/>
-    <function-decl name='pgm_fd' mangled-name='pgm_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_fd'>
-      <parameter type-id='28730cfc'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
     <function-decl name='pgm_poll_info' mangled-name='pgm_poll_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_poll_info'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='3ac36db0'/>
       <parameter type-id='7292109c'/>
       <parameter type-id='95e97e60'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_select_info' mangled-name='pgm_select_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_select_info'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='7292109c'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_epoll_ctl' mangled-name='pgm_epoll_ctl' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_epoll_ctl'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='finish.c' language='LANG_C11'>
-    <function-decl name='pgm_finish' mangled-name='pgm_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_finish'>
-      <parameter type-id='28730cfc'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_abort' mangled-name='pgm_abort' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_abort'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='f0981eec'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='lifecycle.c' language='LANG_C11'>
-    <pointer-type-def type-id='28730cfc' size-in-bits='64' id='7e1d2d03'/>
-    <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
-      <parameter type-id='7e1d2d03'/>
-      <parameter type-id='376fda66'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
+  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <function-decl name='pgm_close' mangled-name='pgm_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_close'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='c894953d'/>
+    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
       <return type-id='c894953d'/>
     </function-decl>
-    <function-decl name='pgm_interrupt' mangled-name='pgm_interrupt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_interrupt'>
-      <parameter type-id='28730cfc'/>
+    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
+    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
-    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='28730cfc'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='readiness.c' language='LANG_C11'>
-    <function-decl name='pgm_service' mangled-name='pgm_service' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_service'>
-      <parameter type-id='28730cfc'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='receive.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='0f3bae25' size-in-bits='1024' id='d4792448'>
-      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+      <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
-    <class-decl name='pgm_message' size-in-bits='384' is-struct='yes' visibility='default' id='79d0050f'>
+    <class-decl name='in_addr' size-in-bits='32' is-struct='yes' visibility='default' id='34f03654'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='s_addr' type-id='f8234714' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_data' size-in-bits='64' is-struct='yes' visibility='default' id='db8e8960'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='data_sqn' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='data_trail' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_header' size-in-bits='128' is-struct='yes' visibility='default' id='5ef1c45d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='pgm_sport' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='pgm_dport' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='pgm_type' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='40'>
+        <var-decl name='pgm_options' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='48'>
+        <var-decl name='pgm_checksum' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='pgm_gsi' type-id='0f562bd0' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='112'>
+        <var-decl name='pgm_tsdu_length' type-id='149c6638' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_list_t' size-in-bits='192' is-struct='yes' visibility='default' id='a7c5e8bb'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='length' type-id='b59d7dce' visibility='default'/>
+        <var-decl name='next' type-id='c5331ceb' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='sqn' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='arrival_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
+        <var-decl name='prev' type-id='c5331ceb' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pgm_msgv_t' size-in-bits='1088' is-struct='yes' visibility='default' id='8ffede46'>
@@ -1332,20 +903,125 @@
         <var-decl name='msgv_skb' type-id='d4792448' visibility='default'/>
       </data-member>
     </class-decl>
-    <pointer-type-def type-id='79d0050f' size-in-bits='64' id='204255d7'/>
+    <class-decl name='pgm_opt_fragment' size-in-bits='104' is-struct='yes' visibility='default' id='7f98cd8a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='opt_reserved' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8'>
+        <var-decl name='opt_sqn' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='40'>
+        <var-decl name='opt_frag_off' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='72'>
+        <var-decl name='opt_frag_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_opt_pgmcc_data' size-in-bits='104' is-struct='yes' visibility='default' id='5c764a0d'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='opt_reserved' type-id='b96825af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='8'>
+        <var-decl name='opt_tstamp' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='40'>
+        <var-decl name='opt_nla_afi' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='56'>
+        <var-decl name='opt_reserved2' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='72'>
+        <var-decl name='opt_nla' type-id='34f03654' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_sk_buff_t' size-in-bits='1472' is-struct='yes' visibility='default' id='c0198f75'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='link_' type-id='4fbc989e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='sock' type-id='28730cfc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='tstamp' type-id='0ab7dbfb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='sequence' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='416'>
+        <var-decl name='__padding' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='cb' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='len' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='848'>
+        <var-decl name='zero_padded' type-id='f0981eeb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='864'>
+        <var-decl name='__padding2' type-id='f0981eeb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='pgm_header' type-id='30809b3d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='pgm_opt_fragment' type-id='53d77d38' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1024'>
+        <var-decl name='pgm_opt_pgmcc_data' type-id='a45449dd' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='pgm_data' type-id='459a4256' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1152'>
+        <var-decl name='head' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1216'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1280'>
+        <var-decl name='tail' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1344'>
+        <var-decl name='end' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1408'>
+        <var-decl name='truesize' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1440'>
+        <var-decl name='users' type-id='430e0681' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_sockaddr_t' size-in-bits='80' is-struct='yes' visibility='default' id='b2520a10'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='sa_port' type-id='149c6638' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='sa_addr' type-id='502e120c' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__socklen_t' type-id='f0981eeb' id='83f97a0a'/>
+    <typedef-decl name='in_addr_t' type-id='8f92235e' id='f8234714'/>
+    <typedef-decl name='pgm_list_t' type-id='a7c5e8bb' id='4fbc989e'/>
+    <typedef-decl name='pgm_time_t' type-id='9c313c2d' id='0ab7dbfb'/>
+    <typedef-decl name='socklen_t' type-id='83f97a0a' id='6b2697b0'/>
+    <pointer-type-def type-id='db8e8960' size-in-bits='64' id='459a4256'/>
+    <pointer-type-def type-id='5ef1c45d' size-in-bits='64' id='30809b3d'/>
+    <pointer-type-def type-id='a7c5e8bb' size-in-bits='64' id='c5331ceb'/>
     <pointer-type-def type-id='8ffede46' size-in-bits='64' id='0861e39c'/>
+    <pointer-type-def type-id='7f98cd8a' size-in-bits='64' id='53d77d38'/>
+    <pointer-type-def type-id='5c764a0d' size-in-bits='64' id='a45449dd'/>
     <pointer-type-def type-id='c0198f75' size-in-bits='64' id='0f3bae25'/>
-    <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
-    <function-decl name='pgm_recv_batch' mangled-name='pgm_recv_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv_batch'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='204255d7'/>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
+    <pointer-type-def type-id='b8e90bec' size-in-bits='64' id='28730cfc'/>
+    <pointer-type-def type-id='b2520a10' size-in-bits='64' id='1ec9feb6'/>
+    <pointer-type-def type-id='6b2697b0' size-in-bits='64' id='5eea5d07'/>
+    <qualified-type-def type-id='8f92235e' volatile='yes' id='430e0681'/>
     <function-decl name='pgm_recvmsgv' mangled-name='pgm_recvmsgv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvmsgv'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='95e97e5e'/>
@@ -1354,7 +1030,7 @@
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recvmsg' mangled-name='pgm_recvmsg' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvmsg'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
@@ -1362,7 +1038,7 @@
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recvfrom' mangled-name='pgm_recvfrom' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvfrom'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='95e97e5e'/>
@@ -1373,7 +1049,7 @@
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recv' mangled-name='pgm_recv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='95e97e5e'/>
@@ -1381,56 +1057,28 @@
       <parameter type-id='248ad6dd'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='pgm_last_event' mangled-name='pgm_last_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_event'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='5b2700d6'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_ignore_source' mangled-name='pgm_ignore_source' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_ignore_source'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='c5a1d962'/>
-      <return type-id='c894953d'/>
-    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='send.c' language='LANG_C11'>
-    <class-decl name='pgm_iovec' size-in-bits='128' is-struct='yes' visibility='default' id='7d2f09fe'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='iov_base' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='iov_len' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='7d2f09fe' const='yes' id='fcc3a3fd'/>
-    <pointer-type-def type-id='fcc3a3fd' size-in-bits='64' id='befaeb75'/>
     <pointer-type-def type-id='0f3bae25' size-in-bits='64' id='09f3019d'/>
-    <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <function-decl name='pgm_send' mangled-name='pgm_send' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <function-decl name='pgm_send_batch' mangled-name='pgm_send_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_batch'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='befaeb75'/>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
     <function-decl name='pgm_sendv' mangled-name='pgm_sendv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_sendv'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='befaeb75'/>
-      <parameter type-id='f0981eec'/>
+      <parameter type-id='f0981eeb'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
       <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_send_skbv' mangled-name='pgm_send_skbv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_skbv'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='09f3019d'/>
-      <parameter type-id='f0981eec'/>
+      <parameter type-id='f0981eeb'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
       <return type-id='95e97e5e'/>
@@ -1440,26 +1088,91 @@
       <parameter type-id='376fda66'/>
       <return type-id='b59d7dce'/>
     </function-decl>
-    <function-decl name='pgm_send_reserve' mangled-name='pgm_send_reserve' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_reserve'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='63e171df'/>
-      <return type-id='95e97e5e'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
     </function-decl>
-    <function-decl name='pgm_send_commit' mangled-name='pgm_send_commit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_commit'>
-      <parameter type-id='28730cfc'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
     </function-decl>
-    <function-decl name='pgm_flush' mangled-name='pgm_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_flush'>
-      <parameter type-id='28730cfc'/>
-      <return type-id='95e97e5e'/>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='socket.c' language='LANG_C11'>
+    <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ir_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ir_scope_id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ir_address' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='71bd728f' const='yes' id='5ce5b3bc'/>
+    <pointer-type-def type-id='5ce5b3bc' size-in-bits='64' id='d399b522'/>
+    <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
+    <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
+    <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
+      <parameter type-id='7e1d2d03'/>
+      <parameter type-id='376fda66'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_bind3' mangled-name='pgm_bind3' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind3'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1726420d'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='d399b522'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='d399b522'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_bind' mangled-name='pgm_bind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1726420d'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_connect' mangled-name='pgm_connect' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_connect'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_getsockname' mangled-name='pgm_getsockname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockname'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1ec9feb6'/>
+      <parameter type-id='5eea5d07'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_close' mangled-name='pgm_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_close'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c894953d'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
     <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='eaa32e2f'/>
@@ -1467,16 +1180,384 @@
       <return type-id='c894953d'/>
     </function-decl>
     <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
-      <parameter type-id='28730cfc'/>
+      <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='5eea5d07'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
-      <parameter type-id='28730cfc'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
+    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
+    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
+    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
+    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
+    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
+    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
+    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
+    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
+    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
+    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
+    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
+    <function-type size-in-bits='64' id='ae2eaa42'>
+      <return type-id='0ab7dbfb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5259b81e'>
+      <parameter type-id='67e9e593'/>
+      <parameter type-id='b2eb2c3f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
+    <qualified-type-def type-id='f0981eeb' const='yes' id='20f5f452'/>
+    <var-decl name='pgm_major_version' type-id='20f5f452' mangled-name='pgm_major_version' visibility='default' elf-symbol-id='pgm_major_version'/>
+    <var-decl name='pgm_minor_version' type-id='20f5f452' mangled-name='pgm_minor_version' visibility='default' elf-symbol-id='pgm_minor_version'/>
+    <var-decl name='pgm_micro_version' type-id='20f5f452' mangled-name='pgm_micro_version' visibility='default' elf-symbol-id='pgm_micro_version'/>
+    <var-decl name='pgm_build_date' type-id='80f4b756' mangled-name='pgm_build_date' visibility='default' elf-symbol-id='pgm_build_date'/>
+    <var-decl name='pgm_build_time' type-id='80f4b756' mangled-name='pgm_build_time' visibility='default' elf-symbol-id='pgm_build_time'/>
+    <var-decl name='pgm_build_system' type-id='80f4b756' mangled-name='pgm_build_system' visibility='default' elf-symbol-id='pgm_build_system'/>
+    <var-decl name='pgm_build_machine' type-id='80f4b756' mangled-name='pgm_build_machine' visibility='default' elf-symbol-id='pgm_build_machine'/>
+    <var-decl name='pgm_build_revision' type-id='80f4b756' mangled-name='pgm_build_revision' visibility='default' elf-symbol-id='pgm_build_revision'/>
+    <function-decl name='pgm_library_version' mangled-name='pgm_library_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_library_version'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
+    <type-decl name='variadic parameter type' id='2c1145c5'/>
+    <function-decl name='pgm_error_free' mangled-name='pgm_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_free'>
+      <parameter type-id='b0cecbe5'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_set_error' mangled-name='pgm_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='80f4b756'/>
+      <parameter is-variadic='yes'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_propagate_error' mangled-name='pgm_propagate_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_propagate_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='b0cecbe5'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_clear_error' mangled-name='pgm_clear_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_clear_error'>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_prefix_error' mangled-name='pgm_prefix_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_prefix_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='80f4b756'/>
+      <parameter is-variadic='yes'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_errno' mangled-name='pgm_error_from_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_errno'>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_h_errno' mangled-name='pgm_error_from_h_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_h_errno'>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_eai_errno' mangled-name='pgm_error_from_eai_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_eai_errno'>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_wsa_errno' mangled-name='pgm_error_from_wsa_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_wsa_errno'>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
+    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
+    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
+    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
+    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
+    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
+    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
+    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='9f7200cf'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='79a0948f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
+      <parameter type-id='df970d55'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
+      <parameter type-id='df970d55'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
+      <parameter type-id='c5a1d962'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
+      <parameter type-id='c5a1d962'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='log.c' language='LANG_C11'>
+    <var-decl name='pgm_log_mask' type-id='95e97e5e' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
+    <var-decl name='pgm_min_log_level' type-id='95e97e5e' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
+    <function-decl name='pgm_messages_init' mangled-name='pgm_messages_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_init'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_messages_shutdown' mangled-name='pgm_messages_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_shutdown'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_last_error' mangled-name='pgm_last_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_error'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
+    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
+    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
+    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
+    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
+      <parameter type-id='74449803'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='74449803'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='fd891f17'>
+      <parameter type-id='2448a865'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
+    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
+    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='gsource.c' language='LANG_C11'>
+    <class-decl name='_GSList' size-in-bits='128' is-struct='yes' visibility='default' id='3014edd8'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='data' type-id='192c673e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='next' type-id='f79e7947' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='_GSource' size-in-bits='768' is-struct='yes' visibility='default' id='5b184d16'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='callback_data' type-id='192c673e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='callback_funcs' type-id='7267b72b' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='source_funcs' type-id='ecabf253' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ref_count' type-id='f46be515' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='context' type-id='0b112c74' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='priority' type-id='020cdf12' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='352'>
+        <var-decl name='flags' type-id='f46be515' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='source_id' type-id='f46be515' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='poll_fds' type-id='f79e7947' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='prev' type-id='611f5633' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='next' type-id='611f5633' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='name' type-id='26a90f95' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='priv' type-id='376464f4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='_GSourceCallbackFuncs' size-in-bits='192' is-struct='yes' visibility='default' id='e6b9b200'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ref' type-id='b7f9d8e6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='unref' type-id='b7f9d8e6' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='get' type-id='1305ef72' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='_GSourceFuncs' size-in-bits='384' is-struct='yes' visibility='default' id='e17949c9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='prepare' type-id='c68cb357' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='check' type-id='2cc01397' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='dispatch' type-id='5d9e2c93' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='finalize' type-id='c0ea205a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='closure_callback' type-id='6999a30a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='closure_marshal' type-id='bec8d9fe' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='GMainContext' type-id='8e0a1abd' id='8ea6d8f7'/>
+    <typedef-decl name='GSList' type-id='3014edd8' id='4552b212'/>
+    <typedef-decl name='GSource' type-id='5b184d16' id='96932e4c'/>
+    <typedef-decl name='GSourceCallbackFuncs' type-id='e6b9b200' id='4bd376b2'/>
+    <typedef-decl name='GSourceDummyMarshal' type-id='953b12f8' id='bec8d9fe'/>
+    <typedef-decl name='GSourceFunc' type-id='b9b212f5' id='6999a30a'/>
+    <typedef-decl name='GSourceFuncs' type-id='e17949c9' id='b5dc577b'/>
+    <typedef-decl name='GSourcePrivate' type-id='550ccd15' id='941ea7c7'/>
+    <typedef-decl name='gboolean' type-id='020cdf12' id='b439c6cb'/>
+    <typedef-decl name='gint' type-id='95e97e5e' id='020cdf12'/>
+    <typedef-decl name='gpointer' type-id='eaa32e2f' id='192c673e'/>
+    <typedef-decl name='guint' type-id='f0981eeb' id='f46be515'/>
+    <pointer-type-def type-id='8ea6d8f7' size-in-bits='64' id='0b112c74'/>
+    <pointer-type-def type-id='4552b212' size-in-bits='64' id='f79e7947'/>
+    <pointer-type-def type-id='96932e4c' size-in-bits='64' id='611f5633'/>
+    <pointer-type-def type-id='4bd376b2' size-in-bits='64' id='7267b72b'/>
+    <pointer-type-def type-id='6999a30a' size-in-bits='64' id='0d4eb711'/>
+    <pointer-type-def type-id='941ea7c7' size-in-bits='64' id='376464f4'/>
+    <qualified-type-def type-id='b5dc577b' const='yes' id='d20dc46b'/>
+    <pointer-type-def type-id='d20dc46b' size-in-bits='64' id='ecabf253'/>
+    <pointer-type-def type-id='020cdf12' size-in-bits='64' id='51abfb37'/>
+    <pointer-type-def type-id='192c673e' size-in-bits='64' id='cba5b1bf'/>
+    <pointer-type-def type-id='144b838b' size-in-bits='64' id='2cc01397'/>
+    <pointer-type-def type-id='9e52d133' size-in-bits='64' id='c68cb357'/>
+    <pointer-type-def type-id='c889b027' size-in-bits='64' id='5d9e2c93'/>
+    <pointer-type-def type-id='9efbfb11' size-in-bits='64' id='b9b212f5'/>
+    <pointer-type-def type-id='ee076206' size-in-bits='64' id='953b12f8'/>
+    <pointer-type-def type-id='37e01f08' size-in-bits='64' id='c0ea205a'/>
+    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
+    <pointer-type-def type-id='5d9592e0' size-in-bits='64' id='1305ef72'/>
+    <class-decl name='_GMainContext' is-struct='yes' visibility='default' is-declaration-only='yes' id='8e0a1abd'/>
+    <class-decl name='_GSourcePrivate' is-struct='yes' visibility='default' is-declaration-only='yes' id='550ccd15'/>
+    <function-decl name='pgm_gsource_new' mangled-name='pgm_gsource_new' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsource_new'>
+      <parameter type-id='28730cfb'/>
+      <return type-id='611f5633'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='144b838b'>
+      <parameter type-id='611f5633'/>
+      <return type-id='b439c6cb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9e52d133'>
+      <parameter type-id='611f5633'/>
+      <parameter type-id='51abfb37'/>
+      <return type-id='b439c6cb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c889b027'>
+      <parameter type-id='611f5633'/>
+      <parameter type-id='6999a30a'/>
+      <parameter type-id='192c673e'/>
+      <return type-id='b439c6cb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='9efbfb11'>
+      <parameter type-id='192c673e'/>
+      <return type-id='b439c6cb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='37e01f08'>
+      <parameter type-id='611f5633'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5d9592e0'>
+      <parameter type-id='192c673e'/>
+      <parameter type-id='611f5633'/>
+      <parameter type-id='0d4eb711'/>
+      <parameter type-id='cba5b1bf'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='ee076206'>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c5c76c9c'>
+      <parameter type-id='192c673e'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
+    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
+    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
+      <parameter type-id='06a32e5b'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
+    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
+    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
+      <parameter type-id='49a67640'/>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
     </function-decl>

@@ -1,5 +1,7 @@
 #include "base/log.h"
 
+#include "base/log_handler.h"
+
 #include <errno.h>
 #include <glib.h>
 #include <pgm/ext.h>
@@ -13,15 +15,10 @@ int pgm_min_log_level = PGM_LOG_LEVEL_NORMAL;
 static const char *const level_names[] = { "Debug", "Trace", "Minor", "Info",
                                            "Warn",  "Error", "Fatal" };
 
+/* Programs that use pgm_open() never call pgm_messages_init(). */
 static pthread_once_t started = PTHREAD_ONCE_INIT;
 static atomic_uint users;
 static atomic_bool wants_stderr;
-
-/* Held while the handler runs, so that a program may free its closure once it has replaced it. */
-static pthread_mutex_t handler_lock = PTHREAD_MUTEX_INITIALIZER;
-static pgm_log_func_t current_handler;
-static void *current_closure;
-static _Thread_local bool is_in_handler;
 
 static _Thread_local char last_error[PGM_TEXT_SIZE];
 
@@ -45,22 +42,9 @@ static void read_environment(void)
     }
 }
 
-/* Another thread of the parent may have been logging at the time of the fork. */
-static void reset_lock_in_child(void)
-{
-    pthread_mutex_init(&handler_lock, NULL);
-}
-
-/* Programs that use pgm_open() never call pgm_messages_init(). */
-static void start(void)
-{
-    read_environment();
-    pthread_atfork(NULL, NULL, reset_lock_in_child);
-}
-
 void pgm_messages_init(void)
 {
-    pthread_once(&started, start);
+    pthread_once(&started, read_environment);
     if (atomic_fetch_add(&users, 1) == 0)
         read_environment();
 }
@@ -71,18 +55,6 @@ void pgm_messages_shutdown(void)
 
     while (count && !atomic_compare_exchange_weak(&users, &count, count - 1))
         continue;
-}
-
-pgm_log_func_t pgm_log_set_handler(pgm_log_func_t handler, void *closure)
-{
-    if (!is_in_handler)
-        pthread_mutex_lock(&handler_lock);
-    const pgm_log_func_t previous = current_handler;
-    current_handler = handler;
-    current_closure = closure;
-    if (!is_in_handler)
-        pthread_mutex_unlock(&handler_lock);
-    return previous;
 }
 
 /* Keeps printable UTF-8, and writes every other byte as \xNN. Stops at a whole character. */
@@ -103,27 +75,19 @@ static void escape(const char *text, char *escaped, size_t size)
     escaped[used] = '\0';
 }
 
-__attribute__((format(printf, 3, 0))) static void emit(FILE *fallback, int level,
+__attribute__((format(printf, 4, 0))) static void emit(FILE *fallback, int level, int role,
                                                        const char *format, va_list arguments)
 {
     char text[PGM_TEXT_SIZE];
     char line[PGM_TEXT_SIZE + sizeof "Fatal: "];
 
-    if (is_in_handler)
-        return;
     (void)vsnprintf(text, sizeof text, format, arguments);
     const char *name = level_names[CLAMP(level, PGM_LOG_LEVEL_DEBUG, PGM_LOG_LEVEL_FATAL)];
     const size_t prefix = (size_t)snprintf(line, sizeof line, "%s: ", name);
     escape(text, line + prefix, sizeof line - prefix);
 
-    pthread_mutex_lock(&handler_lock);
-    is_in_handler = true;
-    if (current_handler)
-        current_handler(level, line, current_closure);
-    else if (fallback)
+    if (!pgm_log_hand_over(level, line, role == PGM_LOG_ROLE_CONFIGURATION) && fallback)
         (void)fprintf(fallback, "%s\n", line);
-    is_in_handler = false;
-    pthread_mutex_unlock(&handler_lock);
 }
 
 void pgm_log(int level, int role, const char *format, ...)
@@ -131,10 +95,10 @@ void pgm_log(int level, int role, const char *format, ...)
     const int saved_errno = errno;
     va_list arguments;
 
-    pthread_once(&started, start);
+    pthread_once(&started, read_environment);
     if (level >= pgm_min_log_level && (level > PGM_LOG_LEVEL_TRACE || (role & pgm_log_mask))) {
         va_start(arguments, format);
-        emit(atomic_load(&wants_stderr) ? stderr : NULL, level, format, arguments);
+        emit(atomic_load(&wants_stderr) ? stderr : NULL, level, role, format, arguments);
         va_end(arguments);
     }
     errno = saved_errno;
@@ -145,10 +109,10 @@ void pgm_log_or_print(FILE *stream, int level, const char *format, ...)
     const int saved_errno = errno;
     va_list arguments;
 
-    pthread_once(&started, start);
+    pthread_once(&started, read_environment);
     if (level >= pgm_min_log_level) {
         va_start(arguments, format);
-        emit(stream, level, format, arguments);
+        emit(stream, level, PGM_LOG_ROLE_CONFIGURATION, format, arguments);
         va_end(arguments);
     }
     errno = saved_errno;

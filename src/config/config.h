@@ -18,7 +18,7 @@ enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_LABEL - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_SEND_TIMEOUT - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -58,7 +58,8 @@ typedef struct pgm_config {
     bool events;
     bool timestamps;
     bool export_stats;
-    uint64_t timeout;  /* of a blocking receive; 0: none */
+    uint64_t timeout; /* of a blocking receive; 0: none */
+    uint64_t send_timeout;
     uint32_t drop_ppm; /* arriving packets to discard, of a million */
 
     /* Network */
@@ -128,9 +129,9 @@ typedef struct pgm_config {
     uint32_t max_sources;
     enum pgm_order order;
     enum pgm_join join;
-    bool chooses;     /* reports only to sources that the program follows */
-    uint64_t budget;  /* 0: none */
-    uint64_t silence; /* 0: from the source's SPM interval */
+    bool chooses;         /* reports only to sources that the program follows */
+    uint64_t budget;      /* 0: none */
+    uint64_t silence;     /* 0: from the source's SPM interval */
     uint64_t peer_expiry; /* 0: likewise */
     uint64_t spmr_backoff;
     uint64_t nak_backoff; /* 0: adaptive, as for the next two */

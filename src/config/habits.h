@@ -12,7 +12,7 @@ typedef struct pgm_habits {
     bool sends_ip_fragments;          /* a packet may be larger than the path takes */
     bool binds_while_link_is_down;
     bool ends_after_one_fin;
-    bool signal_ends_receive;
+    bool signal_ends_wait;
     bool rounds_waits_to_ms;
     bool lists_kernel_sockets;  /* in pgm_poll_info(), in place of one that stands for them all */
     bool polls_each_descriptor; /* so PGM_RECV_SOCK need not stand for them all either */

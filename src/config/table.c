@@ -276,4 +276,7 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "The first four bytes of the source's GSI, big-endian, by which receivers can "
               "know it before it sends data." },
     /* clang-format on */
+    { KEY(PGM_SO_SEND_TIMEOUT, "send-timeout", CALLS), .type = PGM_TYPE_TIME, FIELD(send_timeout),
+      .min = 1, .max = PGM_MAX_TIME, .word = "none", .initial = "none",
+      .help = "The longest that a blocking send waits. It then returns as with nonblock." },
 };

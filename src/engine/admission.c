@@ -141,6 +141,50 @@ static int status_of_refusal(const pgm_sock_t *sock)
                : PGM_IO_STATUS_RATE_LIMITED;
 }
 
+static const char *reason_for_refusal(const pgm_sock_t *sock)
+{
+    if (sock->refusal == PGM_WAIT_FOR_RATE)
+        return "the rate limit holds it back";
+    if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
+        return "receivers hold it back";
+    return sock->blockage == PGM_SEND_LINK_DOWN ? "the link is down" : "the kernel's queue is full";
+}
+
+static int stop_waiting(const pgm_sock_t *sock, int status)
+{
+    char text[100];
+    (void)snprintf(text, sizeof text, "the send stopped waiting: %s", reason_for_refusal(sock));
+    pgm_set_last_error(text);
+    return status;
+}
+
+/* Sleeps once, after a refusal. NORMAL means: offer again. */
+static int await_way(pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    const pgm_config *config = &sock->config;
+    if (call->gives_up_at == 0)
+        call->gives_up_at =
+            config->send_timeout ? pgm_later(sock->context.now, config->send_timeout) : PGM_NEVER;
+    if (sock->context.now >= call->gives_up_at || pgm_sock_take_wake(sock, PGM_FD_WAKE_WRITER)) {
+        call->gives_up_at = sock->context.now;
+        return stop_waiting(sock, status_of_refusal(sock));
+    }
+    const uint64_t resume_at =
+        sock->refusal == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : sock->source->resume_at;
+    sock->is_send_asleep = true;
+    const bool was_signalled = pgm_sock_wait(sock, false, pgm_min(resume_at, call->gives_up_at));
+    sock->is_send_asleep = false;
+    pgm_sock_attend(sock);
+    /* Any other wait comes to an end by itself. */
+    if (was_signalled && config->habits.signal_ends_wait && sock->blockage == PGM_SEND_LINK_DOWN) {
+        call->gives_up_at = sock->context.now;
+        return stop_waiting(sock, PGM_IO_STATUS_ERROR);
+    }
+    end_refusal(sock);
+    return PGM_IO_STATUS_NORMAL;
+}
+
 int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
 {
     pgm_sock_t *sock = call->sock;
@@ -165,12 +209,9 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
         sock->refusal = admission;
         sock->refused_at = sock->context.now;
         pgm_batcher_held_up(&sock->batcher);
-        if (sock->config.nonblocking)
-            return status_of_refusal(sock);
-        pgm_sock_wait(sock, false,
-                      admission == PGM_WAIT_FOR_OUTPUT ? PGM_NEVER : source->resume_at);
-        pgm_sock_attend(sock);
-        end_refusal(sock);
+        const int status = sock->config.nonblocking ? status_of_refusal(sock) : await_way(call);
+        if (status != PGM_IO_STATUS_NORMAL)
+            return status;
         if (source->is_aborted)
             return PGM_IO_STATUS_EOF;
     }

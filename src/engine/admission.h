@@ -12,6 +12,7 @@ typedef struct pgm_send_call {
     bool has_admitted;
     uint64_t first_end; /* the window's, at the start */
     uint64_t looked_at_end;
+    uint64_t gives_up_at;        /* 0 until it first waits */
     const pgm_tx_packet *bundle; /* that was open at the start */
 } pgm_send_call;
 

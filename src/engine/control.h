@@ -13,6 +13,7 @@ pgm_sock_t *pgm_sock_new(pgm_world *world, int family, int protocol, const pgm_c
                          pgm_error_t **error);
 bool pgm_sock_close(pgm_sock_t *sock, bool flush);
 void pgm_sock_interrupt(pgm_sock_t *sock);
+void pgm_sock_wake(pgm_sock_t *sock, int roles);
 
 /* For the last pgm_shutdown(): closes each socket that has the habit. */
 void pgm_close_at_shutdown(void);

@@ -62,7 +62,7 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
     /* The program may be waiting for the answer to what it has just sent. */
     if (sock->source && sock->current_turn == sock->next_turn)
         pgm_sock_transmit(sock, SIZE_MAX);
-    while (context->now < limit) {
+    while (context->now < limit && !pgm_sock_take_wake(sock, PGM_FD_WAKE_READER)) {
         bool was_signalled = false;
         if (context->now < spin_until) {
             pgm_sock_settle(sock);
@@ -74,7 +74,7 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
             return PGM_IO_STATUS_EOF;
         if (read_network(sock))
             return take_next(sock);
-        if (was_signalled && config->habits.signal_ends_receive) {
+        if (was_signalled && config->habits.signal_ends_wait) {
             pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_INTR,
                           "a signal interrupted the wait for a message");
             return PGM_IO_STATUS_ERROR;

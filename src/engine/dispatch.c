@@ -36,6 +36,14 @@ static bool is_of_our_source(const pgm_sock_t *sock, const pgm_packet *packet)
            memcmp(&packet->tsi, &sock->context.tsi, sizeof packet->tsi) == 0;
 }
 
+/* The kernel gave it to this socket alone, whose filters are not that source's. */
+static bool is_for_another_source(const pgm_sock_t *sock, const pgm_packet *packet,
+                                  const pgm_incoming *origin)
+{
+    return pgm_type_is_upstream(packet->type) && !(packet->has & PGM_HAS_SUBSCRIBE) &&
+           !pgm_addr_is_multicast(&origin->to) && !is_of_our_source(sock, packet);
+}
+
 /* Each of these returns whether the packet was for this socket. */
 
 static bool take_subscription(pgm_sock_t *sock, const pgm_packet *packet, const pgm_addr *from)
@@ -88,7 +96,8 @@ static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
         return;
     }
     const bool is_for_receiver = sock->receiver && packet.port == context->port;
-    if (is_filtered(&sock->config, &packet, &origin->from))
+    if (is_filtered(&sock->config, &packet, &origin->from) &&
+        !is_for_another_source(sock, &packet, origin))
         stats->dropped_filtered++;
     else if (is_for_receiver && pgm_type_is_data(packet.type))
         pgm_receiver_take_data(sock->receiver, &packet, bytes, length, origin);

@@ -1,5 +1,6 @@
 /* Creating and closing sockets. */
 #include "base/log.h"
+#include "base/log_handler.h"
 #include "engine/sock.h"
 #include "os/thread.h"
 
@@ -130,6 +131,7 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
     pgm_sock_lock(sock);
     pgm_sock_leave(sock);
     pgm_sock_release(sock);
+    pgm_log_settle();
     return true;
 }
 
@@ -137,6 +139,18 @@ void pgm_close_at_shutdown(void)
 {
     for (pgm_sock_t *sock; (sock = pgm_registry_take_for_shutdown());)
         pgm_sock_close(sock, false);
+}
+
+void pgm_sock_wake(pgm_sock_t *sock, int roles)
+{
+    if (!sock || pgm_sock_is_inherited(sock))
+        return;
+    atomic_fetch_add(&sock->contenders, 1); /* as for an interrupt */
+    if (roles & PGM_RECEIVER)
+        sock->poller->ops->signal(sock->poller, PGM_FD_WAKE_READER, true);
+    if (roles & PGM_SENDER)
+        sock->poller->ops->signal(sock->poller, PGM_FD_WAKE_WRITER, true);
+    atomic_fetch_sub(&sock->contenders, 1);
 }
 
 void pgm_sock_interrupt(pgm_sock_t *sock)

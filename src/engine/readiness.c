@@ -124,6 +124,14 @@ void pgm_sock_settle(pgm_sock_t *sock)
     update_timer(sock, deadline);
 }
 
+bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which)
+{
+    const bool is_raised = pgm_poller_is_raised(sock->poller, which);
+    if (is_raised)
+        sock->poller->ops->signal(sock->poller, which, false);
+    return is_raised;
+}
+
 bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
 {
     uint64_t *wakes_at = is_reader ? &sock->reader_wakes_at : &sock->writer_wakes_at;
@@ -133,9 +141,11 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
     if (!sock->service)
         descriptors |= 1U << PGM_FD_REVIEW;
     if (is_reader)
-        descriptors |= 1U << PGM_FD_PENDING;
+        descriptors |= 1U << PGM_FD_PENDING | 1U << PGM_FD_WAKE_READER;
     else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
         descriptors |= 1U << PGM_FD_ACK;
+    if (!is_reader && sock->is_send_asleep)
+        descriptors |= 1U << PGM_FD_WAKE_WRITER;
     sock->sleepers++;
     pgm_sock_settle(sock);
     pgm_sock_leave(sock);

@@ -1,4 +1,5 @@
 /* All open sockets, for what concerns the whole process: fork, exit and the last pgm_shutdown(). */
+#include "base/log_handler.h"
 #include "engine/sock.h"
 
 #include <time.h>
@@ -98,8 +99,10 @@ __attribute__((destructor)) static void flush_at_exit(void)
         pgm_sock_t *sock = PGM_OWNER(link, pgm_sock_t, in_registry);
         if (pgm_sock_is_inherited(sock) || sock->world->is_simulated || !lock_briefly(&sock->mutex))
             continue;
+        pgm_log_hold(PGM_LOG_BY_THREAD);
         pgm_sock_send_held_data(sock);
         pgm_sock_leave(sock);
     }
     unlock_registry();
+    pgm_log_settle();
 }

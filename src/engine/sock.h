@@ -59,7 +59,10 @@ struct pgm_sock_t {
     pgm_send_result blockage; /* PGM_SENT if there is none */
     uint64_t retry_at;
     uint64_t path_mtu_told_at;
-    bool lost_data_to_mtu; /* and the program has yet to be told */
+    bool lost_data_to_mtu;  /* and the program has yet to be told */
+    uint64_t passed_at;     /* when the firewall last let a packet out */
+    uint64_t data_refusals; /* by the firewall, since it last let data or a repair out */
+    bool has_passed_data;
     bool is_finished;
     bool finished_well;
 
@@ -68,6 +71,7 @@ struct pgm_sock_t {
     unsigned current_turn;
     pgm_admission refusal;
     uint64_t refused_at;
+    bool is_send_asleep; /* and can be woken, unlike a stream that is ending */
     bool can_resume;
     bool told_resume;
     bool is_polled;    /* the program has fetched a descriptor for input */
@@ -193,6 +197,9 @@ static inline bool pgm_sock_is_short_of_buffers(const pgm_sock_t *sock)
     return sock->blockage == PGM_SEND_FULL || sock->blockage == PGM_SEND_NO_BUFFER;
 }
 
+/* After the FIN: whether this host's firewall has kept the end of the stream in. */
+bool pgm_sock_is_walled_in(const pgm_sock_t *sock);
+
 /* When data that is held back must go. */
 uint64_t pgm_sock_held_until(const pgm_sock_t *sock);
 
@@ -207,6 +214,9 @@ bool pgm_sock_catch_up(pgm_sock_t *sock);
 
 /* Keeps the timer from waking anyone before `time`, while the caller is busy. */
 void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time);
+
+/* Whether pgm_wake() has raised this signal, which then counts as answered. */
+bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which);
 
 /* Sleeps, unlocked, until there may be work or until `limit`. True if a signal handler ran. */
 bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);

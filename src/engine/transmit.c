@@ -10,6 +10,9 @@
 /* Bounds one call's repairs; the deadline then brings the caller straight back. */
 enum { MAX_ROUNDS = 4 };
 
+/* So many in a row are no chance. */
+enum { MANY_REFUSALS = 32 };
+
 static void set_link_down(pgm_sock_t *sock, bool is_down, int reason)
 {
     if (sock->context.stats->link_down == is_down)
@@ -28,6 +31,30 @@ static void note_too_big(pgm_sock_t *sock)
     pgm_announce_own(&sock->context, PGM_EVENT_PATH_MTU, NULL, sock->config.mtu);
 }
 
+static uint64_t copies_of_each(const pgm_sock_t *sock)
+{
+    return sock->links.count * pgm_max(sock->source ? sock->source->audience.count : 0, 1);
+}
+
+/* A rule that refuses some packets is loss like any other. One that refuses all is a failure. */
+static void note_firewall(pgm_sock_t *sock, size_t sent, uint64_t refused, bool is_data)
+{
+    const bool has_passed = refused == 0 || refused < sent * copies_of_each(sock);
+    if (has_passed)
+        sock->passed_at = sock->context.now;
+    if (is_data) {
+        sock->data_refusals = has_passed ? 0 : sock->data_refusals + sent;
+        sock->has_passed_data |= has_passed;
+    }
+}
+
+bool pgm_sock_is_walled_in(const pgm_sock_t *sock)
+{
+    return sock->context.stats->firewall_refusals > 0 &&
+           (sock->passed_at < sock->source->fin_sent_at ||
+            sock->data_refusals >= (sock->has_passed_data ? MANY_REFUSALS : 1));
+}
+
 /* Returns how many are dealt with, and sets the blockage if that is not all. A packet that can
  * never be sent is passed over, so that receivers learn of its loss and the rest goes on. */
 static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t count,
@@ -36,11 +63,15 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
     size_t done = 0;
     while (done < count && sock->blockage == PGM_SENT) {
         pgm_send_result result = PGM_SENT;
+        const uint64_t refusals = sock->context.stats->firewall_refusals;
         const size_t sent = pgm_links_send(&sock->links, packets + done, count - done, &result);
         const int reason = errno;
         if (sent > 0 && !packets[done].to &&
             (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
             set_link_down(sock, false, 0);
+        if (sent > 0)
+            note_firewall(sock, sent, sock->context.stats->firewall_refusals - refusals,
+                          first_data != SIZE_MAX);
         done += sent;
         if (done == count)
             break;

@@ -127,7 +127,7 @@ static void show_signal(host_poller *self, pgm_descriptor which, bool is_raised)
     } else if (which == PGM_FD_STOP && is_raised) {
         if (self->bell >= 0)
             pgm_timer_ring(self->bell);
-    } else if (which == PGM_FD_REVIEW || self->bell >= 0) {
+    } else if (which == PGM_FD_REVIEW || (self->bell >= 0 && (RINGING >> which & 1))) {
         pthread_mutex_lock(&self->mutex);
         self->is_ringing |= which == PGM_FD_STOP; /* it was rung without the lock */
         update_bell(self);

@@ -2,7 +2,7 @@
  * the simulator's.
  *
  * Calls come under the socket's lock, but for wait(), which several threads may be in, and raising
- * PGM_FD_REVIEW or PGM_FD_STOP. The last is safe in a signal handler. */
+ * PGM_FD_REVIEW, PGM_FD_STOP or PGM_FD_WAKE_*. All but the first are safe in a signal handler. */
 #ifndef PGM_OS_POLLER_H
 #define PGM_OS_POLLER_H
 
@@ -19,6 +19,8 @@ typedef enum pgm_descriptor {
     PGM_FD_ACK,     /* signal: congestion or flow control lets data through */
     PGM_FD_STOP,    /* signal: ends every wait() */
     PGM_FD_REVIEW,  /* signal: an interface has changed; ends every wait(), and acts as the timer */
+    PGM_FD_WAKE_READER, /* signals: each ends a wait() that asks for it, and shows nowhere */
+    PGM_FD_WAKE_WRITER,
     PGM_FD_RECEIVE, /* this or PGM_FD_REPAIR is readable when a link has packets */
     PGM_FD_ANY,     /* readable for packets, the timer, PGM_FD_PENDING, _STOP and _REVIEW */
     PGM_FD_SEND     /* writable when the first link would not say PGM_SEND_FULL */
@@ -41,9 +43,9 @@ typedef struct pgm_poller_ops {
     uint64_t (*wall_clock)(pgm_poller *self); /* microseconds since 1970 */
 
     /* Sleeps until the deadline, a packet, PGM_FD_STOP, PGM_FD_REVIEW or one of `descriptors`, a
-     * set of 1 << PGM_FD_PENDING, _ACK and _SEND. With 1 << PGM_FD_REVIEW it also watches for news
-     * of interfaces, and raises that signal for any. May return early, and leaves EINTR in errno
-     * if that was for a signal handler. The timer does not end it. */
+     * set of 1 << PGM_FD_PENDING, _ACK, _WAKE_* and _SEND. With 1 << PGM_FD_REVIEW it also watches
+     * for news of interfaces, and raises that signal for any. May return early, and leaves EINTR in
+     * errno if that was for a signal handler. The timer does not end it. */
     void (*wait)(pgm_poller *self, unsigned descriptors, uint64_t deadline);
 
     /* The timer is due from this time until it is set again. */

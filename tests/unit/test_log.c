@@ -1,4 +1,5 @@
 #include "base/log.h"
+#include "base/log_handler.h"
 
 #include <setjmp.h>
 #include <stdarg.h>
@@ -106,6 +107,46 @@ static void a_handler_may_call_the_library(void **state)
     assert_string_equal(latest, "Warn: second");
 }
 
+static unsigned lines;
+static GMutex gate;
+
+static void count_line(const int level, const char *line, void *closure)
+{
+    g_mutex_lock(&gate);
+    lines++;
+    keep_line(level, line, closure);
+    g_mutex_unlock(&gate);
+}
+
+static void a_call_logs_its_failure_once_it_has_unlocked(void **state)
+{
+    (void)state;
+    pgm_log_hold(PGM_LOG_BY_THREAD);
+    pgm_fail("mine");
+    assert_string_equal(latest, "");
+    pgm_log_release();
+    assert_string_equal(latest, "Warn: mine");
+}
+
+static void lines_that_a_slow_handler_cannot_take_are_counted(void **state)
+{
+    enum { LINES = 10000 };
+    (void)state;
+    pgm_log_set_handler(count_line, NULL);
+    g_mutex_lock(&gate);
+    pgm_log_hold(PGM_LOG_BY_THREAD);
+    for (int i = 0; i < LINES; i++)
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK, "news");
+    pgm_log_release();
+    for (; !strstr(latest, "lines came faster"); g_mutex_lock(&gate)) {
+        g_mutex_unlock(&gate);
+        g_usleep(100);
+    }
+    assert_in_range(lines, 4096, 2 * 4096 + 2);
+    g_mutex_unlock(&gate);
+    pgm_log_set_handler(NULL, NULL);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -115,6 +156,8 @@ int main(void)
         cmocka_unit_test_setup(reporting_keeps_errno_and_may_quote_itself, set_up),
         cmocka_unit_test_setup(each_thread_has_its_own_last_error, set_up),
         cmocka_unit_test_setup(a_handler_may_call_the_library, set_up),
+        cmocka_unit_test_setup(a_call_logs_its_failure_once_it_has_unlocked, set_up),
+        cmocka_unit_test_setup(lines_that_a_slow_handler_cannot_take_are_counted, set_up),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -12,6 +12,7 @@
 #include <arpa/inet.h>
 #include <pgm/gsource.h>
 #include <poll.h>
+#include <signal.h>
 #include <unistd.h>
 
 #define TEST(name) static void name(G_GNUC_UNUSED void **state)
@@ -193,6 +194,73 @@ TEST(a_socket_that_stays_locked_does_not_hold_up_the_others_of_its_thread)
         assert_true(pgm_close(senders[i], false) && pgm_close(receivers[i], false));
 }
 
+static pgm_sock_t *to_wake;
+
+static void wake_reader(G_GNUC_UNUSED int number)
+{
+    pgm_wake(to_wake, PGM_RECEIVER);
+}
+
+static gpointer receive_once(gpointer sock)
+{
+    char byte;
+    return GINT_TO_POINTER(pgm_recv(sock, &byte, 1, 0, NULL, NULL));
+}
+
+TEST(a_signal_handler_ends_one_receive_at_a_time)
+{
+    to_wake = open_on(free_port(), "unicast=on", PGM_RECEIVER);
+    assert_true(pgm_fd(to_wake) >= 0);
+    assert_int_equal(sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = wake_reader }, NULL), 0);
+    for (int round = 0; round < 5; round++) {
+        GThread *reader = g_thread_new(NULL, receive_once, to_wake);
+        await_calls(to_wake, 1);
+        assert_int_equal(raise(SIGUSR1), 0);
+        assert_int_equal(GPOINTER_TO_INT(g_thread_join(reader)), PGM_IO_STATUS_WOULD_BLOCK);
+    }
+    assert_true(pgm_close(to_wake, false));
+}
+
+static pthread_mutex_t programs_mutex = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint lines_begun;
+static atomic_uint lines_done;
+
+static void log_under_mutex(G_GNUC_UNUSED int level, G_GNUC_UNUSED const char *line,
+                            G_GNUC_UNUSED void *closure)
+{
+    lines_begun++;
+    pthread_mutex_lock(&programs_mutex);
+    lines_done++;
+    pthread_mutex_unlock(&programs_mutex);
+}
+
+/* Every call here would hang if the handler ran under a lock, in the caller or in the service
+ * thread. */
+TEST(a_log_handler_may_wait_for_a_mutex_that_is_held_around_calls)
+{
+    const unsigned port = free_port();
+    pgm_sock_t *receiver = open_on(port, "unicast=on&timeout=20s", PGM_RECEIVER);
+    pgm_sock_t *source = open_on(port, "to=127.0.0.1&bundle=on", PGM_SENDER);
+    pgm_log_set_handler(log_under_mutex, NULL);
+    pthread_mutex_lock(&programs_mutex);
+    pgm_sock_lock(source);
+    pgm_announce_own(&source->context, PGM_EVENT_LINK_DOWN, NULL, ENETDOWN);
+    pgm_sock_leave(source);
+    while (lines_begun == 0)
+        g_usleep(100);
+
+    assert_int_equal(pgm_send(source, "x", 1, NULL), PGM_IO_STATUS_NORMAL);
+    assert_int_equal(GPOINTER_TO_INT(receive_once(receiver)), PGM_IO_STATUS_NORMAL);
+    assert_int_equal(pgm_send(source, NULL, 1, NULL), PGM_IO_STATUS_ERROR);
+    assert_true(pgm_close(source, false));
+    assert_int_equal(lines_done, 0);
+    pthread_mutex_unlock(&programs_mutex);
+    while (lines_done < 2)
+        g_usleep(100);
+    assert_true(pgm_close(receiver, false));
+    pgm_log_set_handler(NULL, NULL);
+}
+
 static gpointer close_at_the_end(gpointer sock)
 {
     char byte;
@@ -221,6 +289,8 @@ int main(void)
         cmocka_unit_test(a_callback_may_close_its_socket),
         cmocka_unit_test(a_close_ends_every_blocked_call),
         cmocka_unit_test(a_socket_that_stays_locked_does_not_hold_up_the_others_of_its_thread),
+        cmocka_unit_test(a_signal_handler_ends_one_receive_at_a_time),
+        cmocka_unit_test(a_log_handler_may_wait_for_a_mutex_that_is_held_around_calls),
         cmocka_unit_test(the_thread_that_is_interrupted_may_close_at_once),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

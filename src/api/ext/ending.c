@@ -35,3 +35,8 @@ void pgm_interrupt(pgm_sock_t *sock)
 {
     pgm_sock_interrupt(sock);
 }
+
+void pgm_wake(pgm_sock_t *sock, int roles)
+{
+    pgm_sock_wake(sock, roles);
+}

@@ -16,7 +16,7 @@ static const pgm_habits pgm_libpgm_habits = {
     /* They open and close freely, and their peers take no notice of FIN. */
     .ends_after_one_fin = true,
     /* libpgm has no pgm_interrupt(), so this is how they get to see a SIGINT. */
-    .signal_ends_receive = true,
+    .signal_ends_wait = true,
     /* They cut a time down to whole milliseconds, and would spin through the rest. */
     .rounds_waits_to_ms = true,
     /* So that they use no more descriptors than on OpenPGM. */

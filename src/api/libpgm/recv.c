@@ -125,9 +125,6 @@ int pgm_recvmsg(pgm_sock_t *sock, struct pgm_msgv_t *message, int flags, size_t 
 static size_t copy_out(const pgm_item *item, uint8_t *buffer, size_t size)
 {
     const size_t length = pgm_min(item->length, size);
-    if (length < item->length)
-        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_SESSION,
-                "A message of %zu bytes was cut to fit a buffer of %zu", item->length, size);
     for (size_t done = 0, part = 0; done < length; part++) {
         pgm_skb *skb = item->message.parts[part];
         const size_t step = item->data ? length : pgm_min(pgm_notes(skb)->length, length - done);
@@ -135,6 +132,12 @@ static size_t copy_out(const pgm_item *item, uint8_t *buffer, size_t size)
         done += step;
     }
     return length;
+}
+
+static void note_cut(pgm_sock_t *sock, size_t length, size_t size)
+{
+    sock->context.stats->messages_truncated++;
+    pgm_fail("a message of %zu bytes was cut to fit a buffer of %zu", length, size);
 }
 
 int pgm_recvfrom(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t *received,
@@ -156,10 +159,14 @@ int pgm_recvfrom(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t 
     const pgm_item *item = pgm_receiver_peek(sock->receiver);
     const size_t length = copy_out(item, buffer, size);
     if (received)
-        *received = length;
+        *received = flags & MSG_TRUNC ? item->length : length;
     if (from)
         *from = (struct pgm_sockaddr_t){ ntohs(sock->context.port),
                                          { item->tsi.gsi, ntohs(item->tsi.sport) } };
+    if (flags & MSG_PEEK)
+        return pgm_receive_end(sock, status);
+    if (length < item->length)
+        note_cut(sock, item->length, size);
     pgm_receiver_consume(sock->receiver);
     return pgm_receive_end(sock, status);
 }

@@ -46,6 +46,7 @@ static void on_set_timer(pgm_poller *self, uint64_t deadline)
 static void on_signal(pgm_poller *self, pgm_descriptor which, bool raised)
 {
     sim_socket *socket = socket_of(self);
+    self->raised = (self->raised & ~(1U << which)) | (unsigned)raised << which;
     if (raised) {
         socket->signals |= 1U << which;
         sim_socket_notify(socket);
