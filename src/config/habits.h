@@ -16,6 +16,7 @@ typedef struct pgm_habits {
     bool rounds_waits_to_ms;
     bool lists_kernel_sockets;  /* in pgm_poll_info(), in place of one that stands for them all */
     bool polls_each_descriptor; /* so PGM_RECV_SOCK need not stand for them all either */
+    bool allows_news_thread;    /* which spares an idle socket from waking to look for itself */
     bool closes_at_shutdown;    /* the last pgm_shutdown() closes the socket */
     bool serves_libzmq;         /* PGM_OPTIONS cannot set the keys of config/libzmq.c */
 } pgm_habits;

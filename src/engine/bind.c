@@ -204,6 +204,8 @@ bool pgm_sock_connect(pgm_sock_t *sock, pgm_error_t **error)
     if (!pgm_links_connect(&sock->links, &sock->context.group, error) ||
         !start_protocol(sock, error))
         return false;
+    if (sock->config.habits.allows_news_thread && !sock->service && sock->world->start_news)
+        sock->news_service = sock->world->start_news(sock->world);
     publish(sock);
     pgm_sock_run(sock);
     pgm_sock_settle(sock);

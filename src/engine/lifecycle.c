@@ -125,6 +125,8 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
     pgm_registry_remove(sock);
     if (sock->service)
         sock->world->stop_service(sock->world, sock->service);
+    if (sock->news_service)
+        sock->world->stop_news(sock->world, sock->news_service);
     /* Calls that were waiting for the lock find the socket closed. */
     while (atomic_load(&sock->contenders) > 0)
         nanosleep(&(struct timespec){ .tv_nsec = 20000 }, NULL);

@@ -83,7 +83,8 @@ static uint64_t review_refusal(pgm_sock_t *sock)
  * so about once a second, however many there are. */
 static uint64_t time_to_look_for_news(pgm_sock_t *sock)
 {
-    if (sock->service || !sock->is_polled || sock->poller->links.interface_news < 0)
+    if (sock->service || sock->news_service || !sock->is_polled ||
+        sock->poller->links.interface_news < 0)
         return PGM_NEVER;
     pgm_registry_add_turn(sock);
     const uint64_t period = pgm_clamp(pgm_registry_turns(), 1, MOST_TURNS) * PGM_SECOND;

@@ -44,6 +44,7 @@ struct pgm_sock_t {
     pgm_link_factory *link_factory; /* until the bind */
     pgm_links links;
     void *service;
+    void *news_service;
     pgm_source *source;
     pgm_receiver *receiver;
     pgm_sizes sizes;

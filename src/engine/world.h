@@ -24,6 +24,10 @@ struct pgm_world {
     void *(*start_service)(pgm_world *self, pgm_sock_t *sock, pgm_error_t **error);
     void (*stop_service)(pgm_world *self, void *service);
 
+    /* Optional, and likewise: has a thread read the news of interfaces, and do nothing else. */
+    void *(*start_news)(pgm_world *self);
+    void (*stop_news)(pgm_world *self, void *news);
+
     /* Statistics stay private, and the process's exit flushes nothing. */
     bool is_simulated;
 };

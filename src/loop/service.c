@@ -249,6 +249,25 @@ static pgm_shared *start_common_thread(void)
     return (pgm_shared *)start_thread(-1, 0);
 }
 
+/* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
+static service_thread *get_common_thread(void)
+{
+    static const pgm_shared_kind common = { start_common_thread, end_thread, close_descriptors };
+    return (service_thread *)pgm_shared_get(&common, pgm_thread_manner());
+}
+
+void *pgm_service_start_news(pgm_world *world)
+{
+    (void)world;
+    return get_common_thread();
+}
+
+void pgm_service_stop_news(pgm_world *world, void *news)
+{
+    (void)world;
+    pgm_shared_put(news);
+}
+
 static void *fail_to_start(const pgm_config *config, int reason, pgm_error_t **error)
 {
     const int code = pgm_error_from_errno(reason);
@@ -290,7 +309,6 @@ static bool enrol(client *self)
 
 void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error)
 {
-    static const pgm_shared_kind common = { start_common_thread, end_thread, close_descriptors };
     (void)world;
     const pgm_config *config = &sock->config;
     client *self = calloc(1, sizeof *self);
@@ -299,10 +317,8 @@ void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error)
     self->timekeeper.set_timer = keep_time;
     self->sock = sock;
     self->has_own_thread = config->cpu >= 0 || config->priority > 0;
-    /* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
-    self->thread = self->has_own_thread
-                       ? start_thread(config->cpu, config->priority)
-                       : (service_thread *)pgm_shared_get(&common, pgm_thread_manner());
+    self->thread =
+        self->has_own_thread ? start_thread(config->cpu, config->priority) : get_common_thread();
     if (self->thread && enrol(self))
         return self;
     const int reason = errno;

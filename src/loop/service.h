@@ -9,4 +9,8 @@
 void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error);
 void pgm_service_stop(pgm_world *world, void *service);
 
+/* As start_news() and stop_news(). */
+void *pgm_service_start_news(pgm_world *world);
+void pgm_service_stop_news(pgm_world *world, void *news);
+
 #endif

@@ -42,4 +42,6 @@ pgm_world pgm_host_world = { .resolve = resolve,
                              .new_poller = new_poller,
                              .new_link_factory = new_link_factory,
                              .start_service = pgm_service_start,
-                             .stop_service = pgm_service_stop };
+                             .stop_service = pgm_service_stop,
+                             .start_news = pgm_service_start_news,
+                             .stop_news = pgm_service_stop_news };

@@ -29,7 +29,7 @@ def test_180_feeds_fit_the_usual_limit(testbed):
 
 
 def test_idle_feeds_join_again_when_their_interface_returns(testbed):
-    """libzmq only polls, so the sockets have neither a thread nor a call that waits for news."""
+    """libzmq only polls, so no call of its own waits for news."""
     bed = testbed()
     subscriber = start(bed, 2, "sub", 3)
     bed.wait_joined(2, GROUP, 3)

@@ -29,6 +29,7 @@ static inline pgm_habits pgm_libzmq_habits(void)
 {
     pgm_habits habits = pgm_libpgm_habits;
     habits.polls_each_descriptor = true;
+    habits.allows_news_thread = true; /* it has threads anyway */
     habits.serves_libzmq = true;
     return habits;
 }
