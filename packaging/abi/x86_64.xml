@@ -381,7 +381,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='3136' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='3200' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -527,6 +527,9 @@
         <var-decl name='flow_limited_us' type-id='9c313c2d' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='3072'>
+        <var-decl name='shared_losses' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='3136'>
         <var-decl name='messages_truncated' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
@@ -824,6 +827,19 @@
       <parameter type-id='95e97e5e'/>
       <parameter type-id='95e97e5e'/>
       <return type-id='95e97e5e'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
+    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
+    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='init.c' language='LANG_C11'>
@@ -1547,19 +1563,6 @@
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='26a90f95'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
-    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
-    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>

@@ -198,15 +198,15 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Use UDP_SEGMENT and UDP_GRO where the kernel has them." },
     { KEY(PGM_SO_SEND_BUFFER, "send-buffer", NETWORK), .type = PGM_TYPE_SIZE, FIELD(send_buffer),
       .min = 1, .max = INT32_MAX, .word = "auto", .initial = "auto",
-      .help = "The kernel's send buffer. Auto is rate times stall and at least 1MiB, as far "
-              "as net.core.wmem_max allows." },
+      .help = "The kernel's send buffer. For a source, auto is 208KiB, or less if the interface's queue "
+              "is short: a full buffer makes it wait, and a full queue drops in silence." },
     { KEY(PGM_SO_RECEIVE_BUFFER, "receive-buffer", NETWORK), .type = PGM_TYPE_SIZE,
       FIELD(receive_buffer), .min = 1, .max = INT32_MAX, .word = "auto", .initial = "auto",
       .help = "The kernel's receive buffer. Auto is rate times stall and at least 4MiB, as "
               "far as net.core.rmem_max allows." },
     { KEY(PGM_SO_STALL, "stall", NETWORK), .type = PGM_TYPE_TIME, FIELD(stall), .min = 0,
       .max = 3600 * SECOND, .initial = "100ms",
-      .help = "How long the program may stall before an automatic buffer overflows." },
+      .help = "How long the program may stall before an automatic receive buffer overflows." },
     { KEY(PGM_SO_SOURCE, "source", NETWORK), .type = PGM_TYPE_HOSTS, FIELD(sources),
       .initial = "none",
       .syntax = "up to 64 addresses with commas between, or none",

@@ -20,8 +20,15 @@ static void unlock_registry(void)
     pthread_mutex_unlock(&registry_mutex);
 }
 
+/* A copy that nobody reads would take NAKs for as long as the child lives. */
 static void start_child(void)
 {
+    for (pgm_node *node = pgm_chain_first(&registry); node;
+         node = pgm_chain_after(&registry, node)) {
+        pgm_sock_t *sock = PGM_OWNER(node, pgm_sock_t, in_registry);
+        if (!pgm_sock_is_inherited(sock) && sock->stage != PGM_CREATED)
+            pgm_links_disown(&sock->links);
+    }
     pgm_process_generation++;
     turns = 0;
     unlock_registry();

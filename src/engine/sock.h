@@ -53,6 +53,7 @@ struct pgm_sock_t {
     uint64_t wall_read_at;
     uint64_t links_reviewed_at;
     uint64_t kernel_drops;
+    bool has_unlisted_input;
     bool has_slept; /* since the last step, so any input may be what woke it */
 
     /* Output */
@@ -176,7 +177,8 @@ void pgm_sock_transmit_all(pgm_sock_t *sock);
 /* True while the kernel refuses data, and no more is to be admitted. */
 static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
 {
-    return sock->blockage != PGM_SENT && pgm_source_unsent(sock->source) > 0;
+    return sock->blockage != PGM_SENT &&
+           (pgm_source_unsent(sock->source) > 0 || pgm_links_owe(&sock->links));
 }
 
 static inline bool pgm_sock_has_backlog(const pgm_sock_t *sock)

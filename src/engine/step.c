@@ -1,6 +1,10 @@
 /* The one service step, shared by the send calls, the receive calls and the GSource. */
 #include "engine/sock.h"
 
+#define BUSY_FOR (2 * PGM_SECOND)
+#define BUSY_LOOK (2 * PGM_MS)
+#define IDLE_LOOK (50 * PGM_MS)
+
 enum { MAX_ROUNDS = 4 };
 
 void pgm_sock_read_clock(pgm_sock_t *sock)
@@ -13,9 +17,27 @@ void pgm_sock_read_clock(pgm_sock_t *sock)
     }
 }
 
+/* Receivers send their NAKs to the address in the latest SPM. */
+static void follow_addresses(pgm_sock_t *sock)
+{
+    for (unsigned i = 0; i < sock->links.count; i++) {
+        pgm_link *link = sock->links.each[i];
+        if (!link->has_moved)
+            continue;
+        link->has_moved = false;
+        sock->context.addresses[i] = link->address;
+        sock->has_unlisted_input |= link->has_unlisted_input;
+        if (sock->source) {
+            pgm_spm_send(sock->source);
+            pgm_spm_restart_heartbeat(sock->source);
+        }
+    }
+}
+
 void pgm_sock_run(pgm_sock_t *sock)
 {
     pgm_context *context = &sock->context;
+    follow_addresses(sock);
     if (pgm_sock_has_backlog(sock)) {
         pgm_sock_transmit(sock, SIZE_MAX);
         pgm_sock_clear_way(sock);
@@ -76,6 +98,13 @@ bool pgm_sock_attend(pgm_sock_t *sock)
     return has_more;
 }
 
+/* Programs fetch a socket's descriptors once, so one that is opened later needs the timer. */
+static uint64_t time_to_read_unlisted(const pgm_sock_t *sock)
+{
+    const uint64_t busy_at = pgm_max(sock->source->data_sent_at, sock->source->repairs.needed_at);
+    return sock->stepped_at + (sock->stepped_at < busy_at + BUSY_FOR ? BUSY_LOOK : IDLE_LOOK);
+}
+
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
 {
     uint64_t deadline = sock->receiver ? pgm_receiver_deadline(sock->receiver) : PGM_NEVER;
@@ -86,6 +115,8 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
                    : sock->retry_at;
     if (!sock->source)
         return deadline;
+    if (sock->has_unlisted_input)
+        deadline = pgm_min(deadline, time_to_read_unlisted(sock));
     return pgm_min(pgm_min(deadline, pgm_backlog_deadline(&sock->source->backlog)),
                    pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));
 }

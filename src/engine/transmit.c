@@ -22,6 +22,25 @@ static void set_link_down(pgm_sock_t *sock, bool is_down, int reason)
                      (uint32_t)reason);
 }
 
+/* A link with no carrier may still serve this host's own receivers. */
+static void note_data_passing(pgm_sock_t *sock)
+{
+    const bool is_up = pgm_links_is_any_up(&sock->links);
+    set_link_down(sock, !is_up, is_up ? 0 : ENETDOWN);
+}
+
+static void set_blockage(pgm_sock_t *sock, pgm_send_result result)
+{
+    sock->blockage = result;
+    sock->retry_at = sock->context.now + (result == PGM_SEND_LINK_DOWN ? LINK_RETRY : BUFFER_RETRY);
+}
+
+static void pay_copies(pgm_sock_t *sock)
+{
+    if (sock->blockage == PGM_SENT && pgm_links_owe(&sock->links))
+        set_blockage(sock, pgm_links_pay(&sock->links));
+}
+
 static void note_too_big(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
@@ -68,7 +87,7 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
         const int reason = errno;
         if (sent > 0 && !packets[done].to &&
             (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
-            set_link_down(sock, false, 0);
+            note_data_passing(sock);
         if (sent > 0)
             note_firewall(sock, sent, sock->context.stats->firewall_refusals - refusals,
                           first_data != SIZE_MAX);
@@ -80,9 +99,7 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
             note_too_big(sock);
             continue;
         }
-        sock->blockage = result;
-        sock->retry_at =
-            sock->context.now + (result == PGM_SEND_LINK_DOWN ? LINK_RETRY : BUFFER_RETRY);
+        set_blockage(sock, result);
         if (result == PGM_SEND_LINK_DOWN)
             set_link_down(sock, true, reason);
     }
@@ -132,10 +149,12 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
     if (audience && audience->has_changed)
         audience->has_changed =
             !pgm_links_set_destinations(&sock->links, audience->destinations, audience->count);
+    pay_copies(sock);
     if (sock->context.outbox.count > 0)
         send_control(sock);
     if (sock->source)
         send_data(sock, data_limit);
+    pay_copies(sock);
 }
 
 void pgm_sock_transmit_all(pgm_sock_t *sock)

@@ -77,6 +77,9 @@ typedef struct pgm_link_ops {
      * not all, errno says why the next one is not. */
     size_t (*send)(pgm_link *self, const pgm_outgoing *packets, size_t count);
 
+    /* Optional: goes on with the copies that it owes. False, with errno, while some are left. */
+    bool (*pay)(pgm_link *self);
+
     /* Keeps stats->kernel_drops. A caller that `is_spinning` is back at once, and need not be shown
      * everything each time. */
     pgm_arrivals (*receive)(pgm_link *self, bool is_spinning);
@@ -88,6 +91,9 @@ typedef struct pgm_link_ops {
     /* Optional: acts on any change to its interfaces. */
     void (*review)(pgm_link *self);
     bool (*is_up)(const pgm_link *self);
+
+    /* Optional: in a forked child, closes its descriptors, and does nothing else. */
+    void (*disown)(pgm_link *self);
 
     /* Changes nothing that a parent process shares after fork. */
     void (*destroy)(pgm_link *self);
@@ -103,6 +109,9 @@ struct pgm_link {
     uint32_t interface;   /* its index when the link was opened */
     char interface_name[16];
     pgm_poll_set descriptors;
+    bool owes_copies;        /* of packets that send() has dealt with */
+    bool has_moved;          /* to a new address; the owner clears this */
+    bool has_unlisted_input; /* opened after `descriptors` were handed out, so nobody polls it */
 };
 
 typedef struct pgm_link_request {

@@ -146,6 +146,25 @@ size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t coun
     return done;
 }
 
+pgm_send_result pgm_links_pay(pgm_links *links)
+{
+    pgm_link *link = links->each[0];
+    return !link->owes_copies || link->ops->pay(link) ? PGM_SENT : pgm_send_result_of(errno);
+}
+
+bool pgm_links_is_any_up(const pgm_links *links)
+{
+    return is_another_up(links, links->count);
+}
+
+void pgm_links_disown(pgm_links *links)
+{
+    for (unsigned i = 0; i < links->count; i++) {
+        if (links->each[i]->ops->disown)
+            links->each[i]->ops->disown(links->each[i]);
+    }
+}
+
 void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8_t *bytes,
                        size_t length)
 {

@@ -34,6 +34,19 @@ size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t coun
 bool pgm_links_are_down(const pgm_links *links);
 
 /* As a link's forward(), unless the packet was forwarded to us. */
+/* Has the links send the copies that they owe. PGM_SENT once there are none. */
+pgm_send_result pgm_links_pay(pgm_links *links);
+
+static inline bool pgm_links_owe(const pgm_links *links)
+{
+    return links->each[0]->owes_copies; /* a unicast link is a socket's only one */
+}
+
+bool pgm_links_is_any_up(const pgm_links *links);
+
+/* In a forked child. */
+void pgm_links_disown(pgm_links *links);
+
 void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8_t *bytes,
                        size_t length);
 

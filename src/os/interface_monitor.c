@@ -231,6 +231,11 @@ bool pgm_follower_review(pgm_follower *follower, const pgm_addr *address,
             state->has_address |= address && pgm_addr_same_host(&item->address, address);
         }
     }
+    const pgm_interface *best =
+        address ? pgm_interfaces_best(&monitor->interfaces, follower->index, address->family)
+                : NULL;
+    if (best)
+        state->best_address = best->address;
     pthread_mutex_unlock(&monitor->mutex);
     return true;
 }

@@ -28,9 +28,10 @@ typedef struct pgm_follower {
 } pgm_follower;
 
 typedef struct pgm_interface_state {
-    bool is_new;      /* the kernel has forgotten the memberships that it had */
-    bool has_address; /* the one that was asked about */
-    unsigned flags;   /* IFF_UP, IFF_RUNNING... */
+    bool is_new;           /* the kernel has forgotten the memberships that it had */
+    bool has_address;      /* the one that was asked about */
+    pgm_addr best_address; /* of that one's family; AF_UNSPEC if there is none */
+    unsigned flags;        /* IFF_UP, IFF_RUNNING... */
 } pgm_interface_state;
 
 /* NULL with errno set. */

@@ -18,6 +18,14 @@ uint32_t pgm_interface_index(int fd, const char *name)
     return ioctl(fd, SIOCGIFINDEX, &request) == 0 ? (uint32_t)request.ifr_ifindex : 0;
 }
 
+unsigned pgm_interface_queue_length(int fd, const char *name)
+{
+    struct ifreq request = { 0 };
+
+    g_strlcpy(request.ifr_name, name, sizeof request.ifr_name);
+    return ioctl(fd, SIOCGIFTXQLEN, &request) == 0 ? (unsigned)request.ifr_qlen : 0;
+}
+
 /* False if the interface has gone since it was listed. */
 static bool read_entry(int fd, const struct ifaddrs *entry, pgm_interface *item)
 {
@@ -150,6 +158,11 @@ static int preference(const pgm_addr *address)
     if (address->family == AF_INET)
         return address->bytes[0] == 169 && address->bytes[1] == 254 ? 2 : 4;
     return address->scope ? 1 : 3;
+}
+
+bool pgm_address_can_replace(const pgm_addr *candidate, const pgm_addr *gone)
+{
+    return candidate->family == gone->family && preference(candidate) >= preference(gone);
 }
 
 const pgm_interface *pgm_interfaces_best(const pgm_interfaces *list, uint32_t index, int family)

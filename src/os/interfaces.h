@@ -43,6 +43,12 @@ bool pgm_interfaces_take(const pgm_interfaces *list, uint32_t index, int family,
 uint32_t pgm_interface_index(int fd, const char *name);
 bool pgm_interface_name(uint32_t index, char name[IF_NAMESIZE]);
 
+/* Its `txqueuelen`, or 0. */
+unsigned pgm_interface_queue_length(int fd, const char *name);
+
+/* Whether an address can stand in for one that is gone: a link-local one cannot for a routable. */
+bool pgm_address_can_replace(const pgm_addr *candidate, const pgm_addr *gone);
+
 /* Whether an interface, or an address label, has this name. */
 bool pgm_interface_exists(const char *name);
 

@@ -1,9 +1,11 @@
-/* Sockets that come and go: lifecycle churn|shutdown|threads|fork|exec. Prints "what => result". */
+/* Sockets that come and go: lifecycle churn|shutdown|threads|fork|exec|dead-link.
+ * Prints "what => result". */
 #include "classic.h"
 
 #include <fcntl.h>
 #include <malloc.h>
 #include <pthread.h>
+#include <signal.h>
 #include <unistd.h>
 
 static const char NETWORK[] = "eth0;239.192.0.1";
@@ -142,16 +144,31 @@ static void close_on_exec(void)
     printf("descriptors => %d\n", count_inheritable() - before);
 }
 
+static void ignore_signal(int number)
+{
+    (void)number;
+}
+
+static void dead_link(void)
+{
+    int status = PGM_IO_STATUS_NORMAL;
+
+    source.is_blocking = true;
+    REQUIRE(classic_open(&source));
+    REQUIRE(sigaction(SIGALRM, &(struct sigaction){ .sa_handler = ignore_signal }, NULL) == 0);
+    ualarm(20000, 20000);
+    while (status == PGM_IO_STATUS_NORMAL)
+        status = pgm_send(source.sock, "x", 1, NULL);
+    printf("send => %s\n", classic_status(status));
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = { { "churn", churn },
-                  { "shutdown", last_shutdown },
-                  { "threads", racing_threads },
-                  { "fork", forking },
-                  { "exec", close_on_exec } };
+    } cases[] = { { "churn", churn },  { "shutdown", last_shutdown }, { "threads", racing_threads },
+                  { "fork", forking }, { "exec", close_on_exec },     { "dead-link", dead_link } };
 
     REQUIRE(argc == 2);
     classic_start();

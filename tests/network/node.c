@@ -5,14 +5,19 @@
  *   read PAUSE_US                 starts receiving, in a thread that pauses after each message
  *   join|leave GROUP
  *   join-source|leave-source|block|unblock GROUP SOURCE
+ *   fork                          leaves a child that idles until it is killed with the node
+ *   close                         closes the socket, after which only the end of input may come
  *   report, arrivals, finish
  */
 #include "node.h"
 
 #include <arpa/inet.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 static void print_log(const int level, const char *text, void *closure)
 {
@@ -67,6 +72,17 @@ static uint64_t number(const char *word)
     return g_ascii_strtoull(word, NULL, 10);
 }
 
+static bool fork_idle_child(void)
+{
+    const pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        pause();
+        _exit(EXIT_SUCCESS);
+    }
+    return child > 0;
+}
+
 static bool act(node *self, char **words)
 {
     if (strcmp(words[0], "send") == 0) {
@@ -87,6 +103,10 @@ static bool act(node *self, char **words)
         self->to_send = 0;
         return true;
     }
+    if (strcmp(words[0], "fork") == 0)
+        return fork_idle_child();
+    if (strcmp(words[0], "close") == 0)
+        return pgm_close(g_steal_pointer(&self->sock), false);
     if (strcmp(words[0], "finish") == 0) {
         join_sender(self);
         return pgm_finish(self->sock);

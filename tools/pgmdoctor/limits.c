@@ -93,7 +93,9 @@ static void check_buffer(patient *self, bool is_receive)
     const pgm_config *config = &self->config;
     const char *name = is_receive ? "rmem_max" : "wmem_max";
     uint32_t asked = is_receive ? config->receive_buffer : config->send_buffer;
-    double for_stall = (double)config->rate * (double)config->stall / G_USEC_PER_SEC;
+    /* An automatic send buffer fits any limit. */
+    double for_stall =
+        is_receive ? (double)config->rate * (double)config->stall / G_USEC_PER_SEC : 0;
     double needed = MIN(asked ? asked : for_stall, MOST_BUFFER);
     gint64 limit = read_setting("net/core/%s", name);
     bool is_unbounded = needed == 0 && is_receive && limit < AMPLE_BUFFER;

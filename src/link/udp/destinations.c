@@ -32,15 +32,21 @@ void pgm_destinations_note(pgm_destinations *destinations, const pgm_incoming *d
         (pgm_route){ .peer = datagram->from, .local = datagram->to };
 }
 
+static const pgm_route *find_route(const pgm_destinations *destinations, const pgm_addr *peer)
+{
+    for (size_t i = 0; i < destinations->count; i++)
+        if (is_same_peer(&destinations->each[i].peer, peer))
+            return &destinations->each[i];
+    return NULL;
+}
+
 pgm_route pgm_route_to(const pgm_destinations *destinations, const pgm_addr *peer)
 {
     const pgm_route *recent = &destinations->recent[slot_of(peer)];
     if (is_same_peer(&recent->peer, peer))
         return *recent;
-    for (size_t i = 0; i < destinations->count; i++)
-        if (is_same_peer(&destinations->each[i].peer, peer))
-            return destinations->each[i];
-    return (pgm_route){ .peer = *peer };
+    const pgm_route *known = find_route(destinations, peer);
+    return known ? *known : (pgm_route){ .peer = *peer };
 }
 
 bool pgm_destinations_set(pgm_destinations *destinations, const pgm_addr *peers, size_t count)
@@ -48,8 +54,11 @@ bool pgm_destinations_set(pgm_destinations *destinations, const pgm_addr *peers,
     pgm_route *routes = calloc(count + 1, sizeof *routes);
     if (!routes)
         return false;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        const pgm_route *known = find_route(destinations, &peers[i]);
         routes[i] = pgm_route_to(destinations, &peers[i]);
+        routes[i].owed = known ? known->owed : 0;
+    }
     free(destinations->each);
     destinations->each = routes;
     destinations->count = count;

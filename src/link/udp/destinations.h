@@ -18,6 +18,7 @@ typedef enum pgm_reach {
 typedef struct pgm_route {
     pgm_addr peer;
     pgm_addr local; /* that the peer knows this host by, or AF_UNSPEC */
+    size_t owed;    /* of the last packets of a round, those that it has yet to get */
     pgm_reach reach;
     bool is_sought; /* these two are what the neighbour table says, during a review */
     bool is_given_up;

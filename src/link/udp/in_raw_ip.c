@@ -26,13 +26,18 @@ static bool take_sockets(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t
     return true;
 }
 
+/* IPv6 heeds a raw socket's memberships only once that is bound. */
+static bool follow_address(pgm_ip_link *link)
+{
+    return link->family != AF_INET6 || link->public.address.scope != 0 ||
+           pgm_bind_socket(link->reader.data.fd, &link->public.address, 0);
+}
+
 static bool open_for_multicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error)
 {
     if (!take_sockets(self, link, error))
         return false;
-    /* IPv6 heeds a raw socket's memberships only once that is bound. */
-    if (link->family == AF_INET6 && link->public.address.scope == 0)
-        pgm_bind_socket(link->reader.data.fd, &link->public.address, 0);
+    (void)follow_address(link);
     return pgm_ip_link_bind_writer(link, error);
 }
 
@@ -74,6 +79,7 @@ pgm_encapsulation *pgm_in_raw_ip(int family, pgm_error_t **error)
         self->public = (pgm_encapsulation){ .scheme = "pgm",
                                             .open_for_multicast = open_for_multicast,
                                             .open_for_unicast = take_sockets,
+                                            .follow_address = follow_address,
                                             .destroy = destroy };
         return &self->public;
     }

@@ -1,4 +1,4 @@
-/* PGM inside UDP. A multicast link has up to four sockets:
+/* PGM inside UDP. A multicast link opens with up to four sockets:
  *   group      any address, multicast port; if it receives, and the only one that joins
  *   upstream   this host's address, unicast port; NAKs for a source
  *   forwarded  127.255.255.255, unicast port; NAKs that the kernel gave to another socket
@@ -108,6 +108,18 @@ static bool open_for_multicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_e
                                 : pgm_system_fail(error, "cannot open a UDP socket");
 }
 
+/* A socket cannot be bound again, and programs poll the first one, so it stays beside the new. */
+static bool follow_address(pgm_ip_link *link)
+{
+    pgm_reader *reader = &link->reader;
+    if (!link->config->can_send)
+        return true;
+    if (link->public.has_unlisted_input)
+        pgm_close_descriptor(&reader->sides[--reader->side_count].fd);
+    link->public.has_unlisted_input = open_side_input(link, &link->public.address);
+    return link->public.has_unlisted_input;
+}
+
 static bool open_for_unicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error)
 {
     (void)self;
@@ -138,6 +150,7 @@ pgm_encapsulation *pgm_in_udp(void)
                                      .has_ports = true,
                                      .open_for_multicast = open_for_multicast,
                                      .open_for_unicast = open_for_unicast,
+                                     .follow_address = follow_address,
                                      .destroy = keep };
     return &udp;
 }

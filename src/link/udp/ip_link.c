@@ -11,8 +11,11 @@
 
 enum {
     LEAST_RECEIVE_BUFFER = 4 << 20,
-    /* Fewer packets than a device's queue holds: a full socket pushes back, a full queue drops. */
-    LEAST_SEND_BUFFER = 1 << 20,
+    /* NAKs for each dead host wait in it for ARP, up to 208 KiB of them. */
+    RECEIVERS_SEND_BUFFER = 1 << 20,
+    MOST_SOURCES_BUFFER = 208 << 10,
+    LEAST_SOURCES_BUFFER = 32 << 10,
+    LEAST_PACKET_COST = 384, /* of a send buffer, which the kernel doubles */
     MOST_BUFFER = 1 << 29
 };
 
@@ -75,11 +78,21 @@ static void size_receive_buffer(pgm_ip_link *link, int fd)
                 granted, wanted, wanted);
 }
 
+/* Fewer packets than the interface's queue holds: a full socket pushes back, a full queue drops. */
+static uint64_t automatic_send_buffer(const pgm_ip_link *link, int fd)
+{
+    if (!link->config->can_send)
+        return RECEIVERS_SEND_BUFFER;
+    const uint64_t queue = pgm_interface_queue_length(fd, link->public.interface_name);
+    return queue ? pgm_clamp(queue * LEAST_PACKET_COST, LEAST_SOURCES_BUFFER, MOST_SOURCES_BUFFER)
+                 : MOST_SOURCES_BUFFER;
+}
+
 static void size_send_buffer(const pgm_ip_link *link, int fd)
 {
     const pgm_config *config = link->config;
-    const uint64_t needed = buffer_needed(config, config->send_buffer);
-    const uint64_t wanted = config->send_buffer ? needed : MAX(needed, LEAST_SEND_BUFFER);
+    const uint64_t wanted = config->send_buffer ? MIN(config->send_buffer, MOST_BUFFER)
+                                                : automatic_send_buffer(link, fd);
     const uint64_t granted = size_buffer(fd, SO_SNDBUF, wanted);
     if (config->send_buffer && granted < wanted)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
@@ -92,7 +105,6 @@ static bool tune_writer(pgm_ip_link *link, pgm_error_t **error)
 {
     const pgm_config *config = link->config;
     const int fd = link->writer.fd;
-    /* A receiver needs it too: NAKs for each dead host wait here for ARP, up to 208 KiB of them. */
     size_send_buffer(link, fd);
     if (!set_ip_option(link, fd, IP_MULTICAST_TTL, IPV6_MULTICAST_HOPS, config->ttl))
         return pgm_system_fail(error, "cannot set ttl=%d", config->ttl);
@@ -166,10 +178,18 @@ void *pgm_ip_link_new(size_t size, const pgm_link_ops *ops, const pgm_ip_plan *p
     return link;
 }
 
-void pgm_ip_link_free(pgm_ip_link *link)
+void pgm_ip_link_disown(pgm_link *self)
 {
+    pgm_ip_link *link = (pgm_ip_link *)self;
     if (link->writer.fd == link->reader.data.fd)
         link->writer.fd = -1;
+    pgm_close_descriptor(&link->writer.fd);
+    pgm_reader_close_inputs(&link->reader);
+}
+
+void pgm_ip_link_free(pgm_ip_link *link)
+{
+    pgm_ip_link_disown(&link->public);
     pgm_groups_free(&link->groups);
     pgm_reader_free(&link->reader);
     pgm_writer_free(&link->writer);

@@ -17,6 +17,8 @@ struct pgm_encapsulation {
     /* Each gives the link's reader and writer their sockets. */
     bool (*open_for_multicast)(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error);
     bool (*open_for_unicast)(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error);
+    /* Has a multicast link hear what is sent to its new address. False with errno set. */
+    bool (*follow_address)(pgm_ip_link *link);
     void (*destroy)(pgm_encapsulation *self);
 };
 
@@ -49,6 +51,7 @@ struct pgm_ip_link {
 void *pgm_ip_link_new(size_t size, const pgm_link_ops *ops, const pgm_ip_plan *plan,
                       pgm_error_t **error);
 void pgm_ip_link_free(pgm_ip_link *link);
+void pgm_ip_link_disown(pgm_link *self);
 
 /* Once the sockets are open. */
 void pgm_ip_link_list_descriptors(pgm_ip_link *link);

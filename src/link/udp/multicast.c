@@ -2,15 +2,23 @@
 
 #include "base/log.h"
 #include "link/udp/forwarding.h"
+#include "os/clock.h"
+#include "os/memberships.h"
 #include "os/system.h"
 
 #include <glib.h>
+
+enum { LOOK_INTERVAL_US = 40000 };
 
 typedef struct multicast_link {
     pgm_ip_link ip;
     pgm_interface_monitor *monitor;
     pgm_follower interface;
+    bool (*follow_address)(pgm_ip_link *link);
     bool is_up;
+    bool lacks_only_carrier;
+    bool has_local_receivers; /* as of `looked_at`, while there is no carrier */
+    uint64_t looked_at;
     pgm_target group;
     uint32_t joined_index; /* where the writer joined its own group, for TTL 0 */
     pgm_forwarding forwarding;
@@ -53,6 +61,7 @@ static void connect_to_group(multicast_link *link)
     struct sockaddr_storage name;
     const socklen_t length = pgm_addr_to_sockaddr(&link->group.address, &name);
     link->group.is_connected = link->ip.family == AF_INET && link->ip.has_ports &&
+                               link->group.local.family == AF_UNSPEC &&
                                connect(link->ip.writer.fd, (struct sockaddr *)&name, length) == 0;
 }
 
@@ -74,14 +83,37 @@ static bool aim(multicast_link *link)
     return true;
 }
 
+/* The writer stays bound to the first address, so each packet names the new one. */
+static void move_to(multicast_link *link, const pgm_addr *address)
+{
+    char text[PGM_ADDRESS_STRLEN];
+    pgm_link *self = &link->ip.public;
+    self->address = link->group.local = *address;
+    self->has_moved = true;
+    pgm_addr_format(address, text, sizeof text);
+    if (link->follow_address(&link->ip))
+        pgm_log(PGM_LOG_LEVEL_NORMAL, PGM_LOG_ROLE_NETWORK,
+                "going on from %s, the new address of %s", text, self->interface_name);
+    else
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
+                "cannot listen for NAKs on %s, the new address of %s: %s", text,
+                self->interface_name, g_strerror(errno));
+}
+
 static void follow_interface(multicast_link *link)
 {
     pgm_interface_state state;
     if (!pgm_follower_review(&link->interface, &link->ip.public.address, &state))
         return;
-    bool is_up = state.has_address && can_carry(link, state.flags);
-    if (is_up && (!link->is_up || state.is_new))
-        is_up = aim(link);
+    const bool moves = !state.has_address &&
+                       pgm_address_can_replace(&state.best_address, &link->ip.public.address);
+    if (moves)
+        move_to(link, &state.best_address);
+    bool is_usable = (state.has_address || moves) && (state.flags & IFF_UP);
+    if (is_usable && (!link->is_up || state.is_new || moves))
+        is_usable = aim(link);
+    const bool is_up = is_usable && can_carry(link, state.flags);
+    link->lacks_only_carrier = is_usable && !is_up;
     /* A source with one link reports this itself, as an event. */
     if (is_up != link->is_up && (link->ip.path_count > 1 || !link->ip.config->can_send))
         pgm_log(is_up ? PGM_LOG_LEVEL_NORMAL : PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
@@ -119,7 +151,7 @@ static bool connect_link(pgm_link *self, const pgm_addr *send_group, pgm_error_t
         !pgm_ip_link_tune(&link->ip, error))
         return false;
     link->group.address = *send_group;
-    return !link->is_up || aim(link) ||
+    return !(link->is_up || link->lacks_only_carrier) || aim(link) ||
            pgm_system_fail(error, "cannot send multicast on %s", self->interface_name);
 }
 
@@ -131,20 +163,40 @@ static void suspect_interface(multicast_link *link)
     errno = reason;
 }
 
+/* With no carrier a source waits, so that nobody loses data. It cannot wait for those on its own
+ * host, which still hear it. */
+static bool can_deliver_locally(multicast_link *link, const pgm_outgoing *packet)
+{
+    const pgm_config *config = link->ip.config;
+    if (!link->lacks_only_carrier || link->ip.path_count > 1)
+        return false;
+    if (packet->to)
+        return pgm_addr_same_host(packet->to, &link->ip.public.address);
+    const uint64_t now = pgm_clock_read(CLOCK_MONOTONIC);
+    if (config->loop != 0 && now >= link->looked_at + LOOK_INTERVAL_US) {
+        link->looked_at = now;
+        link->has_local_receivers = pgm_group_members(link->interface.index, &link->group.address) >
+                                    (config->can_receive ? 1 : 0);
+    }
+    return link->has_local_receivers;
+}
+
 static size_t send_packets(pgm_link *self, const pgm_outgoing *packets, size_t count)
 {
     multicast_link *link = (multicast_link *)self;
     /* Beside a link that works, there is no hurry to learn that this one is back. */
     if (!link->is_up && link->ip.path_count == 1)
         suspect_interface(link);
-    if (!link->is_up) {
+    if (!link->is_up && !can_deliver_locally(link, packets)) {
         errno = ENETDOWN;
         return 0;
     }
-    const size_t sent = pgm_writer_send(
-        &link->ip.writer,
-        packets->to ? &(pgm_target){ .address = with_port(link, *packets->to) } : &link->group,
-        packets, count);
+    const size_t sent =
+        pgm_writer_send(&link->ip.writer,
+                        packets->to ? &(pgm_target){ .address = with_port(link, *packets->to),
+                                                     .local = link->group.local }
+                                    : &link->group,
+                        packets, count);
     if (sent < count && !packets->to && pgm_send_result_of(errno) == PGM_SEND_LINK_DOWN)
         suspect_interface(link);
     return sent;
@@ -213,6 +265,7 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
                                       .forward = forward,
                                       .review = review,
                                       .is_up = is_up,
+                                      .disown = pgm_ip_link_disown,
                                       .destroy = destroy };
     multicast_link *link = pgm_ip_link_new(sizeof *link, &ops, plan, error);
     if (!link)
@@ -235,7 +288,9 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
     link->ip.groups.monitor = link->monitor;
     link->ip.groups.poller = plan->request->poller;
 
+    link->follow_address = plan->encapsulation->follow_address;
     link->is_up = can_carry(link, plan->interface.flags);
+    link->lacks_only_carrier = !link->is_up && (plan->interface.flags & IFF_UP);
     if (!link->is_up)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
                 "interface %s is down or has no carrier; it is used once that changes",

@@ -58,11 +58,16 @@ bool pgm_reader_init(pgm_reader *reader)
     return true;
 }
 
-void pgm_reader_free(pgm_reader *reader)
+void pgm_reader_close_inputs(pgm_reader *reader)
 {
     pgm_close_descriptor(&reader->data.fd);
     while (reader->side_count > 0)
         pgm_close_descriptor(&reader->sides[--reader->side_count].fd);
+}
+
+void pgm_reader_free(pgm_reader *reader)
+{
+    pgm_reader_close_inputs(reader);
     free(reader->slots);
 }
 

@@ -4,7 +4,7 @@
 
 #include "link/link.h"
 
-enum { PGM_MAX_SIDE_INPUTS = 2 };
+enum { PGM_MAX_SIDE_INPUTS = 3 };
 
 typedef struct pgm_input {
     int fd;
@@ -31,6 +31,8 @@ struct pgm_reader {
 
 /* Leaves it with no inputs. False when out of memory. */
 bool pgm_reader_init(pgm_reader *reader);
+
+void pgm_reader_close_inputs(pgm_reader *reader);
 
 /* Closes the inputs too. */
 void pgm_reader_free(pgm_reader *reader);

@@ -6,6 +6,7 @@
 #include "os/system.h"
 
 #include <glib.h>
+#include <stdlib.h>
 
 /* Each destination gets this many packets before the next has its turn. */
 enum { FAN_OUT_PACKETS = 64 };
@@ -13,19 +14,18 @@ enum { FAN_OUT_PACKETS = 64 };
 /* This many for each of several dead hosts could fill the socket within one round. */
 enum { MANY_PACKETS = 8 };
 
-/* How far packets got through the destinations before the kernel had no more room. */
-typedef struct fan_out_state {
-    uint8_t head[24]; /* of the first packet, to know it again */
-    size_t count;     /* 0: nothing is left over */
-    size_t next_destination;
-    size_t sent_to_next;
-    size_t reached; /* the most that any destination took */
-} fan_out_state;
+/* The packets of a round that filled the socket half way through the destinations. They are copied,
+ * because the next that are offered may be others: a repair, an SPM, or these with a new header. */
+typedef struct kept_round {
+    pgm_outgoing packets[FAN_OUT_PACKETS];
+    size_t count;
+    uint8_t *bytes;
+} kept_round;
 
 typedef struct unicast_link {
     pgm_ip_link ip;
     pgm_destinations destinations;
-    fan_out_state unfinished;
+    kept_round unfinished;
     bool has_warned_of_mtu;
 } unicast_link;
 
@@ -47,7 +47,13 @@ static size_t send_to(unicast_link *link, const pgm_route *route, const pgm_outg
         target.address.port = 0;
     if (target.address.scope == 0)
         target.address.scope = link->ip.public.interface;
-    return pgm_writer_send(&link->ip.writer, &target, packets, count);
+    const size_t sent = pgm_writer_send(&link->ip.writer, &target, packets, count);
+    if (sent == count || target.local.family == AF_UNSPEC ||
+        pgm_send_result_of(errno) != PGM_SEND_LINK_DOWN)
+        return sent;
+    /* This host may no longer have the address that the peer wrote to. */
+    target.local.family = AF_UNSPEC;
+    return sent + pgm_writer_send(&link->ip.writer, &target, packets + sent, count - sent);
 }
 
 static void warn_of_mtu(unicast_link *link, const pgm_addr *destination)
@@ -77,48 +83,87 @@ static size_t send_to_destination(unicast_link *link, pgm_route *to, const pgm_o
     return count;
 }
 
-/* When the socket fills half way, the next try goes on from there. Starting again would favour the
- * first destinations, and might never reach the last. */
+typedef struct round_outcome {
+    size_t reached; /* the most that any destination took */
+    int reason;     /* why that one took no more */
+    bool is_blocked;
+} round_outcome;
+
+/* Gives each destination what it is owed of these packets, until the socket is full. */
+static round_outcome go_round(unicast_link *link, const pgm_outgoing *packets, size_t count)
+{
+    round_outcome outcome = { .reason = EHOSTUNREACH };
+    for (size_t i = 0; i < link->destinations.count && !outcome.is_blocked; i++) {
+        pgm_route *to = &link->destinations.each[i];
+        if (to->owed == 0)
+            continue;
+        to->owed -= send_to_destination(link, to, &packets[count - to->owed], to->owed);
+        outcome.is_blocked = to->owed > 0 && is_passing(errno);
+        if (outcome.is_blocked || (to->owed > 0 && count - to->owed >= outcome.reached))
+            outcome.reason = errno;
+        if (to->owed > 0 && errno == EMSGSIZE)
+            warn_of_mtu(link, &to->peer);
+        outcome.reached = MAX(outcome.reached, count - to->owed);
+        if (!outcome.is_blocked)
+            to->owed = 0;
+    }
+    return outcome;
+}
+
+/* Without memory the other destinations lose these packets, and ask for them. */
+static void keep_round(unicast_link *link, const pgm_outgoing *packets, size_t count)
+{
+    kept_round *kept = &link->unfinished;
+    size_t size = 0;
+    for (size_t i = 0; i < count; i++)
+        size += packets[i].length;
+    free(kept->bytes);
+    uint8_t *next = kept->bytes = malloc(size + 1);
+    for (kept->count = 0; next && kept->count < count; kept->count++) {
+        pgm_outgoing *copy = &kept->packets[kept->count];
+        *copy = packets[kept->count];
+        copy->bytes = memcpy(next, copy->bytes, copy->length);
+        next += copy->length;
+    }
+    link->ip.public.owes_copies = kept->count > 0;
+}
+
+static bool pay(pgm_link *self)
+{
+    unicast_link *link = (unicast_link *)self;
+    const round_outcome outcome = go_round(link, link->unfinished.packets, link->unfinished.count);
+    self->owes_copies = outcome.is_blocked;
+    errno = outcome.reason;
+    return !outcome.is_blocked;
+}
+
+/* Starting a round again would favour the first destinations, and might never reach the last. */
 static size_t fan_out(unicast_link *link, const pgm_outgoing *packets, size_t count)
 {
-    fan_out_state state = { .count = count };
-    memcpy(state.head, packets->bytes, MIN(packets->length, sizeof state.head));
-    if (link->unfinished.count > 0 && link->unfinished.count <= count &&
-        memcmp(state.head, link->unfinished.head, sizeof state.head) == 0) {
-        state = link->unfinished;
-        link->unfinished.count = 0;
+    if (link->ip.public.owes_copies && !pay(&link->ip.public))
+        return 0;
+    if (link->destinations.count <= 1) {
+        errno = 0;
+        return link->destinations.count ? send_to(link, link->destinations.each, packets, count)
+                                        : count;
     }
-    int reason = EHOSTUNREACH;
-    for (; state.next_destination < link->destinations.count; state.next_destination++) {
-        pgm_route *to = &link->destinations.each[state.next_destination];
-        const size_t sent =
-            state.sent_to_next + send_to_destination(link, to, &packets[state.sent_to_next],
-                                                     state.count - state.sent_to_next);
-        if (sent < state.count && is_passing(errno)) {
-            state.sent_to_next = sent;
-            link->unfinished = state;
-            return 0;
-        }
-        if (sent < state.count && sent >= state.reached)
-            reason = errno;
-        if (sent < state.count && errno == EMSGSIZE)
-            warn_of_mtu(link, &to->peer);
-        state.reached = MAX(state.reached, sent);
-        state.sent_to_next = 0;
+    count = MIN(count, FAN_OUT_PACKETS);
+    for (size_t i = 0; i < link->destinations.count; i++)
+        link->destinations.each[i].owed = count;
+    round_outcome outcome = go_round(link, packets, count);
+    if (outcome.is_blocked && outcome.reached > 0) {
+        keep_round(link, packets, count);
+        outcome.reached = count;
     }
-    errno = state.reached == state.count ? 0 : reason;
-    return state.reached;
+    errno = outcome.reached == count ? 0 : outcome.reason;
+    return outcome.reached;
 }
 
 static size_t send_to_destinations(unicast_link *link, const pgm_outgoing *packets, size_t count)
 {
-    if (link->destinations.count == 0)
-        return count;
-    if (link->destinations.count == 1)
-        return send_to(link, link->destinations.each, packets, count);
     size_t done = 0;
     do {
-        done += fan_out(link, &packets[done], MIN(count - done, FAN_OUT_PACKETS));
+        done += fan_out(link, &packets[done], count - done);
     } while (done < count && errno == 0);
     return done;
 }
@@ -137,7 +182,6 @@ static size_t send_packets(pgm_link *self, const pgm_outgoing *packets, size_t c
 static bool set_destinations(pgm_link *self, const pgm_addr *destinations, size_t count)
 {
     unicast_link *link = (unicast_link *)self;
-    link->unfinished.count = 0;
     return pgm_destinations_set(&link->destinations, destinations, count);
 }
 
@@ -180,6 +224,7 @@ static bool is_up(const pgm_link *self)
 static void destroy(pgm_link *self)
 {
     unicast_link *link = (unicast_link *)self;
+    free(link->unfinished.bytes);
     pgm_destinations_free(&link->destinations);
     pgm_ip_link_free(&link->ip);
 }
@@ -190,6 +235,8 @@ pgm_link *pgm_unicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
                                       .connect = connect_link,
                                       .set_destinations = set_destinations,
                                       .send = send_packets,
+                                      .pay = pay,
+                                      .disown = pgm_ip_link_disown,
                                       .receive = pgm_ip_link_receive,
                                       .is_up = is_up,
                                       .destroy = destroy };
