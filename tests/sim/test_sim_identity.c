@@ -154,6 +154,25 @@ TEST(a_forgotten_session_that_is_heard_again_repeats_nothing)
     assert_exactly(done->receivers[0].messages, 100);
 }
 
+TEST(a_forgotten_session_that_returns_with_a_repair_repeats_nothing)
+{
+    script play = with_receiver("peer-expiry=2s");
+    pgm_packet spm = spm_packet(&play, 0);
+    spm.has = PGM_HAS_SESSION;
+    spm.session = (pgm_session){ .nonce = 7, .ambient_ms = 1000 };
+    say(&play, &spm);
+    say_numbers(&play, 0, 3, 0);
+    spm.sqn++;
+    spm.lead = 2;
+    spm.has |= PGM_HAS_FIN;
+    say(&play, &spm);
+    assert_reads(&play, "0 1 2");
+    pass(&play, 100 * SIM_SECOND);
+    say_data(&play, PGM_RDATA, 1);
+    pass(&play, 10 * SIM_SECOND);
+    assert_reads(&play, "");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -165,6 +184,7 @@ int main(void)
         SIM_TEST(a_new_source_on_another_host_says_nothing_of_a_silent_one),
         SIM_TEST(sources_beyond_the_limit_are_turned_away_and_a_dead_one_makes_room),
         SIM_TEST(a_forgotten_session_that_is_heard_again_repeats_nothing),
+        SIM_TEST(a_forgotten_session_that_returns_with_a_repair_repeats_nothing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,11 +5,14 @@
 
 #include "base/numbers.h"
 
-#include <stddef.h>
+#include <pgm/tsi.h>
+#include <stdbool.h>
+#include <string.h>
 
 enum { PGM_FORGOTTEN_SESSIONS = 64 };
 
 typedef struct pgm_bookmark {
+    pgm_tsi_t tsi;
     uint32_t nonce;
     uint32_t next_sqn;
 } pgm_bookmark;
@@ -34,6 +37,18 @@ static inline const pgm_bookmark *pgm_forgotten_find(const pgm_forgotten *forgot
             return mark;
     }
     return NULL;
+}
+
+/* Whether a session of that name had got past this packet. */
+static inline bool pgm_forgotten_had(const pgm_forgotten *forgotten, const pgm_tsi_t *tsi,
+                                     uint32_t sqn)
+{
+    for (uint64_t i = 0; i < pgm_min(forgotten->count, PGM_FORGOTTEN_SESSIONS); i++) {
+        const pgm_bookmark *mark = &forgotten->ring[i];
+        if (memcmp(&mark->tsi, tsi, sizeof *tsi) == 0 && (int32_t)(sqn - mark->next_sqn) < 0)
+            return true;
+    }
+    return false;
 }
 
 #endif

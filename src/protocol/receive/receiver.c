@@ -60,6 +60,17 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
     return peer;
 }
 
+/* Until an SPM says whether it is the session that we forgot, its old repairs must start nothing.
+ */
+static bool may_be_repeat(pgm_receiver *receiver, const pgm_packet *packet)
+{
+    if (packet->type != PGM_RDATA || receiver->forgotten.count == 0)
+        return false;
+    const pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
+    return !(peer && peer->join.is_started) &&
+           pgm_forgotten_had(&receiver->forgotten, &packet->tsi, packet->sqn);
+}
+
 void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, const uint8_t *bytes,
                             size_t length, const pgm_incoming *origin)
 {
@@ -75,7 +86,7 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
         stats->dropped_checksum++;
     else if (!pgm_describe_data(receiver, skb, packet, 0))
         stats->dropped_malformed++;
-    else
+    else if (!may_be_repeat(receiver, packet))
         peer = meet(receiver, packet, origin, !is_parity);
     if (!peer) {
         pgm_skb_release(&receiver->pool, skb);

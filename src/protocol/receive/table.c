@@ -88,8 +88,8 @@ void pgm_peer_forget(pgm_peer *peer)
     const uint64_t known_since = pgm_min(peer->life.heard_at, peer->life.met_at + DELAY_MARGIN);
     receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
     if (peer->spm.has_session)
-        pgm_forgotten_add(&receiver->forgotten,
-                          (pgm_bookmark){ peer->spm.session.nonce, (uint32_t)peer->window.next });
+        pgm_forgotten_add(&receiver->forgotten, (pgm_bookmark){ peer->tsi, peer->spm.session.nonce,
+                                                                (uint32_t)peer->window.next });
     pgm_peer_remove(peer);
 }
 
