@@ -1,13 +1,14 @@
 #include "protocol/send/flow_control.h"
 
-#include "config/options.h"
-
 #define TRIAL_TIME PGM_SECOND
 #define ROLL_CALL (3 * PGM_SECOND) /* the longest round trip, and time to repeat a report */
 #define LONGEST_ROLL_CALL (12 * PGM_SECOND)
 #define LAST_CHANCE (600 * PGM_MS) /* readers report at least every 500 ms */
 #define LINK_PATIENCE (12 * PGM_SECOND)
 #define OWN_PATIENCE (200 * PGM_MS)
+
+/* A small window is chosen to save memory or to stay in the cache, so it grows only this far. */
+enum { ROLL_CALL_BYTES = 8 << 20 };
 
 /* Time for repairs that fail again and again, or for a packet to cross a very slow link. */
 enum { TRIPS_FOR_A_PACKET = 16, QUEUES_FOR_A_PACKET = 4, MOST_DOUBLINGS = 8 };
@@ -25,7 +26,7 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
         .read_end = UINT64_MAX,
         .room_end = UINT64_MAX,
         .opened_at = context->now,
-        .roll_call_bytes = pgm_min(PGM_SEND_WINDOW_BYTES, context->config->max_memory),
+        .roll_call_bytes = pgm_min(ROLL_CALL_BYTES, context->config->max_memory),
         .roll_call_ends = context->config->flow ? context->now + ROLL_CALL : 0,
     };
     pgm_chain_init(&flow->readers);

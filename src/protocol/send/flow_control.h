@@ -4,8 +4,8 @@
  *
  * One that holds the source up for `evict` without getting further is no longer waited for, until
  * it recovers. Getting further is storing a packet or taking a message, over a path that is not
- * hopeless. A stream opens with a roll call, in which nothing is dropped, because the first reports
- * are still on their way. */
+ * hopeless. A stream opens with a roll call, in which the window keeps all it can, because the
+ * first reports are still on their way. */
 #ifndef PGM_PROTOCOL_SEND_FLOW_CONTROL_H
 #define PGM_PROTOCOL_SEND_FLOW_CONTROL_H
 
