@@ -132,6 +132,29 @@ TEST(a_slow_reader_with_no_thread_reads_its_repairs_before_it_asks_again)
     assert_between(done->repairs.packets, 1, 35);
 }
 
+static bool lose_first_confirmations(const sim_packet *packet, enum sim_stage stage, sim_host *host,
+                                     void *data)
+{
+    unsigned *to_lose = data;
+    const bool confirms =
+        packet->pgm.has & PGM_HAS_PROGRESS && packet->pgm.progress.flags & PGM_PROGRESS_DONE;
+    (void)host;
+    if (stage != SIM_ARRIVED || !confirms || *to_lose == 0)
+        return true;
+    --*to_lose;
+    return false;
+}
+
+TEST(a_confirmation_is_repeated_to_a_source_that_speaks_rarely)
+{
+    unsigned to_lose = 7;
+    run *test = prepare("--receivers 1 --messages 5 --size 200 --expect-all "
+                        "--options flow=on&rate=1kbit&events=on");
+    sim_add_filter(test->world, lose_first_confirmations, &to_lose);
+    expect_all_confirmed(complete(test));
+    assert_exactly(to_lose, 0);
+}
+
 TEST(a_source_that_was_away_blames_nobody)
 {
     const char *const absences[] = { "freeze", "down" };
@@ -201,6 +224,7 @@ int main(void)
         SIM_TEST(a_reader_cannot_halt_the_group_again_and_again),
         SIM_TEST(a_steady_slow_reader_is_not_evicted),
         SIM_TEST(a_slow_reader_with_no_thread_reads_its_repairs_before_it_asks_again),
+        SIM_TEST(a_confirmation_is_repeated_to_a_source_that_speaks_rarely),
         SIM_TEST(a_source_that_was_away_blames_nobody),
         SIM_TEST(a_socket_does_not_wait_for_itself),
         SIM_TEST(two_sockets_that_finish_together_do_not_wait_for_each_other),

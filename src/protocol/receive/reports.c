@@ -12,6 +12,7 @@ enum {
     FEWEST_PACKETS_PER_REPORT = 4,
     KEEPALIVES_PER_EVICT = 16,
     BACKLOG_GAPS = 16,
+    LAST_WORDS = 8,
     LEAVING_COPIES = 4
 };
 
@@ -102,7 +103,9 @@ static void report_steadily(pgm_peer *peer)
     const uint64_t keepalive =
         pgm_clamp(peer->context->config->evict / KEEPALIVES_PER_EVICT, NEWS_DELAY, KEEPALIVE);
     reports->interval = pgm_min(is_news ? FIRST_REPEAT : 2 * reports->interval, keepalive);
-    reports->at = is_finished ? 0 : now + reports->interval;
+    /* After those, only an SPM draws another, and a slow source sends few. */
+    reports->last_words = is_finished ? reports->last_words + 1 : 0;
+    reports->at = reports->last_words >= LAST_WORDS ? 0 : now + reports->interval;
 }
 
 /* Those whose requests others made stay quiet, or a loss that all share would raise a storm. */

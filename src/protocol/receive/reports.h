@@ -11,9 +11,10 @@ typedef struct pgm_reports {
     uint64_t at; /* when the next is due, or 0 */
     uint64_t sent_at;
     uint64_t interval;
-    uint64_t next;     /* as last reported */
-    pgm_intake intake; /* likewise */
-    bool has_share;    /* of the socket's memory */
+    uint64_t next;       /* as last reported */
+    pgm_intake intake;   /* likewise */
+    uint64_t last_words; /* reports since the stream ended */
+    bool has_share;      /* of the socket's memory */
 } pgm_reports;
 
 /* Whether both ends want flow control. */
