@@ -25,6 +25,8 @@ TEST(a_closing_source_waits_for_a_receiver_that_it_has_yet_to_hear)
     expect_all_for_seeds(10, "--receivers 1 --messages 20 --delay 160ms --loss 5% "
                              "--options linger=60s");
     expect_all_for_seeds(10, "--receivers 1 --messages 20 --delay 1s --loss 10%");
+    expect_all_for_seeds(1, "--receivers 1 --messages 20 --delay 1s --api classic "
+                            "--options unicast=on --for r:options=from=10.1.0.1");
     expect_all_for_seeds(10, "--receivers 2 --messages 20 --for r2:delay=300ms --for r2:loss=10%");
     expect_all_for_seeds(10, "--receivers 2 --messages 20 --for r2:delay=1s --for r2:loss=10% "
                              "--options linger=60s");

@@ -52,6 +52,9 @@ static bool report_missed_start(pgm_peer *peer, pgm_item *item)
     loss->count = peer->join.missed;
     loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
     peer->stats->packets_uncounted += loss->count;
+    const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
+    if (dropped_at && dropped_at + peer->spm.session.age_ms * PGM_MS >= peer->life.met_at)
+        loss->causes |= PGM_LOSS_KERNEL_DROPS;
     peer->join.missed = 0;
     return hand_over_loss(peer, item);
 }

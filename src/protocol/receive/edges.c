@@ -50,7 +50,8 @@ void pgm_peer_check_kernel_drops(pgm_peer *peer)
     const pgm_gap *gap = pgm_rxw_oldest_gap(&peer->window);
     if (gap && peer->receiver->kernel_dropped_at > peer->edges.drops_checked_at)
         blame_kernel(peer, gap->sqn, peer->window.scanned);
-    peer->edges.drops_checked_at = peer->life.heard_at;
+    if (peer->join.is_started)
+        peer->edges.drops_checked_at = peer->life.heard_at;
 }
 
 void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)

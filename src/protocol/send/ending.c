@@ -19,6 +19,7 @@
 
 enum {
     CALLS = 7,
+    OPENING_TRIPS = 3, /* for a far receiver to subscribe, and then to ask */
     SPARE_BEATS = 4,
     SPM_SHARE = 3,        /* they take at most one part in this of the rate */
     BACKOFF_TRIPS = 24,   /* release 1.0.0 backs off for up to so many in a crowd */
@@ -196,7 +197,8 @@ uint64_t pgm_source_linger_end(const pgm_source *source, uint64_t began)
                 WINDOWS_TO_REPAIR * (source->txw.end - source->txw.trail));
     const uint64_t from = pgm_max(pgm_max(began, pgm_max(source->fin_sent_at, drained_at(source))),
                                   source->last_call.down_at);
+    const uint64_t opening_end = source->spm.started_at + OPENING_TRIPS * FARTHEST_WAIT;
     return pgm_max(pgm_later(from, config->linger) + pgm_min(ROUNDS * round, LONGEST_ROUNDS) +
                        repairs * interval + source->rations.late_time,
-                   source->spm.started_at + FARTHEST_WAIT);
+                   pgm_min(strangers_heard_at(source), opening_end));
 }
