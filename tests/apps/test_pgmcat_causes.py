@@ -217,6 +217,24 @@ def test_a_quiet_sender_is_not_gone_and_a_killed_one_is(testbed):
     quiet.finish()
 
 
+@pytest.mark.parametrize("host", [1, 2], ids=["the sender's", "the receiver's"])
+def test_a_new_lease_in_mid_stream(testbed, tmp_path, host):
+    bed = testbed(hosts=2, loss=5)
+    copy = tmp_path / "copy"
+    receiver = receive(bed, 2, copy)
+    sender = send_from_pipe(bed, "-n1")
+    sender.stdin.write(noise(50_000))
+    wait_until(lambda: partial_size(copy) == 50_000, "the first bytes")
+    bed.sh(host, f"ip address del 10.77.0.{host}/24 dev eth0")
+    sender.stdin.write(noise(50_000))
+    bed.sh(host, "ip address add 10.77.0.99/24 dev eth0; ip route replace 224.0.0.0/4 dev eth0")
+    sender.stdin.write(noise(50_000))
+    sender.stdin.close()
+    receiver.finish()
+    assert copy.read_bytes() == noise(50_000) * 3
+    assert "1 of 1 receivers got everything" in sender.finish().err
+
+
 def test_a_link_that_stays_down_ends_the_sender(testbed):
     bed = testbed(hosts=2)
 
