@@ -8,6 +8,7 @@ import pytest
 
 from harness import wait_until
 from transfers import (
+    BRIEF,
     ENDPOINT,
     INCOMPLETE,
     noise,
@@ -33,9 +34,9 @@ def test_a_firewall_that_refuses_every_send(testbed, tmp_path):
     bed.nft(1, "meta l4proto udp drop", hook="output")
     original = noise_file(tmp_path, 5000)
     senders = [
-        send(bed, original),
-        send(bed, original, query="?rate=10Mbit"),
-        send(bed, original, query="?to=10.77.0.2,10.77.0.3"),
+        send(bed, original, endpoint=BRIEF),
+        send(bed, original, endpoint=BRIEF, query="&rate=10Mbit"),
+        send(bed, original, endpoint=BRIEF, query="&to=10.77.0.2,10.77.0.3"),
         send(bed, original, "-n1", "-t200ms"),
         send(bed, original, "-n1", query="?spm=5ms"),
         send(bed, "/dev/zero"),
@@ -50,7 +51,8 @@ def test_a_firewall_that_refuses_some_sends_is_only_loss(testbed, tmp_path):
     bed = testbed(hosts=2)
     bed.nft(1, "meta l4proto udp numgen inc mod 5 == 0 drop", hook="output")
     receiver = receive(bed, 2, tmp_path / "copy")
-    sender = send(bed, noise_file(tmp_path, 300_000), "-n1", query="?rate=50Mbit&offload=off")
+    paced = BRIEF + "&rate=50Mbit&offload=off"
+    sender = send(bed, noise_file(tmp_path, 300_000), "-n1", endpoint=paced)
     assert "firewall is refusing" in sender.finish().err
     receiver.finish()
     assert (tmp_path / "copy").read_bytes() == noise(300_000)
@@ -103,7 +105,7 @@ def test_a_receiver_behind_a_small_mtu(testbed, tmp_path):
     original = noise_file(tmp_path, 3_000_000)
     healthy = receive(bed, 2, tmp_path / "2")
     narrow = receive(bed, 3, tmp_path / "3", endpoint=ENDPOINT + "?peer-expiry=2s")
-    sender = send(bed, original, "-n2", query="?spm=100ms")
+    sender = send(bed, original, "-n2", query="?spm=100ms&linger=50ms")
     healthy.finish()
     assert (tmp_path / "2").read_bytes() == noise(3_000_000)
     assert "MTU" in narrow.finish(INCOMPLETE).err and "lower mtu" in narrow.err
@@ -176,7 +178,7 @@ def test_a_reader_that_takes_10_kb_a_second_is_not_evicted(testbed, tmp_path):
     """The reader's pace is the case itself. One large write would outlast `evict`."""
     bed = testbed(hosts=2)
     receiver = receive(bed, 2, stdout=subprocess.PIPE, bufsize=0)
-    sender = send(bed, noise_file(tmp_path, 1_000_000), "-n1", query="?evict=3s")
+    sender = send(bed, noise_file(tmp_path, 1_000_000), "-n1", query="?evict=3s&linger=50ms")
     received = b""
     while len(received) < 45_000:
         received += receiver.stdout.read(1000)
@@ -222,7 +224,7 @@ def test_a_new_lease_in_mid_stream(testbed, tmp_path, host):
     bed = testbed(hosts=2, loss=5)
     copy = tmp_path / "copy"
     receiver = receive(bed, 2, copy)
-    sender = send_from_pipe(bed, "-n1")
+    sender = send_from_pipe(bed, "-n1", endpoint=BRIEF)
     sender.stdin.write(noise(50_000))
     wait_until(lambda: partial_size(copy) == 50_000, "the first bytes")
     bed.sh(host, f"ip address del 10.77.0.{host}/24 dev eth0")

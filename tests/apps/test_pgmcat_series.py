@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from transfers import (
+    BRIEF,
     ENDPOINT,
     INCOMPLETE,
     PGMCAT,
@@ -45,9 +46,9 @@ def test_a_receiver_takes_only_its_name_and_is_counted_only_there(testbed, tmp_p
     bed = testbed(hosts=4)
     long_name = "é\033" + "x" * 252
     wants_boot = receive(bed, 2, "--name", "boot")
-    boot = send_from_pipe(bed, "-n2", "--name", "boot").wait_for("10.77.0.2 joined")
+    boot = send_from_pipe(bed, "-n2", "--name", "boot", endpoint=BRIEF).wait_for("10.77.0.2 joined")
     wants_other = receive(bed, 3, "--name", long_name).wait_for("its transfer is not named")
-    other = send_from_pipe(bed, "-n1", "--name", long_name, query="?mtu=200")
+    other = send_from_pipe(bed, "-n1", "--name", long_name, query="?mtu=200&linger=50ms")
     other.stdin.write(b"other")
     other.stdin.close()
     assert wants_other.finish().out == "other" and "\033" not in wants_other.err
@@ -65,7 +66,7 @@ def test_a_label_that_matches_by_chance_is_not_the_name(testbed, tmp_path):
     receiver = receive(bed, 2, "--name=123456789")
     # The low half of CRC-64/XZ's check value, made odd.
     label = 0xDF1939FA | 1
-    sender = send(bed, noise_file(tmp_path, 5000), "-n1", query=f"?label={label}")
+    sender = send(bed, noise_file(tmp_path, 5000), "-n1", query=f"?label={label}&linger=50ms")
     assert "0 of 1 receivers" in sender.finish(INCOMPLETE).err
     assert receiver.wait_for("not named '123456789'").out == ""
 
@@ -73,7 +74,7 @@ def test_a_label_that_matches_by_chance_is_not_the_name(testbed, tmp_path):
 def test_a_receiver_that_is_busy_with_one_transfer_is_not_counted_for_another(testbed, tmp_path):
     bed = testbed(hosts=3)
     busy = receive(bed, 2, stdout=subprocess.PIPE)
-    first = send(bed, noise_file(tmp_path, 200_000), "-n1")
+    first = send(bed, noise_file(tmp_path, 200_000), "-n1", endpoint=BRIEF)
     assert busy.stdout.read(1)
     second = send_from_pipe(bed, "-n1", "-t300ms", host=3)
     assert "only 0 of 1 receivers came" in second.finish(INCOMPLETE).err
@@ -85,7 +86,7 @@ def test_a_receiver_that_is_busy_with_one_transfer_is_not_counted_for_another(te
 def test_a_receiver_that_is_restarted_before_the_start_counts_once(testbed, tmp_path, number):
     bed = testbed(hosts=3)
     original = noise_file(tmp_path, 5000)
-    sender = send(bed, original, "-n2", query="?evict=1s")
+    sender = send(bed, original, "-n2", query="?evict=1s&linger=50ms")
     first = receive(bed, 2)
     sender.wait_for("10.77.0.2 joined")
     first.send_signal(number)

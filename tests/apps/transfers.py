@@ -11,6 +11,8 @@ from harness import BIN
 PGMCAT = BIN / "pgmcat"
 ENDPOINT = "epgm://eth0;239.192.0.1:7500"
 INCOMPLETE = 3
+# A sender still waits for those that report to it.
+BRIEF = ENDPOINT + "?linger=50ms"
 
 
 def receive(bed, host, *args, endpoint=ENDPOINT, **options):
@@ -67,7 +69,7 @@ def three_in_a_row(bed, folder, sender=PGMCAT, quick=PGMCAT, query=""):
     waiting = start_quick(0)
     for number, size in enumerate([100_000, 100_001, 100_002]):
         slow = receive(bed, 3, stdout=subprocess.PIPE)
-        sending = bed.spawn(1, sender, "send", ENDPOINT, noise_file(folder, size), "-n2")
+        sending = bed.spawn(1, sender, "send", BRIEF, noise_file(folder, size), "-n2")
         waiting.finish()
         assert (folder / f"copy{number}").read_bytes() == noise(size)
         waiting = start_quick(number + 1).wait_for("too late for a transfer from 10.77.0.1")

@@ -24,7 +24,7 @@ def test_a_name_changes_nothing_for_a_release_and_its_transfers_have_none(
     unnamed.stop()
 
     receiver = bed.spawn(2, old, "recv", ENDPOINT, tmp_path / "2")
-    send(bed, noise_file(tmp_path, 20_000), name, "-n2", query="?mtu=200").finish()
+    send(bed, noise_file(tmp_path, 20_000), name, "-n2", query="?mtu=200&linger=50ms").finish()
     for host, each in [(2, receiver), (3, named)]:
         each.finish()
         assert (tmp_path / str(host)).read_bytes() == noise(20_000)
