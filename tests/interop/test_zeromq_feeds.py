@@ -52,8 +52,8 @@ def descriptors(process):
 
 
 def has_timers(process, count):
-    """A feed's timer is the last descriptor that libzmq asks for."""
-    return descriptors(process).count("anon_inode:[timerfd]") == count
+    """A feed's timer is the last descriptor that libzmq asks for. The thread has one too."""
+    return descriptors(process).count("anon_inode:[timerfd]") == count + 1
 
 
 @pytest.mark.parametrize(("role", "each"), [("sub", 4), ("pub", 5)])

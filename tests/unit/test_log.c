@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <glib.h>
 #include <pgm/ext.h>
+#include <stdlib.h>
 
 static char latest[2048];
 
@@ -107,14 +108,18 @@ static void a_handler_may_call_the_library(void **state)
     assert_string_equal(latest, "Warn: second");
 }
 
-static unsigned lines;
+static unsigned long lines_taken;
+static unsigned long lines_dropped;
 static GMutex gate;
 
 static void count_line(const int level, const char *line, void *closure)
 {
+    (void)level, (void)closure;
     g_mutex_lock(&gate);
-    lines++;
-    keep_line(level, line, closure);
+    if (strstr(line, "lines came faster"))
+        lines_dropped += strtoul(line + strlen("Warn: "), NULL, 10);
+    else
+        lines_taken++;
     g_mutex_unlock(&gate);
 }
 
@@ -138,11 +143,12 @@ static void lines_that_a_slow_handler_cannot_take_are_counted(void **state)
     for (int i = 0; i < LINES; i++)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK, "news");
     pgm_log_release();
-    for (; !strstr(latest, "lines came faster"); g_mutex_lock(&gate)) {
+    for (; lines_taken + lines_dropped < LINES; g_mutex_lock(&gate)) {
         g_mutex_unlock(&gate);
         g_usleep(100);
     }
-    assert_in_range(lines, 4096, 2 * 4096 + 2);
+    assert_in_range(lines_taken, 4096, 2 * 4096);
+    assert_int_equal(lines_taken + lines_dropped, LINES);
     g_mutex_unlock(&gate);
     pgm_log_set_handler(NULL, NULL);
 }
