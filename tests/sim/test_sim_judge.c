@@ -109,6 +109,14 @@ TEST(a_slow_reader_may_hold_up_those_who_chose_to_wait)
     assert_exactly(broken_rules(finished), 0);
 }
 
+TEST(congestion_control_may_be_as_slow_as_tcp_on_the_worst_path)
+{
+    run *finished = finish(start("--messages 1000 --size 200 --loss 10% --delay 20ms "
+                                 "--for r2:delay=1s --options congestion=on"));
+    assert_at_least(finished->receivers[0].last_time - SIM_START, 200 * SIM_SECOND);
+    assert_exactly(broken_rules(finished), 0);
+}
+
 TEST(many_repairs_of_one_loss_break_rule_three)
 {
     assert_exactly(broken_rules(finish(drop_packet_five(start("--options retries=100"), 2))), 0);
@@ -160,6 +168,7 @@ int main(void)
         cmocka_unit_test(a_receiver_that_is_faster_alone_breaks_rule_two),
         cmocka_unit_test(data_handed_over_long_after_the_end_breaks_rule_two),
         cmocka_unit_test(a_slow_reader_may_hold_up_those_who_chose_to_wait),
+        cmocka_unit_test(congestion_control_may_be_as_slow_as_tcp_on_the_worst_path),
         cmocka_unit_test(many_repairs_of_one_loss_break_rule_three),
         cmocka_unit_test(each_untrue_cause_breaks_rule_four),
         cmocka_unit_test(limits_and_dead_paths_excuse_what_they_cost),

@@ -2,6 +2,8 @@
  * those need whom the user chose to wait for. */
 #include "judge/rules.h"
 
+#include <math.h>
+
 #define PACE_FACTOR 2
 #define CONGESTION_FACTOR                                                   \
     4 /* the rate that it finds depends much on where the first losses fall \
@@ -24,7 +26,8 @@ typedef struct runner {
 struct pace {
     const scenario *plan;
     unsigned factor;
-    uint64_t waits; /* for receivers that are waited for, but pause or never get there */
+    uint64_t waits;    /* for receivers that are waited for, but pause or never get there */
+    uint64_t tcp_time; /* on the worst path that congestion control follows */
     runner runners[];
 };
 
@@ -58,6 +61,14 @@ static uint64_t fair_repairs(const GArray *paths, const party *source)
     return count;
 }
 
+/* Mathis's bound for a TCP that sends as many packets. A run alone can be far quicker: a short
+ * stream is over at `fallback-rate` before a far receiver's first ACK comes. */
+static uint64_t tcp_time(const path *way)
+{
+    return (uint64_t)((double)way->seen->fates->len * (double)way->shortest_trip *
+                      sqrt(way->loss / 1.5));
+}
+
 static void enter_path(pace *self, const path *way, uint64_t repairs)
 {
     const node *receiver = way->receiver->node;
@@ -82,6 +93,8 @@ static void enter_path(pace *self, const path *way, uint64_t repairs)
             time_to_send(fan_out, fair.bytes_a_second));
     if (config->congestion)
         self->factor = CONGESTION_FACTOR;
+    if (is_followed && !way->is_hopeless && !config->min_rate)
+        self->tcp_time = MAX(self->tcp_time, tcp_time(way));
     if (way->is_waited_for || is_followed) {
         const bool gets_there = !way->is_hopeless || way->seen->reports->len == 0;
         const bool may_vanish = !gets_there || way->receiver->closed_at != PGM_NEVER;
@@ -135,7 +148,7 @@ static uint64_t time_alone(pace *self, uint64_t index)
 static void judge_runner(pace *self, uint64_t index, verdict *found)
 {
     const runner *entry = &self->runners[index];
-    const uint64_t slack = entry->slack + self->waits;
+    const uint64_t slack = entry->slack + self->waits + self->tcp_time;
     if (entry->is_sick || entry->finish <= self->factor * entry->least + slack)
         return;
     uint64_t needed = time_alone(self, index);
