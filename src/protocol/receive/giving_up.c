@@ -115,11 +115,13 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
  * be the true cause. */
 static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t asked_at)
 {
-    if (!peer->naks.timing.was_answered && !peer->context->config->nak_repeat &&
-        peer->context->now < gap->found_at + PGM_LONGEST_TRIP)
+    const bool is_trip_unknown =
+        !peer->naks.timing.was_answered && !peer->context->config->nak_repeat;
+    if (is_trip_unknown && peer->context->now < gap->found_at + PGM_LONGEST_TRIP)
         return true;
     const uint64_t on_the_way =
-        pgm_max(pgm_nak_answer_time(&peer->naks.timing), peer->spm.timing.reach_ms * PGM_MS);
+        pgm_max(is_trip_unknown ? PGM_LONGEST_TRIP : pgm_nak_answer_time(&peer->naks.timing),
+                peer->spm.timing.reach_ms * PGM_MS);
     return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at + on_the_way;
 }
 
