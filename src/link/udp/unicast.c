@@ -1,6 +1,7 @@
 #include "link/udp/unicast.h"
 
 #include "base/log.h"
+#include "link/fan_out.h"
 #include "link/udp/destinations.h"
 #include "link/udp/forwarding.h"
 #include "os/system.h"
@@ -26,6 +27,8 @@ typedef struct unicast_link {
     pgm_ip_link ip;
     pgm_destinations destinations;
     kept_round unfinished;
+    uint32_t turn;
+    size_t first; /* of this round */
     bool has_warned_of_mtu;
 } unicast_link;
 
@@ -94,7 +97,7 @@ static round_outcome go_round(unicast_link *link, const pgm_outgoing *packets, s
 {
     round_outcome outcome = { .reason = EHOSTUNREACH };
     for (size_t i = 0; i < link->destinations.count && !outcome.is_blocked; i++) {
-        pgm_route *to = &link->destinations.each[i];
+        pgm_route *to = &link->destinations.each[(link->first + i) % link->destinations.count];
         if (to->owed == 0)
             continue;
         to->owed -= send_to_destination(link, to, &packets[count - to->owed], to->owed);
@@ -150,6 +153,7 @@ static size_t fan_out(unicast_link *link, const pgm_outgoing *packets, size_t co
     count = MIN(count, FAN_OUT_PACKETS);
     for (size_t i = 0; i < link->destinations.count; i++)
         link->destinations.each[i].owed = count;
+    link->first = pgm_fan_out_first(&link->turn, link->destinations.count);
     round_outcome outcome = go_round(link, packets, count);
     if (outcome.is_blocked && outcome.reached > 0) {
         keep_round(link, packets, count);

@@ -84,6 +84,7 @@ struct sim_socket {
     GArray *memberships;
     pgm_addr send_group;
     GArray *destinations;
+    uint32_t turn;
     size_t sent_by_first_link; /* of the packets that all links are being offered */
     bool is_full;
     sim_alarm writable;
