@@ -32,7 +32,7 @@ static uint64_t end_of(const pgm_member *member)
 
 void pgm_flight_hear(pgm_flight *flight, pgm_member *member, uint64_t now)
 {
-    const uint64_t queued = member->reception.trip - member->reception.shortest_trip;
+    const uint64_t queued = member->reception.trip - member->reception.empty_trip;
     if (queued >= flight->queued || member->who.serial == flight->queued_for ||
         now >= flight->queued_at + QUEUE_MEMORY) {
         flight->queued = queued;

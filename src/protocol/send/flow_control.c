@@ -206,9 +206,8 @@ static uint64_t most_patience(const pgm_flow_control *flow, const pgm_member *me
     const uint64_t since = member->reception.lossy_since;
     if (is_own_socket(flow, member))
         return OWN_PATIENCE;
-    const bool is_beyond_help =
-        since && (member->who.stats->flags & PGM_RECEIVER_INCOMPLETE ||
-                  flow->context->now >= pgm_later(since, flow->context->config->evict));
+    const bool is_beyond_help = since && (member->who.stats->flags & PGM_RECEIVER_INCOMPLETE ||
+                                          pgm_has_stayed_lossy(&member->reception, flow->context));
     return is_beyond_help ? pgm_time_to_recover(&member->reception) : PGM_NEVER;
 }
 

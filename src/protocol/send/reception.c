@@ -1,5 +1,7 @@
 #include "protocol/send/reception.h"
 
+#include "protocol/round_trip.h"
+
 #include <math.h>
 
 #define PERIOD_SLACK (100 * PGM_MS) /* covers the delay of a report, and a host that is busy */
@@ -45,6 +47,8 @@ static void note_trip(pgm_reception *reception, const pgm_packet *packet, uint64
     reception->trip = pgm_min(echoed > 0 ? (uint64_t)echoed : 1, LONGEST_TRIP);
     if (reception->shortest_trip == 0 || reception->trip < reception->shortest_trip)
         reception->shortest_trip = reception->trip;
+    reception->empty_trip =
+        pgm_min(reception->trip, reception->empty_trip ? reception->empty_trip : PGM_LONGEST_TRIP);
 }
 
 /* A path that is overloaded recovers once it is sent no more than it has shown that it can take.
@@ -121,6 +125,8 @@ static void judge_loss(pgm_reception *reception, const pgm_context *context,
         return;
     reception->unjudged_passed = reception->unjudged_arrived = 0;
     stats->loss_percent = loss_percent(reception, passed, arrived);
+    if (reception->suspicion == 0)
+        reception->suspected_since = context->now;
     const int64_t suspicion =
         reception->suspicion + (change < SUSPICION_PER_REPORT ? change : SUSPICION_PER_REPORT);
     reception->suspicion =

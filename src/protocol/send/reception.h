@@ -30,7 +30,8 @@ typedef struct pgm_reception {
     uint64_t reached_at; /* when it last told of anything arriving */
     uint64_t arrived;    /* since its first report */
     uint64_t trip;
-    uint64_t shortest_trip;
+    uint64_t shortest_trip; /* since the path last seemed to grow longer */
+    uint64_t empty_trip;    /* the shortest ever, and no more than any path takes with no queue */
 
     /* The period over which its rate is being measured */
     uint64_t period_began;
@@ -50,6 +51,7 @@ typedef struct pgm_reception {
     double recent_passed;
     double recent_arrived;
     int64_t suspicion;
+    uint64_t suspected_since;
     uint64_t lossy_since; /* or 0 */
 
     pgm_size_trial trial;
@@ -65,6 +67,15 @@ bool pgm_reception_charge(pgm_reception *reception, uint64_t now, uint16_t paylo
 
 /* 0 if it may have a repair now, else when. */
 uint64_t pgm_reception_wait(const pgm_reception *reception, uint64_t now);
+
+/* Whether it has been lossy for `evict`. The worse a path, the longer the proof takes to come, so
+ * that time counts too; but half is always left to cure a path that was merely overloaded. */
+static inline bool pgm_has_stayed_lossy(const pgm_reception *reception, const pgm_context *context)
+{
+    const uint64_t evict = context->config->evict;
+    return reception->lossy_since && context->now >= pgm_later(reception->suspected_since, evict) &&
+           context->now >= pgm_later(reception->lossy_since, evict / 2);
+}
 
 /* How long a path that the data overloaded may go on seeming lossy once the data has stopped. */
 static inline uint64_t pgm_time_to_recover(const pgm_reception *reception)

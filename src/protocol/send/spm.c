@@ -12,11 +12,12 @@ enum { OPENING_SPMS = 3 };
 /* At a low rate, SPMs that the user did not time are this many of their own lengths apart. */
 enum { AMBIENT_SPACING = 10, HEARTBEAT_SPACING = 4 };
 
+/* Those that the user timed give way only to congestion control. */
 static uint64_t at_least_spaced(const pgm_source *source, int option, uint64_t spacing)
 {
-    return pgm_config_origin(source->context->config, option) == PGM_FROM_DEFAULT
-               ? spacing * pgm_spm_interval(source)
-               : 0;
+    return spacing * (pgm_config_origin(source->context->config, option) == PGM_FROM_DEFAULT
+                          ? pgm_spm_interval(source)
+                          : pgm_flight_control_spacing(&source->flight, source->audience.count));
 }
 
 static uint64_t ambient_interval(const pgm_source *source)
