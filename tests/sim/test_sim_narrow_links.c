@@ -24,12 +24,21 @@ TEST(a_queue_shorter_than_a_round_of_copies_starves_nobody)
     assert_true(done->sources[0].has_finished_well);
 }
 
+TEST(answers_to_subscribers_do_not_fill_a_slow_link)
+{
+    const run *done = simulate("--receivers 2 --messages 5 --size 20 --bottleneck 1kbit --delay 1s "
+                               "--options unicast=on&rate=1kbit&congestion=on "
+                               "--for r:options=from=10.1.0.1 --expect-all");
+    assert_at_most(done->receivers[0].last_time - SIM_START, 40 * SIM_SECOND);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_TEST(spms_do_not_keep_a_slow_queue_full),
         SIM_TEST(spms_that_the_user_timed_give_way_to_congestion_control),
         SIM_TEST(a_queue_shorter_than_a_round_of_copies_starves_nobody),
+        SIM_TEST(answers_to_subscribers_do_not_fill_a_slow_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -50,6 +50,18 @@ static void remove_at(pgm_audience *audience, size_t at)
     audience->times[at] = audience->times[audience->count];
 }
 
+/* A receiver asks ten times a second until it is answered, which is more than a slow link carries.
+ * Two that share a slot only draw more answers, so nobody can keep another out. */
+static void challenge(pgm_audience *audience, uint64_t cookie, const pgm_addr *to, uint64_t pause)
+{
+    pgm_context *context = audience->context;
+    struct pgm_challenge *last = &audience->recent[cookie % PGM_RECENT_CHALLENGES];
+    if (last->cookie == cookie && context->now < last->sent_at + pause)
+        return;
+    *last = (struct pgm_challenge){ cookie, context->now };
+    pgm_post_subscription(context, PGM_SUBSCRIBE_CHALLENGE, cookie, to);
+}
+
 bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from,
                        uint64_t spacing)
 {
@@ -61,7 +73,7 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
     if (packet->subscribe.cookie != cookie &&
         packet->subscribe.cookie != cookie_for(context, from, period - 1)) {
         if (is_request)
-            pgm_post_subscription(context, PGM_SUBSCRIBE_CHALLENGE, cookie, from);
+            challenge(audience, cookie, from, spacing / 4);
         return false;
     }
 
