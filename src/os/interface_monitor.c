@@ -20,12 +20,10 @@ struct pgm_interface_monitor {
     alignas(struct nlmsghdr) char buffer[32 << 10];
 };
 
-#define FOR_EACH_FOLLOWER(follower, monitor)                                               \
-    for (pgm_follower *follower = next_follower(monitor, &(monitor)->followers); follower; \
-         follower = next_follower(monitor, &(follower)->node))
-
-static pgm_follower *next_follower(const pgm_interface_monitor *self, const pgm_node *after)
+/* The first, after NULL. */
+static pgm_follower *next_follower(const pgm_interface_monitor *self, const pgm_follower *previous)
 {
+    const pgm_node *after = previous ? &previous->node : &self->followers;
     return PGM_OWNER(pgm_chain_after(&self->followers, after), pgm_follower, node);
 }
 
@@ -115,8 +113,7 @@ static int take_notice(const struct nlmsghdr *notice, void *monitor)
     } else {
         index = ((const struct ifaddrmsg *)mnl_nlmsg_get_payload(notice))->ifa_index;
     }
-    FOR_EACH_FOLLOWER(follower, self)
-    {
+    for (pgm_follower *follower = NULL; (follower = next_follower(self, follower));) {
         if (follower->latest_index == index || strcmp(follower->name, name) == 0)
             concern(follower, is_deletion);
         /* News of its addresses may come before the next listing. */
@@ -133,8 +130,7 @@ static void read_notices(pgm_interface_monitor *self)
         if (length >= 0) {
             mnl_cb_run(self->buffer, (size_t)length, 0, 0, take_notice, self);
         } else if (errno == ENOBUFS || errno == ENOSPC) { /* news was lost: assume the worst */
-            FOR_EACH_FOLLOWER(follower, self)
-            {
+            for (pgm_follower *follower = NULL; (follower = next_follower(self, follower));) {
                 concern(follower, true);
             }
         } else {
@@ -154,8 +150,7 @@ static void tell_concerned(pgm_interface_monitor *self)
     self->interfaces = listed;
     self->owes_listing = false;
     const pgm_follower *previous = NULL;
-    FOR_EACH_FOLLOWER(follower, self)
-    {
+    for (pgm_follower *follower = NULL; (follower = next_follower(self, follower));) {
         if (!follower->is_concerned)
             continue;
         follower->latest_index =

@@ -14,7 +14,8 @@ struct pgm_wakers {
 
 static pgm_shared *create(void)
 {
-    return calloc(1, sizeof(pgm_wakers));
+    pgm_wakers *pool = calloc(1, sizeof *pool);
+    return (pgm_shared *)pool;
 }
 
 static void close_all(pgm_shared *shared)

@@ -128,7 +128,9 @@ def test_buffer_limits_are_held_against_rate_times_stall(testbed):
     limits = [int(Path(f"/proc/sys/net/core/{name}mem_max").read_text()) for name in "rw"]
     assert examine(bed, 1, f"{ENDPOINT}?rate={min(limits) // 2}B/s&stall=1s") == {}
     found = examine(bed, 1, f"{ENDPOINT}?rate={max(limits)}B/s&stall=2s")
-    assert list(found) == ["receive-buffer-clamped", "send-buffer-clamped"]
+    assert list(found) == ["receive-buffer-clamped"]
+    asked = examine(bed, 1, f"{ENDPOINT}?rate=1Mbit&send-buffer={2 * max(limits)}")
+    assert list(asked) == ["send-buffer-clamped"]
     command, value = found["receive-buffer-clamped"]["fix"].split("=")
     assert command == "sudo sysctl -w net.core.rmem_max"
     assert int(value) >= 2 * max(limits)

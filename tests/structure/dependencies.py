@@ -34,8 +34,8 @@ HARMLESS = re.compile(
     | fmax | fmin | log | log1p | pthread_once
     | ec_\w+ | gf_\w+                   # ISA-L
     | _GLOBAL_OFFSET_TABLE_ | __stack_chk_\w+ | __cpu_\w+ | __aarch64_\w+ | __assert_fail
-    | pgm_addr_(format|is_loopback|is_multicast|is_unspecified) | pgm_hash_index_\w+ | pgm_keyed_hash
-    | pgm_heap_\w+
+    | pgm_addr_(format|is_loopback|is_multicast|is_unspecified) | pgm_hash_index_\w+
+    | pgm_keyed_hash | pgm_heap_\w+
     | pgm_stats_(add|remove)_(source|receiver) | pgm_stats_log_loss | pgm_event_describe
     | pgm_log | pgm_min_log_level       # the one way out: the program chooses where it leads
     """,
