@@ -7,8 +7,9 @@
 #define LINK_PATIENCE (12 * PGM_SECOND)
 #define OWN_PATIENCE (200 * PGM_MS)
 
-/* A small window is chosen to save memory or to stay in the cache, so it grows only this far. */
-enum { ROLL_CALL_BYTES = 8 << 20 };
+/* A small window is chosen to save memory or to stay in the cache, so it grows only this far:
+ * what 20 Mbit/s sends during the longest round trip. */
+enum { ROLL_CALL_BYTES = 5 << 20 };
 
 /* Time for repairs that fail again and again, or for a packet to cross a very slow link. */
 enum { TRIPS_FOR_A_PACKET = 16, QUEUES_FOR_A_PACKET = 4, MOST_DOUBLINGS = 8 };

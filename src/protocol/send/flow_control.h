@@ -46,9 +46,14 @@ void pgm_flow_expect_stranger(pgm_flow_control *flow);
  * readers who have answered need not wait. */
 static inline uint64_t pgm_flow_keep_from(const pgm_flow_control *flow)
 {
-    return flow->context->now < flow->roll_call_ends && flow->txw->bytes < flow->roll_call_bytes
-               ? 0
-               : flow->read_end;
+    const pgm_txw *txw = flow->txw;
+    if (flow->context->now >= flow->roll_call_ends)
+        return flow->read_end;
+    if (txw->bytes < flow->roll_call_bytes)
+        return 0;
+    /* Only the surplus goes, so that each block is used again while it is in the cache. */
+    const uint64_t surplus = 1 + (txw->bytes - flow->roll_call_bytes) / PGM_TRASH_COARSE_STEP;
+    return pgm_min(flow->read_end, txw->trail + surplus);
 }
 
 /* 0 if another packet may enter the window, else the latest time at which to ask again. */
