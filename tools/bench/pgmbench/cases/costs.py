@@ -15,7 +15,7 @@ from .common import DELIVERED, RATE
 from .speed import FASTEST
 
 IDLE_SECONDS = 1.0
-BUSY = PGMCAST.given("rate=unlimited&flow=on")
+BUSY = PGMCAST.given("rate=unlimited&flow=on&window=4MiB")
 TOP_FLAGS = "--json --follow --interval 300ms"
 SENDER_MEMORY = Column("sender_memory", "Sender's memory", size)
 RECEIVER_MEMORY = Column("receiver_memory", "Receiver's", size)
@@ -159,9 +159,9 @@ CASES = [
     Case(
         "crowd",
         "1,000 idle sockets beside a busy one",
-        "1,400 bytes on the wire with `rate=unlimited&flow=on`, blocking calls and the service "
-        "thread. In the crowd, both processes also hold 500 senders and 500 receivers. "
-        "Those have `heartbeat=2ms`, so that they fall idle as soon as they are open.",
+        "1,400 bytes on the wire with `rate=unlimited&flow=on&window=4MiB`, blocking calls and "
+        "the service thread. In the crowd, both processes also hold 500 senders and 500 "
+        "receivers. Those have `heartbeat=2ms`, so that they fall idle at once.",
         {"Alone": flat_out(BUSY, 1400), "In a crowd": crowded},
         [RATE],
         [
