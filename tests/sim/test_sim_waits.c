@@ -40,6 +40,19 @@ TEST(a_far_receiver_makes_itself_known_before_it_loses_anything)
     assert_exactly(complete(test)->repairs.packets, 1);
 }
 
+TEST(a_far_receiver_makes_itself_known_on_the_path_that_works)
+{
+    expect_all_for_seeds(5, "--receivers 1 --messages 300 --loss 5% --shared-loss 5% --delay 1s "
+                            "--options redundant=eth1&rate=2Mbit --at 1005ms:r1:cut1");
+}
+
+TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget)
+{
+    expect_all_for_seeds(20, "--receivers 1 --messages 200 --loss 10% --delay 5ms "
+                             "--options rate=1Gbit&linger=60s --for r:options=budget=5s "
+                             "--at 13ms+2s:s1:freeze");
+}
+
 TEST(a_close_on_a_local_network_is_quick)
 {
     assert_at_most(time_to_close("--messages 1"), 950 * SIM_MS);
@@ -216,6 +229,8 @@ int main(void)
         SIM_TEST(a_closing_source_outlasts_the_back_off_of_a_crowd),
         SIM_TEST(a_closing_source_waits_for_a_receiver_that_it_has_yet_to_hear),
         SIM_TEST(a_far_receiver_makes_itself_known_before_it_loses_anything),
+        SIM_TEST(a_far_receiver_makes_itself_known_on_the_path_that_works),
+        SIM_TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget),
         SIM_TEST(a_close_on_a_local_network_is_quick),
         SIM_TEST(few_of_a_large_group_greet_the_source),
         SIM_TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream),

@@ -3,6 +3,7 @@
 #include "protocol/receive/giving_up.h"
 #include "protocol/receive/peer.h"
 
+#define LEAST_BUDGETED_WAIT (500 * PGM_MS)
 #define BACKLOG_MEMORY (500 * PGM_MS)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
@@ -24,8 +25,11 @@ static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_s
     const bool is_hurried =
         peer->life.ending == PGM_BY_FIN &&
         (!peer->spm.has_timing || gap->ncf_tries + gap->data_tries < HURRIED_TRIES);
-    const uint64_t patience =
-        pgm_nak_patience(timing, fixed, peer->context->now - gap->found_at, is_hurried);
+    const uint64_t age = peer->context->now - gap->found_at;
+    uint64_t patience = pgm_nak_patience(timing, fixed, age, is_hurried);
+    /* One slow answer, as from a source that was paused, must not use up a budget in waiting. */
+    if (!fixed && config->budget > age)
+        patience = pgm_min(patience, pgm_max((config->budget - age) / 2, LEAST_BUDGETED_WAIT));
     return fixed || state == PGM_GAP_WAIT_NCF ? patience
                                               : pgm_max(patience, timing->repair_interval);
 }

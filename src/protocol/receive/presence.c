@@ -81,6 +81,7 @@ void pgm_peer_run_presence(pgm_peer *peer)
     }
     if (presence->greet_at == 0 || peer->context->now < presence->greet_at)
         return;
+    pgm_paths_choose(&peer->paths, peer->context->now, presence->greetings > 0);
     speak(peer, 0);
     const uint64_t interval = pgm_max(GREETING_INTERVAL, peer->spm.timing.beat_ms * PGM_MS);
     presence->greet_at = ++presence->greetings < MAX_GREETINGS ? peer->context->now + interval : 0;
