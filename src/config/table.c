@@ -278,5 +278,6 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     /* clang-format on */
     { KEY(PGM_SO_SEND_TIMEOUT, "send-timeout", CALLS), .type = PGM_TYPE_TIME, FIELD(send_timeout),
       .min = 1, .max = PGM_MAX_TIME, .word = "none", .initial = "none",
-      .help = "The longest that a blocking send waits. It then returns as with nonblock." },
+      .help = "The longest that a blocking send waits, once it is its thread's turn. It then "
+              "returns as with nonblock." },
 };

@@ -166,8 +166,8 @@ static int await_way(pgm_send_call *call)
     if (call->gives_up_at == 0)
         call->gives_up_at =
             config->send_timeout ? pgm_later(sock->context.now, config->send_timeout) : PGM_NEVER;
-    if (sock->context.now >= call->gives_up_at || pgm_sock_take_wake(sock, PGM_FD_WAKE_WRITER)) {
-        call->gives_up_at = sock->context.now;
+    call->was_woken |= pgm_sock_take_wake(sock, PGM_FD_WAKE_WRITER);
+    if (call->was_woken || sock->context.now >= call->gives_up_at) {
         return stop_waiting(sock, status_of_refusal(sock));
     }
     const uint64_t resume_at =
@@ -177,7 +177,8 @@ static int await_way(pgm_send_call *call)
     sock->is_send_asleep = false;
     pgm_sock_attend(sock);
     /* Any other wait comes to an end by itself. */
-    if (was_signalled && config->habits.signal_ends_wait && sock->blockage == PGM_SEND_LINK_DOWN) {
+    if (was_signalled && !sock->source->is_aborted && config->habits.signal_ends_wait &&
+        sock->blockage == PGM_SEND_LINK_DOWN) {
         call->gives_up_at = sock->context.now;
         return stop_waiting(sock, PGM_IO_STATUS_ERROR);
     }
@@ -364,6 +365,9 @@ int pgm_send_end(pgm_send_call *call, int status)
                  sock->config.mtu);
         status = PGM_IO_STATUS_ERROR;
     }
+    /* A call that had to take its message cannot show the wake, so the next one does. */
+    if (call->was_woken && status == PGM_IO_STATUS_NORMAL)
+        sock->poller->ops->signal(sock->poller, PGM_FD_WAKE_WRITER, true);
     pgm_end_turn(sock);
     return status;
 }

@@ -10,6 +10,7 @@ typedef struct pgm_send_call {
     bool has_fresh_time;
     bool has_looked; /* at the network, since the last packet was admitted */
     bool has_admitted;
+    bool was_woken;
     uint64_t first_end; /* the window's, at the start */
     uint64_t looked_at_end;
     uint64_t gives_up_at;        /* 0 until it first waits */

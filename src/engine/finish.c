@@ -38,8 +38,7 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     sock->refusal = PGM_ADMITTED;
     sock->can_resume = false;
     pgm_sock_read_clock(sock);
-    const bool is_all_in =
-        pgm_sock_await_backlog(sock, true, pgm_source_send_patience(sock->source));
+    const bool is_all_in = pgm_sock_await_backlog(sock, true);
     pgm_source_finish(sock->source);
     sock->context.is_lingering = true;
     const bool is_served = linger(sock);
@@ -51,6 +50,9 @@ bool pgm_sock_finish(pgm_sock_t *sock)
         pgm_set_last_error("the stream ended with data that the network would not take");
     else if (sock->source->flow.failures > 0)
         pgm_set_last_error("a receiver did not confirm the whole stream");
+    else if (sock->context.stats->link_down && sock->source->data_sent_at >= sock->link_down_at &&
+             !sock->source->flow.has_heard_reader)
+        pgm_set_last_error("the link is down, so the end of the stream reached only this host");
     else if (!is_served)
         pgm_set_last_error("the stream ended while receivers still wanted repairs or had yet to "
                            "confirm it");

@@ -4,25 +4,38 @@
 #define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
 #define REPORT_POLL (20 * PGM_MS)      /* reports can reach another thread */
 
-bool pgm_sock_await_backlog(pgm_sock_t *sock, bool awaits_receivers, uint64_t patience)
+/* The messages have no sequence numbers yet, so only an abort can tell receivers of them. */
+static void give_up_backlog(pgm_sock_t *sock)
+{
+    pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_SESSION,
+            "the stream is aborted, because it ends with accepted data still held back");
+    pgm_source_abort(sock->source, 0);
+    pgm_sock_transmit(sock, SIZE_MAX);
+    pgm_sock_run(sock);
+}
+
+bool pgm_sock_await_backlog(pgm_sock_t *sock, bool is_patient)
 {
     const pgm_context *context = &sock->context;
     const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
-    uint64_t seen_end = 0;
-    uint64_t limit = 0;
+    const uint64_t patience = pgm_max(pgm_source_send_patience(sock->source), KERNEL_PATIENCE);
+    uint64_t seen_end = sock->source->txw.end;
+    uint64_t limit = pgm_later(context->now, patience);
     /* At exit, another thread may close the socket during a wait. */
     while (pgm_sock_has_backlog(sock)) {
         const pgm_admission admission = pgm_sock_clear_way(sock);
         pgm_sock_transmit(sock, SIZE_MAX);
         if (admission == PGM_ADMITTED)
             break;
-        if (sock->source->txw.end != seen_end || admission == PGM_WAIT_FOR_RATE ||
-            (admission == PGM_WAIT_FOR_RECEIVERS && awaits_receivers))
-            limit = pgm_later(context->now, pgm_max(patience, KERNEL_PATIENCE));
+        if (is_patient && (sock->source->txw.end != seen_end || admission == PGM_WAIT_FOR_RATE ||
+                           admission == PGM_WAIT_FOR_RECEIVERS))
+            limit = pgm_later(context->now, patience);
         seen_end = sock->source->txw.end;
         if (context->now >= limit || atomic_load(&sock->is_interrupted) ||
-            sock->is_closing != was_closing)
+            sock->is_closing != was_closing) {
+            give_up_backlog(sock);
             return false;
+        }
         pgm_sock_wait(sock, false, context->now + REPORT_POLL);
         if (sock->source)
             pgm_sock_attend(sock);
@@ -35,7 +48,7 @@ void pgm_sock_send_held_data(pgm_sock_t *sock)
     if (!sock->source)
         return;
     pgm_sock_read_clock(sock);
-    pgm_sock_await_backlog(sock, false, KERNEL_PATIENCE);
+    pgm_sock_await_backlog(sock, false);
     if (!sock->source)
         return;
     pgm_sock_transmit_all(sock);

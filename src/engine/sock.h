@@ -53,13 +53,14 @@ struct pgm_sock_t {
     uint64_t wall_read_at;
     uint64_t links_reviewed_at;
     uint64_t kernel_drops;
-    bool has_unlisted_input;
-    bool has_slept; /* since the last step, so any input may be what woke it */
+    unsigned unlisted_inputs; /* a bit for each link that has one */
+    bool has_slept;           /* since the last step, so any input may be what woke it */
 
     /* Output */
     pgm_batcher batcher;
     pgm_send_result blockage; /* PGM_SENT if there is none */
     uint64_t retry_at;
+    uint64_t link_down_at;
     uint64_t path_mtu_told_at;
     bool lost_data_to_mtu;  /* and the program has yet to be told */
     uint64_t passed_at;     /* when the firewall last let a packet out */
@@ -229,9 +230,9 @@ bool pgm_sock_finish(pgm_sock_t *sock);
 
 /* held_data.c */
 
-/* Waits until the backlog is in the window: for the rate, for receivers if `awaits_receivers`, and
- * for anything else while there is progress within `patience`. False if some is left. */
-bool pgm_sock_await_backlog(pgm_sock_t *sock, bool awaits_receivers, uint64_t patience);
+/* Waits until the backlog is in the window, for as long as `linger` allows; if `is_patient`, also
+ * while it moves or a limit holds it back. If some is left, aborts the stream and returns false. */
+bool pgm_sock_await_backlog(pgm_sock_t *sock, bool is_patient);
 
 /* Hands the kernel what send calls accepted, for as long as it keeps taking some. */
 void pgm_sock_send_held_data(pgm_sock_t *sock);

@@ -26,7 +26,8 @@ static void follow_addresses(pgm_sock_t *sock)
             continue;
         link->has_moved = false;
         sock->context.addresses[i] = link->address;
-        sock->has_unlisted_input |= link->has_unlisted_input;
+        sock->unlisted_inputs &= ~(1U << i);
+        sock->unlisted_inputs |= (unsigned)link->has_unlisted_input << i;
         if (sock->source) {
             pgm_spm_send(sock->source);
             pgm_spm_restart_heartbeat(sock->source);
@@ -115,7 +116,7 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
                    : sock->retry_at;
     if (!sock->source)
         return deadline;
-    if (sock->has_unlisted_input)
+    if (sock->unlisted_inputs)
         deadline = pgm_min(deadline, time_to_read_unlisted(sock));
     return pgm_min(pgm_min(deadline, pgm_backlog_deadline(&sock->source->backlog)),
                    pgm_min(pgm_source_deadline(sock->source), pgm_sock_held_until(sock)));

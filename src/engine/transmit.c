@@ -18,6 +18,7 @@ static void set_link_down(pgm_sock_t *sock, bool is_down, int reason)
     if (sock->context.stats->link_down == is_down)
         return;
     sock->context.stats->link_down = is_down;
+    sock->link_down_at = sock->context.now;
     pgm_announce_own(&sock->context, is_down ? PGM_EVENT_LINK_DOWN : PGM_EVENT_LINK_UP, NULL,
                      (uint32_t)reason);
 }
@@ -50,15 +51,9 @@ static void note_too_big(pgm_sock_t *sock)
     pgm_announce_own(&sock->context, PGM_EVENT_PATH_MTU, NULL, sock->config.mtu);
 }
 
-static uint64_t copies_of_each(const pgm_sock_t *sock)
-{
-    return sock->links.count * pgm_max(sock->source ? sock->source->audience.count : 0, 1);
-}
-
 /* A rule that refuses some packets is loss like any other. One that refuses all is a failure. */
-static void note_firewall(pgm_sock_t *sock, size_t sent, uint64_t refused, bool is_data)
+static void note_firewall(pgm_sock_t *sock, size_t sent, bool has_passed, bool is_data)
 {
-    const bool has_passed = refused == 0 || refused < sent * copies_of_each(sock);
     if (has_passed)
         sock->passed_at = sock->context.now;
     if (is_data) {
@@ -82,14 +77,17 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
     size_t done = 0;
     while (done < count && sock->blockage == PGM_SENT) {
         pgm_send_result result = PGM_SENT;
-        const uint64_t refusals = sock->context.stats->firewall_refusals;
+        const struct pgm_socket_stats *stats = sock->context.stats;
+        const uint64_t refusals = stats->firewall_refusals;
+        const uint64_t calls = stats->send_calls; /* counts only those that sent something */
         const size_t sent = pgm_links_send(&sock->links, packets + done, count - done, &result);
         const int reason = errno;
         if (sent > 0 && !packets[done].to &&
             (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
             note_data_passing(sock);
         if (sent > 0)
-            note_firewall(sock, sent, sock->context.stats->firewall_refusals - refusals,
+            note_firewall(sock, sent,
+                          stats->firewall_refusals == refusals || stats->send_calls > calls,
                           first_data != SIZE_MAX);
         done += sent;
         if (done == count)

@@ -208,7 +208,7 @@ void pgm_follower_suspect(pgm_follower *follower)
     pthread_mutex_unlock(&monitor->mutex);
 }
 
-bool pgm_follower_review(pgm_follower *follower, const pgm_addr *address,
+bool pgm_follower_review(pgm_follower *follower, const pgm_addr *first, const pgm_addr *current,
                          pgm_interface_state *state)
 {
     pgm_interface_monitor *monitor = follower->monitor;
@@ -219,18 +219,20 @@ bool pgm_follower_review(pgm_follower *follower, const pgm_addr *address,
                                               follower->index != follower->latest_index };
     follower->was_deleted = false;
     follower->index = follower->latest_index;
+    const pgm_interface *best =
+        first ? pgm_interfaces_best(&monitor->interfaces, follower->index, first->family) : NULL;
+    if (best && pgm_address_can_replace(&best->address, first))
+        state->address = best->address;
     for (size_t i = 0; i < monitor->interfaces.count; i++) {
         const pgm_interface *item = &monitor->interfaces.items[i];
-        if (item->index == follower->index) {
-            state->flags = item->flags;
-            state->has_address |= address && pgm_addr_same_host(&item->address, address);
-        }
+        if (item->index != follower->index)
+            continue;
+        state->flags = item->flags;
+        if (first && !pgm_addr_same_host(&state->address, first) &&
+            (pgm_addr_same_host(&item->address, first) ||
+             pgm_addr_same_host(&item->address, current)))
+            state->address = item->address;
     }
-    const pgm_interface *best =
-        address ? pgm_interfaces_best(&monitor->interfaces, follower->index, address->family)
-                : NULL;
-    if (best)
-        state->best_address = best->address;
     pthread_mutex_unlock(&monitor->mutex);
     return true;
 }

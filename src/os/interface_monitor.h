@@ -28,10 +28,9 @@ typedef struct pgm_follower {
 } pgm_follower;
 
 typedef struct pgm_interface_state {
-    bool is_new;           /* the kernel has forgotten the memberships that it had */
-    bool has_address;      /* the one that was asked about */
-    pgm_addr best_address; /* of that one's family; AF_UNSPEC if there is none */
-    unsigned flags;        /* IFF_UP, IFF_RUNNING... */
+    bool is_new;      /* the kernel has forgotten the memberships that it had */
+    pgm_addr address; /* to use: AF_UNSPEC if there is none */
+    unsigned flags;   /* IFF_UP, IFF_RUNNING... */
 } pgm_interface_state;
 
 /* NULL with errno set. */
@@ -55,9 +54,10 @@ void pgm_unfollow(pgm_follower *follower);
 /* A send has failed: reads the news now or, where there can be none, looks at the interface. */
 void pgm_follower_suspect(pgm_follower *follower);
 
-/* False if there is no news. Otherwise renews the index, and fills *state. `address` may be NULL.
+/* False if there is no news. Otherwise renews the index, and fills *state. Its address is `first`
+ * if the interface has that, else `current`, else one that can replace `first`. Both may be NULL.
  */
-bool pgm_follower_review(pgm_follower *follower, const pgm_addr *address,
+bool pgm_follower_review(pgm_follower *follower, const pgm_addr *first, const pgm_addr *current,
                          pgm_interface_state *state);
 
 #endif

@@ -44,3 +44,20 @@ unsigned pgm_group_members(uint32_t interface, const pgm_addr *group)
     (void)fclose(table);
     return (unsigned)members;
 }
+
+/* A socket's line starts "NUMBER: ADDRESS:PORT ". */
+unsigned pgm_port_listeners(const pgm_addr *group)
+{
+    const bool is_ipv4 = group->family == AF_INET;
+    FILE *table = fopen(is_ipv4 ? "/proc/thread-self/net/udp" : "/proc/thread-self/net/udp6", "re");
+    if (!table)
+        return 0;
+    char key[KEY_SIZE + sizeof ": :0000 "];
+    char line[256];
+    unsigned listeners = 0;
+    (void)snprintf(key, sizeof key, ": %0*d:%04X ", is_ipv4 ? 8 : 32, 0, group->port);
+    while (fgets(line, sizeof line, table))
+        listeners += strstr(line, key) != NULL;
+    (void)fclose(table);
+    return listeners;
+}

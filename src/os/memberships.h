@@ -7,4 +7,7 @@
 /* How many sockets have joined it on the interface with this index; 0 without /proc. */
 unsigned pgm_group_members(uint32_t interface, const pgm_addr *group);
 
+/* How many UDP sockets listen on the group's port, on any address; 0 without /proc. */
+unsigned pgm_port_listeners(const pgm_addr *group);
+
 #endif

@@ -119,7 +119,7 @@ static void describe(line *to, const struct pgm_event *event)
         describe_source(to, event, "is gone without closing");
         break;
     case PGM_EVENT_LINK_DOWN:
-        append(to, "the link is down, so sending waits");
+        append(to, "the link is down, so nothing leaves this host");
         /* GLib keeps the text of every number that it is asked about. */
         if (event->code > 0 && event->code < 256)
             append(to, ": %s", g_strerror((int)event->code));

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import TEST_BIN
+from harness import TEST_BIN, wait_until
 from nodes import (
     FOR_EVER,
     GROUP,
@@ -27,6 +27,12 @@ def renumber(bed, host, old, new, version=4):
     prefix, flags = (24, "") if version == 4 else (64, "nodad")
     bed.sh(host, f"ip address del {address(old, version)}/{prefix} dev eth0")
     bed.sh(host, f"ip address add {address(new, version)}/{prefix} dev eth0 {flags}")
+
+
+def unplug(bed, port, interface):
+    """The kernel tells host 1 up to a second later."""
+    bed.sh(0, f"ip link set {port} down")
+    wait_until(lambda: "state UP" not in bed.sh(1, f"ip link show {interface}"), "no carrier")
 
 
 def repairs_go_on(listener):
@@ -61,6 +67,19 @@ def test_a_libpgm_source_with_a_new_address_hears_naks_while_it_idles(testbed):
     listener.gets(250)
 
 
+def test_a_source_returns_to_the_address_that_it_opened_with(testbed):
+    bed = testbed(loss=5)
+    bed.sh(1, "ip address add 192.168.9.1/24 dev eth0")
+    listener = receiver(bed, 2, endpoint(f"source={address(1)}"))
+    source = sender(bed, 1, endpoint(STEADY, interface=address(1))).send(FOR_EVER, 200)
+    listener.gets_more()
+    bed.sh(1, f"ip address del {address(1)}/24 dev eth0")
+    source.process.wait_for("going on from 192.168.9.1")
+    bed.sh(1, f"ip address add {address(1)}/24 dev eth0")
+    listener.gets_more(300)
+    listener.gets(source.stop())
+
+
 def test_a_unicast_source_goes_on_from_its_new_address(testbed):
     bed = testbed(loss=5)
     listener = receiver(bed, 2, endpoint("unicast=on"))
@@ -88,6 +107,33 @@ def test_sockets_on_one_host_go_on_talking_when_its_cable_is_pulled(testbed, ver
     sent = source.stop()
     local.gets(sent)
     remote.gets(sent)
+
+
+def test_a_stream_that_ends_with_its_cable_out_has_failed(testbed):
+    bed = testbed(hosts=1)
+    local = receiver(bed, 1, endpoint())
+    source = sender(bed, 1, endpoint(STEADY)).read()
+    unplug(bed, "port1", "eth0")
+    source.send(FOR_EVER, 200).has_event(Event.LINK_DOWN)
+    local.gets_more()
+    local.gets(source.stop())
+    assert "the link is down" in source.ask("finish").error
+
+
+def test_a_local_receiver_on_another_port_does_not_keep_a_source_from_waiting(testbed):
+    bed = testbed(hosts=1)
+    receiver(bed, 1, endpoint().replace("7500", "7999"))
+    unplug(bed, "port1", "eth0")
+    source = sender(bed, 1, endpoint(STEADY)).read().send(5)
+    assert source.has_event(Event.LINK_DOWN).send_calls == 0
+
+
+def test_a_dead_second_path_does_not_hide_the_firewall(testbed):
+    bed = testbed(hosts=1, second_lan=True)
+    unplug(bed, "spare1", "eth1")
+    bed.nft(1, f"ip daddr {GROUP} drop", hook="output")
+    source = sender(bed, 1, endpoint("redundant=eth1&linger=100ms"))
+    assert "firewall" in source.send(5).ask("finish").error
 
 
 def test_a_signal_ends_a_libpgm_send_that_waits_for_a_dead_link(testbed):

@@ -71,6 +71,14 @@ TEST(a_wake_ends_one_send)
     send_text(self.source, "later");
 }
 
+TEST(a_wake_in_the_middle_of_a_message_shows_in_the_next_send)
+{
+    pair self = open_pair("rate=100kbit");
+    pgm_wake(self.source, PGM_SENDER);
+    assert_int_equal(pgm_send(self.source, bytes, sizeof bytes, NULL), PGM_IO_STATUS_NORMAL);
+    assert_int_equal(pgm_send(self.source, "x", 1, NULL), PGM_IO_STATUS_RATE_LIMITED);
+}
+
 TEST(a_send_on_a_dead_link_times_out_and_says_why)
 {
     pair self = open_pair("send-timeout=2s&rate=unlimited");
@@ -124,6 +132,7 @@ int main(void)
         SIM_TEST(a_wake_ends_one_receive_and_the_socket_goes_on),
         SIM_TEST(a_wake_that_comes_early_is_not_missed),
         SIM_TEST(a_wake_ends_one_send),
+        SIM_TEST(a_wake_in_the_middle_of_a_message_shows_in_the_next_send),
         SIM_TEST(a_send_on_a_dead_link_times_out_and_says_why),
         SIM_TEST(a_message_that_has_begun_when_time_runs_out_is_taken_whole),
         SIM_TEST(a_message_that_is_cut_shows),

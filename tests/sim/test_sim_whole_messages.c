@@ -15,7 +15,7 @@ static uint8_t bytes[LARGE];
 static pair open_pair(const char *options)
 {
     pair self = { .world = new_world(1) };
-    self.receiver = must_open(sim_add_host(self.world), "timeout=60s", PGM_RECEIVER);
+    self.receiver = must_open(sim_add_host(self.world), "timeout=60s&congestion=on", PGM_RECEIVER);
     self.source_host = sim_add_host(self.world);
     self.source = must_open(self.source_host, options, PGM_SENDER);
     return self;
@@ -97,22 +97,51 @@ TEST(the_rest_of_a_message_keeps_to_the_rate)
     assert_int_equal(pgm_flush(self.source), PGM_IO_STATUS_NORMAL);
 }
 
-TEST(closing_sends_the_rest_of_a_message_however_long_that_takes)
+TEST(a_flushing_close_sends_the_rest_of_a_message_however_long_that_takes)
 {
-    for (int flush = 0; flush < 2; flush++) {
-        const pair self = open_pair("rate=50kbit&nonblock=on&service=off&linger=1s");
-        assert_true(offer_large(&self, 'a'));
-        assert_true(pgm_close(self.source, flush));
-        expect_large(&self, 'a');
+    const pair self = open_pair("rate=50kbit&nonblock=on&service=off&linger=1s");
+    assert_true(offer_large(&self, 'a'));
+    assert_true(pgm_close(self.source, true));
+    expect_large(&self, 'a');
+}
+
+TEST(any_close_waits_for_receivers_that_hold_back_the_rest_of_a_message)
+{
+    pair self = open_pair("congestion=on&nonblock=on");
+    self.source_host->out[0].delay = 80 * SIM_MS;
+    assert_true(offer_large(&self, 'a'));
+    assert_true(pgm_close(self.source, false));
+    expect_large(&self, 'a');
+}
+
+TEST(a_stream_that_ends_without_all_that_it_took_is_aborted)
+{
+    struct pgm_iovec vector[PGM_MAX_FRAGMENTS];
+    for (size_t i = 0; i < G_N_ELEMENTS(vector); i++)
+        vector[i] = (struct pgm_iovec){ bytes, 1000 };
+    for (int is_interrupted = 0; is_interrupted < 2; is_interrupted++) {
+        const pair self = open_pair("rate=1kbit&nonblock=on");
+        pgm_sock_t *watcher = must_open(sim_add_host(self.world), "events=on", PGM_RECEIVER);
+        const uint64_t start = sim_now(self.world);
+        assert_int_equal(pgm_sendv(self.source, vector, 16, false, NULL), PGM_IO_STATUS_NORMAL);
+        if (is_interrupted) {
+            pgm_interrupt(self.source);
+            assert_false(pgm_finish(self.source));
+        }
+        assert_true(pgm_close(self.source, false));
+        assert_at_most(sim_now(self.world) - start, 11 * SIM_SECOND);
+        assert_int_equal(next_event(watcher).type, PGM_EVENT_SOURCE_STARTED);
+        assert_int_equal(next_event(watcher).type, PGM_EVENT_SOURCE_ABORTED);
     }
 }
 
-TEST(a_stream_that_ends_without_the_rest_of_a_message_has_failed)
+TEST(with_no_thread_a_vector_needs_no_further_call)
 {
-    const pair self = open_pair("rate=1Mbit&nonblock=on");
-    assert_true(offer_large(&self, 'a'));
-    pgm_interrupt(self.source);
-    assert_false(pgm_finish(self.source));
+    const pair self = open_pair("rate=1kbit&nonblock=on&service=off&batch=off");
+    const struct pgm_iovec vector[] = { { "1", 1 }, { "2", 1 }, { "3", 1 } };
+    assert_int_equal(pgm_sendv(self.source, vector, 3, false, NULL), PGM_IO_STATUS_NORMAL);
+    for (const char *text = "123"; *text; text++)
+        expect_text(self.receiver, (char[]){ *text, 0 });
 }
 
 TEST(a_reservation_does_not_land_inside_a_message)
@@ -143,8 +172,10 @@ int main(void)
         SIM_TEST(large_messages_arrive_among_heartbeats_exactly_as_they_were_taken),
         SIM_TEST(a_vector_is_taken_once_and_nothing_comes_between_its_messages),
         SIM_TEST(the_rest_of_a_message_keeps_to_the_rate),
-        SIM_TEST(closing_sends_the_rest_of_a_message_however_long_that_takes),
-        SIM_TEST(a_stream_that_ends_without_the_rest_of_a_message_has_failed),
+        SIM_TEST(a_flushing_close_sends_the_rest_of_a_message_however_long_that_takes),
+        SIM_TEST(any_close_waits_for_receivers_that_hold_back_the_rest_of_a_message),
+        SIM_TEST(a_stream_that_ends_without_all_that_it_took_is_aborted),
+        SIM_TEST(with_no_thread_a_vector_needs_no_further_call),
         SIM_TEST(a_reservation_does_not_land_inside_a_message),
         SIM_TEST(a_batch_of_bundled_messages_keeps_to_max_message),
     };

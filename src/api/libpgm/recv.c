@@ -137,7 +137,11 @@ static size_t copy_out(const pgm_item *item, uint8_t *buffer, size_t size)
 static void note_cut(pgm_sock_t *sock, size_t length, size_t size)
 {
     sock->context.stats->messages_truncated++;
-    pgm_fail("a message of %zu bytes was cut to fit a buffer of %zu", length, size);
+    char text[100];
+    (void)snprintf(text, sizeof text, "a message of %zu bytes was cut to fit a buffer of %zu",
+                   length, size);
+    pgm_set_last_error(text);
+    pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_SESSION, "%s", text);
 }
 
 int pgm_recvfrom(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t *received,

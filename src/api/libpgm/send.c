@@ -33,6 +33,11 @@ static int send_vector(pgm_send_call *call, const struct pgm_iovec *messages, si
         return status;
     for (; done < count; done++)
         pgm_send_later(call, &messages[done], messages[done].iov_len);
+    /* With no thread, the rest would wait for a call that may never come. */
+    pgm_sock_t *sock = call->sock;
+    if (!sock->service &&
+        length <= (size_t)PGM_MAX_FRAGMENTS * PGM_MAX_FRAGMENTS * sock->sizes.fragment)
+        pgm_backlog_force(sock->source);
     return PGM_IO_STATUS_NORMAL;
 }
 

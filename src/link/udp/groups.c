@@ -278,7 +278,7 @@ bool pgm_groups_review(pgm_groups *groups)
     for (pgm_joined_group *joined = groups->first; joined; joined = joined->next) {
         const uint32_t old_index = joined->interface.index;
         pgm_interface_state state;
-        if (!pgm_follower_review(&joined->interface, NULL, &state))
+        if (!pgm_follower_review(&joined->interface, NULL, NULL, &state))
             continue;
         had_news = true;
         if (state.is_new)

@@ -116,8 +116,15 @@ static bool follow_address(pgm_ip_link *link)
         return true;
     if (link->public.has_unlisted_input)
         pgm_close_descriptor(&reader->sides[--reader->side_count].fd);
-    link->public.has_unlisted_input = open_side_input(link, &link->public.address);
-    return link->public.has_unlisted_input;
+    link->public.has_unlisted_input = false;
+    if (pgm_addr_same_host(&link->public.address, &link->first_address))
+        return true;
+    if (!open_side_input(link, &link->public.address))
+        return false;
+    pgm_set_int_option(reader->sides[reader->side_count - 1].fd, SOL_SOCKET, SO_RCVBUF,
+                       (int)link->stats->receive_buffer);
+    link->public.has_unlisted_input = true;
+    return true;
 }
 
 static bool open_for_unicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error)

@@ -162,6 +162,7 @@ void *pgm_ip_link_new(size_t size, const pgm_link_ops *ops, const pgm_ip_plan *p
         .interface = plan->interface.index,
     };
     link->public.address.port = 0;
+    link->first_address = link->public.address;
     char *name = link->public.interface_name;
     g_strlcpy(name, plan->interface.name, sizeof link->public.interface_name);
     name[strcspn(name, ":")] = '\0'; /* the rest labels an address */

@@ -37,6 +37,7 @@ struct pgm_ip_link {
     pgm_link public;
     const pgm_config *config;
     struct pgm_socket_stats *stats;
+    pgm_addr first_address; /* that its sockets were bound to */
     int family;
     uint8_t path_count;
     bool is_local_only;

@@ -88,7 +88,9 @@ static void move_to(multicast_link *link, const pgm_addr *address)
 {
     char text[PGM_ADDRESS_STRLEN];
     pgm_link *self = &link->ip.public;
-    self->address = link->group.local = *address;
+    self->address = *address;
+    link->group.local =
+        pgm_addr_same_host(address, &link->ip.first_address) ? (pgm_addr){ 0 } : *address;
     self->has_moved = true;
     pgm_addr_format(address, text, sizeof text);
     if (link->follow_address(&link->ip))
@@ -103,13 +105,14 @@ static void move_to(multicast_link *link, const pgm_addr *address)
 static void follow_interface(multicast_link *link)
 {
     pgm_interface_state state;
-    if (!pgm_follower_review(&link->interface, &link->ip.public.address, &state))
+    if (!pgm_follower_review(&link->interface, &link->ip.first_address, &link->ip.public.address,
+                             &state))
         return;
-    const bool moves = !state.has_address &&
-                       pgm_address_can_replace(&state.best_address, &link->ip.public.address);
+    const bool has_address = state.address.family != AF_UNSPEC;
+    const bool moves = has_address && !pgm_addr_same_host(&state.address, &link->ip.public.address);
     if (moves)
-        move_to(link, &state.best_address);
-    bool is_usable = (state.has_address || moves) && (state.flags & IFF_UP);
+        move_to(link, &state.address);
+    bool is_usable = has_address && (state.flags & IFF_UP);
     if (is_usable && (!link->is_up || state.is_new || moves))
         is_usable = aim(link);
     const bool is_up = is_usable && can_carry(link, state.flags);
@@ -175,8 +178,10 @@ static bool can_deliver_locally(multicast_link *link, const pgm_outgoing *packet
     const uint64_t now = pgm_clock_read(CLOCK_MONOTONIC);
     if (config->loop != 0 && now >= link->looked_at + LOOK_INTERVAL_US) {
         link->looked_at = now;
-        link->has_local_receivers = pgm_group_members(link->interface.index, &link->group.address) >
-                                    (config->can_receive ? 1 : 0);
+        const unsigned own = config->can_receive ? 1 : 0;
+        link->has_local_receivers =
+            pgm_group_members(link->interface.index, &link->group.address) > own &&
+            (!link->ip.has_ports || pgm_port_listeners(&link->group.address) > own);
     }
     return link->has_local_receivers;
 }

@@ -38,6 +38,8 @@ static uint16_t read_into(reader *from, uint8_t *to, size_t length)
 pgm_admission pgm_source_gate(pgm_source *source)
 {
     const pgm_context *context = source->context;
+    if (source->backlog.passes_limits)
+        return PGM_ADMITTED;
     if (pgm_source_unsent(source) >= PGM_MAX_UNSENT)
         return PGM_WAIT_FOR_OUTPUT;
     const uint64_t total_wait = pgm_bucket_wait(&source->total_rate, context->now);

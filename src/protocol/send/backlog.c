@@ -55,6 +55,13 @@ pgm_admission pgm_backlog_admit(pgm_source *source)
     return PGM_ADMITTED;
 }
 
+void pgm_backlog_force(pgm_source *source)
+{
+    source->backlog.passes_limits = true;
+    pgm_backlog_admit(source);
+    source->backlog.passes_limits = false;
+}
+
 void pgm_backlog_free(pgm_backlog *backlog)
 {
     free(backlog->bytes);

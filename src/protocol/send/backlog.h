@@ -17,6 +17,7 @@ typedef struct pgm_backlog {
     unsigned first;
     unsigned count;
     uint64_t retry_at;
+    bool passes_limits;
 } pgm_backlog;
 
 static inline bool pgm_backlog_is_empty(const pgm_backlog *backlog)
@@ -33,6 +34,9 @@ void pgm_backlog_keep(pgm_source *source, const struct pgm_iovec *pieces, size_t
 
 /* Moves what it can into the window. PGM_ADMITTED once the backlog is empty. */
 pgm_admission pgm_backlog_admit(pgm_source *source);
+
+/* Moves it all in at once, and leaves later messages to make up for that. */
+void pgm_backlog_force(pgm_source *source);
 
 /* When that should be tried again. */
 static inline uint64_t pgm_backlog_deadline(const pgm_backlog *backlog)

@@ -187,6 +187,7 @@ uint64_t pgm_source_deadline(const pgm_source *source)
 void pgm_source_finish(pgm_source *source)
 {
     pgm_backlog_free(&source->backlog);
+    pgm_source_abandon_message(source);
     pgm_source_close_bundle(source);
     pgm_parity_protect(source);
     source->is_finishing = true;
