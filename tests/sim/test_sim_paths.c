@@ -137,6 +137,22 @@ TEST(a_receiver_on_one_path_is_served_too)
              "--for r1:options=redundant=eth1 --expect-all");
 }
 
+static bool passes_unless_spm_on_second_path(const sim_packet *packet,
+                                             G_GNUC_UNUSED enum sim_stage stage,
+                                             G_GNUC_UNUSED sim_host *host, G_GNUC_UNUSED void *data)
+{
+    return packet->pgm.type != PGM_SPM || packet->path == 0;
+}
+
+TEST(an_opening_spm_that_lags_on_the_other_path_is_no_restart)
+{
+    run *test =
+        prepare("--receivers 1 --messages 5 --options redundant=eth1 --hold 3s --expect-all");
+    test->receivers[0].host->in[0].delay = 500 * SIM_MS;
+    sim_add_filter(test->world, passes_unless_spm_on_second_path, NULL);
+    assert_exactly(complete(test)->receivers[0].messages, 5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -149,6 +165,7 @@ int main(void)
         SIM_TEST(a_subscriber_finds_a_restarted_source),
         SIM_TEST(cutting_one_of_two_paths_loses_nothing_and_needs_no_nak),
         SIM_TEST(the_first_copy_wins),
+        SIM_TEST(an_opening_spm_that_lags_on_the_other_path_is_no_restart),
         SIM_TEST(two_lossy_paths_need_few_repairs),
         SIM_TEST(naks_use_the_path_that_works),
         SIM_TEST(naks_avoid_a_path_that_works_one_way_only),

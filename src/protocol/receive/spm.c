@@ -55,6 +55,12 @@ static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
            pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->spm.end;
 }
 
+/* A first SPM that is older than the data shows a restart only if it came the same way. */
+static bool may_only_lag(const pgm_peer *peer, const pgm_incoming *origin)
+{
+    return !peer->spm.has_come && peer->paths.each[origin->path].source.family == AF_UNSPEC;
+}
+
 static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
 {
     const pgm_tsi_t tsi = old->tsi;
@@ -137,7 +143,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     const bool has_session = spm->has & PGM_HAS_SESSION;
     if (is_straggler(peer, spm))
         return;
-    if (is_restart(peer, spm) && !(peer = replace(peer, origin)))
+    if (is_restart(peer, spm) && (may_only_lag(peer, origin) || !(peer = replace(peer, origin))))
         return;
     peer->stats->spms_received++;
     if (is_stale(peer, spm)) {
