@@ -310,7 +310,9 @@ int pgm_send_drain(pgm_send_call *call)
         pgm_source_close_bundle(sock->source);
         if (pgm_source_unsent(sock->source) == 0)
             break;
-        status = pgm_send_make_way(call, PGM_WAIT_FOR_OUTPUT);
+        sock->source->resume_at = pgm_source_paced_until(sock->source);
+        status = pgm_send_make_way(call, sock->source->resume_at ? PGM_WAIT_FOR_RECEIVERS
+                                                                 : PGM_WAIT_FOR_OUTPUT);
     }
     return status;
 }
@@ -327,8 +329,9 @@ static void send_or_hold(pgm_send_call *call)
         starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);
     if (pgm_source_unsent(source) >= target || is_last_for_now)
         flush_batch(call, run, target > 1 && !is_last_for_now);
-    /* With no thread to try again, a want of buffers would strand the message. */
-    if (pgm_sock_is_short_of_buffers(sock) && !sock->service && !sock->config.nonblocking)
+    /* With no thread to try again, the pace or a want of buffers would strand the message. */
+    if (!sock->service && !sock->config.nonblocking &&
+        (pgm_sock_is_short_of_buffers(sock) || pgm_source_paced_until(source)))
         pgm_send_drain(call);
 }
 

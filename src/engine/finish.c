@@ -15,7 +15,8 @@ static bool linger(pgm_sock_t *sock)
         pgm_sock_transmit(sock, SIZE_MAX);
         pgm_sock_attend(sock);
         const bool awaits_readers =
-            source->fin_sent_at && !source->is_aborted && pgm_flow_wait_for_end(&source->flow);
+            source->fin_sent_at ? !source->is_aborted && pgm_flow_wait_for_end(&source->flow)
+                                : sock->blockage == PGM_SENT && source->pace.rate;
         const uint64_t quiet_at = pgm_source_quiet_at(source);
         if (awaits_readers)
             began = context->now;

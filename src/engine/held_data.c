@@ -51,6 +51,7 @@ void pgm_sock_send_held_data(pgm_sock_t *sock)
     pgm_sock_await_backlog(sock, false);
     if (!sock->source)
         return;
+    pgm_source_lift_pace(sock->source);
     pgm_sock_transmit_all(sock);
     uint64_t seen_progress = 0;
     uint64_t limit = 0;

@@ -108,6 +108,8 @@ static void send_control(pgm_sock_t *sock)
 {
     pgm_outbox *outbox = &sock->context.outbox;
     const size_t done = send_packets(sock, outbox->packets, outbox->count, SIZE_MAX);
+    if (sock->source)
+        pgm_source_sent_control(sock->source, outbox->packets, done);
     outbox->is_cut_off = pgm_links_are_down(&sock->links);
     if (done < outbox->count || outbox->is_cut_off)
         outbox->stuck_at = sock->context.now;
@@ -169,6 +171,9 @@ uint64_t pgm_sock_held_until(const pgm_sock_t *sock)
                                 : PGM_NEVER;
     if (pgm_source_unsent(source) == 0)
         return bundle;
+    const uint64_t paced_until = pgm_source_paced_until(source);
+    if (paced_until)
+        return pgm_min(bundle, paced_until);
     const bool is_batched = sock->config.batch && sock->blockage == PGM_SENT;
     return is_batched ? pgm_min(bundle, pgm_later(sock->batcher.began_at, sock->config.batch_delay))
                       : sock->context.now;

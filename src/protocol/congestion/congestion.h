@@ -16,6 +16,7 @@ typedef struct pgm_congestion_control {
     const pgm_controller *controller;
     uint64_t deadline;  /* for run(); PGM_NEVER if there is none */
     pgm_bucket repairs; /* in packets; the source obeys and charges it */
+    uint64_t pace;      /* bytes a second for all that the source sends (send/pace.h); 0: none */
 } pgm_congestion_control;
 
 /* `sent_end` is past the last packet sent. */

@@ -40,7 +40,9 @@ pgm_admission pgm_source_gate(pgm_source *source)
     const pgm_context *context = source->context;
     if (source->backlog.passes_limits)
         return PGM_ADMITTED;
-    if (pgm_source_unsent(source) >= PGM_MAX_UNSENT)
+    const uint64_t pace_wait =
+        source->pace.rate ? pgm_pace_admission_wait(&source->pace, context->now) : 0;
+    if (pgm_source_unsent(source) >= PGM_MAX_UNSENT && pace_wait == 0)
         return PGM_WAIT_FOR_OUTPUT;
     const uint64_t total_wait = pgm_bucket_wait(&source->total_rate, context->now);
     if (total_wait)
@@ -56,6 +58,8 @@ pgm_admission pgm_source_gate(pgm_source *source)
             source->congestion->controller->wait(source->congestion, source->txw.end);
     if (source->resume_at == 0 && source->congestion)
         source->resume_at = pgm_flight_wait(source);
+    if (source->resume_at == 0)
+        source->resume_at = pace_wait;
     if (source->resume_at == 0)
         return PGM_ADMITTED;
     source->was_held_by_flow = is_held_by_flow;

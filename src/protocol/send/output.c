@@ -79,7 +79,9 @@ size_t pgm_source_collect(pgm_source *source, size_t data_limit)
     uint64_t sqn = source->sent_end;
     const uint64_t end = sqn + pgm_min(data_limit, pgm_source_unsent(source));
     pgm_node *link = pgm_chain_first(&source->proactive.waiting);
-    while (count < PGM_MAX_COLLECTED) {
+    const size_t allowance = pgm_pace_allowance(&source->pace, source->context->now);
+    for (size_t bytes = 0; count < PGM_MAX_COLLECTED && bytes < allowance;
+         bytes += source->context->ip_overhead + source->collected[count - 1].length) {
         const pgm_parity *parity = parity_due(link, sqn);
         if (parity) {
             source->collected[count++] = to_group(parity->start, parity->length, 0);
@@ -111,6 +113,28 @@ static void note_repairs_sent(pgm_source *source, size_t count)
             source->repairs.staged_count * sizeof *source->repairs.staged);
 }
 
+static void charge_pace(pgm_source *source, size_t first, size_t end)
+{
+    const pgm_context *context = source->context;
+    size_t bytes = 0;
+    for (size_t i = first; i < end; i++)
+        bytes += context->ip_overhead + source->collected[i].length;
+    pgm_pace_charge_data(&source->pace, bytes, context->now);
+    /* Admission does not count every option to the byte. */
+    if (pgm_source_unsent(source) == 0 && !pgm_chain_first(&source->proactive.waiting))
+        source->pace.unsent_bytes = 0;
+}
+
+void pgm_source_sent_control(pgm_source *source, const pgm_outgoing *packets, size_t count)
+{
+    const pgm_context *context = source->context;
+    for (size_t i = 0; source->pace.rate && i < count; i++) {
+        if (packets[i].path == 0 || packets[i].path == PGM_ALL_PATHS)
+            pgm_pace_charge_control(&source->pace, context->ip_overhead + packets[i].length,
+                                    context->config->mtu, context->now);
+    }
+}
+
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
@@ -130,6 +154,8 @@ void pgm_source_sent(pgm_source *source, size_t count)
             stats->data_bytes_sent += pgm_txw_get(&source->txw, source->sent_end++)->length;
         }
     }
+    if (source->pace.rate && count > repairs)
+        charge_pace(source, repairs, count);
     if (source->sent_end == first)
         return;
     stats->data_packets_sent += source->sent_end - first;

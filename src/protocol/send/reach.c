@@ -81,7 +81,14 @@ uint64_t pgm_repair_interval(const pgm_source *source)
         pgm_max(data, stats->repair_bytes_sent / pgm_max(stats->repairs_sent, 1));
     return pgm_max(
         pgm_max(time_to_send(bytes, config->repair_rate), time_to_send(bytes, config->total_rate)),
-        source->congestion ? (uint64_t)source->congestion->repairs.us_per_unit : 0);
+        pgm_max(time_to_send(bytes, source->pace.rate),
+                source->congestion ? (uint64_t)source->congestion->repairs.us_per_unit : 0));
+}
+
+uint64_t pgm_path_spacing(const pgm_source *source)
+{
+    return pgm_max(time_to_send(source->context->ip_overhead + SPM_BYTES, source->pace.rate),
+                   pgm_flight_control_spacing(&source->flight, source->audience.count));
 }
 
 uint64_t pgm_spm_interval(const pgm_source *source)
@@ -90,7 +97,7 @@ uint64_t pgm_spm_interval(const pgm_source *source)
     const uint64_t bytes = context->ip_overhead + SPM_BYTES;
     return pgm_max(pgm_max(time_to_send(bytes, context->stats->rate_limit),
                            time_to_send(bytes, context->config->total_rate)),
-                   pgm_flight_control_spacing(&source->flight, source->audience.count));
+                   pgm_path_spacing(source));
 }
 
 pgm_timing pgm_reach_describe(const pgm_source *source)

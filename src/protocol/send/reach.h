@@ -34,6 +34,9 @@ uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak);
 uint64_t pgm_repair_interval(const pgm_source *source);
 uint64_t pgm_spm_interval(const pgm_source *source);
 
+/* The part of the latter that comes from the path, and holds whatever the user's timers are. */
+uint64_t pgm_path_spacing(const pgm_source *source);
+
 /* All of OPT_TIMING but what concerns the end of the stream. */
 pgm_timing pgm_reach_describe(const pgm_source *source);
 

@@ -165,9 +165,11 @@ uint64_t pgm_repair_wait(const pgm_source *source)
     const uint64_t turn_at = pgm_roster_turn_at(&source->roster);
     if (turn_at)
         return turn_at;
-    return pgm_max(pgm_max(pgm_bucket_wait(&source->repair_rate, now),
-                           pgm_bucket_wait(&source->total_rate, now)),
-                   source->congestion ? pgm_bucket_wait(&source->congestion->repairs, now) : 0);
+    return pgm_max(
+        pgm_max(pgm_bucket_wait(&source->repair_rate, now),
+                pgm_bucket_wait(&source->total_rate, now)),
+        pgm_max(pgm_pace_repair_wait(&source->pace, now),
+                source->congestion ? pgm_bucket_wait(&source->congestion->repairs, now) : 0));
 }
 
 /* Returns the size of the repair, IP header included, or 0 if there is nothing to send. */
@@ -225,6 +227,7 @@ void pgm_repair_stage(pgm_source *source)
         source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);
         pgm_bucket_charge(&source->total_rate, bytes, now);
+        pgm_pace_charge(&source->pace, bytes, now);
         if (source->congestion)
             pgm_bucket_charge(&source->congestion->repairs, 1, now);
     }

@@ -14,6 +14,18 @@ static void set_rates(pgm_source *source)
     source->context->stats->rate_limit = config->rate ? config->rate : config->total_rate;
 }
 
+static void follow_pace(pgm_source *source)
+{
+    pgm_pace_set(&source->pace, source->is_unpaced ? 0 : source->congestion->pace,
+                 source->context->now);
+}
+
+void pgm_source_lift_pace(pgm_source *source)
+{
+    source->is_unpaced = true;
+    pgm_pace_set(&source->pace, 0, source->context->now);
+}
+
 pgm_source *pgm_source_new(pgm_context *context)
 {
     const pgm_config *config = context->config;
@@ -43,6 +55,8 @@ pgm_source *pgm_source_new(pgm_context *context)
         pgm_source_free(source);
         return NULL;
     }
+    if (controller)
+        follow_pace(source);
     pgm_spm_start(source);
     return source;
 }
@@ -88,8 +102,8 @@ static void tell_controller(pgm_source *source, pgm_member *member, const pgm_pa
     else
         controller->take(source->congestion, &member->who, packet, source->sent_end);
     pgm_flight_hear(&source->flight, member, source->context->now);
-    source->repairs.ncfs.spacing =
-        pgm_flight_control_spacing(&source->flight, source->audience.count);
+    follow_pace(source);
+    source->repairs.ncfs.spacing = pgm_path_spacing(source);
 }
 
 /* A NAK, an ACK or a report. */
@@ -157,8 +171,10 @@ void pgm_source_run(pgm_source *source)
 {
     pgm_ncfs_flush(&source->repairs.ncfs, source->context);
     pgm_audience_run(&source->audience);
-    if (source->congestion)
+    if (source->congestion) {
         source->congestion->controller->run(source->congestion, source->sent_end);
+        follow_pace(source);
+    }
     if (source->context->now >= pgm_parity_deadline(source))
         pgm_parity_protect(source);
     if (owes_first_fin(source)) {
@@ -174,10 +190,12 @@ uint64_t pgm_source_deadline(const pgm_source *source)
 {
     const pgm_parity *parity =
         PGM_OWNER(pgm_chain_first(&source->proactive.waiting), pgm_parity, link);
-    if (source->repairs.staged_count > 0 || (parity && parity->after <= source->sent_end) ||
-        owes_first_fin(source))
+    const uint64_t parity_at = parity && parity->after <= source->sent_end
+                                   ? pgm_pace_data_wait(&source->pace, source->context->now)
+                                   : PGM_NEVER;
+    if (source->repairs.staged_count > 0 || parity_at == 0 || owes_first_fin(source))
         return source->context->now;
-    const uint64_t spm = pgm_spm_deadline(&source->spm);
+    const uint64_t spm = pgm_min(pgm_spm_deadline(&source->spm), parity_at);
     const uint64_t others = pgm_min(source->audience.deadline,
                                     source->congestion ? source->congestion->deadline : PGM_NEVER);
     return pgm_min(pgm_min(spm, others),
@@ -196,6 +214,7 @@ void pgm_source_finish(pgm_source *source)
 void pgm_source_abort(pgm_source *source, uint8_t code)
 {
     pgm_source_finish(source);
+    pgm_source_lift_pace(source);
     source->is_aborted = true;
     source->abort_code = code;
     source->fin_sent_at = 0;

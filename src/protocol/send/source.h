@@ -6,8 +6,8 @@
  *   collect   what is ready for the wire: repairs, then new data with its parity
  *   sent      how much of that the network took; the rest is collected again
  *
- * Limits are charged when data enters the window, so all that is in it may be sent at once, and
- * when is up to the caller. Does no I/O, reads no clock and takes no lock.
+ * Limits are charged when data enters the window, and only the pace (pace.h) holds back what is in
+ * it. When to send is otherwise up to the caller. Does no I/O, reads no clock and takes no lock.
  *
  * Each part has a header of its own, and calls only those on later lines:
  *
@@ -22,7 +22,7 @@
  *   reach
  *   retention, ncf, flow_control, audience, sizes
  *   roster, transmit_window
- *   reception */
+ *   reception, pace */
 #ifndef PGM_PROTOCOL_SEND_SOURCE_H
 #define PGM_PROTOCOL_SEND_SOURCE_H
 
@@ -35,6 +35,7 @@
 #include "protocol/send/flow_control.h"
 #include "protocol/send/inquiry.h"
 #include "protocol/send/output.h"
+#include "protocol/send/pace.h"
 #include "protocol/send/rations.h"
 #include "protocol/send/reach.h"
 #include "protocol/send/repair.h"
@@ -59,6 +60,8 @@ struct pgm_source {
     pgm_bucket repair_rate;
     pgm_bucket total_rate;
     pgm_congestion_control *congestion; /* NULL if it is off */
+    pgm_pace pace;
+    bool is_unpaced; /* for good: what it holds must leave now or never */
     pgm_flight flight;
     pgm_flow_control flow;
     pgm_rations rations;
@@ -100,11 +103,21 @@ static inline void pgm_source_charge_data(pgm_source *source, size_t bytes)
 {
     pgm_bucket_charge(&source->data_rate, bytes, source->context->now);
     pgm_bucket_charge(&source->total_rate, bytes, source->context->now);
+    if (source->pace.rate)
+        source->pace.unsent_bytes += bytes;
 }
 
 static inline size_t pgm_source_unsent(const pgm_source *source)
 {
     return (size_t)(source->txw.end - source->sent_end);
+}
+
+/* 0 unless the pace holds unsent data back; then when that may leave. */
+static inline uint64_t pgm_source_paced_until(const pgm_source *source)
+{
+    return source->pace.rate && pgm_source_unsent(source) > 0
+               ? pgm_pace_data_wait(&source->pace, source->context->now)
+               : 0;
 }
 
 /* How many of the packets last collected are repairs, which come first. */
@@ -118,6 +131,9 @@ void pgm_source_run(pgm_source *source);
 
 /* When run or collect next has work, unsent data aside. */
 uint64_t pgm_source_deadline(const pgm_source *source);
+
+/* For a source that is about to go, with no time to wait for its pace. */
+void pgm_source_lift_pace(pgm_source *source);
 
 /* Announces the end once all data is sent. */
 void pgm_source_finish(pgm_source *source);

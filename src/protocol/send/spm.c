@@ -17,7 +17,7 @@ static uint64_t at_least_spaced(const pgm_source *source, int option, uint64_t s
 {
     return spacing * (pgm_config_origin(source->context->config, option) == PGM_FROM_DEFAULT
                           ? pgm_spm_interval(source)
-                          : pgm_flight_control_spacing(&source->flight, source->audience.count));
+                          : pgm_path_spacing(source));
 }
 
 static uint64_t ambient_interval(const pgm_source *source)
