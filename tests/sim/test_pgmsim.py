@@ -54,6 +54,19 @@ def test_the_end_of_one_fault_does_not_end_another(lasting):
     assert figures("--receivers", "1", *faults)["receivers_complete"] == 0
 
 
+def test_a_timeline_shows_a_link_that_changes():
+    flags = "--receivers 1 --until 2100ms --timeline 1s --bandwidth 20Mbit --queue 10000"
+    steps = figures(*flags.split(), "--at", "1s:r1:bandwidth=8Mbit")["timeline"]
+    assert [step["to"] for step in steps] == [1, 2]
+    assert steps[0]["loss"] == 0 < steps[1]["loss"]
+    assert steps[0]["queue_us"]["p50"] < 1000 < 8000 < steps[1]["queue_us"]["p50"] < 10600
+    assert steps[1]["flows"][0]["goodput"] < 1e6 < steps[0]["flows"][0]["goodput"]
+
+
+def test_a_measurement_that_comes_too_late_says_so():
+    assert figures("--messages", "10", "--measure", "5s")["measured"] is None
+
+
 def test_a_missing_message_fails_when_all_are_expected():
     done = pgmsim("--at", "0:r2:cut", "--expect-all", "--json")
     assert done.returncode == 3
@@ -98,6 +111,13 @@ def test_a_sweep_tallies_by_rule_and_each_failure_repeats():
         ("--for r1:rate=1Mbit", "options=KEY=VALUE"),
         ("--at 1s:r1:explode", "choose cut"),
         ("--at 1s:r1:stall", "need a duration"),
+        ("--at 1s:r1:read-time=1ms", "can change"),
+        ("--at 1s:s1:bandwidth=1Mbit", "for receivers"),
+        ("--at 1s:r1:bandwidth=fast", "bandwidth=fast"),
+        ("--at 1s+1s:r1:loss=1%", "no duration"),
+        ("--tcp reno", "choose cubic"),
+        ("--tcp bbr --judge", "no rules"),
+        ("--timeline 1us", "shortest step"),
         ("--options rate=fast", "rate"),
         ("--options busy-poll=on", "cannot be simulated"),
         ("--size 1MB --options max-message=1000", "cannot send"),

@@ -47,6 +47,48 @@ TEST(links_lose_what_they_are_told_to)
     assert_between((double)(PROBES - result.arrived) / result.runs_of_loss, 8, 12);
 }
 
+TEST(a_policer_drops_the_excess_and_delays_nothing)
+{
+    const probe_result result =
+        probe((sim_link){ .policed_rate = 4000000, .policed_burst = 100000 });
+    assert_between(result.arrived, 8095, 8105);
+    assert_at_most(result.last_arrival, 2000 * SIM_MS);
+}
+
+static const figures *measure_tcp(const char *flags)
+{
+    return meter_whole(simulate("--receivers 2 --until 40s --interval 1s --size 1 --measure 10s "
+                                "--bottleneck 10Mbit --delay 20ms %s",
+                                flags)
+                           ->meter);
+}
+
+TEST(cubic_fills_the_queue_and_bbr_does_not)
+{
+    const figures *cubic = measure_tcp("--for r1:tcp=cubic");
+    assert_at_least(cubic->flows[1].goodput, 9.5 * MBIT);
+    assert_between(cubic->queue_median, 140 * SIM_MS, 220 * SIM_MS);
+    const figures *bbr = measure_tcp("--for r1:tcp=bbr");
+    assert_at_least(bbr->flows[1].goodput, 9 * MBIT);
+    assert_at_most(bbr->queue_median, 10 * SIM_MS);
+}
+
+/* Mathis's formula gives 2.5 Mbit/s. */
+TEST(random_loss_slows_cubic_and_not_bbr)
+{
+    assert_between(measure_tcp("--for r1:tcp=cubic --loss 2%")->flows[1].goodput, 2 * MBIT,
+                   3.5 * MBIT);
+    assert_at_least(measure_tcp("--for r1:tcp=bbr --loss 2%")->flows[1].goodput, 8.5 * MBIT);
+}
+
+TEST(two_tcp_flows_of_a_kind_share_a_link)
+{
+    assert_between(measure_tcp("--tcp cubic --queue 64KiB --for r2:tcp-start=2s")->flows[1].share,
+                   0.35, 0.65);
+    assert_between(measure_tcp("--tcp bbr --queue 64KiB --for r2:tcp-start=2s")->flows[1].share,
+                   0.35, 0.65);
+}
+
 TEST(links_delay_reorder_and_duplicate)
 {
     const probe_result result = probe((sim_link){ .delay = 30 * SIM_MS, .jitter = SIM_MS });
@@ -175,6 +217,10 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         SIM_TEST(links_lose_what_they_are_told_to),
+        SIM_TEST(a_policer_drops_the_excess_and_delays_nothing),
+        SIM_TEST(cubic_fills_the_queue_and_bbr_does_not),
+        SIM_TEST(random_loss_slows_cubic_and_not_bbr),
+        SIM_TEST(two_tcp_flows_of_a_kind_share_a_link),
         SIM_TEST(links_delay_reorder_and_duplicate),
         SIM_TEST(a_bottleneck_queues_and_then_drops),
         SIM_TEST(a_seed_repeats_itself_and_another_does_not),

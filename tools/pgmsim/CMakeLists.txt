@@ -7,5 +7,5 @@ file(GLOB scenario_sources CONFIGURE_DEPENDS scenario/*.c judge/*.c)
 add_library(pgmsim_scenario STATIC ${scenario_sources})
 target_link_libraries(pgmsim_scenario PUBLIC pgmsim_world)
 
-add_executable(pgmsim main.c report.c sweep.c)
+add_executable(pgmsim main.c report.c report_meter.c sweep.c)
 target_link_libraries(pgmsim PRIVATE pgmsim_scenario tools_common)

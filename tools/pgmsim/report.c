@@ -1,5 +1,6 @@
 #include "report.h"
 
+#include "report_meter.h"
 #include "tool.h"
 #include "tool_json.h"
 
@@ -182,6 +183,8 @@ void report_text(const run *finished)
     print_traffic(finished, "NCFs", &finished->ncfs);
     print_traffic(finished, "SPMs", &finished->spms);
     print_traffic(finished, "other feedback", &finished->feedback);
+    if (finished->meter)
+        report_meter_text(finished->meter);
 }
 
 static void add_real(tool_json *json, const char *key, double value)
@@ -228,6 +231,8 @@ void report_json(const run *finished, double cpu_seconds)
     tool_json_count(json, "kernel_drops", sum.kernel_drops);
     tool_json_count(json, "source_window_bytes", sum.window_bytes);
     add_real(json, "cpu_ns_per_packet", cpu_seconds * 1e9 * ratio(1, finished->packets_read));
+    if (finished->meter)
+        report_meter_json(finished->meter, json);
     tool_json_text(json, "failure", sim_failure(finished->world));
     tool_json_print(json);
 }

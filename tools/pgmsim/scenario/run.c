@@ -92,31 +92,6 @@ static bool observe(const sim_packet *packet, enum sim_stage stage, sim_host *ho
     return true;
 }
 
-static void wire_source(sim_link *in, sim_link *out, const node_plan *plan)
-{
-    in->delay = out->delay = 0;
-    out->loss = plan->shared_loss;
-    out->burst = plan->burst;
-    out->rate = plan->bottleneck;
-    out->queue = plan->queue;
-}
-
-static void wire_receiver(sim_link *in, sim_link *out, const node_plan *plan)
-{
-    in->delay = plan->delay;
-    in->jitter = plan->jitter;
-    in->burst = plan->burst;
-    in->reorder = plan->reorder;
-    in->duplicate = plan->duplicate;
-    in->corrupt = plan->corrupt;
-    *out = *in;
-    out->loss = plan->return_loss;
-    in->loss = plan->loss;
-    in->rate = plan->bandwidth;
-    in->mtu = plan->port_mtu;
-    in->queue = plan->queue;
-}
-
 static void start_node(void *data)
 {
     node *target = data;
@@ -136,8 +111,7 @@ static void add_node(run *self, unsigned index, uint64_t random)
                1 + (added->is_source ? index : index - sources));
     if (added->is_source)
         added->receivers = g_array_new(false, false, sizeof(struct pgm_receiver_stats));
-    for (unsigned path = 0; path < PGM_MAX_PATHS; path++)
-        (added->is_source ? wire_source : wire_receiver)(&host->in[path], &host->out[path], plan);
+    node_wire(added);
     host->no_buffer = plan->no_buffer;
     host->early_wake = MIN(plan->early_wake, 0.99);
     if (plan->card)
@@ -167,6 +141,8 @@ run *run_new(const scenario *plan)
     for (unsigned i = 0; i < node_count(self); i++)
         add_node(self, i, sim_random(&random));
     run_schedule_faults(self);
+    run_schedule_changes(self);
+    self->meter = meter_new(self);
     run_stay_active(self, self->quiet_after);
     return self;
 }
@@ -205,7 +181,7 @@ static uint64_t drain_time(const run *self)
 {
     uint64_t longest = 0;
     for (uint64_t i = 0; i < node_count(self); i++) {
-        const node_plan *plan = &self->plan->nodes[i];
+        const node_plan *plan = &self->sources[i].wiring;
         const uint64_t rate = MAX(plan->bandwidth, plan->bottleneck);
         const uint64_t queued = rate ? MIN(plan->queue, UINT32_MAX) * SIM_SECOND / rate : 0;
         longest = MAX(longest, plan->delay + plan->jitter + queued);
@@ -241,8 +217,10 @@ static void check_confirmations(run *self, const node *source)
 const char *run_to_end(run *self)
 {
     sim_world *world = self->world;
-    const uint64_t drain = drain_time(self);
+    uint64_t drain = drain_time(self);
     for (bool was_idle = false; !sim_failure(world);) {
+        if (self->plan->changes->len > 0)
+            drain = MAX(drain, drain_time(self));
         sim_run_for(world, was_idle ? drain : STEP);
         char *work = find_open_work(self);
         if (!work && was_idle)
@@ -268,6 +246,8 @@ const char *run_to_end(run *self)
 
 void run_free(run *self)
 {
+    meter_free(self->meter);
+    self->meter = NULL;
     sim_free(self->world);
     if (self->witness)
         witness_free(self->witness);

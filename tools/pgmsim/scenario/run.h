@@ -3,9 +3,9 @@
 #define PGMSIM_RUN_H
 
 #include "scenario/ledger.h"
+#include "scenario/meter.h"
 #include "scenario/scenario.h"
 
-typedef struct run run;
 typedef struct witness witness;
 typedef struct party party;
 
@@ -13,9 +13,11 @@ typedef struct party party;
 enum { DELAY_STEPS = 32, DELAY_BUCKETS = 64 * DELAY_STEPS };
 
 /* A source or a receiver. What it did adds up over restarts, but for the library's statistics. */
-typedef struct node {
+struct node {
     run *run;
     const node_plan *plan;
+    node_plan wiring; /* the plan, with the changes to its links so far */
+    sim_tcp *tcp;
     char name[24];
     bool is_source;
     sim_host *host;
@@ -55,7 +57,7 @@ typedef struct node {
     struct pgm_source_stats totals;
     GArray *receivers; /* of struct pgm_receiver_stats; sources only */
     uint64_t peak_window_bytes;
-} node;
+};
 
 /* What went onto the wire. Bytes include IP headers. */
 typedef struct traffic {
@@ -69,6 +71,8 @@ struct run {
     const scenario *plan;
     sim_world *world;
     witness *witness; /* NULL unless the run is to be judged */
+    meter *meter;     /* NULL unless it is to be measured */
+    uint64_t sources_done;
     node *sources;
     node *receivers;
     GPtrArray *streams;
@@ -114,5 +118,8 @@ ledger_stream *run_find_stream(run *self, const pgm_tsi_t *tsi);
 void run_count_delivery(run *self, uint64_t delay);
 void run_stay_active(run *self, uint64_t until);
 void run_schedule_faults(run *self);
+void node_wire(node *self);
+void run_schedule_changes(run *self);
+void run_end_tcp(run *self);
 
 #endif

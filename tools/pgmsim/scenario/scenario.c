@@ -6,8 +6,24 @@
 #define LONGEST_TIME (SIM_SECOND * 3600 * 24 * 30)
 
 enum { SOURCES = 1, RECEIVERS = 2, NODES = SOURCES | RECEIVERS, WORLD = 4, LATER = 8 };
-enum { MAX_MESSAGES = 100000000, MAX_BURST = 1000000 };
-enum kind { SWITCH, COUNT, TIME, SIZE, RATE, SHARE, MEAN, SIZES, TIMES, API, OPTIONS, FOR, AT };
+enum { CHANGEABLE = 16 }; /* --at can set it */
+enum { MAX_BURST = 1000000 };
+enum kind {
+    SWITCH,
+    COUNT,
+    TIME,
+    SIZE,
+    RATE,
+    SHARE,
+    MEAN,
+    SIZES,
+    TIMES,
+    API,
+    TCP,
+    OPTIONS,
+    FOR,
+    AT
+};
 
 static const char *const placeholders[] = {
     [COUNT] = "N",
@@ -19,6 +35,7 @@ static const char *const placeholders[] = {
     [SIZES] = "SIZE[-SIZE]",
     [TIMES] = "TIME[-TIME]",
     [API] = "STYLE",
+    [TCP] = "cubic|bbr",
     [OPTIONS] = "KEY=VALUE&...",
     [FOR] = "WHO:FLAG=VALUE",
     [AT] = "TIME[+TIME]:WHO:FAULT",
@@ -40,22 +57,34 @@ static const flag flags[] = {
     { "sources", WORLD, COUNT, OF_WORLD(sources), "Sources, likewise (1)" },
     { "options", NODES, OPTIONS, OF_NODE(options), "Socket options, as in an endpoint" },
     { "messages", SOURCES, COUNT, OF_NODE(messages), "Messages from each source (1000)" },
+    { "until", SOURCES, TIME, OF_NODE(until), "Send until this time, in place of --messages" },
     { "size", SOURCES, SIZES, OF_NODE(size), "Size of a message, or a range (1400)" },
     { "interval", SOURCES, TIMES, OF_NODE(interval), "Time between messages (0: flat out)" },
-    { "loss", RECEIVERS, SHARE, OF_NODE(loss), "Loss at each receiver, on its own" },
-    { "shared-loss", SOURCES, SHARE, OF_NODE(shared_loss), "Loss that all receivers share" },
-    { "return-loss", RECEIVERS, SHARE, OF_NODE(return_loss), "Loss of NAKs and other feedback" },
-    { "burst", NODES, MEAN, OF_NODE(burst), "Mean length of a run of losses (independent)" },
-    { "delay", RECEIVERS, TIME, OF_NODE(delay), "Delay each way (100us)" },
-    { "jitter", RECEIVERS, TIME, OF_NODE(jitter), "Up to this much more delay, in order" },
+    { "loss", RECEIVERS | CHANGEABLE, SHARE, OF_NODE(loss), "Loss at each receiver, on its own" },
+    { "shared-loss", SOURCES | CHANGEABLE, SHARE, OF_NODE(shared_loss),
+      "Loss that all receivers share" },
+    { "return-loss", RECEIVERS | CHANGEABLE, SHARE, OF_NODE(return_loss),
+      "Loss of NAKs and other feedback" },
+    { "burst", NODES | CHANGEABLE, MEAN, OF_NODE(burst),
+      "Mean length of a run of losses (independent)" },
+    { "delay", RECEIVERS | CHANGEABLE, TIME, OF_NODE(delay), "Delay each way (100us)" },
+    { "jitter", RECEIVERS | CHANGEABLE, TIME, OF_NODE(jitter),
+      "Up to this much more delay, in order" },
     { "reorder", RECEIVERS, SHARE, OF_NODE(reorder), "Packets held back by up to 1 ms" },
     { "duplicate", RECEIVERS, SHARE, OF_NODE(duplicate), "Packets that arrive twice" },
     { "corrupt", RECEIVERS, SHARE, OF_NODE(corrupt), "Packets with a flipped bit" },
-    { "bottleneck", SOURCES, RATE, OF_NODE(bottleneck), "Rate of the link from a source" },
+    { "bottleneck", SOURCES | CHANGEABLE, RATE, OF_NODE(bottleneck),
+      "Rate of the link from a source" },
     { "card", SOURCES, RATE, OF_NODE(card), "Rate at which its send buffer drains (10Gbit)" },
-    { "bandwidth", RECEIVERS, RATE, OF_NODE(bandwidth), "Rate of the link to a receiver" },
+    { "bandwidth", RECEIVERS | CHANGEABLE, RATE, OF_NODE(bandwidth),
+      "Rate of the link to a receiver" },
+    { "policer", RECEIVERS | CHANGEABLE, RATE, OF_NODE(policer),
+      "Rate above which that link drops, with no queue" },
+    { "policer-burst", RECEIVERS, SIZE, OF_NODE(policer_burst), "What it lets by at once (64KiB)" },
+    { "tcp", RECEIVERS, TCP, OF_NODE(tcp), "A TCP flow to a receiver from the host of s1" },
+    { "tcp-start", RECEIVERS, TIME, OF_NODE(tcp_start), "When that flow starts (0)" },
     { "port-mtu", RECEIVERS, SIZE, OF_NODE(port_mtu), "Largest packet that gets through to it" },
-    { "queue", NODES, SIZE, OF_NODE(queue), "Queue in front of those links (256KiB)" },
+    { "queue", NODES | CHANGEABLE, SIZE, OF_NODE(queue), "Queue in front of those links (256KiB)" },
     { "buffer", RECEIVERS, SIZE, OF_NODE(buffer), "Largest kernel receive buffer (no limit)" },
     { "read-time", RECEIVERS, TIME, OF_NODE(read_time), "Time that a reader spends on a message" },
     { "start", NODES, TIME, OF_NODE(start), "When a socket opens (receivers 0, sources 10ms)" },
@@ -65,7 +94,11 @@ static const flag flags[] = {
     { "early-wake", NODES, SHARE, OF_NODE(early_wake), "Waits that a signal cuts short" },
     { "for", LATER, FOR, 0, "Set a flag for some: s, r, s1, r3 or r2-5" },
     { "at", LATER, AT, 0,
-      "cut, cut1, cut2, mute, down, freeze, stall, kill, restart or abort, for a time" },
+      "cut, cut1, cut2, mute, down, freeze, stall, kill, restart or abort, for a time; or a link's "
+      "FLAG=VALUE" },
+    { "measure", WORLD, TIME, OF_WORLD(measure),
+      "Report shares, queues and feedback from this time on" },
+    { "timeline", WORLD, TIME, OF_WORLD(timeline), "Report them for each step of this length too" },
     { "ipv6", WORLD, SWITCH, OF_WORLD(is_ipv6), "Use IPv6" },
     { "raw", WORLD, SWITCH, OF_WORLD(is_raw), "Use raw IP in place of UDP (not with classic)" },
     { "seed", WORLD, COUNT, OF_WORLD(seed), "Seed of all chance (1)" },
@@ -78,6 +111,7 @@ static const flag flags[] = {
 };
 
 static const char *const api_names[] = { "poll", "blocking", "classic", "classic-blocking", NULL };
+static const char *const tcp_names[] = { "none", "cubic", "bbr", NULL };
 static const char *const action_names[] = { "cut",   "cut1", "cut2",    "mute",  "down", "freeze",
                                             "stall", "kill", "restart", "abort", NULL };
 
@@ -153,10 +187,9 @@ static void add_options(scenario *plan, const char **options, const char *more)
     g_free(joined);
 }
 
-static const char *set_field(scenario *plan, void *owner, const flag *entry, const char *text)
+static const char *set_number(void *field, enum kind kind, const char *text)
 {
-    void *field = (char *)owner + entry->offset;
-    switch (entry->kind) {
+    switch (kind) {
     case COUNT:
         return pgm_parse_count(text, field);
     case TIME:
@@ -165,9 +198,18 @@ static const char *set_field(scenario *plan, void *owner, const flag *entry, con
         return pgm_parse_size(text, field);
     case RATE:
         return pgm_parse_rate(text, field);
-    case SHARE:
-    case MEAN:
-        return parse_real(text, entry->kind, field);
+    default:
+        return parse_real(text, kind, field);
+    }
+}
+
+static const char *set_field(scenario *plan, void *owner, const flag *entry, const char *text)
+{
+    void *field = (char *)owner + entry->offset;
+    switch (entry->kind) {
+    case SWITCH:
+        *(bool *)field = true;
+        return NULL;
     case SIZES:
         return parse_range(text, parse_message_size, field);
     case TIMES:
@@ -177,12 +219,16 @@ static const char *set_field(scenario *plan, void *owner, const flag *entry, con
             return "choose poll, blocking, classic or classic-blocking";
         *(enum api *)field = (enum api)find_name(api_names, text);
         return NULL;
+    case TCP:
+        if (find_name(tcp_names, text) < 0)
+            return "choose cubic, bbr or none";
+        *(enum sim_tcp_kind *)field = (enum sim_tcp_kind)find_name(tcp_names, text);
+        return NULL;
     case OPTIONS:
         add_options(plan, field, text);
         return NULL;
     default:
-        *(bool *)field = true;
-        return NULL;
+        return set_number(field, entry->kind, text);
     }
 }
 
@@ -245,15 +291,44 @@ static const char *apply_for(scenario *plan, char *text)
     return set_nodes(plan, who.first_node, who.node_count, entry, value);
 }
 
+static const char *add_change(scenario *plan, const char *time, const char *who, char *name)
+{
+    link_change added = { .value = cut_at(name, '=') };
+    fault whom;
+    unsigned scope = 0;
+    added.flag = find_flag(name);
+    if (!added.flag || !(added.flag->scope & CHANGEABLE))
+        return "only a link's rate, queue, policer, loss and delay can change";
+    node_plan trial = plan->nodes[0];
+    const char *problem = parse_time(time, &added.time);
+    if (problem || (problem = parse_who(plan, who, &whom, &scope)) ||
+        (problem = set_field(plan, &trial, added.flag, added.value)))
+        return problem;
+    if (!(added.flag->scope & scope))
+        return scope == SOURCES ? "that flag is for receivers" : "that flag is for sources";
+    added.first_node = whom.first_node;
+    added.node_count = whom.node_count;
+    g_array_append_val(plan->changes, added);
+    return NULL;
+}
+
+void scenario_apply_change(const link_change *change, node_plan *target)
+{
+    set_number((char *)target + change->flag->offset, change->flag->kind, change->value);
+}
+
 static const char *apply_at(scenario *plan, char *text)
 {
     char *who = cut_at(text, ':');
-    const char *name = cut_at(who, ':');
+    char *name = cut_at(who, ':');
     const char *duration = cut_at(text, '+');
     fault added = { .duration = PGM_NEVER };
     unsigned scope = 0;
     if (!name)
         return "write TIME[+TIME]:WHO:FAULT, as in 1s+200ms:r1:cut";
+    if (strchr(name, '='))
+        return duration ? "a change has no duration; change it back with another --at"
+                        : add_change(plan, text, who, name);
     if (find_name(action_names, name) < 0)
         return "choose cut, cut1, cut2, mute, down, freeze, stall, kill, restart or abort";
     added.action = (enum action)find_name(action_names, name);
@@ -316,10 +391,24 @@ static char *make_nodes(scenario *plan)
             .options = "",
             .start = i < plan->sources ? 10 * SIM_MS : 0,
             .queue = 256 << 10,
+            .policer_burst = 64 << 10,
             .messages = 1000,
             .size = { 1400, 1400 },
             .delay = 100,
         };
+    return NULL;
+}
+
+static char *check_whole(const scenario *plan)
+{
+    bool is_beyond_judge = plan->changes->len > 0;
+    for (uint64_t i = 0; i < plan->sources + plan->receivers; i++)
+        is_beyond_judge |= plan->nodes[i].policer || plan->nodes[i].tcp || plan->nodes[i].until;
+    if (plan->is_judged && is_beyond_judge)
+        return g_strdup(
+            "--judge has no rules for --policer, --tcp, --until or a link that changes");
+    if (plan->timeline > 0 && plan->timeline < SIM_MS)
+        return g_strdup("--timeline: the shortest step is 1ms");
     return NULL;
 }
 
@@ -331,6 +420,8 @@ scenario *scenario_new(char *const *words, char **error)
         .sources = 1,
         .receivers = 10,
         .patience = 360 * SIM_SECOND,
+        .measure = PGM_NEVER,
+        .changes = g_array_new(false, false, sizeof(link_change)),
         .faults = g_array_new(false, false, sizeof(fault)),
         .strings = g_string_chunk_new(256),
     };
@@ -341,6 +432,8 @@ scenario *scenario_new(char *const *words, char **error)
         *error = apply_all(plan, words, NODES);
     if (!*error)
         *error = apply_all(plan, words, LATER);
+    if (!*error)
+        *error = check_whole(plan);
     if (!*error)
         return plan;
     scenario_free(plan);
@@ -362,6 +455,7 @@ scenario *scenario_from_line(const char *line, char **error)
 void scenario_free(scenario *plan)
 {
     g_array_unref(plan->faults);
+    g_array_unref(plan->changes);
     g_string_chunk_free(plan->strings);
     g_free(plan->nodes);
     g_free(plan);

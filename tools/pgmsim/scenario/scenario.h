@@ -6,6 +6,8 @@
 
 #include <glib.h>
 
+enum { MAX_MESSAGES = 100000000 };
+
 typedef struct range {
     uint64_t least;
     uint64_t most;
@@ -28,6 +30,7 @@ typedef struct node_plan {
     range size;
     range interval;
     uint64_t hold;
+    uint64_t until; /* 0: until all messages are sent */
     double shared_loss;
     uint64_t bottleneck;
     uint64_t card;
@@ -43,6 +46,10 @@ typedef struct node_plan {
     uint64_t port_mtu;
     uint64_t buffer;
     uint64_t read_time;
+    uint64_t policer;
+    uint64_t policer_burst;
+    enum sim_tcp_kind tcp;
+    uint64_t tcp_start;
 } node_plan;
 
 enum action {
@@ -66,11 +73,22 @@ typedef struct fault {
     enum action action;
 } fault;
 
+/* A new value for a flag of some nodes' links. */
+typedef struct link_change {
+    uint64_t time;
+    unsigned first_node;
+    unsigned node_count;
+    const struct flag *flag;
+    const char *value;
+} link_change;
+
 typedef struct scenario {
     uint64_t seed;
     uint64_t sources;
     uint64_t receivers;
     uint64_t patience;
+    uint64_t measure; /* PGM_NEVER if it is not given */
+    uint64_t timeline;
     bool is_ipv6;
     bool is_raw;
     bool expects_all;
@@ -79,6 +97,7 @@ typedef struct scenario {
     uint64_t only_receiver; /* if above 0, the others never start; counted from 1 */
     node_plan *nodes;       /* the sources, then the receivers */
     GArray *faults;
+    GArray *changes;
     GStringChunk *strings;
 } scenario;
 
@@ -88,6 +107,8 @@ scenario *scenario_new(char *const *words, char **error);
 /* The same from one line, quoted as for a shell. */
 scenario *scenario_from_line(const char *line, char **error);
 void scenario_free(scenario *plan);
+
+void scenario_apply_change(const link_change *change, node_plan *target);
 
 /* Appends a GOptionEntry for each flag, which hands the flag and its value to `callback`. */
 void scenario_add_options(GArray *entries, GOptionArgFunc callback);

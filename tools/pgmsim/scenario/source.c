@@ -160,7 +160,9 @@ static bool send_stream(node *self)
 {
     const bool is_paced = self->plan->interval.most > 0;
     uint64_t due = sim_now(self->run->world);
-    for (uint64_t left = self->plan->messages; left > 0;) {
+    const uint64_t until = self->plan->until ? SIM_START + self->plan->until : PGM_NEVER;
+    for (uint64_t left = self->plan->until ? MAX_MESSAGES : self->plan->messages;
+         left > 0 && MAX(due, sim_now(self->run->world)) < until;) {
         const enum call call =
             (enum call)(sim_random(&self->random) % (is_classic(self) ? CALL_RESERVE : CALL_COUNT));
         const uint64_t batch = 1 + sim_random(&self->random) % MAX_BATCH;
@@ -207,7 +209,10 @@ static bool live_once(node *self)
     witness_stream(self);
     if (!self->first_time)
         self->first_time = sim_now(owner->world);
-    if (send_stream(self) && idle_until(self, sim_now(owner->world) + self->plan->hold))
+    const bool has_sent_all = send_stream(self);
+    if (!self->restart_at)
+        meter_stop(owner->meter);
+    if (has_sent_all && idle_until(self, sim_now(owner->world) + self->plan->hold))
         finish(self);
     while (read_news(self)) {
     }
@@ -226,6 +231,8 @@ static void program(void *data)
             break;
     }
     self->is_done = true;
+    if (++self->run->sources_done == self->run->plan->sources)
+        run_end_tcp(self->run);
 }
 
 void source_start(node *self)

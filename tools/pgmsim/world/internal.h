@@ -133,6 +133,7 @@ struct sim_world {
     GPtrArray *sockets;
     GHashTable *socket_by_sock;
     GPtrArray *tasks;
+    GPtrArray *tcp_flows;
     GPtrArray *blocks; /* to g_free() at the end */
     GArray *filters;
     sim_host *current_host;
@@ -194,6 +195,12 @@ void sim_trace_packet(const sim_packet *packet, const char *fate, const sim_host
 size_t sim_header_size(int family, bool is_raw);
 void sim_transmit(sim_datagram *datagram, uint64_t departure);
 void sim_loop_back(sim_datagram *datagram);
+
+/* Moves *time to when so many bytes are across. False if they are lost. */
+bool sim_link_carry(sim_host *host, sim_link *link, unsigned path, size_t bytes, uint64_t *time);
+
+/* tcp.c */
+void sim_tcp_free(void *data);
 
 /* membership.c */
 bool sim_socket_change_membership(sim_socket *socket, const pgm_membership *request,

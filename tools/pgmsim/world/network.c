@@ -1,6 +1,8 @@
 /* The network: each path is one switch, with a link to it and a link from it for every host. */
 #include "world/internal.h"
 
+#include <math.h>
+
 enum { IPV4_HEADER = 20, IPV6_HEADER = 40, UDP_HEADER = 8 };
 
 size_t sim_header_size(int family, bool is_raw)
@@ -53,16 +55,51 @@ static size_t size_on_wire(const sim_datagram *datagram)
            sim_header_size(datagram->packet.from.family, datagram->is_raw);
 }
 
+static bool pass_policer(sim_link *link, size_t bytes, uint64_t time)
+{
+    if (link->policed_rate == 0)
+        return true;
+    const uint64_t start_ns = MAX(link->policed_until_ns, time * 1000);
+    if ((double)(start_ns - time * 1000) * (double)link->policed_rate / 1e9 >
+        (double)link->policed_burst)
+        return false;
+    link->policed_until_ns = start_ns + bytes * UINT64_C(1000000000) / link->policed_rate;
+    return true;
+}
+
+static void note_wait(sim_waits *waits, uint64_t time)
+{
+    const size_t bucket = (size_t)ceil(log2((double)MAX(time, 1)) * SIM_WAIT_STEPS);
+    waits->counts[MIN(bucket, SIM_WAIT_BUCKETS - 1)]++;
+}
+
 /* Moves *time to when the packet is through. False if the queue has no room. */
-static bool pass_bottleneck(sim_link *link, const sim_datagram *datagram, uint64_t *time)
+static bool pass_bottleneck(sim_link *link, size_t bytes, uint64_t *time)
 {
     if (link->rate == 0)
         return true;
     const uint64_t start_ns = MAX(link->busy_until_ns, *time * 1000);
     if ((double)(start_ns - *time * 1000) * (double)link->rate / 1e9 > (double)link->queue)
         return false;
-    link->busy_until_ns = start_ns + size_on_wire(datagram) * UINT64_C(1000000000) / link->rate;
+    if (link->waits)
+        note_wait(link->waits, start_ns / 1000 - *time);
+    link->busy_until_ns = start_ns + bytes * UINT64_C(1000000000) / link->rate;
     *time = link->busy_until_ns / 1000;
+    return true;
+}
+
+bool sim_link_carry(sim_host *host, sim_link *link, unsigned path, size_t bytes, uint64_t *time)
+{
+    uint64_t *random = &host->world->random;
+    link->packets++;
+    if (link->is_cut || host->is_down[path] || is_lost(link, random) ||
+        (link->mtu && bytes > link->mtu) || !pass_policer(link, bytes, *time) ||
+        !pass_bottleneck(link, bytes, time)) {
+        link->dropped++;
+        return false;
+    }
+    *time += link->delay + (link->jitter ? sim_random(random) % (link->jitter + 1) : 0);
+    *time = link->last_arrival = MAX(*time, link->last_arrival);
     return true;
 }
 
@@ -71,16 +108,10 @@ static void cross(sim_host *host, sim_link *link, sim_datagram *datagram, uint64
 {
     sim_world *world = host->world;
     uint64_t *random = &world->random;
-    link->packets++;
-    if (link->is_cut || host->is_down[datagram->packet.path] || is_lost(link, random) ||
-        (link->mtu && size_on_wire(datagram) > link->mtu) ||
-        !pass_bottleneck(link, datagram, &time)) {
-        link->dropped++;
+    if (!sim_link_carry(host, link, datagram->packet.path, size_on_wire(datagram), &time)) {
         sim_trace_packet(&datagram->packet, "lost at", host);
         return;
     }
-    time += link->delay + (link->jitter ? sim_random(random) % (link->jitter + 1) : 0);
-    time = link->last_arrival = MAX(time, link->last_arrival);
     if (sim_chance(random, link->duplicate))
         sim_schedule(world, time + sim_random(random) % (link->reorder_delay + 1), then, host,
                      datagram);

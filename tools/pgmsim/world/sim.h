@@ -61,6 +61,12 @@ bool sim_chance(uint64_t *state, double probability);
 
 /* ---- Hosts and links ---- */
 
+/* How long packets waited in a queue. Bucket i counts times up to 2^(i / SIM_WAIT_STEPS) us. */
+enum { SIM_WAIT_STEPS = 16, SIM_WAIT_BUCKETS = 32 * SIM_WAIT_STEPS };
+typedef struct sim_waits {
+    uint32_t counts[SIM_WAIT_BUCKETS];
+} sim_waits;
+
 /* One direction between a host and the switch. Change any field at any time. Loss on a source's
  * `out` link is shared by all receivers; on their `in` links it is independent. */
 typedef struct sim_link {
@@ -77,11 +83,17 @@ typedef struct sim_link {
     uint64_t mtu;   /* larger packets are dropped, and nobody is told; 0: any size passes */
     bool is_cut;    /* drops everything, and tells nobody */
 
+    /* A policer: a token bucket that drops what exceeds it, and delays nothing. 0: none. */
+    uint64_t policed_rate;
+    uint64_t policed_burst;
+
     uint64_t packets; /* offered so far */
     uint64_t dropped;
+    sim_waits *waits; /* the caller's, or NULL */
 
     bool is_in_burst;
     uint64_t busy_until_ns;
+    uint64_t policed_until_ns;
     uint64_t last_arrival;
 } sim_link;
 
@@ -107,6 +119,17 @@ typedef struct sim_host {
 sim_host *sim_add_host(sim_world *world);
 pgm_addr sim_host_address(const sim_host *host, int family, unsigned path);
 unsigned sim_host_number(const pgm_addr *address);
+
+/* ---- Competing traffic ---- */
+
+/* A model of a TCP flow that starts now, always has data, and crosses the hosts' first links. */
+enum sim_tcp_kind { SIM_NO_TCP, SIM_TCP_CUBIC, SIM_TCP_BBR };
+typedef struct sim_tcp sim_tcp;
+sim_tcp *sim_add_tcp(sim_host *from, sim_host *to, enum sim_tcp_kind kind);
+void sim_stop_tcp(sim_tcp *flow);
+
+/* Payload that has been acknowledged. */
+uint64_t sim_tcp_bytes(const sim_tcp *flow);
 
 /* ---- Sockets ---- */
 

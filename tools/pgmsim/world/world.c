@@ -127,6 +127,7 @@ sim_world *sim_new(uint64_t seed)
         .filters = g_array_new(false, false, sizeof(sim_installed_filter)),
         .is_tracing = g_getenv("PGMSIM_TRACE") != NULL,
     };
+    world->tcp_flows = g_ptr_array_new_with_free_func(sim_tcp_free);
     pgm_use_world(&world->hooks);
     return world;
 }
@@ -166,6 +167,7 @@ void sim_free(sim_world *world)
     g_ptr_array_unref(world->sockets);
     g_hash_table_unref(world->socket_by_sock);
     g_ptr_array_unref(world->tasks);
+    g_ptr_array_unref(world->tcp_flows);
     g_ptr_array_unref(world->blocks);
     g_array_unref(world->filters);
     g_free(world->failure);
