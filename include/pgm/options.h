@@ -84,7 +84,9 @@ enum {
     PGM_SO_BUSY_POLL = 0x3047,      /* microseconds; INT64_MAX: on */
     PGM_SO_CHOOSE = 0x3048,         /* 0 or 1 */
     PGM_SO_LABEL = 0x3049,          /* count; 0: none */
-    PGM_SO_SEND_TIMEOUT = 0x304a    /* microseconds; 0: none */
+    PGM_SO_SEND_TIMEOUT = 0x304a,   /* microseconds; 0: none */
+    PGM_SO_KEY_FILE = 0x304b,       /* text */
+    PGM_SO_MAX_SKEW = 0x304c        /* microseconds */
 };
 
 #endif

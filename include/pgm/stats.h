@@ -62,7 +62,22 @@ PGM_BEGIN_DECLS
     X(firewall_refusals, COUNTER, "Packets that this host's firewall did not let out") \
     X(flow_limited_us, COUNTER, "Microseconds that sending waited for flow control alone") \
     X(shared_losses, COUNTER, "Times that a receiver said it misses what another asks for") \
-    X(messages_truncated, COUNTER, "Messages that pgm_recv() cut to fit the program's buffer")
+    X(messages_truncated, COUNTER, "Messages that pgm_recv() cut to fit the program's buffer") \
+    X(keys, GAUGE, "Keys in force, or 0 if the socket does not seal") \
+    X(key_changes, COUNTER, "Times that the key file was found to hold other keys") \
+    X(key_file_failing, GAUGE, "1 while the key file cannot be read again, so that the old keys stay") \
+    X(dropped_unsealed, COUNTER, "Packets dropped as not sealed, because this socket has a key") \
+    X(dropped_sealed, COUNTER, "Packets dropped as sealed, because this socket has no key") \
+    X(dropped_wrong_key, COUNTER, "Packets dropped as sealed with a key that this socket lacks") \
+    X(dropped_forged, COUNTER, "Sealed packets dropped as altered, or made for another session") \
+    X(dropped_replayed, COUNTER, "Sealed packets dropped as seen before, or too old") \
+    X(dropped_clock_skew, COUNTER, "Sealed packets dropped for a time beyond max-skew") \
+    X(dropped_seal_limit, COUNTER, "Sealed packets of unknown senders dropped for a limit") \
+    X(clock_skew_ms, GAUGE, "How far off the time was in the latest packet dropped for it") \
+    X(key_derivations, COUNTER, "Keys derived to open packets") \
+    X(challenges_sent, COUNTER, "Times that a sealed source was asked to prove that it is live") \
+    X(challenges_answered, COUNTER, "Such challenges that this source answered") \
+    X(sources_unproven, COUNTER, "Sealed sources that gave no answer: recordings, or out of reach")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

@@ -238,6 +238,16 @@ static char *set_interface(pgm_config *config, const pgm_option *option, const c
     return NULL;
 }
 
+/* No word means "no file": a variable that came out as "none" must not turn sealing off. */
+static char *set_path(char *field, const pgm_option *option, const char *text)
+{
+    if (strlen(text) >= option->width)
+        return g_strdup_printf("write a path of at most %zu bytes", option->width - 1);
+    memset(field, 0, option->width);
+    g_strlcpy(field, text, option->width);
+    return NULL;
+}
+
 char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char *text)
 {
     void *field = (char *)config + option->offset;
@@ -250,6 +260,8 @@ char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char 
         return set_fec(config, option, text);
     case PGM_TYPE_TIMES:
         return set_heartbeats(config, option, text);
+    case PGM_TYPE_PATH:
+        return set_path(field, option, text);
     case PGM_TYPE_INTERFACE:
         return set_interface(config, option, text);
     default:
@@ -270,6 +282,8 @@ char *pgm_compound_text(const pgm_config *config, const pgm_option *option)
         return fec_text(config);
     case PGM_TYPE_TIMES:
         return heartbeats_text(config);
+    case PGM_TYPE_PATH:
+        return g_strdup((const char *)config + option->offset);
     case PGM_TYPE_INTERFACE:
         return g_strdup(config->redundant[0] != '\0' ? config->redundant : "none");
     default:

@@ -18,7 +18,7 @@ enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_SEND_TIMEOUT - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_MAX_SKEW - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -81,6 +81,10 @@ typedef struct pgm_config {
     pgm_addr_list to;         /* a source sends to each of these */
     pgm_addr_list from;       /* a receiver subscribes to each of these */
     uint32_t max_subscribers; /* a source takes this many subscriptions */
+
+    /* Sealing; the keys themselves are never here, because a configuration is copied */
+    char key_file[1024]; /* or "" */
+    uint64_t max_skew;
 
     /* Threads */
     bool service_thread;

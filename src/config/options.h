@@ -33,6 +33,7 @@ typedef enum pgm_option_type {
     PGM_TYPE_TIMES,
     PGM_TYPE_HOSTS,
     PGM_TYPE_PEERS,
+    PGM_TYPE_PATH,
     PGM_TYPE_INTERFACE
 } pgm_option_type;
 

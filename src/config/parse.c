@@ -49,6 +49,7 @@ static const char *usual_name(const char *name)
         { "sndbuf", "send-buffer" },
         { "rcvbuf", "receive-buffer" },
         { "pgmcc", "congestion" },
+        { "key", "key-file" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(pairs); i++) {
         if (strcmp(pairs[i][0], name) == 0)

@@ -280,4 +280,12 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .min = 1, .max = PGM_MAX_TIME, .word = "none", .initial = "none",
       .help = "The longest that a blocking send waits, once it is its thread's turn. It then "
               "returns as with nonblock." },
+    { KEY(PGM_SO_KEY_FILE, "key-file", NETWORK), .type = PGM_TYPE_PATH, FIELD(key_file),
+      .derived = "no sealing", .syntax = "the path of a file",
+      .help = "Encrypt and authenticate every packet. The file has one key a line, as from "
+              "openssl rand -hex 32. The first key seals, and all of them open." },
+    { KEY(PGM_SO_MAX_SKEW, "max-skew", NETWORK), .type = PGM_TYPE_TIME, FIELD(max_skew), .min = MS,
+      .max = 86400 * SECOND, .initial = "10s",
+      .help = "How far a sealed source's clock may be from that of a passive receiver, which "
+              "has no other way to tell a recording." },
 };

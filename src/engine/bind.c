@@ -123,6 +123,8 @@ bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t
         return pgm_fail("the socket is already bound");
     if (!pgm_config_finish(config, error))
         return false;
+    if (config->key_file[0] != '\0')
+        return pgm_fail("this build cannot seal packets");
     if (!context->store)
         context->store = pgm_stats_new(config->export_stats && !sock->world->is_simulated,
                                        config->can_receive ? config->max_sources : 0,

@@ -86,7 +86,9 @@ static void the_tables_are_in_order_and_their_defaults_valid(void **state)
         assert_true((option->initial == NULL) != (option->derived == NULL));
         assert_contains(help, option->name);
         g_autofree char *text = pgm_option_text(&config, option);
-        const char *values[] = { text, option->initial, option->classic_initial };
+        const bool is_no_path = option->type == PGM_TYPE_PATH && text[0] == '\0';
+        const char *values[] = { is_no_path ? NULL : text, option->initial,
+                                 option->classic_initial };
         for (size_t j = 0; j < G_N_ELEMENTS(values); j++)
             assert_true(values[j] == NULL ||
                         pgm_option_set_text(&config, option, values[j], PGM_FROM_KEY) == NULL);
