@@ -4,11 +4,11 @@ import io.aeron.FragmentAssembler;
 import io.aeron.Subscription;
 import io.aeron.driver.MediaDriver;
 import io.aeron.driver.ThreadingMode;
+import io.aeron.logbuffer.BufferClaim;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.ByteOrder;
-import java.util.Arrays;
 import java.util.Locale;
 import java.util.function.BooleanSupplier;
 import org.agrona.DirectBuffer;
@@ -21,7 +21,10 @@ import org.agrona.concurrent.UnsafeBuffer;
  * <p>It runs one command from each line of input and prints a line of JSON, so that one JVM, with
  * its code compiled, serves every run. SMALLEST and LARGEST are bytes, the last two seconds:
  *
- * <pre>send|recv|ping|pong CHANNEL_PARAMETERS SMALLEST LARGEST DURATION WARMUP</pre>
+ * <pre>send|recv|ping|pong CHANNEL FOLDER offer|claim SMALLEST LARGEST DURATION WARMUP</pre>
+ *
+ * <p>CHANNEL is aeron:udp?... without an endpoint, or aeron:ipc?..., where recv and pong run the
+ * driver for both sides. After its JSON it stays until it reads an empty line, and then says "closed".
  */
 public final class AeronPerf implements AutoCloseable {
     private static final int HEADER = 12;
@@ -31,6 +34,9 @@ public final class AeronPerf implements AutoCloseable {
     private static final int DATA_STREAM = 1;
     private static final int REPLY_STREAM = 2;
     private static final int END = 1 << 8;
+    private static final int TRIP_STEP = 4; // nanoseconds
+    private static final int TRIP_STEPS = 1 << 22;
+    private static final int IDLE_SPINS = 1024;
     private static final long PATIENCE = 5_000_000_000L;
     private static final long GOLDEN = 0x9e3779b97f4a7c15L;
     private static final UnsafeBuffer NOISE = noise();
@@ -38,7 +44,9 @@ public final class AeronPerf implements AutoCloseable {
     private final MediaDriver driver;
     private final AgentInvoker driverAgent;
     private final Aeron aeron;
-    private final String parameters;
+    private final String channel;
+    private final boolean isIpc;
+    private final BufferClaim claim;
     private final int smallest;
     private final int largest;
     private final long duration;
@@ -54,33 +62,38 @@ public final class AeronPerf implements AutoCloseable {
     private boolean ended;
 
     private AeronPerf(String[] words) {
-        parameters = words[1];
-        smallest = Integer.parseInt(words[2]);
-        largest = Integer.parseInt(words[3]);
-        duration = (long) (Double.parseDouble(words[4]) * 1e9);
-        warmup = (long) (Double.parseDouble(words[5]) * 1e9);
+        channel = words[1];
+        isIpc = channel.startsWith("aeron:ipc");
+        claim = words[3].equals("claim") ? new BufferClaim() : null;
+        smallest = Integer.parseInt(words[4]);
+        largest = Integer.parseInt(words[5]);
+        duration = (long) (Double.parseDouble(words[6]) * 1e9);
+        warmup = (long) (Double.parseDouble(words[7]) * 1e9);
         buffers = new UnsafeBuffer[Math.min(PATTERNS, (1 << 18) / largest)];
         for (int i = 0; i < buffers.length; i++) {
             buffers[i] = new UnsafeBuffer(new byte[largest]);
             buffers[i].putBytes(HEADER, NOISE, i * PATTERN_STEP, largest - HEADER);
         }
-        driver = MediaDriver.launchEmbedded(new MediaDriver.Context()
+        boolean listens = words[0].equals("recv") || words[0].equals("pong");
+        String folder = isIpc || listens ? words[2] : words[2] + "-sender";
+        driver = isIpc && !listens ? null : launch(folder);
+        driverAgent = driver == null ? null : driver.sharedAgentInvoker();
+        aeron = Aeron.connect(new Aeron.Context()
+                .aeronDirectoryName(folder)
+                .useConductorAgentInvoker(true)
+                .driverAgentInvoker(driverAgent)
+                .preTouchMappedMemory(true));
+    }
+
+    private static MediaDriver launch(String folder) {
+        return MediaDriver.launch(new MediaDriver.Context()
+                .aeronDirectoryName(folder)
                 .threadingMode(ThreadingMode.INVOKER)
                 .asyncTaskExecutorThreads(0)
                 .dirDeleteOnStart(true)
                 .dirDeleteOnShutdown(true)
                 .performStorageChecks(false)
-                .termBufferSparseFile(false)
-                .mtuLength(1472)
-                .socketSndbufLength(4 << 20)
-                .socketRcvbufLength(4 << 20)
-                .initialWindowLength(2 << 20));
-        driverAgent = driver.sharedAgentInvoker();
-        aeron = Aeron.connect(new Aeron.Context()
-                .aeronDirectoryName(driver.aeronDirectoryName())
-                .useConductorAgentInvoker(true)
-                .driverAgentInvoker(driverAgent)
-                .preTouchMappedMemory(true));
+                .termBufferSparseFile(false));
     }
 
     private static UnsafeBuffer noise() {
@@ -106,7 +119,14 @@ public final class AeronPerf implements AutoCloseable {
         buffer.putInt(0, sequence, ByteOrder.LITTLE_ENDIAN);
         buffer.putInt(4, pattern | flags);
         buffer.putInt(8, check(sequence, length, pattern | flags));
-        return publication.offer(buffer, 0, length) > 0;
+        if (claim == null || length > publication.maxPayloadLength()) {
+            return publication.offer(buffer, 0, length) > 0;
+        }
+        if (publication.tryClaim(length, claim) <= 0) {
+            return false;
+        }
+        claim.putBytes(buffer, 0, length).commit();
+        return true;
     }
 
     private static boolean hasPattern(DirectBuffer buffer, int offset, int length, int from) {
@@ -140,8 +160,14 @@ public final class AeronPerf implements AutoCloseable {
         }
     }
 
+    private void drive() {
+        if (driverAgent != null) {
+            driverAgent.invoke();
+        }
+    }
+
     private void work() {
-        driverAgent.invoke();
+        drive();
         aeron.conductorAgentInvoker().invoke();
     }
 
@@ -160,7 +186,7 @@ public final class AeronPerf implements AutoCloseable {
 
     /** A group for each direction, so that no host hears its own packets. */
     private String channel(int stream) {
-        return "aeron:udp?endpoint=239.192.0." + (2 * stream - 1) + ":7600|" + parameters;
+        return isIpc ? channel : channel + "|endpoint=239.192.0." + (2 * stream - 1) + ":7600";
     }
 
     private ExclusivePublication publish(int stream) {
@@ -175,10 +201,13 @@ public final class AeronPerf implements AutoCloseable {
         return subscription;
     }
 
-    /** Keeps the driver going until the line that says that the other side has finished. */
     private String end(ExclusivePublication publication, int count, String result) {
         workUntil(() -> offer(publication, count, END));
-        System.out.println(result);
+        return result;
+    }
+
+    /** Keeps the driver going until the line that says that the other side has finished. */
+    private void stay() {
         workUntil(() -> {
             try {
                 return System.in.available() > 0;
@@ -186,7 +215,6 @@ public final class AeronPerf implements AutoCloseable {
                 return true;
             }
         });
-        return "{}";
     }
 
     /** Short calls, so that the JIT compiles them whole and not in the middle of a loop. */
@@ -194,7 +222,7 @@ public final class AeronPerf implements AutoCloseable {
         for (int i = 0; i < 256 && offer(publication, sequence, 0); i++) {
             sequence++;
         }
-        driverAgent.invoke();
+        drive();
         return sequence;
     }
 
@@ -210,8 +238,16 @@ public final class AeronPerf implements AutoCloseable {
     }
 
     private int poll(Subscription subscription) {
-        driverAgent.invoke();
+        drive();
         return subscription.poll(assembler, 1024);
+    }
+
+    /** A message through shared memory needs no driver, so a round trip does not wait for it. */
+    private void pollForEcho(Subscription subscription) {
+        if (!isIpc) {
+            drive();
+        }
+        subscription.poll(assembler, 1);
     }
 
     private String receive() {
@@ -246,7 +282,7 @@ public final class AeronPerf implements AutoCloseable {
             work();
         }
         for (int spins = 1; next <= sequence; spins++) {
-            poll(subscription);
+            pollForEcho(subscription);
             if (spins % 4096 == 0 && System.nanoTime() - start > PATIENCE) {
                 throw new IllegalStateException("no answer");
             }
@@ -254,28 +290,39 @@ public final class AeronPerf implements AutoCloseable {
         return System.nanoTime() - start;
     }
 
+    private static long percentile(int[] trips, long count, double share) {
+        int step = 0;
+        for (long seen = trips[0]; seen < count * share; seen += trips[step]) {
+            step++;
+        }
+        return (long) step * TRIP_STEP;
+    }
+
     private String ping() {
         Subscription subscription = subscribe(REPLY_STREAM);
         ExclusivePublication publication = publish(DATA_STREAM);
         workUntil(subscription::isConnected);
-        long[] trips = new long[1 << 20];
-        int count = 0;
+        int[] trips = new int[TRIP_STEPS];
+        long count = 0;
         int sequence = 0;
         long start = System.nanoTime();
-        for (long age = 0; age < duration && count < trips.length; age = System.nanoTime() - start) {
-            trips[count] = trip(publication, subscription, sequence++);
-            count += age < warmup ? 0 : 1;
+        for (long age = 0; age < duration; age = System.nanoTime() - start) {
+            long trip = trip(publication, subscription, sequence++);
+            if (age >= warmup) {
+                trips[(int) Math.min(trip / TRIP_STEP, TRIP_STEPS - 1)]++;
+                count++;
+            }
             aeron.conductorAgentInvoker().invoke();
         }
-        Arrays.sort(trips, 0, count);
         return end(publication, sequence, String.format(Locale.ROOT,
-                "{\"round_trip_ns\":{\"p50\":%d,\"p99\":%d,\"p99.9\":%d}}", trips[count / 2],
-                trips[(int) (count * 0.99)], trips[(int) (count * 0.999)]));
+                "{\"round_trip_ns\":{\"p50\":%d,\"p99\":%d,\"p99.9\":%d}}",
+                percentile(trips, count, 0.5), percentile(trips, count, 0.99),
+                percentile(trips, count, 0.999)));
     }
 
     private int answer(ExclusivePublication publication, Subscription subscription, int sequence) {
-        for (int i = 0; i < 1024; i++) {
-            poll(subscription);
+        for (int i = 0; i < IDLE_SPINS; i++) {
+            pollForEcho(subscription);
             if (sequence < verified && offer(publication, sequence, 0)) {
                 sequence++;
             }
@@ -300,30 +347,36 @@ public final class AeronPerf implements AutoCloseable {
     @Override
     public void close() {
         aeron.close();
-        driver.close();
+        if (driver != null) {
+            driver.close();
+        }
     }
 
-    private static String run(String[] words) {
-        try (AeronPerf perf = new AeronPerf(words)) {
-            switch (words[0]) {
-            case "send":
-                return perf.send();
-            case "recv":
-                return perf.receive();
-            case "ping":
-                return perf.ping();
-            default:
-                return perf.pong();
-            }
+    private String run(String mode) {
+        switch (mode) {
+        case "send":
+            return send();
+        case "recv":
+            return receive();
+        case "ping":
+            return ping();
+        default:
+            return pong();
         }
     }
 
     public static void main(String[] arguments) throws IOException {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line = input.readLine(); line != null; line = input.readLine()) {
-            if (!line.isEmpty()) {
-                System.out.println(run(line.split(" ")));
+            if (line.isEmpty()) {
+                continue;
             }
+            String[] words = line.split(" ");
+            try (AeronPerf perf = new AeronPerf(words)) {
+                System.out.println(perf.run(words[0]));
+                perf.stay();
+            }
+            System.out.println("closed");
         }
     }
 }

@@ -10,13 +10,16 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from typing import Any
 
-from . import aeron
+from . import aeron, jvm
 from .cases import CASES
-from .lan import ROOT, RunFailed
-from .model import Case, Sample, Samples, Side
-from .page import PICTURES, Results, figures, verdict, write_page
+from .lan import ROOT
+from .model import Results
+from .page import PICTURES, figures, notes, write_page
+from .readme import write_readme
 from .rig import Rig
+from .turns import measure
 
 
 def first_match(pattern: str, command: str) -> str:
@@ -34,55 +37,31 @@ def describe_machine() -> str:
         f"Linux {platform.release().partition('-')[0]}, "
         f"OpenPGM {first_match(version, 'pkg-config --modversion openpgm-5.3')}, "
         f"ZeroMQ {first_match(version, 'pkg-config --modversion libzmq')}, "
-        f"Aeron {aeron.VERSION} on Java {first_match(version, 'java -version')}"
+        f"Aeron {jvm.VERSION} on Java {first_match(version, 'java -version')}, "
+        f"Aeron {aeron.C_VERSION} in C"
     )
-
-
-def run_once(rig: Rig, name: str, side: Side) -> Sample:
-    try:
-        sample = side(rig)
-    except (RunFailed, OSError, KeyError) as error:
-        print(f"{name}: {type(error).__name__}: {error}", file=sys.stderr)
-        sample = {"error": type(error).__name__}
-    rig.end_run(failed="error" in sample)
-    return sample
-
-
-def measure(rig: Rig, case: Case, runs: int, only: str) -> Samples:
-    kept = {"error", *case.plot_keys, *(column.key for column in case.columns)}
-    samples: Samples = {}
-    for turn in range(2 * runs - 1 if case.is_brief else runs):
-        # Back and forth, so that no side always follows the same one.
-        for name, side in list(case.sides.items())[:: -1 if turn % 2 else 1]:
-            if not re.search(only, name):
-                continue
-            sample = run_once(rig, f"{case.name}, {name}", side)
-            rows = case.rows(sample) if case.rows and "error" not in sample else {name: sample}
-            for row, found in rows.items():
-                samples.setdefault(row, []).append({k: v for k, v in found.items() if k in kept})
-    rig.end_case()
-    return samples
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="tools/bench/run",
         description=__doc__,
-        epilog="Each case's results replace its earlier ones in DIR/performance/results.json. Exit "
+        epilog="Each case's results replace its earlier ones in DIR/performance/results.json, from "
+        "which DIR/performance.md and the Speed section of DIR/../README.md are written. Exit "
         "status: 0 if every run gave a figure, whether or not it met its target; otherwise 1.",
     )
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="the cases to run; all, if none is named")
     add("--list", action="store_true", help="name the cases")
-    add("--runs", type=int, default=5, metavar="N", help="runs of each side (5); 2N-1 if brief")
+    add("--runs", type=int, metavar="N", help="runs of each side (3 to 5, by case)")
     add("--only", default="", metavar="REGEX", help="run the sides that match, and keep nothing")
     add("--output", type=Path, default=ROOT / "docs", metavar="DIR", help="for the page (docs)")
-    add("--page-only", action="store_true", help="write the page again from the kept results")
+    add("--page-only", action="store_true", help="judge and write again from the kept results")
     add("--no-build", action="store_true", help="install and build nothing first")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:
         parser.error(f"there is no case {unknown[0]!r}; the cases are {', '.join(CASES)}")
-    if arguments.runs < 1:
+    if arguments.runs is not None and arguments.runs < 1:
         parser.error("--runs must be at least 1")
     try:
         re.compile(arguments.only)
@@ -100,6 +79,15 @@ def save(results: Results, path: Path) -> None:
     partial.replace(path)
 
 
+def judge(name: str, result: dict[str, Any]) -> None:
+    """Prints a case's figures, and whether they meet its targets."""
+    case, samples = CASES[name], result["samples"]
+    print(f"\n{name}: {case.title}", figures(case, samples), *notes(result), sep="\n")
+    for target in case.targets:
+        print(f"  {target.verdict(samples)}")
+    sys.stdout.flush()
+
+
 def run_cases(arguments: argparse.Namespace, results: Results, path: Path) -> bool:
     """Returns whether every run gave a figure."""
     if len(os.sched_getaffinity(0)) < 2:
@@ -108,14 +96,13 @@ def run_cases(arguments: argparse.Namespace, results: Results, path: Path) -> bo
     try:
         for name in arguments.cases or CASES:
             case, start = CASES[name], time.monotonic()
-            samples = measure(rig, case, arguments.runs, arguments.only)
-            succeeded &= not any("error" in run for runs in samples.values() for run in runs)
-            print(f"\n{name}: {case.title} ({time.monotonic() - start:.0f} s)")
-            print(figures(case, samples), flush=True)
-            for target in case.targets:
-                print("  {}: {} (target {}), met: {}".format(*verdict(target, samples)), flush=True)
+            result = measure(rig, case, arguments.runs or case.turns, arguments.only)
+            runs = (run for side in result["samples"].values() for run in side)
+            succeeded &= not any("error" in run for run in runs)
+            judge(name, result)
+            print(f"  ({time.monotonic() - start:.0f} s)", flush=True)
             if not arguments.only:
-                results[name] = {"machine": machine, "samples": samples}
+                results[name] = {"machine": machine, **result}
                 save(results, path)
     finally:
         rig.close()
@@ -138,8 +125,13 @@ def main() -> int:
         succeeded = arguments.page_only or run_cases(arguments, results, path)
     except KeyboardInterrupt:
         return 130
+    for name in (arguments.cases or CASES) if arguments.page_only else ():
+        if name in results:
+            judge(name, results[name])
     if results and not arguments.only:
         print(f"\nWrote {write_page(results, arguments.output)}")
+        if write_readme(results, readme := arguments.output.resolve().parent / "README.md"):
+            print(f"Wrote {readme}")
     return 0 if succeeded else 1
 
 

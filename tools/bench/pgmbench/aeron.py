@@ -1,90 +1,90 @@
-"""Aeron: a JVM on each of two hosts, kept between runs so that its code stays compiled."""
+"""Aeron's rows: the same workload on its Java driver and on its C driver."""
 
-import json
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, replace
 
-from .lan import BUILD, RECEIVER_CPU, ROOT, SENDER_CPU, Lan, Program, RunFailed
+from .lan import BUILD, Absent
+from .model import Measure, Sample, Side, ratio_to_best
+from .rig import WIRE, Rig
+from .sides import LONG, SHORT, Driver, Length, flat_out, round_trip, summarize
 
-VERSION = "1.47.4"
-FOLDER = BUILD / "bench"
-JAR = FOLDER / f"aeron-all-{VERSION}.jar"
-SOURCE = ROOT / "tools/bench/peers/AeronPerf.java"
-WARMUP_SECONDS = (1.0, 0.5, 0.5)
-JAVA_OPTIONS = [
-    "--add-opens=java.base/jdk.internal.misc=ALL-UNNAMED",
-    "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
-    "-Dagrona.disable.bounds.checks=true",
-    "-Daeron.network.publication.max.messages.per.send=16",
-    "-XX:+UseSerialGC",
-    "-XX:-UsePerfData",
-    "-Xms256m",
-]
+C_VERSION = "1.54.0"  # in the crate that peers/aeron-c/Cargo.toml pins
+C_PEER = BUILD / "bench/perf_aeron"
+JAVA, C = "Aeron, Java", "Aeron, C"
 
 
-def prepare() -> None:
-    """Fetches Aeron from Maven Central and compiles its driver, if that is still to do."""
-    compiled = FOLDER / "AeronPerf.class"
-    commands: list[list[str | Path]] = []
-    if not JAR.exists():
-        artifact = f"-Dartifact=io.aeron:aeron-all:{VERSION}"
-        commands += [
-            ["mvn", "-B", "-q", "dependency:copy", artifact, f"-DoutputDirectory={FOLDER}"]
-        ]
-    if not compiled.exists() or compiled.stat().st_mtime < SOURCE.stat().st_mtime:
-        commands += [["javac", "-cp", JAR, "-d", FOLDER, SOURCE]]
-    for command in commands:
-        done = subprocess.run(command, cwd=FOLDER, capture_output=True, text=True, check=False)
-        if done.returncode != 0:
-            raise RunFailed(f"{command[0]} failed:\n{done.stdout}{done.stderr}")
-
-
-class Jvm:
-    def __init__(self, lan: Lan, host: int, cpu: int, folder: str) -> None:
-        self._host = host
-        self._lines_read = 0
-        java = ["java", *JAVA_OPTIONS, f"-Daeron.dir={folder}/h{host}", "-cp", f"{JAR}:{FOLDER}"]
-        self.program = Program([*lan.on(host, cpu), *java, "AeronPerf"])
-
-    def begin(self, mode: str, term: str, arguments: str) -> None:
-        channel = f"interface=10.77.0.{self._host}"
-        self.program.tell(f"{mode} {channel}|term-length={term}|fc=min {arguments}")
-
-    def line(self) -> str:
-        self.program.until(lambda: self.program.out().count("\n") > self._lines_read, pause=0.025)
-        self._lines_read += 1
-        return self.program.out().splitlines()[self._lines_read - 1]
-
-
+@dataclass(frozen=True)
 class Aeron:
-    def __init__(self, lan: Lan) -> None:
-        prepare()
-        self._folder = tempfile.mkdtemp(prefix="pgmbench-", dir="/dev/shm")
-        self._sender = Jvm(lan, 1, SENDER_CPU, self._folder)
-        self._receiver = Jvm(lan, 2, RECEIVER_CPU, self._folder)
-        self._warm: set[tuple[str, int, int]] = set()
+    """Settings that both drivers get. The defaults are the best that trials found."""
 
-    def run(
-        self, modes: tuple[str, str], sizes: tuple[int, int], term: str, times: tuple[float, float]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The reports of both sides. The first run of each kind is rehearsed, for the JIT."""
-        if (modes[0], *sizes) not in self._warm:
-            self._warm.add((modes[0], *sizes))
-            for seconds in WARMUP_SECONDS:
-                self.run(modes, sizes, term, (seconds, times[1]))
-        arguments = " ".join(str(number) for number in (*sizes, *times))
-        self._receiver.begin(modes[1], term, arguments)
-        self._sender.begin(modes[0], term, arguments)
-        self._receiver.line()
-        sent, received = json.loads(self._sender.line()), json.loads(self._receiver.line())
-        self._sender.program.tell("")
-        self._sender.line()
-        return sent, received
+    is_ipc: bool = False
+    term: str = "16m"
+    flow: str = "max"
+    window: str = "2m"
+    buffers: str = "4m"
+    per_send: int = 16  # packets a system call, which only the C driver can vary
+    call: str = "offer"  # or "claim", for tryClaim
 
-    def close(self) -> None:
-        self._sender.program.close()
-        self._receiver.program.close()
-        shutil.rmtree(self._folder)
+    def channel(self) -> str:
+        if self.is_ipc:
+            return f"aeron:ipc?mtu=1472|term-length={self.term}"
+        return (
+            f"aeron:udp?interface=10.77.0.0/24|mtu=1472|term-length={self.term}|fc={self.flow}"
+            f"|rcv-wnd={self.window}|so-sndbuf={self.buffers}|so-rcvbuf={self.buffers}"
+        )
+
+    def in_java(self, modes: tuple[str, str], size: object, lan: str, length: Length) -> Side:
+        smallest, _, largest = str(size).partition("-")
+
+        def run(rig: Rig) -> Sample:
+            jvms = rig.jvms(lan)
+            words = [self.channel(), rig.folder / "aeron-java", self.call]
+            words += [smallest, largest or smallest]
+            for mode in reversed(modes):
+                rig.note(["AeronPerf", mode, *words, length.seconds, length.warmup])
+            sent, received = jvms.run(modes, words, length.seconds, length.warmup)
+            return sent["round_trip_ns"] if modes[0] == "ping" else summarize([sent], [received])
+
+        return run
+
+    def in_c(self, rig: Rig) -> Driver:
+        if not C_PEER.exists():
+            raise Absent("tools/bench/peers/aeron-c/build could not build it on this machine")
+        env = {"AERON_DIR": str(rig.folder / "aeron-c"), "PERF_AERON_CALL": self.call}
+        for name in (
+            "NETWORK_PUBLICATION_MAX_MESSAGES_PER_SEND",
+            "SENDER_IO_VECTOR_CAPACITY",
+            "RECEIVER_IO_VECTOR_CAPACITY",
+        ):
+            env |= {} if self.is_ipc else {f"AERON_{name}": str(self.per_send)}
+        return Channel(C_PEER, self.channel(), env)
+
+    def flat_out(self, size: object, lan: str = WIRE, length: Length = SHORT) -> dict[str, Side]:
+        return {
+            JAVA: self.in_java(("send", "recv"), size, lan, length),
+            C: lambda rig: flat_out(self.in_c(rig), size, lan, length)(rig),
+        }
+
+    def round_trip(self, length: Length = LONG) -> dict[str, Side]:
+        return {
+            JAVA: self.in_java(("ping", "pong"), 64, WIRE, length),
+            C: lambda rig: round_trip(self.in_c(rig), length)(rig),
+        }
+
+
+class Channel(Driver):
+    """The C peer, whose endpoint is one of Aeron's channels."""
+
+    def endpoint(self) -> str:
+        return self.options
+
+    def is_local(self) -> bool:
+        return self.options.startswith("aeron:ipc")
+
+
+AERON = Aeron()
+AERON_IPC = replace(AERON, is_ipc=True)
+
+
+def against_aeron(key: str, side: str, suffix: str = "") -> Measure:
+    """The ratio to whichever driver did better. `suffix` ends the names of their rows."""
+    return ratio_to_best(key, side, (JAVA + suffix, C + suffix))

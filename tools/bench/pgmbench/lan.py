@@ -27,6 +27,10 @@ class RunFailed(Exception):
     """A run gave no figure."""
 
 
+class Absent(Exception):
+    """A peer cannot be had on this machine, which the page then says."""
+
+
 class Program:
     """A running program. Its output goes to files, so that it never waits for a reader."""
 
@@ -111,9 +115,13 @@ class Program:
 
 
 class Lan:
-    """Host K is 10.77.0.K, and host 0 the switch. `flags` are the testbed's."""
+    """Host K is 10.77.0.K, and host 0 the switch. `flags` are the testbed's.
 
-    def __init__(self, flags: str) -> None:
+    `note` is told of each command that is started.
+    """
+
+    def __init__(self, flags: str, note: Callable[[Words], None]) -> None:
+        self.note = note
         self._programs: list[Program] = []
         script = ROOT / "tools/testbed/testbed"
         # The LAN lasts until cat's input closes, which it does however this process ends.
@@ -136,6 +144,7 @@ class Lan:
         self, host: int, cpu: int | None, command: Words, env: Mapping[str, str] | None = None
     ) -> Program:
         """The program is killed at the end of the run."""
+        self.note([*(f"{name}={value}" for name, value in (env or {}).items() if value), *command])
         self._programs.append(Program([*self.on(host, cpu), *command], env))
         return self._programs[-1]
 

@@ -13,10 +13,15 @@ from .units import Format, times
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-Sample = dict[str, Any]  # what one run measured, or {"error": why}
+# What one run measured; or {"error": why}; or {"absent": why} for a peer that cannot be had.
+Sample = dict[str, Any]
 Samples = dict[str, list[Sample]]  # by side
 Side = Callable[[Rig], Sample]
 Measure = Callable[[Samples], float]
+Results = dict[str, dict[str, Any]]  # by case: its "samples", "commands", "repeats" and "machine"
+
+TURNS = 3
+HEADLINE_TURNS = 4
 
 
 def values(samples: Samples, side: str, key: str) -> list[float]:
@@ -43,6 +48,19 @@ def ratio(key: str, side: str, other: str) -> Measure:
     return measure
 
 
+def best(samples: Samples, key: str, sides: Sequence[str]) -> str:
+    """The side with the highest rate, or the lowest time. One that failed might have been it."""
+    present = [side for side in sides if any("absent" not in run for run in samples.get(side, []))]
+    medians = {side: median(side, key)(samples) for side in present}
+    failed = [side for side in present if math.isnan(medians[side])]
+    pick = max if key in ("rate", "goodput") else min
+    return failed[0] if failed else pick(present, key=medians.__getitem__, default=sides[0])
+
+
+def ratio_to_best(key: str, side: str, others: Sequence[str]) -> Measure:
+    return lambda samples: ratio(key, side, best(samples, key, others))(samples)
+
+
 @dataclass(frozen=True)
 class Column:
     key: str
@@ -64,6 +82,12 @@ class Target:
     def is_met(self, samples: Samples) -> bool:
         return bool(COMPARISONS[self.comparison](self.measure(samples), self.bound))
 
+    def verdict(self, samples: Samples) -> str:
+        figure = self.measure(samples)
+        shown = self.show(figure) if math.isfinite(figure) else "none"
+        outcome = "met" if self.is_met(samples) else "MISSED"
+        return f"{self.text}: {shown} (target {self.comparison} {self.show(self.bound)}): {outcome}"
+
 
 @dataclass(frozen=True)
 class Case:
@@ -75,6 +99,6 @@ class Case:
     targets: Sequence[Target] = ()
     plot: Callable[["Figure", Samples], None] | None = None
     plot_keys: Sequence[str] = ()  # kept from each run besides the columns
-    is_brief: bool = False  # its runs are short, so it takes more of them
+    turns: int = TURNS
     # For a run that measures many things at once: splits its sample into one for each row.
     rows: Callable[[Sample], dict[str, Sample]] | None = None

@@ -1,19 +1,21 @@
 """Turns results into tables, and into performance.md with its pictures."""
 
-import math
 import statistics
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from .cases import CASES, SECTIONS
-from .model import Case, Column, Samples, Target, values
-
-Results = dict[str, dict[str, Any]]  # by case: its "samples" and the "machine" that gave them
+from .cases import SECTIONS
+from .model import Case, Column, Results, Samples, values
+from .turns import MOST_REPEATS, REPEATED_SHARE, SPOILING_SHARE
 
 TEMPLATE = Path(__file__).with_name("page.md")
 PICTURES = "performance"
+UNRECORDED = (
+    "These figures have no record of their commands or of stolen time. They come from shorter "
+    "runs, and their settings may differ from those described: run the case to renew them."
+)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -24,6 +26,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
 def cell(samples: Samples, side: str, column: Column) -> str:
     if any("error" in sample for sample in samples[side]):
         return "a run failed"
+    if any("absent" in sample for sample in samples[side]):
+        return "not measured"
     found = values(samples, side, column.key)
     if not found:
         return ""
@@ -41,24 +45,30 @@ def figures(case: Case, samples: Samples) -> str:
     return table(["", *(column.heading for column in case.columns)], rows)
 
 
-def verdict(target: Target, samples: Samples) -> list[str]:
-    figure = target.measure(samples)
+def notes(result: dict[str, Any]) -> list[str]:
+    """What a reader must know besides the figures."""
+    runs = [(side, run) for side, runs in result["samples"].items() for run in runs]
+    absent = {f"{side}: {run['absent']}." for side, run in runs if "absent" in run}
+    stolen = [run["stolen"] for _, run in runs if "stolen" in run]
+    if not stolen:
+        return [*sorted(absent), UNRECORDED]
+    turns = max(len(runs) for runs in result["samples"].values())
     return [
-        target.text,
-        "none" if math.isnan(figure) else target.show(figure),
-        f"{target.comparison} {target.show(target.bound)}",
-        "yes" if target.is_met(samples) else "**no**",
+        *sorted(absent),
+        f"Turns: {turns}. Stolen time: {statistics.median(stolen):.1%} in the median run and "
+        f"{max(stolen):.1%} in the worst. Runs repeated for it: {result['repeats']}. Spoiled runs "
+        f"kept: {sum('spoiled' in run for _, run in runs)}.",
     ]
 
 
-def verdicts(results: Results) -> str:
-    rows = [
-        [*verdict(target, results[name]["samples"]), f"[{name}](#{name})"]
-        for name, case in CASES.items()
-        if name in results
-        for target in case.targets
+def commands(result: dict[str, Any]) -> list[str]:
+    lines = [
+        line for side, run in result.get("commands", {}).items() for line in (f"# {side}", *run)
     ]
-    return table(["What", "Figure", "Target", "Met", "Case"], rows)
+    if not lines:
+        return []
+    listing = "\n".join(["```sh", *lines, "```"])
+    return ["<details><summary>The commands of each row</summary>", listing, "</details>"]
 
 
 def draw(case: Case, samples: Samples, folder: Path) -> str:
@@ -83,18 +93,19 @@ def write_page(results: Results, folder: Path) -> Path:
         measured = [case for case in cases if case.name in results]
         blocks += [f"## {heading}"] if measured else []
         for case in measured:
-            samples = results[case.name]["samples"]
+            result = results[case.name]
+            samples = result["samples"]
             blocks += [f"### {case.name}", wrap(f"**{case.title}.** {case.method}")]
-            blocks += [figures(case, samples)]
+            blocks += [figures(case, samples), wrap(" ".join(notes(result))), *commands(result)]
             blocks += [draw(case, samples, folder)] if case.plot else []
     machines = sorted({result["machine"] for result in results.values()})
-    runs = min(len(runs) for result in results.values() for runs in result["samples"].values())
     page = folder / "performance.md"
     page.write_text(
         TEMPLATE.read_text().format(
             machine=wrap("Measured on: " + "; and on: ".join(machines) + "."),
-            runs=runs,
-            targets=verdicts(results),
+            spoiling=f"{SPOILING_SHARE:.0%}",
+            most_repeats=MOST_REPEATS,
+            repeated=f"{REPEATED_SHARE:.0%}",
             cases="\n\n".join(blocks),
         )
     )

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
+import re
+import shlex
 import tempfile
+from collections import Counter
 from pathlib import Path
 
-from .aeron import Aeron
-from .lan import Lan, RunFailed
+from .jvm import Jvms
+from .lan import BUILD, Lan, RunFailed, Words
 
 WIRE = ""
 OFFLOAD = "--offload"
@@ -15,7 +18,8 @@ OFFLOAD = "--offload"
 class Rig:
     def __init__(self) -> None:
         self._lans: dict[str, Lan] = {}
-        self._aerons: dict[str, Aeron] = {}
+        self._jvms: dict[str, Jvms] = {}
+        self._commands: list[str] = []
         self._files: dict[int, tuple[Path, str]] = {}
         # In memory, so that no figure depends on a disk.
         self._scratch = tempfile.TemporaryDirectory(prefix="pgmbench-", dir="/dev/shm")
@@ -23,13 +27,22 @@ class Rig:
 
     def lan(self, flags: str) -> Lan:
         if flags not in self._lans:
-            self._lans[flags] = Lan(flags)
+            self._lans[flags] = Lan(flags, self.note)
+        if (line := f"testbed {flags}".strip()) not in self._commands:
+            self._commands.append(line)
         return self._lans[flags]
 
-    def aeron(self, flags: str) -> Aeron:
-        if flags not in self._aerons:
-            self._aerons[flags] = Aeron(self.lan(flags))
-        return self._aerons[flags]
+    def jvms(self, flags: str) -> Jvms:
+        lan = self.lan(flags)
+        if flags not in self._jvms:
+            self._jvms[flags] = Jvms(lan)
+        return self._jvms[flags]
+
+    def note(self, command: Words) -> None:
+        """Keeps a command of this run for the page, without the paths of this machine."""
+        words = (re.sub(rf"{re.escape(str(self.folder))}/\S+", "PATH", str(w)) for w in command)
+        line = re.sub(rf"{re.escape(str(BUILD))}/(bin/|bench/)?", "", shlex.join(words))
+        self._commands.append(line)
 
     def file(self, size: int) -> tuple[Path, str]:
         """The first bytes of the programs and libraries under /usr, with their SHA-256."""
@@ -47,19 +60,22 @@ class Rig:
             self._files[size] = self.folder / f"{size}.in", hashlib.sha256(content).hexdigest()
         return self._files[size]
 
-    def end_run(self, failed: bool) -> None:
+    def end_run(self, failed: bool) -> list[str]:
+        """Returns the run's commands."""
         for lan in self._lans.values():
             lan.end_run(failed)
-        while failed and self._aerons:
-            self._aerons.popitem()[1].close()
+        while failed and self._jvms:
+            self._jvms.popitem()[1].close()
+        counts, self._commands = Counter(self._commands), []
+        return [line if n == 1 else f"{line}  # {n} times" for line, n in counts.items()]
 
     def end_case(self) -> None:
         for flags in set(self._lans) - {WIRE, OFFLOAD}:
             self._lans.pop(flags).close()
 
     def close(self) -> None:
-        while self._aerons:
-            self._aerons.popitem()[1].close()
+        while self._jvms:
+            self._jvms.popitem()[1].close()
         while self._lans:
             self._lans.popitem()[1].close()
         self._scratch.cleanup()

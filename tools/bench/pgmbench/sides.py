@@ -14,11 +14,28 @@ from .model import Sample, Side
 from .rig import WIRE, Rig
 
 GROUP = "239.192.0.1"
-SECONDS = 0.45
-WARMUP = 0.1
-FLAT_OUT = f"--time {SECONDS}s"
 KERNEL_LIMIT = BUILD / "bench/kernel_limit"
 PGMCAT = BUILD / "bin/pgmcat"
+
+
+@dataclass(frozen=True)
+class Length:
+    """How long a run lasts, and how much of its start is left out."""
+
+    seconds: float
+    warmup: float
+
+    @property
+    def time_flag(self) -> str:
+        return f"--time {self.seconds:g}s"
+
+    @property
+    def warmup_flag(self) -> str:
+        return f"--warmup {self.warmup:g}s"
+
+
+LONG = Length(3, 0.5)  # for the headline cases
+SHORT = Length(1.5, 0.4)
 
 
 @dataclass(frozen=True)
@@ -30,6 +47,9 @@ class Driver:
     env: Mapping[str, str] = field(default_factory=dict)
     scheme: str = "epgm"
     port: int = 7500
+    # OpenPGM asks DNS about an interface's name, so the network stands for it.
+    network: str = "10.77.0.0/24"
+    send_flags: str = ""
 
     def given(self, options: str) -> "Driver":
         """With more options, which replace those of the same name."""
@@ -42,18 +62,28 @@ class Driver:
         library = BUILD / "lib/compat/libpgm-5.3.so.0"
         return replace(self, env={"LD_LIBRARY_PATH": str(library.parent), "PGM_OPTIONS": options})
 
+    def is_local(self) -> bool:
+        """Whether both sides must be on one host."""
+        return self.scheme == "ipc" or self.network == "lo"
+
+    def endpoint(self) -> str:
+        place = "pgmbench" if self.scheme == "ipc" else f"{self.network};{GROUP}:{self.port}"
+        return f"{self.scheme}://{place}?{self.options}".removesuffix("?")
+
     def command(self, mode: str, flags: str = "") -> list[object]:
-        # OpenPGM asks DNS about an interface's name, so the network stands for it.
-        endpoint = f"{self.scheme}://10.77.0.0/24;{GROUP}:{self.port}?{self.options}"
         if "LD_LIBRARY_PATH" in self.env and not any(Path(self.env["LD_LIBRARY_PATH"]).glob("*.0")):
             raise RunFailed("our stand-in for OpenPGM is not built")
-        return [self.program, mode, endpoint, "--json", *flags.split()]
+        flags += f" {self.send_flags}" if mode == "send" else ""
+        return [self.program, mode, self.endpoint(), "--json", *flags.split()]
 
     def start(self, lan: Lan, host: int, mode: str, flags: str = "") -> Program:
         cpu = SENDER_CPU if mode in ("send", "ping") else RECEIVER_CPU
-        return lan.start(host, cpu, self.command(mode, flags), self.env)
+        return lan.start(1 if self.is_local() else host, cpu, self.command(mode, flags), self.env)
 
 
+# As a first program has it: a message a call, a blocking receive and the service thread. The rate
+# is its one option, because a source otherwise keeps to 10 Mbit/s.
+DEFAULT = Driver(BUILD / "bin/pgmperf", "rate=unlimited", send_flags="--batch 1")
 PGMCAST = Driver(BUILD / "bin/pgmperf", "loop=off")
 SPINNING = PGMCAST.given("rate=unlimited&busy-poll=on&service=off")
 UDP = Driver(BUILD / "bin/pgmperf", "loop=off&busy-poll=on", scheme="udp")
@@ -92,7 +122,7 @@ class Stream:
     flags: str
     lan: str = WIRE
     receivers: int = 1
-    both: str = f"--warmup {WARMUP}s"  # flags for the sender and the receivers
+    both: str = "--warmup 0.1s"  # flags for the sender and the receivers
     during: Callable[[Lan], None] | None = None
 
     def __call__(self, rig: Rig) -> Sample:
@@ -109,26 +139,35 @@ class Stream:
         return summarize([sender.interrupt().report()], received)
 
 
-def flat_out(driver: Driver, size: object, lan: str = WIRE) -> Stream:
-    return Stream(driver, f"--size {size} {FLAT_OUT}", lan)
+def flat_out(driver: Driver, size: object, lan: str = WIRE, length: Length = SHORT) -> Stream:
+    return Stream(driver, f"--size {size} {length.time_flag}", lan, both=length.warmup_flag)
 
 
-def round_trip(driver: Driver) -> Side:
+def paced(driver: Driver, size: object, interval: str, lan: str = WIRE) -> Stream:
+    flags = f"--size {size} --interval {interval} {LONG.time_flag}"
+    return Stream(driver, flags, lan, both=LONG.warmup_flag)
+
+
+def round_trip(driver: Driver, length: Length = LONG) -> Side:
     def run(rig: Rig) -> Sample:
         lan = rig.lan(WIRE)
         pong = driver.start(lan, 2, "pong").listening()
-        ping = driver.start(lan, 1, "ping", f"--size 64 {FLAT_OUT} --warmup {WARMUP}s")
+        ping = driver.start(lan, 1, "ping", f"--size 64 {length.time_flag} {length.warmup_flag}")
         pong.wait()
         return dict(ping.interrupt().report()["round_trip_ns"])
 
     return run
 
 
-def kernel(call: str, size: object, lan_flags: str = WIRE, wait: str = "spin") -> Side:
+def kernel(
+    call: str, size: object, lan_flags: str = WIRE, length: Length = SHORT, wait: str = "spin"
+) -> Side:
     def run(rig: Rig) -> Sample:
         lan = rig.lan(lan_flags)
-        receiver = lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "recv", wait, WARMUP]).listening()
-        lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "send", call, size, SECONDS]).succeed()
+        receiver = lan.start(
+            2, RECEIVER_CPU, [KERNEL_LIMIT, "recv", wait, length.warmup]
+        ).listening()
+        lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "send", call, size, length.seconds]).succeed()
         report = receiver.report()
         return {"rate": report["messages_per_second"], "goodput": report["bytes_per_second"] * 8}
 
@@ -138,21 +177,8 @@ def kernel(call: str, size: object, lan_flags: str = WIRE, wait: str = "spin") -
 def kernel_round_trip(rig: Rig) -> Sample:
     lan = rig.lan(WIRE)
     lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "pong"]).listening()
-    return dict(lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", SECONDS]).report()["round_trip_ns"])
-
-
-def aeron(smallest: int, largest: int = 0, lan: str = WIRE, term: str = "1m") -> Side:
-    def run(rig: Rig) -> Sample:
-        sizes = smallest, largest or smallest
-        sent, received = rig.aeron(lan).run(("send", "recv"), sizes, term, (SECONDS, WARMUP))
-        return summarize([sent], [received])
-
-    return run
-
-
-def aeron_round_trip(rig: Rig) -> Sample:
-    pinged, _ = rig.aeron(WIRE).run(("ping", "pong"), (64, 64), "1m", (SECONDS, WARMUP))
-    return dict(pinged["round_trip_ns"])
+    ping = lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", LONG.seconds])
+    return dict(ping.report()["round_trip_ns"])
 
 
 def has_socket(program: Program) -> bool:

@@ -1,9 +1,10 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, groups, networks, speed
+from . import costs, experiments, groups, latency, networks, speed
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
+    "Latency": latency.CASES,
     "Loss and large groups": groups.CASES,
     "Real networks": networks.CASES,
     "Experiments": experiments.CASES,

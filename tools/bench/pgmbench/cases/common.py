@@ -1,7 +1,11 @@
-"""Columns and targets that many cases have."""
+"""Rows, columns and targets that many cases have."""
 
 from ..model import Column, Target, summary
 from ..units import bit_rate, count, nanoseconds, percent
+
+# The names of pgmcast's two rows in a headline case, in this order.
+AS_IT_COMES = "pgmcast, default"
+TUNED = "pgmcast, tuned"
 
 RATE = Column("rate", "Messages a second", count)
 GOODPUT = Column("goodput", "Payload", bit_rate)

@@ -9,7 +9,7 @@ from pathlib import Path
 from ..lan import BUILD, SENDER_CPU, Program
 from ..model import Case, Column, Sample, Side, Target, ratio, summary
 from ..rig import OFFLOAD, WIRE, Rig
-from ..sides import FLAT_OUT, OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
+from ..sides import OPENPGM, PGMCAST, SPINNING, Driver, Stream, flat_out
 from ..units import digits, nanoseconds, percent, size, whole
 from .common import DELIVERED, RATE
 from .speed import FASTEST
@@ -76,7 +76,7 @@ def watched(rig: Rig) -> Sample:
 
 def window_of(packets: int) -> Side:
     driver = SPINNING.given(f"window={packets}&flow=on")
-    return with_costs(Stream(driver, f"--size 64 {FLAT_OUT}", OFFLOAD))
+    return with_costs(flat_out(driver, 64, OFFLOAD))
 
 
 def run_of(messages: str) -> Side:
@@ -173,7 +173,7 @@ CASES = [
                 percent,
             )
         ],
-        is_brief=True,
+        turns=5,
     ),
     Case(
         "statistics",
@@ -187,7 +187,7 @@ CASES = [
                 "Statistics: rate kept", ratio("rate", "Watched", "`stats=off`"), "≥", 0.98, percent
             )
         ],
-        is_brief=True,
+        turns=5,
     ),
     Case(
         "scaling",

@@ -9,7 +9,7 @@ from ..lan import RECEIVER_CPU, SENDER_CPU
 from ..model import Case, Column, Sample, Side, Target, median
 from ..plots import coarse, feed_histograms, scatter
 from ..rig import WIRE, Rig
-from ..sides import FLAT_OUT, PGMCAST, SPINNING, UDP, WARMUP, Driver, Stream, summarize, total
+from ..sides import PGMCAST, SHORT, SPINNING, UDP, Driver, Stream, summarize, total
 from ..units import bit_rate, count, nanoseconds, percent, whole
 from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE
 
@@ -24,8 +24,8 @@ SPREAD = {4: 30, 16: 52, 64: 64}  # KiB: the Spread toolkit's published Mbit/s
 def feed(driver: Driver, pace: str, is_crowded: bool) -> Side:
     if is_crowded:
         driver = driver.given("receive-buffer=104KiB")  # which the kernel doubles
-    flags = f"--size 12-50 --batch 1 {FLAT_OUT} {pace}"
-    stream = Stream(driver, flags, both=f"--warmup {WARMUP}s --histogram")
+    flags = f"--size 12-50 --batch 1 {SHORT.time_flag} {pace}"
+    stream = Stream(driver, flags, both=f"{SHORT.warmup_flag} --histogram")
 
     def run(rig: Rig) -> Sample:
         if is_crowded:
@@ -135,7 +135,7 @@ CASES = [
         "--interval 10us",
         "The same, with `--interval 10us`. Delivery time runs from when a message was due, so a "
         "sender that falls behind is charged for it. This pace is close to all that the kernel "
-        "takes one packet at a time, so pgmcast batches, at a cost in delay.",
+        "takes one packet at a time.",
     ),
     feed_case(
         "feed-loss",

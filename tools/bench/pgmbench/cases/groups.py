@@ -5,9 +5,9 @@ import random
 from ..lan import BUILD, Program
 from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
-from ..sides import GROUP, OPENPGM, PGMCAST, SPINNING, Driver, Stream, transfer
+from ..sides import DEFAULT, GROUP, PGMCAST, SPINNING, Stream, flat_out, transfer
 from ..units import bit_rate, count, digits, nanoseconds, percent, whole
-from .common import DELIVERED, GOODPUT, P50, P99, P999, RATE, all_delivered
+from .common import DELIVERED, GOODPUT, RATE, all_delivered
 
 TRANSFER_COLUMNS = [
     Column("whole", "Whole copies", whole),
@@ -32,10 +32,6 @@ def copies_are_whole(text: str, side: str, receivers: int) -> Target:
     )
 
 
-def through_loss(driver: Driver, lan: str) -> Stream:
-    return Stream(driver, "--size 1400 --time 0.8s", lan, both="--warmup 0.3s")
-
-
 def with_crybaby(loss: int) -> Side:
     driver = PGMCAST.given(f"rate=100Mbit&repair-rate={REPAIR_RATE / 1e6:.0f}Mbit")
     stream = Stream(driver, "--size 1400 --time 1.5s", "--hosts 10", receivers=8)
@@ -51,7 +47,8 @@ def with_crybaby(loss: int) -> Side:
     return run
 
 
-def simulate(flags: str) -> Sample:
+def simulate(rig: Rig, flags: str) -> Sample:
+    rig.note(["pgmsim", *flags.split()])
     seed = random.randrange(1 << 30)
     program = Program([BUILD / "bin/pgmsim", *flags.split(), "--seed", seed, "--json"])
     try:
@@ -62,13 +59,8 @@ def simulate(flags: str) -> Sample:
 
 def shared_loss(receivers: int) -> Side:
     flags = "--messages 40 --size 100 --interval 20ms --shared-loss 25% --delay 250us"
-    return lambda _: simulate(f"--receivers {receivers} {flags}")
+    return lambda rig: simulate(rig, f"--receivers {receivers} {flags}")
 
-
-PACED = "--size 1400 --interval 100us --time 1.3s"
-LOW_LATENCY = SPINNING.given("profile=low-latency")
-SERVING = OPENPGM.given("serve-every=1")
-EAGER = "pgmcast, SPM after 20 µs"
 
 CASES = [
     Case(
@@ -88,14 +80,17 @@ CASES = [
         "loss",
         "Flat out through loss",
         "1,400 bytes, wire. Both hosts lose that share of what arrives, so "
-        "NAKs are lost too. The firewall rule that drops packets has a cost, so the first row has "
-        "it too, set to one in a million. The window is the default 64 MiB: with 16 MiB, which "
+        "NAKs are lost too. The firewall rule that drops packets has a cost, so the rows with no "
+        "loss have it too, set to one in a million. The rows after the first two are tuned. "
+        "The window is the default 64 MiB: with 16 MiB, which "
         "lasts 50 ms at this rate, 10% loss can cost a message or two a run.",
         {
-            "No loss": through_loss(SPINNING, "--loss 0.0001"),
-            "1% loss": through_loss(SPINNING, "--loss 1"),
-            "10% loss": through_loss(SPINNING, "--loss 10"),
-            f"2% loss, `{PARITY}`": through_loss(SPINNING.given(PARITY), "--loss 2"),
+            "Default, no loss": flat_out(DEFAULT, 1400, "--loss 0.0001"),
+            "Default, 10% loss": flat_out(DEFAULT, 1400, "--loss 10"),
+            "No loss": flat_out(SPINNING, 1400, "--loss 0.0001"),
+            "1% loss": flat_out(SPINNING, 1400, "--loss 1"),
+            "10% loss": flat_out(SPINNING, 1400, "--loss 10"),
+            f"2% loss, `{PARITY}`": flat_out(SPINNING.given(PARITY), 1400, "--loss 2"),
         },
         [RATE, DELIVERED, REPAIRS],
         [
@@ -108,33 +103,9 @@ CASES = [
                 0.5,
                 percent,
             ),
+            all_delivered("Default, 10% loss", "10% loss, default: delivered"),
             all_delivered("1% loss", "1% loss: delivered"),
             all_delivered("10% loss", "10% loss: delivered"),
-        ],
-        is_brief=True,
-    ),
-    Case(
-        "repair-time",
-        "Delivery time through 1% loss",
-        "10,000 messages a second of 1,400 bytes, delivered in order. OpenPGM has a NAK back-off "
-        "of 0.2 ms and repeats after 1 ms; pgmcast has `profile=low-latency`. A loss shows only "
-        "when the next message comes, 100 µs later, unless a heartbeat SPM follows each message "
-        "sooner (`heartbeat=20us,250us,2ms`), which doubles the packets.",
-        {
-            "pgmcast": Stream(LOW_LATENCY, PACED, "--loss 1"),
-            "OpenPGM": Stream(SERVING, PACED, "--loss 1"),
-            EAGER: Stream(LOW_LATENCY.given("heartbeat=20us,250us,2ms"), PACED, "--loss 1"),
-            "OpenPGM, SPM after 20 µs": Stream(SERVING.given("heartbeat=20"), PACED, "--loss 1"),
-        },
-        [P50, P99, P999, DELIVERED],
-        [
-            Target(
-                "1% loss, p99 delivery time: against OpenPGM",
-                ratio("p99", "pgmcast", "OpenPGM"),
-                "≤",
-                0.2,
-            ),
-            Target("The same, with our SPM after 20 µs", ratio("p99", EAGER, "OpenPGM"), "≤", 0.2),
         ],
     ),
     Case(
