@@ -58,7 +58,9 @@ enum pgm_loss_cause {
     PGM_LOSS_INCOMPLETE = 0x100,    /* fragments of a message whose other parts are missing */
     PGM_LOSS_NO_MEMORY = 0x200,     /* an allocation failed */
     PGM_LOSS_NO_SPM = 0x400,        /* no SPM told where to send NAKs */
-    PGM_LOSS_LINK_DOWN = 0x800      /* this host's own link was down, so NAKs could not leave */
+    PGM_LOSS_LINK_DOWN = 0x800,     /* this host's own link was down, so NAKs could not leave */
+    PGM_LOSS_SKIPPED = 0x1000,      /* the program called pgm_skip_backlog() */
+    PGM_LOSS_TOO_OLD = 0x2000       /* the backlog outlived `max-age` */
 };
 
 struct pgm_event {

@@ -82,6 +82,26 @@ bool pgm_follow_source(pgm_sock_t *sock, const pgm_tsi_t *tsi);
  * Never blocks. */
 bool pgm_ignore_source(pgm_sock_t *sock, const pgm_tsi_t *tsi);
 
+/* How far a receiver is behind what has reached its host. Later releases add fields at the end. */
+struct pgm_lag {
+    uint64_t messages; /* that have begun to arrive, and that the program has not had */
+    uint64_t bytes;    /* of their payload that is here, with the framing of bundles */
+    uint64_t packets;  /* known to have been sent and not yet read, missing ones included */
+    uint64_t time_us;  /* how long the oldest has waited; in the kernel too with `timestamps=on` */
+};
+
+/* Takes in what the kernel holds, and tells how far behind the source `tsi` the program is; with
+ * NULL, behind all sources together. `size` is sizeof *lag. False if the socket does not receive or
+ * the source is not known. Never blocks; any thread. */
+bool pgm_get_lag(pgm_sock_t *sock, const pgm_tsi_t *tsi, struct pgm_lag *lag, size_t size);
+
+/* Drops the unread messages of the source `tsi`, or with NULL of every source, those that the
+ * kernel holds included, and goes on at the live edge. Receive calls then report what each source
+ * lost as one loss, with the cause PGM_LOSS_SKIPPED. Other events, a message that is still
+ * arriving, and data that the program has already received all stay. False if the socket does not
+ * receive or the source is not known. Never blocks; any thread. */
+bool pgm_skip_backlog(pgm_sock_t *sock, const pgm_tsi_t *tsi);
+
 /* Why this thread's latest call returned PGM_IO_STATUS_ERROR or false, or "". The library owns the
  * text, which lasts until the thread's next failing call. Never blocks. */
 const char *pgm_last_error(void);

@@ -86,7 +86,9 @@ enum {
     PGM_SO_LABEL = 0x3049,          /* count; 0: none */
     PGM_SO_SEND_TIMEOUT = 0x304a,   /* microseconds; 0: none */
     PGM_SO_KEY_FILE = 0x304b,       /* text */
-    PGM_SO_MAX_SKEW = 0x304c        /* microseconds */
+    PGM_SO_MAX_SKEW = 0x304c,       /* microseconds */
+    PGM_SO_MAX_AGE = 0x304d,        /* microseconds; 0: none */
+    PGM_SO_SEND_TIMESTAMPS = 0x304e /* 0 or 1 */
 };
 
 #endif

@@ -6,6 +6,7 @@
 #define PGM_BUFFER_SKB_POOL_H
 
 #include "buffer/trash_stack.h"
+#include "wire/bundle.h"
 #include "wire/packet.h"
 
 #include <pgm/skbuff.h>
@@ -101,6 +102,22 @@ static inline pgm_skb_notes *pgm_notes(pgm_skb *skb)
 static inline uint8_t *pgm_skb_payload(pgm_skb *skb)
 {
     return (uint8_t *)(skb + 1) + pgm_notes(skb)->payload_at;
+}
+
+/* When a packet reached this host, in microseconds since 1970: by the kernel's word, if it gave it.
+ */
+static inline uint64_t pgm_skb_arrival(pgm_skb *skb)
+{
+    return pgm_notes(skb)->arrival_ns ? pgm_notes(skb)->arrival_ns / 1000 : skb->tstamp;
+}
+
+/* How many messages start in a packet of data. */
+static inline unsigned pgm_skb_messages(pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    if (notes->flags & PGM_SKB_BUNDLE)
+        return pgm_bundle_read_prefix(pgm_skb_payload(skb));
+    return !(notes->flags & PGM_SKB_PIECE) || notes->fragment.first_sqn == skb->sequence;
 }
 
 static inline pgm_skb *pgm_skb_hold(pgm_skb *skb)

@@ -18,7 +18,10 @@ enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_MAX_SKEW - PGM_SO_RATE + 1 };
+enum {
+    PGM_FIRST_OPTION = PGM_SO_RATE,
+    PGM_OPTION_COUNT = PGM_SO_SEND_TIMESTAMPS - PGM_SO_RATE + 1
+};
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -107,6 +110,7 @@ typedef struct pgm_config {
     uint32_t first_sqn;
     uint32_t label;     /* starts the GSI; 0: none */
     bool offer_history; /* OPT_JOIN */
+    bool send_timestamps;
     uint32_t max_receivers;
     uint32_t max_message; /* 0: libpgm's limit to send, PGM_MAX_VECTOR_MESSAGE to receive */
     bool batch;
@@ -135,6 +139,7 @@ typedef struct pgm_config {
     enum pgm_join join;
     bool chooses;         /* reports only to sources that the program follows */
     uint64_t budget;      /* 0: none */
+    uint64_t max_age;     /* likewise */
     uint64_t silence;     /* 0: from the source's SPM interval */
     uint64_t peer_expiry; /* 0: likewise */
     uint64_t spmr_backoff;

@@ -241,6 +241,19 @@ static char *choose_unicast(pgm_config *config)
     return NULL;
 }
 
+/* The kernel's stamp tells how long a packet waited there. A gap that stood for all of max-age
+ * would take the data behind it along. */
+static char *choose_ages(pgm_config *config)
+{
+    if (config->max_age == 0)
+        return NULL;
+    config->timestamps |= !is_set(config, PGM_SO_TIMESTAMPS);
+    if (pgm_config_origin(config, PGM_SO_BUDGET) <= PGM_FROM_PROFILE &&
+        (config->budget == 0 || config->budget > config->max_age / 2))
+        config->budget = config->max_age / 2;
+    return NULL;
+}
+
 static char *choose_service(pgm_config *config)
 {
     bool holds_data = config->can_send && (config->batch || config->bundle);
@@ -252,8 +265,8 @@ static char *choose_service(pgm_config *config)
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
 {
     static char *(*const steps[])(pgm_config *) = {
-        apply_environment, apply_profile, check_required, size_windows,   choose_congestion,
-        choose_rates,      choose_fec,    choose_unicast, choose_service,
+        apply_environment, apply_profile, check_required, size_windows, choose_congestion,
+        choose_rates,      choose_fec,    choose_unicast, choose_ages,  choose_service,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

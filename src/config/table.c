@@ -288,4 +288,13 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .max = 86400 * SECOND, .initial = "10s",
       .help = "How far a sealed source's clock may be from that of a passive receiver, which "
               "has no other way to tell a recording." },
+    { KEY(PGM_SO_MAX_AGE, "max-age", RECEIVER), .type = PGM_TYPE_TIME, FIELD(max_age), .min = 10,
+      .max = PGM_MAX_TIME, .word = "none", .initial = "none",
+      .help = "When a source's next message has waited this long on this host, drop that source's "
+              "backlog, report it as lost, and go on at the live edge. Unless they are set, "
+              "timestamps is then on and budget is half of this." },
+    { KEY(PGM_SO_SEND_TIMESTAMPS, "send-timestamps", SOURCE), .type = PGM_TYPE_FLAG,
+      FIELD(send_timestamps), .initial = "off",
+      .help = "Send each message's time of sending with it, so that receivers can measure "
+              "delivery time. Receivers that do not know it ignore it." },
 };

@@ -39,12 +39,24 @@ static void keep_up(pgm_sock_t *sock)
         pgm_sock_step(sock);
 }
 
+/* Times what is about to be handed over, and drops it if it is too old. False if nothing is left.
+ */
+static bool check_age(pgm_sock_t *sock)
+{
+    if (!sock->context.needs_time_of_day || !sock->receiver)
+        return true;
+    pgm_sock_read_clock(sock);
+    while (pgm_receiver_peeks_stale(sock->receiver))
+        pgm_sock_skip_stale(sock);
+    return pgm_sock_has_item(sock);
+}
+
 /* Reads until there is something, or the kernel has no more. */
 static bool read_network(pgm_sock_t *sock)
 {
     for (int step = 0; step < MAX_STEPS; step++) {
         const bool has_more = pgm_sock_attend(sock);
-        if (pgm_sock_has_item(sock))
+        if (pgm_sock_has_item(sock) && check_age(sock))
             return true;
         if (!has_more)
             break;
@@ -96,7 +108,8 @@ int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
     }
     if (sock->receiver && pgm_sock_has_item(sock)) {
         keep_up(sock);
-        return take_next(sock);
+        if (check_age(sock))
+            return take_next(sock);
     }
     if (read_network(sock))
         return take_next(sock);

@@ -154,6 +154,9 @@ void pgm_sock_read_clock(pgm_sock_t *sock);
 /* Fires the timers that are due and sends what they and the packets read have called for. */
 void pgm_sock_run(pgm_sock_t *sock);
 
+/* Reads the clock and all that the links hold, and runs nothing. */
+void pgm_sock_drain(pgm_sock_t *sock);
+
 /* Reads packets and the clock, then runs. Returns true if the kernel may hold more. */
 bool pgm_sock_step(pgm_sock_t *sock);
 
@@ -162,6 +165,12 @@ bool pgm_sock_attend(pgm_sock_t *sock);
 
 /* When pgm_sock_run() next has work. */
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock);
+
+/* skip.c, for a socket that receives */
+
+/* pgm_skip_backlog(), and the same for each source whose backlog has outlived `max-age`. */
+bool pgm_sock_skip(pgm_sock_t *sock, const pgm_tsi_t *tsi);
+void pgm_sock_skip_stale(pgm_sock_t *sock);
 
 /* dispatch.c */
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram);

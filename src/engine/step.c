@@ -5,13 +5,14 @@
 #define BUSY_LOOK (2 * PGM_MS)
 #define IDLE_LOOK (50 * PGM_MS)
 
-enum { MAX_ROUNDS = 4 };
+enum { MAX_ROUNDS = 4, SMALLEST_PACKET = 32, LEAST_DRAINED = 16 << 20 };
 
 void pgm_sock_read_clock(pgm_sock_t *sock)
 {
     pgm_poller *poller = sock->poller;
     const uint64_t now = sock->context.now = poller->ops->now(poller);
-    if (sock->wall_read_at == 0 || now >= sock->wall_read_at + PGM_SECOND) {
+    if (sock->context.needs_time_of_day || sock->wall_read_at == 0 ||
+        now >= sock->wall_read_at + PGM_SECOND) {
         sock->context.wall_offset = poller->ops->wall_clock(poller) - now;
         sock->wall_read_at = now;
     }
@@ -76,6 +77,21 @@ static bool read_link(pgm_sock_t *sock, pgm_link *link)
     return arrivals.may_have_more;
 }
 
+void pgm_sock_drain(pgm_sock_t *sock)
+{
+    const struct pgm_socket_stats *stats = sock->context.stats;
+    sock->has_slept = true;
+    for (unsigned i = 0; i < sock->links.count; i++) {
+        /* Packets may come faster than they are read. */
+        uint64_t room = pgm_max(stats->receive_buffer, LEAST_DRAINED) / SMALLEST_PACKET;
+        for (uint64_t before = stats->packets_received;
+             room > 0 && read_link(sock, sock->links.each[i]); before = stats->packets_received)
+            room -= pgm_clamp(stats->packets_received - before, 1, room);
+    }
+    sock->has_slept = false;
+    sock->stepped_at = sock->context.now;
+}
+
 bool pgm_sock_step(pgm_sock_t *sock)
 {
     bool has_more = false;
@@ -89,6 +105,8 @@ bool pgm_sock_step(pgm_sock_t *sock)
         pgm_links_review(&sock->links, sock->poller);
     }
     pgm_sock_run(sock);
+    if (sock->config.max_age && sock->receiver && pgm_chain_first(&sock->receiver->stale))
+        pgm_sock_skip_stale(sock);
     return has_more;
 }
 

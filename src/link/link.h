@@ -84,6 +84,9 @@ typedef struct pgm_link_ops {
      * everything each time. */
     pgm_arrivals (*receive)(pgm_link *self, bool is_spinning);
 
+    /* Optional: adds to stats->kernel_drops those that no packet has told of yet. */
+    void (*count_drops)(pgm_link *self);
+
     /* Optional: offers a unicast packet for another source to the other sockets of this host. */
     void (*forward)(pgm_link *self, const pgm_incoming *origin, const uint8_t *bytes,
                     size_t length);

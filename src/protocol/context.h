@@ -35,7 +35,8 @@ typedef struct pgm_context {
     pgm_stats_store *store;
     struct pgm_socket_stats *stats;
     uint64_t now;
-    uint64_t wall_offset; /* now + this is the wall clock, modulo 2^64 */
+    uint64_t wall_offset;   /* now + this is the wall clock, modulo 2^64 */
+    bool needs_time_of_day; /* to the microsecond, so each reading of the clock renews the offset */
     uint64_t secret;
     uint64_t random_state;
     pgm_tsi_t tsi;
@@ -50,6 +51,12 @@ typedef struct pgm_context {
     pgm_news news;
     pgm_outbox outbox;
 } pgm_context;
+
+/* Microseconds since 1970. */
+static inline uint64_t pgm_time_of_day(const pgm_context *context)
+{
+    return context->now + context->wall_offset;
+}
 
 void pgm_context_seed(pgm_context *context, uint64_t seed);
 uint64_t pgm_random(pgm_context *context);

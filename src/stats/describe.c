@@ -17,6 +17,8 @@ const pgm_cause_words pgm_loss_causes[] = {
     { PGM_LOSS_OUT_OF_WINDOW, "out-of-window", "out of the source's window" },
     { PGM_LOSS_RETRIES_SPENT, "retries-spent", "NAK retries spent" },
     { PGM_LOSS_BUDGET, "budget", "the latency budget ran out" },
+    { PGM_LOSS_SKIPPED, "skipped", "the program skipped its backlog" },
+    { PGM_LOSS_TOO_OLD, "too-old", "the backlog was older than max-age" },
     { PGM_LOSS_OVERFLOW, "overflow", "the receive window filled up" },
     { PGM_LOSS_SOURCE_GONE, "source-gone", "the source was gone before the repair" },
     { PGM_LOSS_TOO_LARGE, "too-large", "the message is over max-message" },

@@ -41,6 +41,10 @@ static bool advise_by_cause(const exam *self, const struct pgm_source_stats *sou
         finding_fix(found, "# keep messages within max-message, which is 16MiB at most");
     else if (causes & PGM_LOSS_NO_MEMORY)
         finding_fix(found, "# give the receiver more memory, or a larger max-memory");
+    else if (causes & PGM_LOSS_TOO_OLD)
+        finding_fix(found, "# have the program read sooner, or raise max-age");
+    else if (causes & PGM_LOSS_SKIPPED)
+        finding_fix(found, "# have the program read faster, so that it need not skip");
     else if (causes & PGM_LOSS_LINK_DOWN)
         finding_fix(found, "pgmdoctor %s", self->endpoint);
     else if (causes & PGM_LOSS_PASSIVE)
@@ -77,7 +81,8 @@ static char *describe_amount(const struct pgm_source_stats *source)
 void check_loss(const exam *self, const source_view *source, const finding *root,
                 const finding *kernel)
 {
-    const uint32_t whatever_else = PGM_LOSS_TOO_LARGE | PGM_LOSS_NO_MEMORY;
+    const uint32_t whatever_else =
+        PGM_LOSS_TOO_LARGE | PGM_LOSS_NO_MEMORY | PGM_LOSS_SKIPPED | PGM_LOSS_TOO_OLD;
 
     if (source->lately.packets_lost == 0)
         return;

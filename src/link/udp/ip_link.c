@@ -213,6 +213,11 @@ pgm_arrivals pgm_ip_link_receive(pgm_link *self, bool is_spinning)
     return pgm_reader_read(&((pgm_ip_link *)self)->reader, is_spinning);
 }
 
+void pgm_ip_link_count_drops(pgm_link *self)
+{
+    pgm_reader_count_drops(&((pgm_ip_link *)self)->reader);
+}
+
 bool pgm_ip_link_check_group(const pgm_ip_link *link, const pgm_addr *group, bool is_fit,
                              pgm_error_t **error)
 {

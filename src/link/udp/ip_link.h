@@ -61,6 +61,7 @@ void pgm_ip_link_list_descriptors(pgm_ip_link *link);
 bool pgm_ip_link_tune(pgm_ip_link *link, pgm_error_t **error);
 
 pgm_arrivals pgm_ip_link_receive(pgm_link *self, bool is_spinning);
+void pgm_ip_link_count_drops(pgm_link *self);
 
 /* Fails unless `group` is of the link's family, and `is_fit`. */
 bool pgm_ip_link_check_group(const pgm_ip_link *link, const pgm_addr *group, bool is_fit,

@@ -267,6 +267,7 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
                                       .connect = connect_link,
                                       .send = send_packets,
                                       .receive = pgm_ip_link_receive,
+                                      .count_drops = pgm_ip_link_count_drops,
                                       .forward = forward,
                                       .review = review,
                                       .is_up = is_up,

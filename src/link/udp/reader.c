@@ -3,6 +3,7 @@
 #include "base/kernel_abi.h"
 #include "os/system.h"
 
+#include <linux/sock_diag.h>
 #include <poll.h>
 #include <stdalign.h>
 #include <stdlib.h>
@@ -90,17 +91,30 @@ void pgm_input_hear_all_groups(pgm_input *input)
     input->hears_all_groups = pgm_set_int_option(input->fd, IPPROTO_IP, IP_MULTICAST_ALL, 1);
 }
 
+/* Processors queue in any order, so the kernel's count can step back. */
+static void note_drops(pgm_reader *reader, pgm_input *input, uint32_t drops)
+{
+    if ((int32_t)(drops - input->drops) > 0) {
+        reader->stats->kernel_drops += drops - input->drops;
+        input->drops = drops;
+    }
+}
+
+void pgm_reader_count_drops(pgm_reader *reader)
+{
+    uint32_t counts[SK_MEMINFO_VARS] = { 0 };
+    socklen_t size = sizeof counts;
+    if (getsockopt(reader->data.fd, SOL_SOCKET, SO_MEMINFO, counts, &size) == 0)
+        note_drops(reader, &reader->data, counts[SK_MEMINFO_DROPS]);
+}
+
 static void read_socket_control(pgm_reader *reader, pgm_input *input, struct cmsghdr *control,
                                 pgm_incoming *datagram)
 {
     if (control->cmsg_type == SO_RXQ_OVFL) {
         uint32_t drops = 0;
         memcpy(&drops, CMSG_DATA(control), sizeof drops);
-        /* Processors queue in any order, so the count can step back. */
-        if ((int32_t)(drops - input->drops) > 0) {
-            reader->stats->kernel_drops += drops - input->drops;
-            input->drops = drops;
-        }
+        note_drops(reader, input, drops);
     } else if (control->cmsg_type == SCM_TIMESTAMPNS) {
         struct timespec stamp;
         memcpy(&stamp, CMSG_DATA(control), sizeof stamp);

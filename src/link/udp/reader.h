@@ -46,4 +46,7 @@ void pgm_input_hear_all_groups(pgm_input *input);
 
 pgm_arrivals pgm_reader_read(pgm_reader *reader, bool is_spinning);
 
+/* As a link's count_drops(). */
+void pgm_reader_count_drops(pgm_reader *reader);
+
 #endif

@@ -242,6 +242,7 @@ pgm_link *pgm_unicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
                                       .pay = pay,
                                       .disown = pgm_ip_link_disown,
                                       .receive = pgm_ip_link_receive,
+                                      .count_drops = pgm_ip_link_count_drops,
                                       .is_up = is_up,
                                       .destroy = destroy };
     unicast_link *link = pgm_ip_link_new(sizeof *link, &ops, plan, error);

@@ -97,6 +97,7 @@ bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb, 
         memcpy(pgm_skb_payload(assembly->parts[0]) + assembly->length, pgm_skb_payload(skb),
                notes->length);
     }
+    assembly->whole_at = pgm_skb_arrival(skb);
     assembly->length = (uint32_t)length;
     return true;
 }

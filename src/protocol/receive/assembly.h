@@ -13,6 +13,7 @@ typedef struct pgm_assembly {
     uint32_t total;
     uint64_t first_sqn;
     uint64_t arrival_ns;
+    uint64_t whole_at; /* pgm_skb_arrival() of its last packet */
     pgm_skb *parts[PGM_MAX_FRAGMENTS];
 } pgm_assembly;
 

@@ -4,77 +4,12 @@
 #include "protocol/receive/peer.h"
 #include "wire/bundle.h"
 
-#define LOSS_HOLD (100 * PGM_MS)
 #define MEMORY_PATIENCE (3 * PGM_SECOND) /* for a message that holds what is set aside */
 
 static uint32_t message_limit(const pgm_peer *peer)
 {
     const uint32_t limit = peer->context->config->max_message;
     return limit ? limit : PGM_MAX_VECTOR_MESSAGE;
-}
-
-/* Call before the window moves past what is lost. */
-static void begin_loss(pgm_peer *peer, uint32_t causes)
-{
-    if (peer->delivery.loss_causes == 0) {
-        peer->delivery.loss_from = peer->delivery.assembly.count > 0
-                                       ? peer->delivery.assembly.first_sqn
-                                       : peer->window.next;
-        peer->delivery.loss_at = peer->context->now;
-        pgm_lost_messages_begin(peer, peer->delivery.loss_from, &peer->delivery.assembly);
-    }
-    peer->delivery.loss_causes |= causes;
-    pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
-}
-
-void pgm_peer_pass_losses(pgm_peer *peer)
-{
-    if (pgm_rxw_kind(&peer->window, peer->window.next) != PGM_SLOT_LOST)
-        return;
-    begin_loss(peer, peer->delivery.assembly.count > 0 ? PGM_LOSS_INCOMPLETE : 0);
-    peer->delivery.loss_causes |= pgm_rxw_skip_lost(&peer->window);
-    pgm_peer_mark_ready(peer);
-}
-
-static bool hand_over_loss(pgm_peer *peer, pgm_item *item)
-{
-    peer->stats->packets_lost += item->event.count;
-    peer->stats->loss_reports++;
-    pgm_record_event(peer->context, &item->event);
-    return item->is_event = true;
-}
-
-static bool report_missed_start(pgm_peer *peer, pgm_item *item)
-{
-    struct pgm_event *loss = &item->event;
-    pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
-    loss->sqn = peer->spm.session.first_sqn;
-    loss->count = peer->join.missed;
-    loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
-    peer->stats->packets_uncounted += loss->count;
-    const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
-    if (dropped_at && dropped_at + peer->spm.session.age_ms * PGM_MS >= peer->life.met_at)
-        loss->causes |= PGM_LOSS_KERNEL_DROPS;
-    peer->join.missed = 0;
-    return hand_over_loss(peer, item);
-}
-
-static bool report_loss(pgm_peer *peer, pgm_item *item)
-{
-    const uint64_t end = peer->window.next;
-    struct pgm_event *loss = &item->event;
-    pgm_peer_describe(peer, PGM_EVENT_LOSS, loss);
-    loss->sqn = (uint32_t)peer->delivery.loss_from;
-    loss->count = end - peer->delivery.loss_from;
-    loss->causes = peer->delivery.loss_causes;
-    if (peer->delivery.loss_from < peer->edges.kernel_drops_end &&
-        end > peer->edges.kernel_drops_from)
-        loss->causes |= PGM_LOSS_KERNEL_DROPS;
-    if (peer->delivery.loss_from < peer->edges.overflow_end)
-        loss->causes |= PGM_LOSS_OVERFLOW;
-    pgm_lost_messages_report(peer, end, loss);
-    peer->delivery.loss_causes = 0;
-    return hand_over_loss(peer, item);
 }
 
 /* True if the program wants to hear of it. */
@@ -147,7 +82,8 @@ void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb)
     const pgm_skb_notes *notes = pgm_notes(skb);
     const uint32_t length = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
     pgm_skb *first = notes->flags & PGM_SKB_PIECE ? join_runs(peer, skb) : skb;
-    if (first && (length <= message_limit(peer) || notes->flags & PGM_SKB_BUNDLE))
+    if (first && pgm_notes(first)->sqn >= peer->skip.end &&
+        (length <= message_limit(peer) || notes->flags & PGM_SKB_BUNDLE))
         pgm_skb_queue_push(&peer->delivery.early, first);
 }
 
@@ -168,15 +104,8 @@ static bool deliver_early(pgm_peer *peer, pgm_item *item)
         }
     }
     for (uint64_t sqn = notes->sqn; sqn < end; sqn++)
-        pgm_notes(pgm_rxw_packet(&peer->window, sqn))->flags |= PGM_SKB_DELIVERED;
+        pgm_rxw_set_delivered(&peer->window, pgm_rxw_packet(&peer->window, sqn), true);
     return present(item);
-}
-
-static void lose_head(pgm_peer *peer, uint32_t causes)
-{
-    begin_loss(peer, causes);
-    pgm_lost_messages_add(peer, pgm_notes(pgm_rxw_packet(&peer->window, peer->window.next)));
-    pgm_rxw_advance(&peer->window);
 }
 
 void pgm_peer_foresee_message(pgm_peer *peer, const pgm_skb_notes *piece)
@@ -221,7 +150,7 @@ static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
         set_starved(peer, !is_added && is_memory_to_come(peer));
     if (!is_added) {
         if (!peer->delivery.starved_since)
-            lose_head(peer, PGM_LOSS_NO_MEMORY);
+            pgm_peer_lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
     }
     pgm_rxw_advance(&peer->window);
@@ -241,7 +170,7 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
         if (is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total) &&
             notes->length <= assembly->total - assembly->length)
             return take_piece(peer, item, skb);
-        begin_loss(peer, PGM_LOSS_INCOMPLETE);
+        pgm_peer_begin_loss(peer, PGM_LOSS_INCOMPLETE);
     }
 
     const bool is_piece = notes->flags & PGM_SKB_PIECE;
@@ -254,12 +183,16 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
         pgm_rxw_advance(&peer->window);
         return false;
     }
+    if (notes->sqn < peer->skip.end && !(notes->flags & PGM_SKB_DELIVERED)) {
+        pgm_peer_lose_head(peer, peer->skip.cause);
+        return false;
+    }
     if (!(notes->flags & PGM_SKB_DELIVERED) && (is_orphan || is_too_large)) {
-        lose_head(peer, is_too_large ? PGM_LOSS_TOO_LARGE : PGM_LOSS_INCOMPLETE);
+        pgm_peer_lose_head(peer, is_too_large ? PGM_LOSS_TOO_LARGE : PGM_LOSS_INCOMPLETE);
         return false;
     }
     if (peer->delivery.loss_causes)
-        return report_loss(peer, item);
+        return pgm_peer_report_loss(peer, item);
     if (notes->flags & PGM_SKB_DELIVERED) {
         pgm_rxw_advance(&peer->window);
         return false;
@@ -269,16 +202,6 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     pgm_assembly_add(&item->message, &peer->receiver->pool, skb, false);
     pgm_rxw_advance(&peer->window);
     return present(item);
-}
-
-/* The trail that caused a loss may yet pass the gap right behind it, and one report should do. */
-static bool loss_may_grow(const pgm_peer *peer)
-{
-    const pgm_rxw *window = &peer->window;
-    return peer->delivery.loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
-           pgm_rxw_kind(window, window->next) == PGM_SLOT_MISSING &&
-           peer->context->now < peer->delivery.loss_at + LOSS_HOLD &&
-           peer->context->config->budget == 0;
 }
 
 static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
@@ -300,8 +223,9 @@ static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
     }
     if (peer->life.ending != PGM_NOT_ENDING && window->next == window->end &&
         peer->delivery.assembly.count > 0)
-        begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
-    return peer->delivery.loss_causes && !loss_may_grow(peer) && report_loss(peer, item);
+        pgm_peer_begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
+    return peer->delivery.loss_causes && !pgm_peer_loss_may_grow(peer) &&
+           pgm_peer_report_loss(peer, item);
 }
 
 static bool deliver_ending(pgm_peer *peer, pgm_item *item)
@@ -329,7 +253,7 @@ bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
             return true;
     }
     if (peer->join.missed > 0)
-        return report_missed_start(peer, item);
+        return pgm_peer_report_missed_start(peer, item);
     if (peer->delivery.told_silent && !peer->life.is_silent) {
         peer->delivery.told_silent = false;
         if (report(peer, item, PGM_EVENT_SOURCE_RESUMED, 0))

@@ -35,6 +35,8 @@ typedef struct pgm_delivery {
     uint64_t loss_from; /* packets from here to the window's next await their report */
     uint32_t loss_causes;
     uint64_t loss_at;
+    uint64_t begun_sqn; /* a bundle of which the program had `begun_messages` before a skip */
+    uint32_t begun_messages;
     pgm_lost_messages lost_messages;
     pgm_node in_starved;
     uint64_t starved_since; /* the head has waited for memory, and none was freed; or 0 */
@@ -47,9 +49,6 @@ void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb);
 
 /* Keeps memory for the message that an arriving piece belongs to. */
 void pgm_peer_foresee_message(pgm_peer *peer, const pgm_skb_notes *piece);
-
-/* Moves the window past what is given up at its head, keeping the report for the program. */
-void pgm_peer_pass_losses(pgm_peer *peer);
 
 /* Fills the item with the peer's next message or event, if it has one. */
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item);

@@ -1,16 +1,18 @@
 /* One source as a receiver knows it. Each part has a header with its state and its contract. A part
  * may look at any of the state, but calls only parts on later lines:
  *
+ *   live_edge
  *   receiver
- *   spm, data
+ *   spm, data, skip
  *   table, rebuild
  *   join
  *   store
  *   delivery, naks
+ *   losses
  *   giving_up
  *   life
  *   edges, parity, presence, reports
- *   feedback, describe, paths, evidence, lost_messages
+ *   feedback, describe, paths, evidence, lag, lost_messages
  *   intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
@@ -21,12 +23,14 @@
 #include "protocol/receive/intake.h"
 #include "protocol/receive/join.h"
 #include "protocol/receive/life.h"
+#include "protocol/receive/losses.h"
 #include "protocol/receive/naks.h"
 #include "protocol/receive/parity.h"
 #include "protocol/receive/paths.h"
 #include "protocol/receive/presence.h"
 #include "protocol/receive/receiver.h"
 #include "protocol/receive/reports.h"
+#include "protocol/receive/skip.h"
 #include "protocol/receive/spm.h"
 
 struct pgm_peer {
@@ -48,11 +52,19 @@ struct pgm_peer {
     pgm_naks naks;
     pgm_held_parity parity;
     pgm_delivery delivery;
+    pgm_skip skip;
     pgm_feedback feedback;
     pgm_intake_count intake;
     pgm_reports reports;
     pgm_presence presence;
 };
+
+/* The item, if it is a message of this source's; else NULL. */
+static inline pgm_item *pgm_peer_peeked_message(const pgm_peer *peer)
+{
+    pgm_item *item = &peer->receiver->item;
+    return item->peer == peer && !item->is_event ? item : NULL;
+}
 
 /* Has the next run look at it. */
 static inline void pgm_peer_touch(pgm_peer *peer)

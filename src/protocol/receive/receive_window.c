@@ -23,6 +23,13 @@ void pgm_rxw_init(pgm_rxw *rxw, pgm_skb_pool *pool, uint64_t start, uint64_t max
     pgm_chain_init(&rxw->by_age);
 }
 
+/* `change` is 1 or -1. */
+static void count_unread(pgm_rxw *rxw, pgm_skb *skb, int64_t change)
+{
+    rxw->unread_messages += (uint64_t)(change * pgm_skb_messages(skb));
+    rxw->unread_bytes += (uint64_t)(change * pgm_notes(skb)->length);
+}
+
 static size_t gap_block_size(void)
 {
     return pgm_trash_round(sizeof(pgm_gap));
@@ -68,6 +75,7 @@ void pgm_rxw_clear(pgm_rxw *rxw)
 {
     release_below(rxw, rxw->used_end);
     replace_slots(rxw, NULL, 0);
+    rxw->unread_messages = rxw->unread_bytes = 0;
     rxw->base = rxw->stored_end = rxw->used_end = rxw->scanned = rxw->next;
 }
 
@@ -156,6 +164,7 @@ pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb)
     *slot = (pgm_rxw_slot){ .skb = skb, .kind = PGM_SLOT_PACKET };
     rxw->bytes += skb->truesize;
     rxw->stored++;
+    count_unread(rxw, skb, 1);
     rxw->stored_end = pgm_max(rxw->stored_end, sqn + 1);
     if (sqn == rxw->scanned)
         rxw->scanned++;
@@ -257,8 +266,20 @@ static void move_next(pgm_rxw *rxw, uint64_t sqn)
     release_below(rxw, sqn & ~(uint64_t)(rxw->group_size - 1));
 }
 
+void pgm_rxw_set_delivered(pgm_rxw *rxw, pgm_skb *skb, bool is_delivered)
+{
+    pgm_skb_notes *notes = pgm_notes(skb);
+    if (((notes->flags & PGM_SKB_DELIVERED) != 0) == is_delivered)
+        return;
+    notes->flags ^= PGM_SKB_DELIVERED;
+    count_unread(rxw, skb, is_delivered ? -1 : 1);
+}
+
 void pgm_rxw_advance(pgm_rxw *rxw)
 {
+    pgm_skb *skb = pgm_rxw_packet(rxw, rxw->next);
+    if (skb && !(pgm_notes(skb)->flags & PGM_SKB_DELIVERED))
+        count_unread(rxw, skb, -1);
     move_next(rxw, rxw->next + 1);
 }
 

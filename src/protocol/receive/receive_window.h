@@ -82,7 +82,9 @@ typedef struct pgm_rxw {
     uint32_t group_size; /* read packets stay until their group is read; 1 without parity */
     uint32_t gap_count;
     uint32_t largest_buffer;
-    uint64_t stored; /* packets */
+    uint64_t stored;          /* packets */
+    uint64_t unread_messages; /* that start in packets from `next` on, and are not delivered */
+    uint64_t unread_bytes;    /* the payload of such packets */
     uint64_t bytes;
     uint64_t max_packets;
     uint64_t max_bytes;
@@ -170,6 +172,9 @@ void pgm_rxw_schedule(pgm_rxw *rxw, pgm_gap *gap, pgm_gap_state state, uint64_t 
  * reader has passed its place is still taken. */
 void pgm_rxw_give_up(pgm_rxw *rxw, pgm_gap *gap, uint32_t causes);
 void pgm_rxw_give_up_below(pgm_rxw *rxw, uint64_t sqn, uint32_t causes);
+
+/* Marks a packet from `next` on as delivered ahead of its turn, or takes that back. */
+void pgm_rxw_set_delivered(pgm_rxw *rxw, pgm_skb *skb, bool is_delivered);
 
 /* Moves `next` past the packet or void there. */
 void pgm_rxw_advance(pgm_rxw *rxw);

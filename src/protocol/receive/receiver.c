@@ -24,6 +24,8 @@ pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock)
     pgm_chain_init(&receiver->touched);
     pgm_chain_init(&receiver->ready);
     pgm_chain_init(&receiver->starved);
+    pgm_chain_init(&receiver->stale);
+    context->needs_time_of_day |= context->config->max_age != 0;
     pgm_subscriptions_init(&receiver->subscriptions, context);
     if (!pgm_peer_table_init(receiver)) {
         pgm_receiver_free(receiver);
@@ -160,6 +162,7 @@ static void run_peer(pgm_peer *peer)
     else if (fate == PGM_PEER_FELL_SILENT)
         pgm_peer_look_for_heir(peer);
     pgm_peer_check_kernel_drops(peer);
+    pgm_peer_run_skip(peer);
     pgm_peer_run_feedback(peer);
     pgm_peer_run_reports(peer);
     pgm_peer_run_naks(peer);
@@ -171,7 +174,8 @@ static void run_peer(pgm_peer *peer)
     pgm_node_remove(&peer->in_touched);
     const uint64_t speaks_at =
         pgm_min(pgm_peer_feedback_deadline(peer), pgm_peer_presence_deadline(peer));
-    pgm_peer_set_deadline(peer, pgm_min(pgm_min(pgm_peer_nak_deadline(peer), speaks_at),
+    const uint64_t gives_up_at = pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_skip_deadline(peer));
+    pgm_peer_set_deadline(peer, pgm_min(pgm_min(gives_up_at, speaks_at),
                                         peer->join.is_started ? pgm_peer_life_deadline(peer)
                                                               : peer->join.held.until));
     pgm_peer_publish_deadline(peer);
@@ -199,7 +203,7 @@ void pgm_receiver_run(pgm_receiver *receiver)
 
 uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
 {
-    if (pgm_chain_first(&receiver->touched))
+    if (pgm_chain_first(&receiver->touched) || pgm_chain_first(&receiver->stale))
         return receiver->context->now;
     return pgm_min(receiver->subscriptions.deadline, pgm_heap_earliest(&receiver->peers.heap));
 }
@@ -245,6 +249,7 @@ void pgm_receiver_consume(pgm_receiver *receiver)
     if (item->is_event) {
         const uint32_t type = item->event.type;
         item->peer = NULL;
+        pgm_peer_close_report(peer, &item->event);
         /* The source may have come back while its ending waited for the program. */
         if ((type == PGM_EVENT_SOURCE_ENDED || type == PGM_EVENT_SOURCE_ABORTED ||
              type == PGM_EVENT_SOURCE_GONE) &&

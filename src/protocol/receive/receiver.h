@@ -28,6 +28,7 @@ struct pgm_receiver {
     pgm_node touched; /* peers that the next run must look at */
     pgm_node ready;   /* peers that may have something to deliver */
     pgm_node starved; /* peers whose next message waits for memory */
+    pgm_node stale;   /* peers whose backlog has outlived `max-age`, for the caller to skip */
     uint32_t sharers; /* sources under flow control, among which the memory is divided */
     uint64_t taken;   /* grows as the program takes messages */
     pgm_item item;
@@ -84,6 +85,16 @@ static inline bool pgm_receiver_awaits_reclaim(const pgm_receiver *receiver)
 /* Both return false if there is no such source. */
 bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi);
 bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi);
+
+/* For the three that follow, first take all that the links hold. A NULL `tsi` means every source,
+ * and one that is not known gives false. `has_lost_newest` is as for pgm_peer_skip(). */
+struct pgm_lag;
+bool pgm_receiver_lag(pgm_receiver *receiver, const pgm_tsi_t *tsi, struct pgm_lag *lag);
+bool pgm_receiver_skip(pgm_receiver *receiver, const pgm_tsi_t *tsi, bool has_lost_newest);
+void pgm_receiver_skip_stale(pgm_receiver *receiver, bool has_lost_newest);
+
+/* Whether the next item is a message of a source whose backlog has outlived `max-age`. */
+bool pgm_receiver_peeks_stale(pgm_receiver *receiver);
 
 /* Tells the next source that waits for this receiver, from *cursor on (0 at first), that it is
  * leaving. False once all are told. */

@@ -71,6 +71,7 @@ void pgm_peer_remove(pgm_peer *peer)
     pgm_peer_detach(peer);
     pgm_node_remove(&peer->in_touched);
     pgm_node_remove(&peer->in_ready);
+    pgm_node_remove(&peer->skip.in_stale);
     pgm_node_remove(&peer->entry.in_standing);
     pgm_heap_remove(&table->heap, &peer->entry.deadline);
     pgm_skb_queue_release(&peer->join.held.packets, &receiver->pool);

@@ -9,7 +9,8 @@ char *describe_causes(uint32_t causes)
     static const char *const names[] = { "out-of-window", "retries-spent", "passive",
                                          "budget",        "overflow",      "source-gone",
                                          "kernel-drops",  "too-large",     "incomplete",
-                                         "no-memory",     "no-spm",        "link-down" };
+                                         "no-memory",     "no-spm",        "link-down",
+                                         "skipped",       "too-old" };
     GString *text = g_string_new(NULL);
     for (size_t bit = 0; bit < 32; bit++)
         if (causes >> bit & 1)
@@ -74,7 +75,8 @@ static uint32_t true_causes(const path *way, const loss_report *report)
 {
     const view *seen = way->seen;
     const party *receiver = way->receiver;
-    uint32_t causes = receiver->config.passive ? PGM_LOSS_PASSIVE : 0;
+    uint32_t causes =
+        causes_of_skip(way, report) | (receiver->config.passive ? PGM_LOSS_PASSIVE : 0);
     if (way->source->closed_at <= report->time || report->silence >= receiver->config.peer_expiry ||
         (report->silence >= SEEMS_GONE && way->outages->len > 0))
         causes |= PGM_LOSS_SOURCE_GONE;

@@ -292,9 +292,28 @@ static bool was_outrun_in(const path *way, const loss_report *report, const ledg
     return false;
 }
 
+/* After its kernel has dropped packets, a receiver cannot tell whose they were, or how old. */
+uint32_t causes_of_skip(const path *way, const loss_report *report)
+{
+    const uint64_t max_age = way->receiver->config.max_age;
+    const uint64_t sent_at_first = sent_at(way->source, report->first)->sent_at;
+    const bool has_overflowed = way->receiver->node->host->overflows > 0;
+    /* With order=arrival, messages that were delivered early cut a skip's report into several. */
+    const uint64_t oldest = way->receiver->config.order == PGM_ORDER_ARRIVAL
+                                ? sent_at(way->source, 0)->sent_at
+                                : sent_at_first;
+    return (report->skipped_at >= sent_at_first || (report->skipped_at && has_overflowed)
+                ? PGM_LOSS_SKIPPED
+                : 0U) |
+           (max_age && (report->time >= oldest + max_age || has_overflowed) ? PGM_LOSS_TOO_OLD
+                                                                            : 0U);
+}
+
 static void judge_range(const path *way, const loss_report *report, verdict *found)
 {
     const bool resumes_live = way->receiver->config.join != PGM_JOIN_OLDEST;
+    if (report->causes & causes_of_skip(way, report))
+        return;
     for (uint32_t position = report->first; position < report->first + report->count;) {
         const ledger_message *message = ledger_message_in(way->source->stream, position);
         const loss lost = loss_of(way, report, position);

@@ -24,6 +24,9 @@ bool spent_its_retries(const path *way, uint32_t tries);
 bool is_too_large(const path *way, const ledger_message *message);
 bool overfills_receiver(const path *way, const ledger_message *message);
 
+/* Those of PGM_LOSS_SKIPPED and PGM_LOSS_TOO_OLD that can account for the report. */
+uint32_t causes_of_skip(const path *way, const loss_report *report);
+
 /* True if flow control had a reason to leave the receiver behind at some time between the two. */
 bool may_be_evicted(const path *way, uint64_t from, uint64_t to);
 

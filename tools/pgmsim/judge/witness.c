@@ -361,11 +361,37 @@ static view *settle(node *receiver, const ledger_stream *stream, uint32_t first,
     return seen;
 }
 
+/* Nothing that was whole on the host before a skip, or for all of max-age, may be delivered. */
+static void check_freshness(const view *seen, const ledger_message *message)
+{
+    const party *receiver = seen->receiver;
+    const uint64_t max_age = receiver->config.timestamps ? receiver->config.max_age : 0;
+    uint64_t whole_at = 0;
+    for (uint32_t i = 0; i < message->packet_count; i++) {
+        const fate *part = fate_at(seen, message->first_packet + i);
+        whole_at = MAX(whole_at, part->was_read ? part->arrived_at : PGM_NEVER);
+    }
+    const uint64_t waited = now_at(receiver) - MIN(now_at(receiver), whole_at);
+    if (whole_at < receiver->skipped_at || (max_age && waited > max_age))
+        sim_fail(receiver->node->run->world,
+                 "%s: packet %u is delivered after %.3f ms on the host, past a skip or max-age",
+                 receiver->node->name, seen->source->stream->first_sqn + message->first_packet,
+                 (double)waited / 1e3);
+}
+
 void witness_delivered(node *receiver, const ledger_stream *stream, const ledger_message *message)
 {
+    if (!receiver->party)
+        return;
+    view *seen = settle(receiver, stream, message->first_packet, message->packet_count);
+    seen->last_delivery_at = now_at(receiver->party);
+    check_freshness(seen, message);
+}
+
+void witness_skip(node *receiver)
+{
     if (receiver->party)
-        settle(receiver, stream, message->first_packet, message->packet_count)->last_delivery_at =
-            now_at(receiver->party);
+        receiver->party->skipped_at = now_at(receiver->party);
 }
 
 void witness_loss(node *receiver, const ledger_stream *stream, const struct pgm_event *loss)
@@ -381,6 +407,7 @@ void witness_loss(node *receiver, const ledger_stream *stream, const struct pgm_
                                  .time = now,
                                  .silence = silence_until(seen, now),
                                  .full_at = seen->full_at,
-                                 .drops_told_until = receiver->party->drops_told_until };
+                                 .drops_told_until = receiver->party->drops_told_until,
+                                 .skipped_at = receiver->party->skipped_at };
     g_array_append_val(seen->reports, report);
 }

@@ -43,6 +43,7 @@ typedef struct loss_report {
     uint64_t silence;          /* the longest so far between two packets of the source */
     uint64_t full_at;          /* the view's, at the time */
     uint64_t drops_told_until; /* the party's, likewise */
+    uint64_t skipped_at;       /* likewise */
 } loss_report;
 
 typedef struct period {
@@ -70,6 +71,7 @@ struct party {
     uint64_t backlog;          /* the sum of theirs */
     uint64_t drops_told_until; /* a kernel tells of drops only with a packet that it queued later */
     uint64_t peak_backlog;
+    uint64_t skipped_at; /* the program's latest pgm_skip_backlog(); 0: none */
 };
 
 /* One stream, at one receiving socket. */
@@ -112,6 +114,7 @@ void witness_stream(node *source);
 void witness_finishing(node *source);
 void witness_closed(node *who);
 void witness_delivered(node *receiver, const ledger_stream *stream, const ledger_message *message);
+void witness_skip(node *receiver);
 void witness_loss(node *receiver, const ledger_stream *stream, const struct pgm_event *loss);
 
 /* Made if need be, with a fate for each packet sent so far. */

@@ -301,8 +301,12 @@ static uint64_t enter_loss(ledger_book *book, ledger_stream *stream, const struc
         problem = "reported lost, with packets that were never sent";
     else if (loss->count == 0 || loss->causes == 0)
         problem = "a loss report with no packets or no cause";
+    const bool is_skip = loss->causes & (PGM_LOSS_SKIPPED | PGM_LOSS_TOO_OLD);
     for (uint32_t i = position; !problem && i < position + loss->count; i++) {
-        if (*taken_at(entry, i) != 0)
+        /* A skip takes the rest of a bundle that the program has begun. */
+        if (is_skip && *taken_at(entry, i) < packet_at(stream, i)->message_count)
+            messages -= *taken_at(entry, i);
+        else if (*taken_at(entry, i) != 0)
             problem = *taken_at(entry, i) == LOST ? "reported lost twice"
                                                   : "reported lost after it was delivered";
         *taken_at(entry, i) = LOST;

@@ -103,6 +103,14 @@ static bool fits_vectors(const scenario *plan)
     return true;
 }
 
+static void skip_if_behind(node *self)
+{
+    struct pgm_lag lag;
+    if (self->plan->skip_at && pgm_get_lag(self->sock, NULL, &lag, sizeof lag) &&
+        lag.time_us >= self->plan->skip_at && pgm_skip_backlog(self->sock, NULL))
+        witness_skip(self);
+}
+
 static int read_once(node *self, int flags)
 {
     const bool uses_vectors = self->plan->api >= API_CLASSIC && fits_vectors(self->run->plan);
@@ -146,6 +154,7 @@ static void audit(void *data)
 static bool on_ready(void *data)
 {
     node *self = data;
+    skip_if_behind(self);
     const int status = read_once(self, MSG_DONTWAIT);
     if (status == PGM_IO_STATUS_EOF) {
         receiver_stop(self);
@@ -192,6 +201,7 @@ static void read_blocking(void *data)
         while (self->busy_until > sim_now(world) && !self->is_killed &&
                sim_sleep(world, self->busy_until - sim_now(world))) {
         }
+        skip_if_behind(self);
     }
     close_socket(self);
 }

@@ -87,6 +87,8 @@ static const flag flags[] = {
     { "queue", NODES | CHANGEABLE, SIZE, OF_NODE(queue), "Queue in front of those links (256KiB)" },
     { "buffer", RECEIVERS, SIZE, OF_NODE(buffer), "Largest kernel receive buffer (no limit)" },
     { "read-time", RECEIVERS, TIME, OF_NODE(read_time), "Time that a reader spends on a message" },
+    { "skip-at", RECEIVERS, TIME, OF_NODE(skip_at),
+      "Lag at which a reader skips its backlog (never)" },
     { "start", NODES, TIME, OF_NODE(start), "When a socket opens (receivers 0, sources 10ms)" },
     { "hold", SOURCES, TIME, OF_NODE(hold), "Time from the last message to closing (0)" },
     { "api", NODES, API, OF_NODE(api), "poll (default), blocking, classic or classic-blocking" },

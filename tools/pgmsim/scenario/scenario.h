@@ -50,6 +50,7 @@ typedef struct node_plan {
     uint64_t policer_burst;
     enum sim_tcp_kind tcp;
     uint64_t tcp_start;
+    uint64_t skip_at;
 } node_plan;
 
 enum action {

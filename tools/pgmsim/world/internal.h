@@ -93,6 +93,7 @@ struct sim_socket {
     size_t queued_bytes;
     /* As with SO_RXQ_OVFL, drops are learnt of with the next packet that was queued. */
     GQueue drops_before; /* for each in the queue */
+    GQueue arrivals;     /* likewise: the low 32 bits of the time */
     unsigned untold_drops;
     GPtrArray *reading;   /* datagrams that the library has pointers into */
     GPtrArray *coalesced; /* and joined copies of them */

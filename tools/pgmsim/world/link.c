@@ -189,6 +189,8 @@ void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram)
     datagram->references++;
     socket->queued_bytes += datagram->packet.length + PACKET_OVERHEAD;
     g_queue_push_tail(&socket->queue, datagram);
+    if (socket->config->timestamps)
+        g_queue_push_tail(&socket->arrivals, GUINT_TO_POINTER((uint32_t)socket->world->now));
     g_queue_push_tail(&socket->drops_before, GUINT_TO_POINTER(socket->untold_drops));
     socket->untold_drops = 0;
     if (socket->queue.length == 1)
@@ -198,6 +200,7 @@ void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram)
 static sim_datagram *dequeue(sim_socket *socket)
 {
     sim_datagram *datagram = g_queue_pop_head(&socket->queue);
+    g_queue_pop_head(&socket->arrivals);
     socket->queued_bytes -= datagram->packet.length + PACKET_OVERHEAD;
     socket->stats->kernel_drops += GPOINTER_TO_UINT(g_queue_pop_head(&socket->drops_before));
     g_ptr_array_add(socket->reading, datagram);
@@ -218,19 +221,28 @@ static bool can_coalesce(sim_socket *socket, const pgm_incoming *incoming, uint6
            pgm_addr_same_host(&next->packet.to, &incoming->to);
 }
 
+/* Of the first in the queue, as the kernel stamps it. */
+static uint64_t arrival_ns_of(sim_socket *socket)
+{
+    const sim_world *world = socket->world;
+    const uint32_t waited =
+        (uint32_t)world->now - GPOINTER_TO_UINT(g_queue_peek_head(&socket->arrivals));
+    return socket->config->timestamps ? (world->now - waited + world->wall_offset) * 1000 : 0;
+}
+
 static pgm_incoming read_datagram(sim_socket *socket)
 {
     const unsigned first = socket->reading->len;
+    const uint64_t arrival_ns = arrival_ns_of(socket);
     const sim_datagram *datagram = dequeue(socket);
     const sim_packet *packet = &datagram->packet;
-    const sim_world *world = socket->world;
     pgm_incoming incoming = {
         .bytes = packet->bytes,
         .length = (uint32_t)packet->length,
         .segment = (uint32_t)packet->length,
         .from = packet->from,
         .to = packet->to,
-        .arrival_ns = socket->config->timestamps ? (world->now + world->wall_offset) * 1000 : 0,
+        .arrival_ns = arrival_ns,
         .path = packet->path,
         .is_forwarded = datagram->is_forwarded,
     };
@@ -269,6 +281,13 @@ static pgm_arrivals on_receive(pgm_link *self, bool is_spinning)
     }
     return (pgm_arrivals){ (const pgm_incoming *)(void *)socket->incoming->data,
                            socket->incoming->len, socket->incoming->len == READ_BATCH };
+}
+
+static void on_count_drops(pgm_link *self)
+{
+    sim_socket *socket = socket_of(self);
+    socket->stats->kernel_drops += socket->untold_drops;
+    socket->untold_drops = 0;
 }
 
 static void on_forward(pgm_link *self, const pgm_incoming *origin, const uint8_t *bytes,
@@ -315,6 +334,7 @@ static pgm_link describe_link(const sim_socket *socket, unsigned path)
                                       .set_destinations = on_set_destinations,
                                       .send = on_send,
                                       .receive = on_receive,
+                                      .count_drops = on_count_drops,
                                       .forward = on_forward,
                                       .is_up = is_up,
                                       .destroy = on_destroy };

@@ -69,6 +69,7 @@ static void on_destroy(pgm_poller *self)
     socket->sock = NULL;
     sim_datagrams_release(&socket->queue);
     g_queue_clear(&socket->drops_before);
+    g_queue_clear(&socket->arrivals);
     g_array_unref(socket->memberships);
     g_array_unref(socket->destinations);
     g_array_unref(socket->incoming);

@@ -1,0 +1,31 @@
+/* Going on at the live edge, which lies beyond all that the links hold. */
+#include "engine/sock.h"
+
+/* Returns true if a link has dropped packets since the last that it kept. */
+static bool reach_live_edge(pgm_sock_t *sock)
+{
+    pgm_sock_drain(sock);
+    for (unsigned i = 0; i < sock->links.count; i++) {
+        pgm_link *link = sock->links.each[i];
+        if (link->ops->count_drops)
+            link->ops->count_drops(link);
+    }
+    if (sock->context.stats->kernel_drops == sock->kernel_drops)
+        return false;
+    sock->kernel_drops = sock->context.stats->kernel_drops;
+    sock->receiver->kernel_dropped_at = sock->context.now;
+    return true;
+}
+
+bool pgm_sock_skip(pgm_sock_t *sock, const pgm_tsi_t *tsi)
+{
+    const bool is_known = pgm_receiver_skip(sock->receiver, tsi, reach_live_edge(sock));
+    pgm_sock_run(sock);
+    return is_known;
+}
+
+void pgm_sock_skip_stale(pgm_sock_t *sock)
+{
+    pgm_receiver_skip_stale(sock->receiver, reach_live_edge(sock));
+    pgm_sock_run(sock);
+}
