@@ -106,9 +106,11 @@ bool pgm_skip_backlog(pgm_sock_t *sock, const pgm_tsi_t *tsi);
  * text, which lasts until the thread's next failing call. Never blocks. */
 const char *pgm_last_error(void);
 
-/* One descriptor to poll for input: readable whenever a receive call would make progress, and once
- * when a refused send can go on. On a socket that only sends, answer it with pgm_service(), or with
- * a receive call to get events. The socket owns it. -1 unless connected. Never blocks. */
+/* One descriptor to poll for input. It is readable while a receive call would give a message, an
+ * event or EOF, and once when a refused send can go on. With `service=off` it is also readable for
+ * each packet and timer, which the program's calls must then attend to. On a socket that only
+ * sends, answer it with pgm_service(), or with a receive call to get events. The socket owns it. -1
+ * unless connected. Never blocks. */
 int pgm_fd(pgm_sock_t *sock);
 
 /* Reads waiting packets, runs due timers and sends repairs, without taking any message. Send and

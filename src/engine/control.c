@@ -49,7 +49,10 @@ int pgm_sock_descriptor(pgm_sock_t *sock, pgm_descriptor which)
     const int fd = sock->poller->ops->descriptor(sock->poller, which);
     if (fd < 0)
         pgm_fail("cannot open a descriptor to poll: %s", g_strerror(errno));
-    if (fd >= 0 && !sock->is_polled && which != PGM_FD_SEND && which != PGM_FD_ACK) {
+    if (fd >= 0 && which == PGM_FD_RESULT) {
+        sock->awaits_results = true;
+        pgm_sock_settle(sock);
+    } else if (fd >= 0 && !sock->is_polled && which != PGM_FD_SEND && which != PGM_FD_ACK) {
         sock->is_polled = true;
         if (sock->stage == PGM_CONNECTED)
             pgm_sock_settle(sock);

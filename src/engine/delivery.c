@@ -132,6 +132,12 @@ int pgm_receive_fail_for_memory(pgm_error_t **error)
 
 int pgm_receive_end(pgm_sock_t *sock, int status)
 {
+    /* A program that keeps reading does better by itself than with the service thread's help. */
+    if (sock->awaits_results && status == PGM_IO_STATUS_NORMAL) {
+        sock->attended_at = sock->context.now;
+        if (sock->service_stands_back && sock->is_behind && !pgm_sock_has_item(sock))
+            pgm_sock_attend(sock);
+    }
     /* Reading may have called for a report to the source, or made room to ask it for more. */
     if (sock->receiver)
         pgm_receiver_peek(sock->receiver);

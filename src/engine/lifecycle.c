@@ -97,8 +97,10 @@ static void shut_down(pgm_sock_t *sock, bool flush)
     pgm_source_free(sock->source);
     sock->source = NULL;
     /* Wakes any GSource, which then removes itself. */
-    if (atomic_load(&sock->references) > 1)
+    if (atomic_load(&sock->references) > 1) {
         sock->poller->ops->set_timer(sock->poller, sock->context.now);
+        sock->poller->ops->signal(sock->poller, PGM_FD_PENDING, true);
+    }
 }
 
 bool pgm_sock_close(pgm_sock_t *sock, bool flush)

@@ -57,10 +57,18 @@ static void update_timer(pgm_sock_t *sock, uint64_t deadline)
         set_timer(sock, deadline);
 }
 
+/* True if the program may go to sleep on a descriptor that shows no packets, for something that
+ * only a packet can bring. */
+static bool relies_on_service(const pgm_sock_t *sock)
+{
+    return sock->awaits_results && !sock->is_behind &&
+           (sock->receiver || sock->refusal != PGM_ADMITTED);
+}
+
 static bool is_attended(const pgm_sock_t *sock)
 {
-    return sock->sleepers > 0 ||
-           (sock->attended_at && sock->context.now < sock->attended_at + GRACE);
+    return sock->sleepers > 0 || (!relies_on_service(sock) && sock->attended_at &&
+                                  sock->context.now < sock->attended_at + GRACE);
 }
 
 /* Returns when to look again at a refused send. */
@@ -117,12 +125,15 @@ void pgm_sock_settle(pgm_sock_t *sock)
         if (sock->batcher.target > 1 && hot_until > now)
             deadline = pgm_min(deadline, hot_until);
     }
-    set_signal(sock, PGM_FD_PENDING, is_pending);
+    sock->is_behind &= is_pending;
+    if (sock->service_stands_back && sock->sleepers == 0 && relies_on_service(sock))
+        deadline = now;
     set_signal(sock, PGM_FD_ACK, sock->can_resume && sock->refusal == PGM_WAIT_FOR_RECEIVERS);
     set_signal(sock, PGM_FD_REPAIR,
                sock->source && sock->blockage == PGM_SENT && deadline <= now &&
                    pgm_roster_has_requests(&sock->source->roster));
     update_timer(sock, deadline);
+    set_signal(sock, PGM_FD_PENDING, is_pending); /* last, for whom it wakes wants the lock */
 }
 
 bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which)
@@ -167,6 +178,7 @@ pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
     pgm_service_advice advice = PGM_WATCH_NOTHING;
     if (sock->stage == PGM_CONNECTED) {
         sock->has_slept = true;
+        sock->is_behind = sock->raised >> PGM_FD_PENDING & 1;
         pgm_sock_step(sock);
         sock->service_stands_back = is_attended(sock);
         pgm_sock_settle(sock);
@@ -179,7 +191,8 @@ pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
 bool pgm_sock_catch_up(pgm_sock_t *sock)
 {
     sock->told_resume = sock->can_resume;
-    pgm_sock_attend(sock);
+    if (!sock->awaits_results || !pgm_sock_has_item(sock))
+        pgm_sock_attend(sock);
     pgm_sock_settle(sock);
     return pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
 }

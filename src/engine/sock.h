@@ -77,8 +77,10 @@ struct pgm_sock_t {
     bool is_send_asleep; /* and can be woken, unlike a stream that is ending */
     bool can_resume;
     bool told_resume;
-    bool is_polled;    /* the program has fetched a descriptor for input */
-    bool wants_resume; /* the program polls pgm_fd() */
+    bool is_polled;      /* the program has fetched a descriptor for input */
+    bool wants_resume;   /* the program polls pgm_fd() */
+    bool awaits_results; /* it polls PGM_FD_RESULT, and leaves all packets to the service thread */
+    bool is_behind;      /* that thread found results still waiting, and some have ever since */
 
     /* Input */
     unsigned readers; /* blocked in a receive call */

@@ -1,6 +1,7 @@
 /* A socket as a GSource. It has a timerfd of its own, because GLib's time-outs count in
  * milliseconds, and the socket's descriptors would keep a loop awake for messages that it has no
- * callback to read. */
+ * callback to read. Where a service thread does the socket's work, a source with a callback watches
+ * only for results. */
 #include "engine/sock.h"
 #include "os/clock.h"
 #include "os/host_poller.h"
@@ -14,6 +15,8 @@ typedef struct socket_source {
     pgm_timekeeper timekeeper;
     int timer;
     int pending;
+    bool is_served; /* by a thread */
+    bool does_the_work;
     gpointer pending_watch; /* while there is a callback */
     gpointer input_watches[PGM_MAX_INPUTS];
 } socket_source;
@@ -29,6 +32,25 @@ static void set_watch(socket_source *source, gpointer *watch, int fd)
         g_source_remove_unix_fd(&source->base, g_steal_pointer(watch));
     else if (!*watch && fd >= 0)
         *watch = g_source_add_unix_fd(&source->base, fd, G_IO_IN);
+}
+
+/* One that does not watch for results needs the timer, to see the socket close. */
+static void choose_watches(socket_source *source, bool has_callback)
+{
+    pgm_poller *poller = source->sock->poller;
+    const bool does_the_work = !source->is_served || !has_callback;
+    set_watch(source, &source->pending_watch, has_callback ? source->pending : -1);
+    if (does_the_work == source->does_the_work)
+        return;
+    source->does_the_work = does_the_work;
+    for (unsigned i = 0; i < poller->links.input_count; i++)
+        set_watch(source, &source->input_watches[i], does_the_work ? poller->links.inputs[i] : -1);
+    if (does_the_work) {
+        pgm_host_poller_add_timekeeper(poller, &source->timekeeper);
+    } else {
+        pgm_host_poller_remove_timekeeper(poller, &source->timekeeper);
+        pgm_timer_set(source->timer, PGM_NEVER);
+    }
 }
 
 static void release_socket(socket_source *source)
@@ -69,7 +91,7 @@ static gboolean dispatch(GSource *base, GSourceFunc callback, gpointer user_data
     pgm_sock_leave(sock);
     if (!is_open)
         return let_go(source);
-    set_watch(source, &source->pending_watch, callback ? source->pending : -1);
+    choose_watches(source, callback != NULL);
     if (!has_result || !callback)
         return G_SOURCE_CONTINUE;
     return ((pgm_gsource_func)(void (*)(void))callback)(sock, user_data);
@@ -78,7 +100,7 @@ static gboolean dispatch(GSource *base, GSourceFunc callback, gpointer user_data
 static GSource *new_source(pgm_sock_t *sock)
 {
     static GSourceFuncs functions = { .dispatch = dispatch, .finalize = finalize };
-    const int pending = pgm_sock_descriptor(sock, PGM_FD_PENDING);
+    const int pending = pgm_sock_descriptor(sock, sock->service ? PGM_FD_RESULT : PGM_FD_PENDING);
     const int timer = pending >= 0 ? pgm_timer_open() : -1;
     if (timer < 0) {
         pgm_fail("cannot make a GSource: %s", g_strerror(errno));
@@ -91,12 +113,10 @@ static GSource *new_source(pgm_sock_t *sock)
     source->pending = pending;
     source->timer = timer;
     source->timekeeper.set_timer = keep_time;
-    pgm_host_poller_add_timekeeper(sock->poller, &source->timekeeper);
+    source->is_served = sock->service != NULL;
 
     g_source_add_unix_fd(&source->base, timer, G_IO_IN);
-    set_watch(source, &source->pending_watch, pending);
-    for (unsigned i = 0; i < sock->poller->links.input_count; i++)
-        set_watch(source, &source->input_watches[i], sock->poller->links.inputs[i]);
+    choose_watches(source, true);
     return &source->base;
 }
 

@@ -17,6 +17,7 @@
 
 #define BIT(name) (1U << PGM_FD_##name)
 #define RINGING (BIT(PENDING) | BIT(STOP) | BIT(REVIEW))
+#define RESULTS (BIT(PENDING) | BIT(STOP))
 #define LONGEST_SLEEP_WITHOUT_WAKER (10 * PGM_MS)
 
 typedef struct host_poller {
@@ -26,6 +27,7 @@ typedef struct host_poller {
     atomic_uint sleepers;
     int repair_flag;
     int ack_flag;
+    atomic_int result_flag;
     int everything; /* an epoll set */
     bool receives_by_set;
     atomic_int bell;
@@ -120,6 +122,15 @@ static void set_flag(int flag, bool is_raised)
         (void)(is_raised ? eventfd_write(flag, count) : eventfd_read(flag, &count));
 }
 
+/* Looks again after clearing, since a signal handler may raise PGM_FD_STOP at any moment. */
+static void show_result(host_poller *self, bool is_raised)
+{
+    if (!is_raised)
+        set_flag(self->result_flag, false);
+    if (self->public.raised & RESULTS)
+        set_flag(self->result_flag, true);
+}
+
 static void show_signal(host_poller *self, pgm_descriptor which, bool is_raised)
 {
     if (which == PGM_FD_REPAIR || which == PGM_FD_ACK) {
@@ -149,6 +160,8 @@ static void set_signal(pgm_poller *poller, pgm_descriptor which, bool is_raised)
     if (is_raised && self->sleepers > 0)
         pgm_wakers_wake(self->wakers, self, bit);
     show_signal(self, which, is_raised);
+    if (bit & RESULTS)
+        show_result(self, is_raised);
     errno = reason;
 }
 
@@ -215,6 +228,15 @@ static int open_flag(host_poller *self, int *flag, pgm_descriptor which)
     return *flag;
 }
 
+static int open_result(host_poller *self)
+{
+    if (self->result_flag < 0) {
+        self->result_flag = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+        show_result(self, true);
+    }
+    return self->result_flag;
+}
+
 static bool watch(int set, int fd)
 {
     return fd >= 0 &&
@@ -258,6 +280,8 @@ static int descriptor(pgm_poller *poller, pgm_descriptor which)
     case PGM_FD_RECEIVE:
         self->receives_by_set |= !poller->polls_each_input || !lends_inputs(poller);
         return self->receives_by_set ? open_everything(self) : poller->links.inputs[0];
+    case PGM_FD_RESULT:
+        return open_result(self);
     case PGM_FD_ANY:
         return open_everything(self);
     default:
@@ -269,6 +293,8 @@ static void destroy(pgm_poller *poller)
 {
     host_poller *self = host_of(poller);
     int bell = self->bell;
+    int result = self->result_flag;
+    pgm_close_descriptor(&result);
     pgm_close_descriptor(&self->everything);
     pgm_close_descriptor(&self->repair_flag);
     pgm_close_descriptor(&self->ack_flag);
@@ -295,6 +321,7 @@ pgm_poller *pgm_host_poller_new(pgm_error_t **error)
     self->public.ops = &ops;
     self->public.seed = pgm_random_seed();
     self->bell = self->everything = self->repair_flag = self->ack_flag = -1;
+    self->result_flag = -1;
     self->deadline = self->bell_deadline = PGM_NEVER;
     pgm_mutex_init(&self->mutex);
     pgm_chain_init(&self->timekeepers);

@@ -23,6 +23,7 @@ typedef enum pgm_descriptor {
     PGM_FD_WAKE_WRITER,
     PGM_FD_RECEIVE, /* this or PGM_FD_REPAIR is readable when a link has packets */
     PGM_FD_ANY,     /* readable for packets, the timer, PGM_FD_PENDING, _STOP and _REVIEW */
+    PGM_FD_RESULT,  /* readable for the signals PGM_FD_PENDING and _STOP, and nothing else */
     PGM_FD_SEND     /* writable when the first link would not say PGM_SEND_FULL */
 } pgm_descriptor;
 

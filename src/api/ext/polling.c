@@ -6,7 +6,7 @@ int pgm_fd(pgm_sock_t *sock)
     if (!pgm_sock_enter_connected(sock))
         return -1;
     sock->wants_resume = true;
-    const int fd = pgm_sock_descriptor(sock, PGM_FD_ANY);
+    const int fd = pgm_sock_descriptor(sock, sock->service ? PGM_FD_RESULT : PGM_FD_ANY);
     pgm_sock_settle(sock);
     pgm_sock_leave(sock);
     return fd;

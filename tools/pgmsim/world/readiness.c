@@ -14,6 +14,8 @@ unsigned sim_socket_ready(const sim_socket *socket)
         ready |= SIM_FD(RECEIVE);
     if (ready & (SIM_FD(RECEIVE) | SIM_FD(PENDING)))
         ready |= SIM_FD(ANY);
+    if (ready & (SIM_FD(PENDING) | SIM_FD(STOP)))
+        ready |= SIM_FD(RESULT);
     if (!socket->is_full)
         ready |= SIM_FD(SEND);
     return ready;

@@ -155,7 +155,8 @@ void sim_crash(sim_world *world, pgm_sock_t *sock);
 
 /* ---- Programs ---- */
 
-/* Sets of descriptors. SIM_FD(ANY) is pgm_fd(); SIM_FD(SEND) asks if it is writable. */
+/* Sets of descriptors. pgm_fd() is SIM_FD(RESULT) with the service thread, and SIM_FD(ANY) without.
+ * SIM_FD(SEND) asks if it is writable. */
 #define SIM_FD(name) (1U << PGM_FD_##name)
 
 /* Starts a program with a stack of its own, so that several can be in blocking calls at once.
