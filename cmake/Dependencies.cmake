@@ -15,6 +15,7 @@ add_compile_definitions(GLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_56
 pgmcast_require(PGMCAST_GLIB glib-2.0>=2.56 libglib2.0-dev)
 pgmcast_require(PGMCAST_ISAL libisal libisal-dev)
 pgmcast_require(PGMCAST_MNL libmnl libmnl-dev)
+pgmcast_require(PGMCAST_CRYPTO libcrypto>=1.1.1 libssl-dev)
 if(PGMCAST_TOOLS OR PGMCAST_TESTS)
   pgmcast_require(GLIB glib-2.0>=2.56 libglib2.0-dev)
   pgmcast_require(ISAL libisal libisal-dev)

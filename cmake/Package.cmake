@@ -22,7 +22,7 @@ set(CPACK_DEBIAN_LIBRARY_DESCRIPTION
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_NAME libpgmcast-dev)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_SECTION libdevel)
 set(CPACK_DEBIAN_DEVELOPMENT_PACKAGE_DEPENDS
-    "libpgmcast1 (= ${PROJECT_VERSION}), libglib2.0-dev")
+    "libpgmcast1 (= ${PROJECT_VERSION}), libglib2.0-dev, libssl-dev")
 set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION
     "Headers, the static library, files for pkg-config and CMake, and the manual.")
 

@@ -1,5 +1,5 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-set(archived_dependencies PkgConfig::PGMCAST_GLIB Threads::Threads m)
+set(archived_dependencies PkgConfig::PGMCAST_GLIB PkgConfig::PGMCAST_CRYPTO Threads::Threads m)
 set(dependencies PkgConfig::PGMCAST_ISAL PkgConfig::PGMCAST_MNL ${archived_dependencies})
 
 function(pgmcast_add_objects name)

@@ -171,7 +171,9 @@ bool pgm_config_parse(pgm_config *config, const char *options, pgm_error_t **err
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error);
 
 /* Fails, in the domain PGM_ERROR_DOMAIN_IF, if PGM_OPTIONS holds a mistake. For pgm_getaddrinfo():
- * libzmq hands a failure of that call to its user, but aborts when a later one fails. */
-bool pgm_config_check_environment(const pgm_habits *habits, pgm_error_t **error);
+ * libzmq hands a failure of that call to its user, but aborts when a later one fails. Leaves in
+ * *config what the variable alone asks for. */
+bool pgm_config_check_environment(const pgm_habits *habits, pgm_config *config,
+                                  pgm_error_t **error);
 
 #endif

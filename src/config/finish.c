@@ -20,14 +20,25 @@ static bool outranks(const pgm_config *config, int first, int second)
     return pgm_config_origin(config, first) > pgm_config_origin(config, second);
 }
 
+/* A program with raised privileges ignores the variable, but not by sending in the clear. */
+static char *check_ignored(const char *options)
+{
+    return pgm_config_may_name_keys(options)
+               ? g_strdup("it names a key file or an unknown option, but a program that is setuid "
+                          "or has file capabilities cannot trust its environment")
+               : NULL;
+}
+
 static char *apply_environment(pgm_config *config)
 {
-    const char *options = secure_getenv("PGM_OPTIONS");
+    const char *options = getenv("PGM_OPTIONS");
     if (options == NULL)
         return NULL;
     const pgm_config before = *config;
     g_autofree char *problem =
-        pgm_config_apply(config, options, PGM_FROM_ENVIRONMENT, PGM_FROM_ENVIRONMENT);
+        secure_getenv("PGM_OPTIONS") == NULL
+            ? check_ignored(options)
+            : pgm_config_apply(config, options, PGM_FROM_ENVIRONMENT, PGM_FROM_ENVIRONMENT);
     if (problem == NULL && config->habits.serves_libzmq)
         pgm_config_spare_libzmq(config, &before);
     if (problem == NULL)
@@ -281,13 +292,10 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
     return true;
 }
 
-bool pgm_config_check_environment(const pgm_habits *habits, pgm_error_t **error)
+bool pgm_config_check_environment(const pgm_habits *habits, pgm_config *config, pgm_error_t **error)
 {
-    if (secure_getenv("PGM_OPTIONS") == NULL)
-        return true;
-    pgm_config config;
-    pgm_config_init(&config, habits);
-    g_autofree char *problem = apply_environment(&config);
+    pgm_config_init(config, habits);
+    g_autofree char *problem = apply_environment(config);
     if (problem != NULL)
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_INVAL, "%s", problem);
     return problem == NULL;

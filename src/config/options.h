@@ -122,6 +122,9 @@ const char *pgm_section_title(pgm_option_section section);
 /* The keys that a profile stands for, as "key=value&key=value". */
 const char *pgm_profile_keys(enum pgm_profile profile);
 
+/* Whether `options` holds key-file, or anything that could be a misspelling of it. */
+bool pgm_config_may_name_keys(const char *options);
+
 /* Sets each key of `options` whose present origin is at most `replaces`. Returns NULL, or a message
  * to g_free(); the keys before the mistake stay set. */
 char *pgm_config_apply(pgm_config *config, const char *options, pgm_origin origin,

@@ -124,6 +124,22 @@ char *pgm_config_apply(pgm_config *config, const char *options, pgm_origin origi
     return problem;
 }
 
+bool pgm_config_may_name_keys(const char *options)
+{
+    g_autofree char *tidy = pgm_tidy(options);
+    g_auto(GStrv) pairs = g_strsplit(tidy + (tidy[0] == '?'), "&", -1);
+    for (char **pair = pairs; *pair != NULL; pair++) {
+        if (g_strstrip(*pair)[0] == '\0')
+            continue;
+        g_auto(GStrv) parts = g_strsplit(*pair, "=", 3);
+        g_autofree char *name = g_strdelimit(g_ascii_strdown(g_strstrip(parts[0]), -1), "_", '-');
+        const pgm_option *option = option_named(name);
+        if (option == NULL || option->number == PGM_SO_KEY_FILE || g_strv_length(parts) > 2)
+            return true;
+    }
+    return false;
+}
+
 bool pgm_config_parse(pgm_config *config, const char *options, pgm_error_t **error)
 {
     pgm_config changed = *config;

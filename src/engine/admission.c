@@ -81,7 +81,7 @@ static size_t full_run(const pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
     const size_t size = source->headroom + pgm_txw_get(&source->txw, source->txw.end - 1)->length;
-    return pgm_run_capacity(&sock->config, size);
+    return pgm_run_capacity(&sock->config, size + (sock->seal ? PGM_SEAL_OVERHEAD : 0U));
 }
 
 static void look_at_network(pgm_send_call *call, bool is_busy)

@@ -24,7 +24,8 @@ static bool choose_mtu(pgm_sock_t *sock, pgm_error_t **error)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
                 "an MTU of %u is more than the %u of %s, so full packets leave as IP fragments",
                 config->mtu, link->mtu, link->interface_name);
-    if (!pgm_source_sizes(&sock->context, &sock->sizes)) {
+    if (!pgm_source_sizes(&sock->context, &sock->sizes) ||
+        (sock->key_file && pgm_packet_room(&sock->context) < PGM_CHALLENGE_SIZE)) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
                       "an MTU of %u leaves no room for data, or for the headers that these options "
                       "need; 1500 is usual",
@@ -94,7 +95,8 @@ static void describe_links(pgm_sock_t *sock)
     pgm_context *context = &sock->context;
     const pgm_config *config = &sock->config;
     context->link = sock->links.each[0]->traits;
-    context->ip_overhead = sock->links.each[0]->header_size;
+    context->ip_overhead =
+        sock->links.each[0]->header_size + (sock->key_file ? PGM_SEAL_OVERHEAD : 0U);
     context->path_count = sock->links.count;
     for (unsigned i = 0; i < sock->links.count; i++)
         context->addresses[i] = sock->links.each[i]->address;
@@ -121,10 +123,8 @@ bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t
     pgm_context *context = &sock->context;
     if (sock->stage != PGM_CREATED)
         return pgm_fail("the socket is already bound");
-    if (!pgm_config_finish(config, error))
+    if (!pgm_config_finish(config, error) || !pgm_sock_load_keys(sock, error))
         return false;
-    if (config->key_file[0] != '\0')
-        return pgm_fail("this build cannot seal packets");
     if (!context->store)
         context->store = pgm_stats_new(config->export_stats && !sock->world->is_simulated,
                                        config->can_receive ? config->max_sources : 0,
@@ -177,6 +177,8 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
 {
     const pgm_config *config = &sock->config;
     pgm_sock_read_clock(sock);
+    if (!pgm_sock_start_seal(sock, error))
+        return false;
     sock->source = config->can_send ? pgm_source_new(&sock->context) : NULL;
     sock->receiver = config->can_receive ? pgm_receiver_new(&sock->context, sock) : NULL;
     sock->stage = PGM_CONNECTED;
@@ -187,6 +189,8 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
         return true;
     pgm_source_free(sock->source);
     pgm_receiver_free(sock->receiver);
+    pgm_seal_free(sock->seal);
+    sock->seal = NULL;
     sock->source = NULL;
     sock->receiver = NULL;
     sock->context.outbox.count = 0;

@@ -1,6 +1,6 @@
 /* Arriving packets: checked, counted, and handed to the source or the receiver. */
 #include "engine/sock.h"
-#include "wire/layout.h"
+#include "seal/mismatch.h"
 
 static bool is_listed(const pgm_addr_list *list, const pgm_addr *address)
 {
@@ -11,11 +11,10 @@ static bool is_listed(const pgm_addr_list *list, const pgm_addr *address)
     return false;
 }
 
-static bool is_filtered(const pgm_config *config, const pgm_packet *packet, const pgm_addr *from)
+static bool is_filtered(const pgm_config *config, bool is_upstream, const pgm_addr *from)
 {
     return is_listed(&config->blocked, from) ||
-           (config->sources.count > 0 && !pgm_type_is_upstream(packet->type) &&
-            !is_listed(&config->sources, from));
+           (config->sources.count > 0 && !is_upstream && !is_listed(&config->sources, from));
 }
 
 static void count_bad_packet(struct pgm_socket_stats *stats, pgm_parse_result result)
@@ -73,30 +72,65 @@ static bool take_upstream(pgm_sock_t *sock, const pgm_packet *packet, const uint
             pgm_receiver_take(sock->receiver, packet, origin);
         return packet->port == sock->context.port;
     }
-    if (!is_ours)
+    if (!is_ours && !sock->seal) /* what has been opened never leaves */
         pgm_links_forward(&sock->links, origin, bytes, length);
     return is_ours || origin->is_forwarded;
 }
 
-static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
-                        const pgm_incoming *origin)
+/* A packet of which only the TSI and the port are looked at, because it or this socket is sealed.
+ * Returns whether it is for this socket, and if not, hands it on or counts it. */
+static bool sort_by_names(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
+                          const pgm_incoming *origin)
+{
+    static const pgm_tsi_t nobody;
+    struct pgm_socket_stats *stats = sock->context.stats;
+    const uint8_t type = bytes[PGM_AT_TYPE];
+    const bool is_upstream = type == PGM_SEALED_UPSTREAM || pgm_type_is_upstream(type);
+    pgm_packet names;
+    pgm_read_names(bytes, &names.tsi, &names.port);
+    if (is_upstream && !pgm_addr_is_multicast(&origin->to) && !is_of_our_source(sock, &names) &&
+        memcmp(&names.tsi, &nobody, sizeof nobody) != 0) {
+        pgm_links_forward(&sock->links, origin, bytes, length);
+        stats->dropped_foreign += !origin->is_forwarded;
+    } else if (is_filtered(&sock->config, is_upstream, &origin->from)) {
+        stats->dropped_filtered++;
+    } else if (names.port != sock->context.port || (!is_upstream && !sock->receiver)) {
+        stats->dropped_foreign += !is_of_our_source(sock, &names);
+    } else {
+        return true;
+    }
+    return false;
+}
+
+/* So that the wait for a source's proof counts neither in its age nor in the round trip. */
+static void allow_for_holding(pgm_packet *spm, uint64_t held)
+{
+    if (spm->has & PGM_HAS_SESSION)
+        spm->session.age_ms = (uint32_t)pgm_min(spm->session.age_ms + held / PGM_MS, UINT32_MAX);
+    if (spm->has & PGM_HAS_TIMING) {
+        spm->timing.clock_us += (uint32_t)held;
+        spm->timing.wall_ms += (uint32_t)(held / PGM_MS);
+    }
+}
+
+void pgm_sock_take_plain(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
+                         const pgm_incoming *origin, uint64_t held)
 {
     pgm_context *context = &sock->context;
     struct pgm_socket_stats *stats = context->stats;
-    stats->packets_received++;
-    ++*(origin->path == 0 ? &stats->path1_packets : &stats->path2_packets);
-    if (sock->config.drop_ppm && pgm_random(context) % 1000000 < sock->config.drop_ppm) {
-        stats->dropped_on_purpose++;
-        return;
-    }
     pgm_packet packet;
     const pgm_parse_result result = pgm_packet_parse(bytes, length, &packet);
     if (result != PGM_PARSED) {
-        count_bad_packet(stats, result);
+        if (sock->seal || !pgm_is_sealed(bytes, length))
+            count_bad_packet(stats, result);
+        else if (sort_by_names(sock, bytes, length, origin))
+            pgm_note_mismatch(context, PGM_MISMATCH_SEALED, &origin->from);
         return;
     }
+    if (held > 0)
+        allow_for_holding(&packet, held);
     const bool is_for_receiver = sock->receiver && packet.port == context->port;
-    if (is_filtered(&sock->config, &packet, &origin->from) &&
+    if (is_filtered(&sock->config, pgm_type_is_upstream(packet.type), &origin->from) &&
         !is_for_another_source(sock, &packet, origin))
         stats->dropped_filtered++;
     else if (is_for_receiver && pgm_type_is_data(packet.type))
@@ -109,6 +143,42 @@ static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
         pgm_receiver_take(sock->receiver, &packet, origin);
     else
         stats->dropped_foreign += !is_of_our_source(sock, &packet);
+}
+
+static void take_with_key(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
+                          const pgm_incoming *origin)
+{
+    if (pgm_is_sealed(bytes, length)) {
+        pgm_incoming one = *origin;
+        one.bytes = bytes;
+        one.length = one.segment = (uint32_t)length;
+        if (sort_by_names(sock, bytes, length, origin))
+            pgm_sock_open_sealed(sock, &one);
+        return;
+    }
+    /* Noise is no sign that the other side lacks a key. */
+    pgm_packet packet;
+    const pgm_parse_result result = pgm_packet_parse(bytes, length, &packet);
+    if (result != PGM_PARSED)
+        count_bad_packet(sock->context.stats, result);
+    else if (!pgm_packet_verify(bytes, length))
+        sock->context.stats->dropped_checksum++;
+    else if (sort_by_names(sock, bytes, length, origin))
+        pgm_note_mismatch(&sock->context, PGM_MISMATCH_UNSEALED, &origin->from);
+}
+
+static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
+                        const pgm_incoming *origin)
+{
+    struct pgm_socket_stats *stats = sock->context.stats;
+    stats->packets_received++;
+    ++*(origin->path == 0 ? &stats->path1_packets : &stats->path2_packets);
+    if (sock->config.drop_ppm && pgm_random(&sock->context) % 1000000 < sock->config.drop_ppm)
+        stats->dropped_on_purpose++;
+    else if (sock->seal)
+        take_with_key(sock, bytes, length, origin);
+    else
+        pgm_sock_take_plain(sock, bytes, length, origin, 0);
 }
 
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram)

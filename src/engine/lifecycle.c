@@ -46,6 +46,7 @@ void pgm_sock_retain(pgm_sock_t *sock)
 static void release_kernel_objects(pgm_sock_t *sock)
 {
     pgm_links_close(&sock->links);
+    pgm_key_file_close(sock->key_file);
     if (sock->link_factory)
         sock->link_factory->destroy(sock->link_factory);
     sock->poller->ops->destroy(sock->poller);
@@ -96,6 +97,8 @@ static void shut_down(pgm_sock_t *sock, bool flush)
     pgm_sock_send_held_data(sock);
     pgm_source_free(sock->source);
     sock->source = NULL;
+    pgm_seal_free(sock->seal);
+    sock->seal = NULL;
     /* Wakes any GSource, which then removes itself. */
     if (atomic_load(&sock->references) > 1) {
         sock->poller->ops->set_timer(sock->poller, sock->context.now);

@@ -113,3 +113,11 @@ __attribute__((destructor)) static void flush_at_exit(void)
     unlock_registry();
     pgm_log_settle();
 }
+
+/* The second pass waits for any call that is still inside libcrypto. */
+void pgm_registry_end_sealing(void)
+{
+    flush_at_exit();
+    pgm_crypto_end();
+    flush_at_exit();
+}

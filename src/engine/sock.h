@@ -11,8 +11,10 @@
 #include "engine/control.h"
 #include "engine/world.h"
 #include "link/links.h"
+#include "os/key_file.h"
 #include "protocol/receive/receiver.h"
 #include "protocol/send/source.h"
+#include "seal/seal.h"
 
 #include <pgm/ext.h>
 #include <pthread.h>
@@ -55,6 +57,12 @@ struct pgm_sock_t {
     uint64_t kernel_drops;
     unsigned unlisted_inputs; /* a bit for each link that has one */
     bool has_slept;           /* since the last step, so any input may be what woke it */
+
+    /* Sealing */
+    pgm_key_file *key_file; /* from the bind on, or NULL */
+    pgm_seal *seal;         /* then set whenever the socket is connected */
+    uint64_t keys_reviewed_at;
+    bool was_seal_wasted;
 
     /* Output */
     pgm_batcher batcher;
@@ -138,6 +146,9 @@ void pgm_registry_remove(pgm_sock_t *sock);
 void pgm_registry_add_turn(pgm_sock_t *sock);
 unsigned pgm_registry_turns(void);
 
+/* For when libcrypto ends before the sockets do: sends what they hold, and stops their sealing. */
+void pgm_registry_end_sealing(void);
+
 /* Takes out a socket that has the habit closes_at_shutdown, or returns NULL. */
 pgm_sock_t *pgm_registry_take_for_shutdown(void);
 
@@ -176,6 +187,22 @@ void pgm_sock_skip_stale(pgm_sock_t *sock);
 
 /* dispatch.c */
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram);
+
+/* One packet that needs no opening, or has had it, and that came `held` microseconds ago. */
+void pgm_sock_take_plain(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
+                         const pgm_incoming *origin, uint64_t held);
+
+/* sealing.c */
+
+/* At bind and at connect. They do nothing without `key-file`. */
+bool pgm_sock_load_keys(pgm_sock_t *sock, pgm_error_t **error);
+bool pgm_sock_start_seal(pgm_sock_t *sock, pgm_error_t **error);
+
+void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet);
+
+/* As pgm_links_send(), but it may stop after one run with *result still PGM_SENT. */
+size_t pgm_sock_send_sealed(pgm_sock_t *sock, const pgm_outgoing *packets, size_t count,
+                            pgm_send_result *result);
 
 /* transmit.c */
 

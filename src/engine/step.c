@@ -51,6 +51,8 @@ void pgm_sock_run(pgm_sock_t *sock)
         pgm_sock_transmit_all(sock);
     }
     for (int round = 0; round < MAX_ROUNDS; round++) {
+        if (sock->seal)
+            pgm_seal_run(sock->seal);
         if (sock->source)
             pgm_source_run(sock->source);
         if (sock->receiver)
@@ -132,6 +134,8 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
         return sock->receiver && pgm_receiver_can_run(sock->receiver)
                    ? pgm_min(deadline, sock->retry_at)
                    : sock->retry_at;
+    if (sock->seal)
+        deadline = pgm_min(deadline, pgm_seal_deadline(sock->seal));
     if (!sock->source)
         return deadline;
     if (sock->unlisted_inputs)

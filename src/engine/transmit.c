@@ -80,7 +80,9 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
         const struct pgm_socket_stats *stats = sock->context.stats;
         const uint64_t refusals = stats->firewall_refusals;
         const uint64_t calls = stats->send_calls; /* counts only those that sent something */
-        const size_t sent = pgm_links_send(&sock->links, packets + done, count - done, &result);
+        const size_t sent =
+            sock->seal ? pgm_sock_send_sealed(sock, packets + done, count - done, &result)
+                       : pgm_links_send(&sock->links, packets + done, count - done, &result);
         const int reason = errno;
         if (sent > 0 && !packets[done].to &&
             (packets[done].path == PGM_ALL_PATHS || sock->context.path_count == 1))
@@ -90,8 +92,8 @@ static size_t send_packets(pgm_sock_t *sock, const pgm_outgoing *packets, size_t
                           stats->firewall_refusals == refusals || stats->send_calls > calls,
                           first_data != SIZE_MAX);
         done += sent;
-        if (done == count)
-            break;
+        if (done == count || result == PGM_SENT)
+            continue;
         if (result == PGM_SEND_TOO_BIG) {
             sock->lost_data_to_mtu |= done++ >= first_data;
             note_too_big(sock);

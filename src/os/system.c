@@ -66,6 +66,15 @@ bool pgm_set_int_option(int fd, int level, int name, int value)
     return setsockopt(fd, level, name, &value, sizeof value) == 0;
 }
 
+bool pgm_random_bytes(void *bytes, uint8_t length)
+{
+    ssize_t drawn = 0;
+    do {
+        drawn = getrandom(bytes, length, 0);
+    } while (drawn < 0 && errno == EINTR);
+    return drawn == length;
+}
+
 uint64_t pgm_random_seed(void)
 {
     uint64_t seed = 0;

@@ -16,6 +16,9 @@ void pgm_close_descriptor(int *fd);
 
 bool pgm_set_int_option(int fd, int level, int name, int value);
 
+/* Fit for keys, and so may wait early in boot. False, with errno, if the kernel gives none. */
+bool pgm_random_bytes(void *bytes, uint8_t length);
+
 /* Differs between calls and between processes, but is not fit for keys. Never blocks. */
 uint64_t pgm_random_seed(void);
 

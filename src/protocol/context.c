@@ -73,8 +73,8 @@ static size_t build_to_fit(const pgm_context *context, const pgm_packet *packet,
     return length;
 }
 
-void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
-              uint8_t flags)
+void pgm_post_bytes(pgm_context *context, const uint8_t *bytes, size_t length, const pgm_addr *to,
+                    uint8_t path)
 {
     pgm_outbox *outbox = &context->outbox;
     if (pgm_outbox_is_full(context))
@@ -83,12 +83,21 @@ void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to
     if (to)
         outbox->storage[at].to = *to;
     outbox->packets[at] = (pgm_outgoing){
-        .bytes = outbox->storage[at].bytes,
+        .bytes = memcpy(outbox->storage[at].bytes, bytes, length),
         .to = to ? &outbox->storage[at].to : NULL,
-        .length = (uint16_t)build_to_fit(context, packet, outbox->storage[at].bytes),
-        .flags = flags,
+        .length = (uint16_t)length,
         .path = path,
     };
+}
+
+void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
+              uint8_t flags)
+{
+    uint8_t bytes[PGM_MAX_CONTROL_SIZE];
+    if (pgm_outbox_is_full(context))
+        return;
+    pgm_post_bytes(context, bytes, build_to_fit(context, packet, bytes), to, path);
+    context->outbox.packets[context->outbox.count - 1].flags = flags;
 }
 
 void pgm_outbox_remove(pgm_outbox *outbox, size_t count)

@@ -41,7 +41,7 @@ typedef struct pgm_context {
     uint64_t random_state;
     pgm_tsi_t tsi;
     uint16_t port;        /* as in pgm_packet */
-    uint32_t ip_overhead; /* IP and UDP headers */
+    uint32_t ip_overhead; /* IP and UDP headers, and what sealing adds */
     uint32_t receiver_id; /* of its receiving side, or 0 */
     bool is_lingering;    /* its program waits for the stream to end, and reads nothing */
     pgm_link_traits link;
@@ -79,6 +79,10 @@ unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet)
  * drops it, as a network might. Options that only inform are left out where they do not fit. */
 void pgm_post(pgm_context *context, const pgm_packet *packet, const pgm_addr *to, uint8_t path,
               uint8_t flags);
+
+/* The same for a packet that is already built, of at most PGM_MAX_CONTROL_SIZE bytes. */
+void pgm_post_bytes(pgm_context *context, const uint8_t *bytes, size_t length, const pgm_addr *to,
+                    uint8_t path);
 
 static inline bool pgm_outbox_is_full(const pgm_context *context)
 {

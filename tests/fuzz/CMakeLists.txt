@@ -10,7 +10,7 @@ add_library(fuzz_library STATIC ${library_sources})
 target_include_directories(fuzz_library PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(fuzz_library PUBLIC -fsanitize=fuzzer-no-link)
 target_link_libraries(fuzz_library PUBLIC PkgConfig::GLIB PkgConfig::ISAL PkgConfig::PGMCAST_MNL
-                                          Threads::Threads m)
+                                          PkgConfig::PGMCAST_CRYPTO Threads::Threads m)
 if(TARGET pgmsim_world)
   target_sources(fuzz_library PRIVATE $<TARGET_OBJECTS:pgmsim_world>)
   target_include_directories(fuzz_library PUBLIC

@@ -41,10 +41,11 @@ def test_the_api_and_nothing_else_is_exported(library):
 
 
 @BOTH
-def test_the_library_needs_only_glib_isal_and_mnl(library):
+def test_the_library_needs_only_glib_isal_mnl_and_libcrypto(library):
     needed = set(re.findall(r"NEEDED +([\w-]+?)(?:-[\d.]+)?\.so", output("objdump", "-p", library)))
     assert {name for name in needed if not name.startswith("ld-")} - {"libm"} == {
         "libc",
+        "libcrypto",
         "libglib",
         "libisal",
         "libmnl",

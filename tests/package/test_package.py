@@ -189,7 +189,13 @@ def test_fetch_content_with_clang_and_none_of_the_tools_libraries(project, tmp_p
     only = tmp_path / "pkgconfig"
     only.mkdir()
     private = run("pkg-config", "--print-requires-private", "glib-2.0").splitlines()
-    for name in ["glib-2.0", "libisal", "libmnl", *(line.split()[0] for line in private)]:
+    for name in [
+        "glib-2.0",
+        "libisal",
+        "libmnl",
+        "libcrypto",
+        *(line.split()[0] for line in private),
+    ]:
         folder = Path(run("pkg-config", "--variable=pcfiledir", name).strip())
         shutil.copy(folder / f"{name}.pc", only)
 

@@ -12,7 +12,7 @@ LAYERS = [
     ["api"],
     ["loop"],
     ["engine"],
-    ["protocol/send", "protocol/receive", "link/udp", "link/ipc"],
+    ["protocol/send", "protocol/receive", "seal", "link/udp", "link/ipc"],
     ["protocol/congestion"],
     ["protocol", "link"],
     ["os"],
@@ -23,18 +23,25 @@ LAYERS = [
 ]
 DEPTH = {folder: depth for depth, layer in enumerate(LAYERS) for folder in layer}
 # Forbidden although they point down.
-APART = {("protocol", "link"), ("link", "protocol"), ("protocol", "os")}
+APART = {
+    ("protocol", "link"),
+    ("link", "protocol"),
+    ("protocol", "os"),
+    ("seal", "link"),
+    ("seal", "os"),
+}
 
-WITHOUT_CIRCLES = {"protocol", "link"}
+WITHOUT_CIRCLES = {"protocol", "link", "seal"}
 
 # These folders do no I/O and read no clock. Outside themselves they may use only what follows.
-PURE = {"protocol", "wire", "fec", "buffer"}
+PURE = {"protocol", "seal", "wire", "fec", "buffer"}
 HARMLESS = re.compile(
     r"""malloc | calloc | realloc | free | (__)?mem(cmp|cpy|move|set)(_chk)? | bcmp | strcmp
     | fmax | fmin | log | log1p | pthread_once
     | ec_\w+ | gf_\w+                   # ISA-L
+    | (EVP|ERR|OPENSSL)_\w+             # libcrypto
     | _GLOBAL_OFFSET_TABLE_ | __stack_chk_\w+ | __cpu_\w+ | __aarch64_\w+ | __assert_fail
-    | pgm_addr_(format|is_loopback|is_multicast|is_unspecified) | pgm_hash_index_\w+
+    | pgm_addr_(format|is_loopback|is_multicast|is_unspecified|same_host) | pgm_hash_index_\w+
     | pgm_keyed_hash | pgm_heap_\w+
     | pgm_stats_(add|remove)_(source|receiver) | pgm_stats_log_loss | pgm_event_describe
     | pgm_log | pgm_min_log_level       # the one way out: the program chooses where it leads

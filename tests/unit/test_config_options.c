@@ -268,10 +268,10 @@ static void the_environment_wins_over_the_program(void **state)
 static void a_mistake_in_the_environment_is_reported(void **state)
 {
     (void)state;
-    assert_true(pgm_config_check_environment(&pgm_libpgm_habits, NULL));
+    assert_true(pgm_config_check_environment(&pgm_libpgm_habits, &(pgm_config){ 0 }, NULL));
     setenv("PGM_OPTIONS", "bacth=on", 1);
     pgm_error_t *error = NULL;
-    assert_false(pgm_config_check_environment(&pgm_libpgm_habits, &error));
+    assert_false(pgm_config_check_environment(&pgm_libpgm_habits, &(pgm_config){ 0 }, &error));
     assert_int_equal(error->domain, PGM_ERROR_DOMAIN_IF);
     assert_contains(logged, "PGM_OPTIONS: unknown option \"bacth\": did you mean batch?");
     pgm_error_free(error);

@@ -64,6 +64,13 @@ void pgm_subscriptions_hear_beat(pgm_subscriptions *subscriptions, const pgm_add
         subscription->beat = beat;
 }
 
+void pgm_subscriptions_hurry(pgm_subscriptions *subscriptions, const pgm_addr *from)
+{
+    struct pgm_subscription *subscription = find(subscriptions, from);
+    if (subscription)
+        subscriptions->deadline = subscription->request_at = subscriptions->context->now;
+}
+
 void pgm_subscriptions_run(pgm_subscriptions *subscriptions)
 {
     pgm_context *context = subscriptions->context;

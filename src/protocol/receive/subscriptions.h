@@ -29,4 +29,7 @@ void pgm_subscriptions_hear_beat(pgm_subscriptions *subscriptions, const pgm_add
 void pgm_subscriptions_run(pgm_subscriptions *subscriptions);
 void pgm_subscriptions_cancel(pgm_subscriptions *subscriptions);
 
+/* Asks the source at this address now, because earlier requests could not reach it. */
+void pgm_subscriptions_hurry(pgm_subscriptions *subscriptions, const pgm_addr *from);
+
 #endif

@@ -1,0 +1,250 @@
+#include "seal/keyring.h"
+
+#include "base/hash_index.h"
+#include "wire/checksum.h"
+
+#include <stdlib.h>
+
+enum {
+    LABEL_NONCE_SIZE = PGM_SALT_SIZE + 2 + 4 + 4,
+    LABEL_TIME_BITS = 10, /* a label lasts about a second */
+    KEPT_KEYS = 256,
+    /* Of the common header, the type, flags and length are encrypted, and the checksum is left out.
+     */
+    HIDDEN_SIZE = 4,
+    OMITTED_SIZE = PGM_COMMON_HEADER_SIZE - HIDDEN_SIZE
+};
+
+typedef struct key_name {
+    pgm_salt salt;
+    uint32_t epoch;
+    uint16_t port;
+    uint16_t place; /* in the key file */
+} key_name;
+
+/* Kept whether or not it opened anything, so that forgeries with a true salt cost one derivation.
+ */
+typedef struct kept_key {
+    key_name name;
+    pgm_sender_key key;
+} kept_key;
+
+struct pgm_keyring {
+    const pgm_keys *keys;
+    uint32_t generation;
+    uint64_t secret;
+    uint64_t serials;
+    uint64_t derivations;
+    pgm_cipher sealer;
+    pgm_cipher opener;
+    pgm_cipher labeller;
+    pgm_cipher_key label_keys[PGM_MAX_KEYS];
+
+    pgm_sender_key own;
+    uint64_t own_label_time;
+    uint16_t own_label;
+
+    kept_key kept[KEPT_KEYS];
+};
+
+pgm_keyring *pgm_keyring_new(const pgm_keys *keys, uint64_t secret)
+{
+    pgm_keyring *ring = calloc(1, sizeof *ring);
+    if (!ring)
+        return NULL;
+    ring->keys = keys;
+    ring->secret = secret;
+    ring->generation = 1;
+    if (pgm_cipher_init(&ring->sealer, true, PGM_NONCE_SIZE) &&
+        pgm_cipher_init(&ring->opener, false, PGM_NONCE_SIZE) &&
+        pgm_cipher_init(&ring->labeller, true, LABEL_NONCE_SIZE))
+        return ring;
+    pgm_keyring_free(ring);
+    return NULL;
+}
+
+void pgm_keyring_free(pgm_keyring *ring)
+{
+    if (!ring)
+        return;
+    pgm_cipher_free(&ring->sealer);
+    pgm_cipher_free(&ring->opener);
+    pgm_cipher_free(&ring->labeller);
+    pgm_wipe(ring, sizeof *ring);
+    free(ring);
+}
+
+void pgm_keyring_renew(pgm_keyring *ring)
+{
+    ring->generation++;
+    pgm_wipe(ring->label_keys, sizeof ring->label_keys);
+    pgm_wipe(ring->kept, sizeof ring->kept);
+}
+
+uint64_t pgm_keyring_derivations(const pgm_keyring *ring)
+{
+    return ring->derivations;
+}
+
+static bool derive(pgm_keyring *ring, unsigned place, const pgm_salt *salt, pgm_bytes purpose,
+                   pgm_cipher_key *derived)
+{
+    const bool is_derived =
+        pgm_derive(&ring->keys->each[place], (pgm_bytes){ salt->bytes, PGM_SALT_SIZE }, purpose,
+                   &derived->key);
+    derived->serial = is_derived ? ++ring->serials : 0;
+    return is_derived;
+}
+
+static bool derive_sender_key(pgm_keyring *ring, unsigned place, const pgm_sealed *header,
+                              pgm_sender_key *key)
+{
+    static const char words[] = "pgmcast 1 seal";
+    uint8_t purpose[sizeof words - 1 + 2 + 4];
+    key->epoch = pgm_epoch_of(header->mark.count);
+    key->generation = ring->generation;
+    memcpy(purpose, words, sizeof words - 1);
+    memcpy(purpose + sizeof words - 1, &header->port, 2);
+    pgm_put32(purpose + sizeof words - 1 + 2, key->epoch);
+    return derive(ring, place, &header->mark.salt, (pgm_bytes){ purpose, sizeof purpose },
+                  &key->cipher_key);
+}
+
+/* Only a holder of the key can make a label, and checking one costs far less than a derivation. */
+static bool make_label(pgm_keyring *ring, unsigned place, const pgm_sealed *header, uint16_t *label)
+{
+    static const uint8_t words[] = "pgmcast 1 label";
+    static const pgm_salt zeros;
+    const uint64_t time_ms = header->time_ms & ((UINT64_C(1) << PGM_TIME_BITS) - 1);
+    pgm_cipher_key *key = &ring->label_keys[place];
+    uint8_t nonce[LABEL_NONCE_SIZE];
+    uint8_t tag[PGM_TAG_SIZE];
+    memcpy(nonce, &header->mark.salt, PGM_SALT_SIZE);
+    memcpy(nonce + PGM_SALT_SIZE, &header->port, 2);
+    pgm_put32(pgm_put32(nonce + PGM_SALT_SIZE + 2, pgm_epoch_of(header->mark.count)),
+              (uint32_t)(time_ms >> LABEL_TIME_BITS));
+    if ((!key->serial &&
+         !derive(ring, place, &zeros, (pgm_bytes){ words, sizeof words - 1 }, key)) ||
+        !pgm_encrypt(&ring->labeller, key, nonce, (pgm_bytes){ 0 }, tag, 0))
+        return false;
+    *label = pgm_get16(tag);
+    return true;
+}
+
+static bool is_current(const pgm_keyring *ring, const pgm_sender_key *key, const pgm_sealed *header)
+{
+    return key->cipher_key.serial && key->generation == ring->generation &&
+           key->epoch == pgm_epoch_of(header->mark.count);
+}
+
+/* What AES-GCM takes besides the key and the text. */
+typedef struct parameters {
+    uint8_t nonce[PGM_NONCE_SIZE];
+    pgm_bytes associated;
+    uint8_t with_source[PGM_SEALED_HEADER_SIZE + PGM_MARK_SIZE];
+} parameters;
+
+static void set_parameters(parameters *self, const pgm_sealed *header, const uint8_t *sealed,
+                           const pgm_mark *source)
+{
+    const uint64_t count = header->mark.count;
+    pgm_put32(pgm_put32(pgm_put32(self->nonce, 0), (uint32_t)(count >> 32)), (uint32_t)count);
+    self->associated = (pgm_bytes){ sealed, PGM_SEALED_HEADER_SIZE };
+    if (!header->is_upstream)
+        return;
+    memcpy(self->with_source, sealed, PGM_SEALED_HEADER_SIZE);
+    pgm_mark_write(source, self->with_source + PGM_SEALED_HEADER_SIZE);
+    self->associated = (pgm_bytes){ self->with_source, sizeof self->with_source };
+}
+
+static bool prepare_own_key(pgm_keyring *ring, const pgm_sealed *header)
+{
+    const uint64_t label_time = header->time_ms >> LABEL_TIME_BITS;
+    if (!is_current(ring, &ring->own, header)) {
+        ring->own_label_time = UINT64_MAX;
+        if (!derive_sender_key(ring, 0, header, &ring->own))
+            return false;
+    }
+    if (label_time != ring->own_label_time && !make_label(ring, 0, header, &ring->own_label))
+        return false;
+    ring->own_label_time = label_time;
+    return true;
+}
+
+bool pgm_keyring_seal(pgm_keyring *ring, pgm_sealed *header, const pgm_mark *source,
+                      const uint8_t *plain, size_t length, uint8_t *sealed)
+{
+    /* A forked child has no keys, and must not repeat its parent's counts. */
+    if (ring->keys->count == 0 || header->mark.count >> PGM_COUNT_BITS ||
+        !prepare_own_key(ring, header))
+        return false;
+    header->label = ring->own_label;
+    pgm_sealed_write(header, sealed);
+    uint8_t *text = sealed + PGM_SEALED_HEADER_SIZE;
+    memcpy(text, plain + PGM_AT_TYPE, 2);
+    memcpy(text + 2, plain + PGM_AT_TSDU_LENGTH, length - PGM_AT_TSDU_LENGTH);
+    parameters how;
+    set_parameters(&how, header, sealed, source);
+    return pgm_encrypt(&ring->sealer, &ring->own.cipher_key, how.nonce, how.associated, text,
+                       length - OMITTED_SIZE);
+}
+
+static bool open_with(pgm_keyring *ring, const pgm_envelope *envelope, const pgm_sender_key *key,
+                      uint8_t *plain)
+{
+    const pgm_sealed *header = &envelope->header;
+    const size_t length = envelope->length - PGM_SEAL_OVERHEAD;
+    const pgm_bytes text = { envelope->bytes + PGM_SEALED_HEADER_SIZE, length - OMITTED_SIZE };
+    parameters how;
+    set_parameters(&how, header, envelope->bytes, &envelope->source);
+    if (!pgm_decrypt(&ring->opener, &key->cipher_key, how.nonce, how.associated, text,
+                     plain + OMITTED_SIZE))
+        return false;
+    uint8_t hidden[HIDDEN_SIZE];
+    memcpy(hidden, plain + OMITTED_SIZE, sizeof hidden);
+    pgm_put_names(plain, hidden[0], &header->tsi, header->port);
+    plain[PGM_AT_FLAGS] = hidden[1];
+    memcpy(plain + PGM_AT_TSDU_LENGTH, hidden + 2, 2);
+    const uint16_t sum = (uint16_t)pgm_checksum(plain, length);
+    memcpy(plain + PGM_AT_CHECKSUM, &(uint16_t){ sum == 0xffff ? sum : (uint16_t)~sum }, 2);
+    return true;
+}
+
+/* NULL if it would have to be derived, and the allowance forbids that. */
+static const pgm_sender_key *find_key(pgm_keyring *ring, pgm_envelope *envelope, unsigned place)
+{
+    const pgm_sealed *header = &envelope->header;
+    const key_name name = { header->mark.salt, pgm_epoch_of(header->mark.count), header->port,
+                            (uint16_t)place };
+    kept_key *kept = &ring->kept[pgm_keyed_hash(ring->secret, &name, sizeof name) % KEPT_KEYS];
+    if (is_current(ring, &kept->key, header) && memcmp(&kept->name, &name, sizeof name) == 0)
+        return &kept->key;
+    if (envelope->allowance && !pgm_allowance_take(envelope->allowance, envelope->now))
+        return NULL;
+    envelope->has_paid = envelope->allowance != NULL;
+    ring->derivations++;
+    kept->name = name;
+    return derive_sender_key(ring, place, header, &kept->key) ? &kept->key : NULL;
+}
+
+pgm_opening pgm_keyring_open(pgm_keyring *ring, pgm_envelope *envelope, pgm_sender_key *key,
+                             uint8_t *plain)
+{
+    const pgm_sealed *header = &envelope->header;
+    if (is_current(ring, key, header) && open_with(ring, envelope, key, plain))
+        return PGM_OPENED;
+    pgm_opening result = PGM_WRONG_KEY;
+    for (unsigned place = 0; place < ring->keys->count; place++) {
+        uint16_t label = 0;
+        if (!make_label(ring, place, header, &label) || label != header->label)
+            continue;
+        const pgm_sender_key *found = find_key(ring, envelope, place);
+        result = found ? PGM_FORGED : PGM_OVER_ALLOWANCE;
+        if (found && found->cipher_key.serial != key->cipher_key.serial &&
+            open_with(ring, envelope, found, plain)) {
+            *key = *found;
+            return PGM_OPENED;
+        }
+    }
+    return result;
+}
