@@ -12,6 +12,7 @@ static GPtrArray *words;
 static gboolean wants_json;
 static gint random_runs;
 static gint drawn_runs;
+static char *(*random_line)(uint64_t seed) = scenario_random_line;
 
 static gboolean keep_flag(const char *name, const char *value, gpointer data, GError **error)
 {
@@ -54,6 +55,12 @@ static void parse_command_line(int argc, char **argv)
     const char *sweeping = drawn_runs ? "--draw" : "--random";
     if (random_runs < 0 || drawn_runs < 0)
         tool_usage_error("%s takes a count of 1 or more", random_runs < 0 ? "--random" : "--draw");
+    for (guint i = 0; random_runs && i < words->len; i++) {
+        if (strcmp(words->pdata[i], "--intruder") == 0) {
+            random_line = scenario_intruded_line;
+            g_ptr_array_remove_index(words, i);
+        }
+    }
     const bool has_seed_only = words->len == 2 && strcmp(words->pdata[0], "--seed") == 0;
     const bool has_others = wants_json || (words->len > 0 && !has_seed_only);
     if ((random_runs && drawn_runs) || ((random_runs || drawn_runs) && has_others))
@@ -112,7 +119,7 @@ static int run_and_report(const scenario *plan)
 static int run_many(uint64_t first_seed)
 {
     const bool has_passed = drawn_runs ? sweep(scenario_drawn_line, first_seed, drawn_runs)
-                                       : sweep(scenario_random_line, first_seed, random_runs);
+                                       : sweep(random_line, first_seed, random_runs);
     return tool_finish(has_passed ? TOOL_OK : BROKEN_INVARIANT);
 }
 

@@ -1,6 +1,7 @@
 /* What the programs of sources and receivers have in common. */
 #include "engine/control.h"
 #include "judge/witness.h"
+#include "world/sealing.h"
 
 bool node_open(node *self, pgm_config *config)
 {
@@ -8,8 +9,10 @@ bool node_open(node *self, pgm_config *config)
     const enum api api = self->plan->api;
     const int role = self->is_source ? PGM_SENDER : PGM_RECEIVER;
     const bool blocks = api == API_BLOCKING || api == API_CLASSIC_BLOCKING;
-    char *options = g_strconcat(self->plan->options, *self->plan->options ? "&" : "",
-                                blocks ? "nonblock=off" : "nonblock=on", NULL);
+    const bool is_sealed = plan->is_sealed || plan->has_intruder;
+    char *options =
+        g_strconcat(is_sealed ? sim_key_option() : "", is_sealed ? "&" : "", self->plan->options,
+                    *self->plan->options ? "&" : "", blocks ? "nonblock=off" : "nonblock=on", NULL);
     char *endpoint =
         g_strdup_printf("%s://%s:%d?%s", plan->is_raw ? "pgm" : "epgm",
                         plan->is_ipv6 ? "[" SIM_GROUP6 "]" : SIM_GROUP, SIM_PORT, options);

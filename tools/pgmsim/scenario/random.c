@@ -149,3 +149,9 @@ char *scenario_random_line(uint64_t seed)
         maybe(&self, 2, "--hold ", "100ms 5s");
     return g_string_free(self.line, false);
 }
+
+char *scenario_intruded_line(uint64_t seed)
+{
+    g_autofree char *line = scenario_random_line(seed);
+    return g_strconcat(line, " --intruder", NULL);
+}

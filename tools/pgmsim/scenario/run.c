@@ -1,6 +1,7 @@
 #include "scenario/run.h"
 
 #include "judge/witness.h"
+#include "world/sealing.h"
 
 #include <math.h>
 
@@ -140,6 +141,10 @@ run *run_new(const scenario *plan)
         self->witness = witness_new(self);
     for (unsigned i = 0; i < node_count(self); i++)
         add_node(self, i, sim_random(&random));
+    if (plan->has_intruder) {
+        sim_audit_sealing(self->world);
+        sim_add_intruder(self->world, sim_random(&random));
+    }
     run_schedule_faults(self);
     run_schedule_changes(self);
     self->meter = meter_new(self);

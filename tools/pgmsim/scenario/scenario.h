@@ -92,6 +92,8 @@ typedef struct scenario {
     uint64_t timeline;
     bool is_ipv6;
     bool is_raw;
+    bool is_sealed;
+    bool has_intruder;
     bool expects_all;
     bool is_traced;
     bool is_judged;
@@ -116,6 +118,9 @@ void scenario_add_options(GArray *entries, GOptionArgFunc callback);
 
 /* The flags of a scenario that mixes options and faults at random. Free with g_free(). */
 char *scenario_random_line(uint64_t seed);
+
+/* The same scenario, sealed and with an intruder. */
+char *scenario_intruded_line(uint64_t seed);
 
 /* The same for the judge, with a far wider range of rates, delays and limits. */
 char *scenario_drawn_line(uint64_t seed);

@@ -11,6 +11,7 @@
 
 typedef struct sim_socket sim_socket;
 typedef struct sim_task sim_task;
+typedef struct sim_insider sim_insider;
 
 typedef struct sim_datagram {
     sim_packet packet;
@@ -137,6 +138,7 @@ struct sim_world {
     GPtrArray *tcp_flows;
     GPtrArray *blocks; /* to g_free() at the end */
     GArray *filters;
+    sim_insider *insider; /* NULL until a packet is sealed */
     sim_host *current_host;
     sim_socket *last_connected;
     sim_task *current_task;

@@ -1,6 +1,6 @@
 /* A simulated socket's links, which share its receive buffer and its memberships. */
 #include "link/fan_out.h"
-#include "world/internal.h"
+#include "world/insider.h"
 
 #include <errno.h>
 
@@ -147,9 +147,11 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
         targets = (const pgm_addr *)(void *)socket->destinations->data;
         target_count = socket->destinations->len;
     }
+    const bool has_key = socket->config->key_file[0] != '\0';
+    const bool is_well_sealed = has_key && sim_insider_check(socket, packet, is_copy);
     sim_datagram *datagram = sim_datagram_new(&envelope, packet->bytes, packet->length);
     datagram->is_raw = socket->is_raw;
-    if (!datagram->packet.is_valid)
+    if (!(has_key ? is_well_sealed : datagram->packet.is_valid))
         sim_fail(socket->world, "host %u sends a malformed packet", socket->host->number);
     if (is_copy || sim_passes_filters(&datagram->packet, SIM_SENT, socket->host)) {
         const size_t first = target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count) : 0;
@@ -204,7 +206,8 @@ static sim_datagram *dequeue(sim_socket *socket)
     socket->queued_bytes -= datagram->packet.length + PACKET_OVERHEAD;
     socket->stats->kernel_drops += GPOINTER_TO_UINT(g_queue_pop_head(&socket->drops_before));
     g_ptr_array_add(socket->reading, datagram);
-    sim_passes_filters(&datagram->packet, SIM_READ, socket->host);
+    if (socket->config->key_file[0] == '\0' && !datagram->packet.plain)
+        sim_passes_filters(&datagram->packet, SIM_READ, socket->host);
     return datagram;
 }
 

@@ -1,5 +1,5 @@
 /* The network: each path is one switch, with a link to it and a link from it for every host. */
-#include "world/internal.h"
+#include "world/insider.h"
 
 #include <math.h>
 
@@ -152,8 +152,10 @@ static void deliver_unicast(const sim_machine *machine, sim_datagram *datagram)
 {
     const uint16_t port = datagram->packet.to.port;
     const uint8_t type = datagram->packet.pgm.type;
-    const bool is_upstream = type != PGM_SPM && type != PGM_ODATA && type != PGM_RDATA &&
-                             type != PGM_NCF && type != PGM_POLL;
+    const bool is_upstream = pgm_is_sealed(datagram->bytes, datagram->packet.length)
+                                 ? datagram->bytes[PGM_AT_TYPE] == PGM_SEALED_UPSTREAM
+                                 : type != PGM_SPM && type != PGM_ODATA && type != PGM_RDATA &&
+                                       type != PGM_NCF && type != PGM_POLL;
     sim_socket *chosen = NULL;
     int best_fit = 0;
     for (unsigned i = 0; i < machine->sockets->len; i++) {

@@ -1,5 +1,5 @@
 /* Opening sockets on simulated hosts, by endpoint or with libpgm's calls. */
-#include "world/internal.h"
+#include "world/insider.h"
 
 #include <netinet/in.h>
 
@@ -14,6 +14,7 @@ static pgm_sock_t *adopt(sim_world *world, pgm_sock_t *sock, pgm_error_t *error)
     }
     world->last_connected->sock = sock;
     g_hash_table_insert(world->socket_by_sock, sock, world->last_connected);
+    sim_insider_adopt(world->last_connected);
     if (sim_is_over(world))
         pgm_interrupt(sock);
     return sock;

@@ -1,13 +1,16 @@
 /* Packets in flight, and the filters and the trace that look at them. */
-#include "world/internal.h"
+#include "world/insider.h"
 
 void sim_datagram_parse(sim_datagram *datagram)
 {
     sim_packet *packet = &datagram->packet;
     memset(&packet->pgm, 0, sizeof packet->pgm);
-    packet->is_valid =
-        pgm_packet_parse(packet->bytes, packet->length, &packet->pgm) == PGM_PARSED &&
-        pgm_packet_verify(packet->bytes, packet->length);
+    g_free(packet->plain);
+    packet->plain = sim_insider_open(packet->sender->world, packet->bytes, packet->length);
+    const uint8_t *bytes = packet->plain ? packet->plain : packet->bytes;
+    const size_t length = packet->length - (packet->plain ? PGM_SEAL_OVERHEAD : 0U);
+    packet->is_valid = pgm_packet_parse(bytes, length, &packet->pgm) == PGM_PARSED &&
+                       pgm_packet_verify(bytes, length);
     if (!packet->is_valid)
         memset(&packet->pgm, 0, sizeof packet->pgm);
 }
@@ -19,6 +22,7 @@ sim_datagram *sim_datagram_new(const sim_packet *envelope, const void *bytes, si
     datagram->packet = *envelope;
     datagram->packet.bytes = datagram->bytes;
     datagram->packet.length = length;
+    datagram->packet.plain = NULL;
     datagram->references = 1;
     datagram->is_raw = false;
     datagram->is_forwarded = false;
@@ -44,8 +48,10 @@ void sim_datagrams_release(GQueue *queue)
 
 void sim_datagram_release(void *datagram)
 {
-    if (--((sim_datagram *)datagram)->references == 0)
-        g_free(datagram);
+    if (--((sim_datagram *)datagram)->references > 0)
+        return;
+    g_free(((sim_datagram *)datagram)->packet.plain);
+    g_free(datagram);
 }
 
 void sim_add_filter(sim_world *world, sim_filter *filter, void *data)
@@ -151,6 +157,8 @@ char *sim_describe(const sim_packet *packet)
     if (packet->is_valid) {
         g_string_append_printf(text, "%s %u", names[packet->pgm.type % 16], packet->pgm.sqn);
         describe_options(text, &packet->pgm);
+    } else if (packet->plain) {
+        g_string_append(text, packet->plain[PGM_AT_TYPE] == PGM_ANSWER ? "answer" : "challenge");
     } else {
         g_string_append_printf(text, "%zu invalid bytes", packet->length);
     }

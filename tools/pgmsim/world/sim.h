@@ -193,6 +193,7 @@ typedef struct sim_packet {
     uint8_t flags; /* enum pgm_outgoing_flag */
     const uint8_t *bytes;
     size_t length;
+    uint8_t *plain; /* what is inside, if a socket sealed it; the next two then tell of that */
     bool is_valid;  /* it parses, and its checksum is right */
     pgm_packet pgm; /* if so; else zero */
 } sim_packet;

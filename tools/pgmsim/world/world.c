@@ -1,5 +1,5 @@
 /* The life of a world, and the table through which the library finds it. */
-#include "world/internal.h"
+#include "world/insider.h"
 
 #define WALL_CLOCK_AT_START (UINT64_C(1700000000) * SIM_SECOND)
 
@@ -170,6 +170,7 @@ void sim_free(sim_world *world)
     g_ptr_array_unref(world->tcp_flows);
     g_ptr_array_unref(world->blocks);
     g_array_unref(world->filters);
+    sim_insider_free(world->insider);
     g_free(world->failure);
     g_free(world->open_error);
     g_free(world);
