@@ -95,7 +95,8 @@ static void play_recording(intruder *self, const sim_packet *packet)
     header.mark.salt = (pgm_salt){ { (uint8_t)below(self, 200) } };
     const uint64_t kind = below(self, 3);
     /* An answer of the past was to some other receiver. */
-    for (size_t at = PGM_COMMON_HEADER_SIZE; kind == 0 && plain[PGM_AT_TYPE] == PGM_ANSWER && at < length; at += PGM_TOKEN_SIZE)
+    for (size_t at = PGM_COMMON_HEADER_SIZE;
+         kind == 0 && plain[PGM_AT_TYPE] == PGM_ANSWER && at < length; at += PGM_TOKEN_SIZE)
         plain[at] ^= 1;
     if (kind == 0)
         header.time_ms -= AN_HOUR_MS;
