@@ -22,6 +22,15 @@ if(BENCH_ZEROMQ_FOUND)
   add_peer(perf_zeromq peers/zeromq.c PkgConfig::BENCH_ZEROMQ)
 endif()
 
+# peers/aeron-c/build leaves Aeron's library and source here.
+set(aeron ${PROJECT_BINARY_DIR}/bench/aeron-c)
+if(EXISTS ${aeron}/libaeron_driver_static.a)
+  add_peer(perf_aeron peers/aeron-c/aeron.c ${aeron}/libaeron_driver_static.a bsd uuid m
+           Threads::Threads ${CMAKE_DL_LIBS})
+  target_include_directories(perf_aeron SYSTEM PRIVATE ${aeron}/source/aeron-client/src/main/c
+                                                       ${aeron}/source/aeron-driver/src/main/c)
+endif()
+
 add_executable(microbench microbench.c)
 target_link_libraries(microbench PRIVATE pgmcast_internal)
 
@@ -31,7 +40,7 @@ target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
 add_custom_target(bench_programs)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
                  pgmsim pgmtop testbed-forwarder)
-foreach(peer perf_libpgm perf_zeromq)
+foreach(peer perf_aeron perf_libpgm perf_zeromq)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})
   endif()

@@ -24,7 +24,8 @@ import org.agrona.concurrent.UnsafeBuffer;
  * <pre>send|recv|ping|pong CHANNEL FOLDER offer|claim SMALLEST LARGEST DURATION WARMUP</pre>
  *
  * <p>CHANNEL is aeron:udp?... without an endpoint, or aeron:ipc?..., where recv and pong run the
- * driver for both sides. After its JSON it stays until it reads an empty line, and then says "closed".
+ * driver for both sides. After its JSON it stays until it reads an empty line, and then says
+ * "closed".
  */
 public final class AeronPerf implements AutoCloseable {
     private static final int HEADER = 12;
@@ -184,9 +185,10 @@ public final class AeronPerf implements AutoCloseable {
         workUntil(() -> System.nanoTime() - start > nanoseconds);
     }
 
-    /** A group for each direction, so that no host hears its own packets. */
+    /** A group and a port for each direction, so that no socket hears the other's packets. */
     private String channel(int stream) {
-        return isIpc ? channel : channel + "|endpoint=239.192.0." + (2 * stream - 1) + ":7600";
+        String endpoint = "239.192.0." + (2 * stream - 1) + ":" + (7600 + stream);
+        return isIpc ? channel : channel + "|endpoint=" + endpoint;
     }
 
     private ExclusivePublication publish(int stream) {

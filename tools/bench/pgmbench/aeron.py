@@ -21,7 +21,7 @@ class Aeron:
     flow: str = "max"
     window: str = "2m"
     buffers: str = "4m"
-    per_send: int = 16  # packets a system call, which only the C driver can vary
+    per_send: int = 64  # packets a system call, which only the C driver can vary
     call: str = "offer"  # or "claim", for tryClaim
 
     def channel(self) -> str:
@@ -49,7 +49,7 @@ class Aeron:
     def in_c(self, rig: Rig) -> Driver:
         if not C_PEER.exists():
             raise Absent("tools/bench/peers/aeron-c/build could not build it on this machine")
-        env = {"AERON_DIR": str(rig.folder / "aeron-c"), "PERF_AERON_CALL": self.call}
+        env = {"AERON_DIR": str(rig.open_folder / "aeron-c"), "PERF_AERON_CALL": self.call}
         for name in (
             "NETWORK_PUBLICATION_MAX_MESSAGES_PER_SEND",
             "SENDER_IO_VECTOR_CAPACITY",

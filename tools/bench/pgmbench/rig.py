@@ -24,6 +24,11 @@ class Rig:
         # In memory, so that no figure depends on a disk.
         self._scratch = tempfile.TemporaryDirectory(prefix="pgmbench-", dir="/dev/shm")
         self.folder = Path(self._scratch.name)
+        # For programs that have given up root.
+        self.open_folder = self.folder / "open"
+        self.open_folder.mkdir()
+        self.open_folder.chmod(0o1777)
+        self.folder.chmod(0o711)
 
     def lan(self, flags: str) -> Lan:
         if flags not in self._lans:
@@ -41,7 +46,7 @@ class Rig:
     def note(self, command: Words) -> None:
         """Keeps a command of this run for the page, without the paths of this machine."""
         words = (re.sub(rf"{re.escape(str(self.folder))}/\S+", "PATH", str(w)) for w in command)
-        line = re.sub(rf"{re.escape(str(BUILD))}/(bin/|bench/)?", "", shlex.join(words))
+        line = re.sub(rf"{re.escape(str(BUILD))}/(bench/)?(\S*bin/)?", "", shlex.join(words))
         self._commands.append(line)
 
     def file(self, size: int) -> tuple[Path, str]:

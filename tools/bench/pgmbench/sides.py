@@ -1,11 +1,7 @@
 """One run of each library, as a Side."""
 
-import hashlib
-import sys
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +11,6 @@ from .rig import WIRE, Rig
 
 GROUP = "239.192.0.1"
 KERNEL_LIMIT = BUILD / "bench/kernel_limit"
-PGMCAT = BUILD / "bin/pgmcat"
 
 
 @dataclass(frozen=True)
@@ -179,42 +174,3 @@ def kernel_round_trip(rig: Rig) -> Sample:
     lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "pong"]).listening()
     ping = lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", LONG.seconds])
     return dict(ping.report()["round_trip_ns"])
-
-
-def has_socket(program: Program) -> bool:
-    """Whether pgmcat, alone on its host, has opened its socket."""
-    process = Path(f"/proc/{program.process.pid}")
-    if (process / "comm").read_text().strip() != PGMCAT.name:
-        return False
-    tables = ("udp", "udp6", "raw", "raw6")
-    return any((process / "net" / table).read_text().count("\n") > 1 for table in tables)
-
-
-def transfer(size: int, lan_flags: str, receivers: int, endpoint: str, sender: str = "") -> Side:
-    """pgmcat carries a file from host 1. `sender` has options for that host alone."""
-
-    def run(rig: Rig) -> Sample:
-        lan = rig.lan(lan_flags)
-        original, digest = rig.file(size)
-        copies = {host: rig.folder / f"{host}.out" for host in range(2, 2 + receivers)}
-        programs = []
-        for host, copy in copies.items():
-            redirected = ["sh", "-c", 'exec "$@" >"$0"', copy, PGMCAT, "recv", endpoint]
-            programs.append(lan.start(host, RECEIVER_CPU, redirected))
-        for program in programs:
-            program.until(partial(has_socket, program))
-        time.sleep(0.05)
-        start = time.monotonic_ns()
-        lan.start(1, SENDER_CPU, [PGMCAT, "send", endpoint + sender, original])
-        statuses = [program.wait() for program in programs]
-        elapsed = time.monotonic_ns() - start
-        whole = 0
-        for program, status, copy in zip(programs, statuses, copies.values(), strict=True):
-            if status == 0 and hashlib.sha256(copy.read_bytes()).hexdigest() == digest:
-                whole += 1
-            else:
-                print(program.failure(f"a bad copy, exit status {status}"), file=sys.stderr)
-            copy.unlink()
-        return {"whole": whole, "time": elapsed, "goodput": size * 8e9 / elapsed}
-
-    return run

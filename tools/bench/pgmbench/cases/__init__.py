@@ -1,12 +1,13 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, groups, latency, networks, speed
+from . import costs, experiments, files, groups, latency, networks, speed
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
     "Latency": latency.CASES,
     "Loss and large groups": groups.CASES,
     "Real networks": networks.CASES,
+    "Files": files.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }

@@ -5,7 +5,8 @@ import random
 from ..lan import BUILD, Program
 from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
-from ..sides import DEFAULT, GROUP, PGMCAST, SPINNING, Stream, flat_out, transfer
+from ..sides import DEFAULT, GROUP, PGMCAST, SPINNING, Stream, flat_out
+from ..transfers import transfer
 from ..units import bit_rate, count, digits, nanoseconds, percent, whole
 from .common import DELIVERED, GOODPUT, RATE, all_delivered
 

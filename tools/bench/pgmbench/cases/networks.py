@@ -5,7 +5,8 @@ import time
 from ..lan import RECEIVER_CPU, SENDER_CPU, Lan
 from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
-from ..sides import GROUP, PGMCAST, Stream, transfer
+from ..sides import GROUP, PGMCAST, Stream
+from ..transfers import transfer
 from ..units import bit_rate, percent, whole
 from .common import DELIVERED, GOODPUT, P50, P99, all_delivered
 from .groups import PARITY, REPAIRS, TRANSFER_COLUMNS, copies_are_whole
@@ -36,7 +37,7 @@ def far_away(options: str) -> Side:
 
 def file_alone(rig: Rig) -> Sample:
     sample = transfer(25_000_000, BOTTLENECK, 1, ENDPOINT)(rig)
-    return sample | {"share": sample["whole"] * sample["goodput"] / LINK}
+    return sample | {"share": sample.get("goodput", 0) / LINK}
 
 
 def beside_tcp(rig: Rig) -> Sample:
