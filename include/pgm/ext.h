@@ -30,7 +30,12 @@ struct pgm_message {
     uint32_t sqn;        /* its first packet */
     uint32_t index;      /* its place in a bundle, else 0 */
     uint64_t arrival_ns; /* with `timestamps=on`, when the kernel got that packet, since 1970 */
-    uint64_t reserved;
+    uint64_t reserved;   /* the library's, for pgm_get_message_info() */
+};
+
+/* What else a source has said of a message. Later releases add fields at the end. */
+struct pgm_message_info {
+    uint64_t sent_ns; /* with `send-timestamps=on` there, its send call's time since 1970; else 0 */
 };
 
 /* Opens a connected socket, as in pgm_open("epgm://eth0;239.192.0.1:7500?rate=100Mbit", ...).
@@ -67,6 +72,11 @@ int pgm_flush(pgm_sock_t *sock);
  * pgm_interrupt() or pgm_close(). */
 int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capacity, int flags,
                    size_t *count);
+
+/* Fills *info, whose sizeof is `size`, for a message from pgm_recv_batch() whose data is still
+ * valid. False for a NULL argument. Never blocks; any thread. */
+bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_info *info,
+                          size_t size);
 
 /* Copies out the event behind the latest RESET or EVENT status. False if there has been none.
  * Never blocks. */

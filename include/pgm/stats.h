@@ -116,7 +116,16 @@ PGM_BEGIN_DECLS
     X(first_heard_us, GAUGE, "When the source was first heard, since 1970") \
     X(last_heard_us, GAUGE, "When it was last heard, since 1970") \
     X(timer_due_us, GAUGE, "When the library must next attend to it, since 1970, or 0") \
-    X(met, GAUGE, "0 not yet known, 1 heard before its end, 2 it had ended before we listened")
+    X(met, GAUGE, "0 not yet known, 1 heard before its end, 2 it had ended before we listened") \
+    X(messages_timed, COUNTER, "Messages delivered with their time of sending") \
+    X(delivery_time_us, COUNTER, "Sum of their times from the send call to the receive call") \
+    X(negative_times, COUNTER, "Those that seemed to come before they were sent, taken as 0") \
+    X(delivery_p50_us, GAUGE, "Median delivery time in the latest 10 to 20 s of messages") \
+    X(delivery_p90_us, GAUGE, "90th percentile of those delivery times") \
+    X(delivery_p99_us, GAUGE, "99th percentile of those delivery times") \
+    X(delivery_p999_us, GAUGE, "99.9th percentile of those delivery times") \
+    X(delivery_max_us, GAUGE, "The longest of those delivery times") \
+    X(clock_doubts, GAUGE, "Bits of enum pgm_clock_doubt; 0 if delivery times can be trusted")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \
@@ -148,6 +157,15 @@ enum pgm_source_state {
 };
 
 enum pgm_source_met { PGM_MET_UNKNOWN, PGM_MET_IN_TIME, PGM_MET_AFTER_END };
+
+/* Why a source's clock and this host's may disagree. Sockets of one host never doubt each other. */
+enum pgm_clock_doubt {
+    PGM_CLOCK_NEGATIVE_TIMES = 0x1,  /* packets seem to come before they are sent */
+    PGM_CLOCK_OVER_ROUND_TRIP = 0x2, /* the quickest seem to take longer than a round trip */
+    PGM_CLOCK_SOURCE_UNSYNCHRONISED =
+        0x4, /* its kernel has not said that its clock is kept right */
+    PGM_CLOCK_RECEIVER_UNSYNCHRONISED = 0x8 /* nor has this host's */
+};
 
 enum pgm_congestion_state {
     PGM_CONGESTION_OFF,

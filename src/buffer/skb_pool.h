@@ -7,6 +7,7 @@
 
 #include "buffer/trash_stack.h"
 #include "wire/bundle.h"
+#include "wire/bytes.h"
 #include "wire/packet.h"
 
 #include <pgm/skbuff.h>
@@ -39,13 +40,19 @@ typedef struct __attribute__((may_alias)) pgm_skb_notes {
             uint8_t index;
             uint8_t members;
         } parity;
+        uint8_t sent[8]; /* in the copy of a message, which has no header to hold that */
     };
+    uint32_t
+        sent_at; /* where the time of sending lies, from the start of the pgm_skb; 0: nowhere */
     uint16_t payload_at;
     uint16_t length;
     uint8_t holds;
     uint8_t flags;
     uint8_t path;
+    bool has_delays; /* a bundle that says when each message was sent */
 } pgm_skb_notes;
+
+_Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "the notes lie in cb");
 
 /* First in, first out. A buffer is in one queue at a time. Starts zeroed. */
 typedef struct pgm_skb_queue {
@@ -109,6 +116,19 @@ static inline uint8_t *pgm_skb_payload(pgm_skb *skb)
 static inline uint64_t pgm_skb_arrival(pgm_skb *skb)
 {
     return pgm_notes(skb)->arrival_ns ? pgm_notes(skb)->arrival_ns / 1000 : skb->tstamp;
+}
+
+/* When the message with this index in the buffer was sent, since 1970; 0 if it does not say. */
+static inline uint64_t pgm_skb_sent_ns(pgm_skb *skb, size_t index)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    if (notes->sent_at == 0)
+        return 0;
+    const uint64_t delay =
+        notes->has_delays
+            ? pgm_get32(pgm_skb_payload(skb) + pgm_bundle_delay_at(notes->length, index))
+            : 0;
+    return pgm_get64((uint8_t *)skb + notes->sent_at) + delay * 1000;
 }
 
 /* How many messages start in a packet of data. */

@@ -65,6 +65,8 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
         pgm_fail("the stream has ended");
         return PGM_IO_STATUS_ERROR;
     }
+    if (sock->config.send_timestamps)
+        sock->source->sent_ns = sock->poller->ops->wall_clock(sock->poller) * 1000;
     *call = (pgm_send_call){ .sock = sock,
                              .had_unsent = pgm_source_unsent(source) > 0,
                              .first_end = source->txw.end,

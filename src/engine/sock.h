@@ -53,6 +53,7 @@ struct pgm_sock_t {
     pgm_node early_memberships;
     uint64_t stepped_at;
     uint64_t wall_read_at;
+    uint64_t clock_state_due;
     uint64_t links_reviewed_at;
     uint64_t kernel_drops;
     unsigned unlisted_inputs; /* a bit for each link that has one */

@@ -7,15 +7,28 @@
 
 enum { MAX_ROUNDS = 4, SMALLEST_PACKET = 32, LEAST_DRAINED = 16 << 20 };
 
-void pgm_sock_read_clock(pgm_sock_t *sock)
+static void read_wall_clock(pgm_sock_t *sock)
 {
     pgm_poller *poller = sock->poller;
-    const uint64_t now = sock->context.now = poller->ops->now(poller);
-    if (sock->context.needs_time_of_day || sock->wall_read_at == 0 ||
-        now >= sock->wall_read_at + PGM_SECOND) {
-        sock->context.wall_offset = poller->ops->wall_clock(poller) - now;
-        sock->wall_read_at = now;
+    pgm_context *context = &sock->context;
+    const pgm_config *config = &sock->config;
+    context->wall_offset = poller->ops->wall_clock(poller) - context->now;
+    sock->wall_read_at = context->now;
+    if (config->send_timestamps && config->can_send)
+        context->needs_time_of_day = context->needs_clock_state = true;
+    if (context->needs_clock_state && context->now >= sock->clock_state_due) {
+        context->clock =
+            poller->ops->clock_state(poller, config->send_timestamps || config->timestamps);
+        sock->clock_state_due = context->now + PGM_SECOND;
     }
+}
+
+void pgm_sock_read_clock(pgm_sock_t *sock)
+{
+    const uint64_t now = sock->context.now = sock->poller->ops->now(sock->poller);
+    if (sock->context.needs_time_of_day || sock->wall_read_at == 0 ||
+        now >= sock->wall_read_at + PGM_SECOND)
+        read_wall_clock(sock);
 }
 
 /* Receivers send their NAKs to the address in the latest SPM. */

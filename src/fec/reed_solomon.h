@@ -8,7 +8,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PGM_FEC_MAX_GROUP = 128, PGM_FEC_MAX_BLOCK = 255, PGM_FEC_META_SIZE = 16 };
+enum { PGM_FEC_MAX_GROUP = 128, PGM_FEC_MAX_BLOCK = 255, PGM_FEC_META_SIZE = 24 };
 
 /* A payload, taken as padded with zeros, and a few bytes about it that are coded alongside. */
 typedef struct pgm_fec_symbol {

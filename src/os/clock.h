@@ -2,6 +2,7 @@
 #ifndef PGM_OS_CLOCK_H
 #define PGM_OS_CLOCK_H
 
+#include <stdbool.h>
 #include <stdint.h>
 #include <time.h>
 
@@ -14,6 +15,13 @@ static inline uint64_t pgm_clock_read(clockid_t clock)
 }
 
 struct timespec pgm_to_timespec(uint64_t microseconds);
+
+/* Tells this boot of this kernel from any other, in containers too; 0 if it cannot be read. */
+uint64_t pgm_clock_host(void);
+
+/* Whether the kernel says that something, such as NTP or PTP, keeps its time of day right. A
+ * seccomp filter may kill the process that asks, so under one it is asked only if `is_wanted`. */
+bool pgm_clock_is_synchronised(bool is_wanted);
 
 /* A descriptor that is readable from its deadline until it is set again, or -1 with errno set. */
 int pgm_timer_open(void);

@@ -56,6 +56,12 @@ static uint64_t read_wall_clock(pgm_poller *poller)
     return pgm_clock_read(CLOCK_REALTIME);
 }
 
+static pgm_clock_state read_clock_state(pgm_poller *poller, bool is_wanted)
+{
+    (void)poller;
+    return (pgm_clock_state){ pgm_clock_host(), pgm_clock_is_synchronised(is_wanted) };
+}
+
 static void update_bell(host_poller *self)
 {
     if (self->bell < 0)
@@ -307,6 +313,7 @@ pgm_poller *pgm_host_poller_new(pgm_error_t **error)
 {
     static const pgm_poller_ops ops = { .now = read_now,
                                         .wall_clock = read_wall_clock,
+                                        .clock_state = read_clock_state,
                                         .wait = wait_for,
                                         .set_timer = set_timer,
                                         .signal = set_signal,

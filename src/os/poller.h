@@ -6,6 +6,7 @@
 #ifndef PGM_OS_POLLER_H
 #define PGM_OS_POLLER_H
 
+#include "base/clock_state.h"
 #include "base/datagram.h"
 
 #include <stdatomic.h>
@@ -42,6 +43,9 @@ typedef struct pgm_poller pgm_poller;
 typedef struct pgm_poller_ops {
     uint64_t (*now)(pgm_poller *self);
     uint64_t (*wall_clock)(pgm_poller *self); /* microseconds since 1970 */
+
+    /* `is_wanted`: the socket's own options call for it, and not only a packet. */
+    pgm_clock_state (*clock_state)(pgm_poller *self, bool is_wanted);
 
     /* Sleeps until the deadline, a packet, PGM_FD_STOP, PGM_FD_REVIEW or one of `descriptors`, a
      * set of 1 << PGM_FD_PENDING, _ACK, _WAKE_* and _SEND. With 1 << PGM_FD_REVIEW it also watches

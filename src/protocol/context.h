@@ -37,6 +37,8 @@ typedef struct pgm_context {
     uint64_t now;
     uint64_t wall_offset;   /* now + this is the wall clock, modulo 2^64 */
     bool needs_time_of_day; /* to the microsecond, so each reading of the clock renews the offset */
+    bool needs_clock_state;
+    pgm_clock_state clock; /* then renewed each second */
     uint64_t secret;
     uint64_t random_state;
     pgm_tsi_t tsi;

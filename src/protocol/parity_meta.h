@@ -1,5 +1,5 @@
 /* What parity codes about a packet besides its payload: OPT_FRAGMENT from its fourth byte on,
- * whether it is a bundle, and its length. */
+ * whether it is a bundle, its length, and its time of sending. */
 #ifndef PGM_PROTOCOL_PARITY_META_H
 #define PGM_PROTOCOL_PARITY_META_H
 
@@ -11,6 +11,7 @@ enum {
     PGM_META_FRAGMENT_SIZE = 13,
     PGM_META_BUNDLE = 13,
     PGM_META_LENGTH = 14,
+    PGM_META_SENT = 16,
     PGM_CODED_LENGTH_SIZE = 2
 };
 

@@ -262,6 +262,12 @@ void pgm_stats_accumulate(struct pgm_source_stats *totals, const struct pgm_sour
     totals->round_trip_us = MAX(totals->round_trip_us, source->round_trip_us);
     totals->nak_backoff_us = MAX(totals->nak_backoff_us, source->nak_backoff_us);
     totals->largest_packet = MAX(totals->largest_packet, source->largest_packet);
+    totals->delivery_p50_us = MAX(totals->delivery_p50_us, source->delivery_p50_us);
+    totals->delivery_p90_us = MAX(totals->delivery_p90_us, source->delivery_p90_us);
+    totals->delivery_p99_us = MAX(totals->delivery_p99_us, source->delivery_p99_us);
+    totals->delivery_p999_us = MAX(totals->delivery_p999_us, source->delivery_p999_us);
+    totals->delivery_max_us = MAX(totals->delivery_max_us, source->delivery_max_us);
+    totals->clock_doubts |= source->clock_doubts;
     totals->last_heard_us = MAX(totals->last_heard_us, source->last_heard_us);
     totals->first_heard_us = earlier(totals->first_heard_us, source->first_heard_us);
     totals->timer_due_us = earlier(totals->timer_due_us, source->timer_due_us);

@@ -14,6 +14,7 @@ static const struct option_kind {
     { PGM_HAS_CODED_FRAGMENT, PGM_OPT_FRAGMENT, PGM_OPTION_FRAGMENT_SIZE },
     { PGM_HAS_PGMCC_DATA, PGM_OPT_PGMCC_DATA, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_PGMCC_FEEDBACK, PGM_OPT_PGMCC_FEEDBACK, PGM_OPTION_WORD_SIZE },
+    { PGM_HAS_SENT, PGM_OPT_SENT, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_PAD, PGM_OPT_PAD, 0 },
     { PGM_HAS_PARITY_GRP, PGM_OPT_PARITY_GRP, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_CODED_BUNDLE, PGM_OPT_CODED_BUNDLE, PGM_OPTION_HEAD_SIZE },
@@ -28,6 +29,7 @@ static const struct option_kind {
     { PGM_HAS_TIMING, PGM_OPT_TIMING, PGM_OPTION_TIMING_SIZE },
     { PGM_HAS_ECHO, PGM_OPT_ECHO, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_TALLY, PGM_OPT_TALLY, PGM_OPTION_WORD_SIZE },
+    { PGM_HAS_CLOCK, PGM_OPT_CLOCK, PGM_OPTION_CLOCK_SIZE },
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
 };
 
@@ -179,6 +181,14 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         at = put_pair(at, packet->timing.clock_us, packet->timing.wall_ms);
         put_pair(at, packet->timing.repair_us,
                  (uint32_t)packet->timing.reach_ms << 16 | packet->timing.beat_ms);
+        break;
+    case PGM_HAS_SENT:
+        option[2] = packet->flags & PGM_OPT_PARITY ? PGM_OP_ENCODED : 0;
+        pgm_put64(at, packet->sent_ns);
+        break;
+    case PGM_HAS_CLOCK:
+        *own = packet->clock.state.is_synchronised;
+        pgm_put64(pgm_put64(at, packet->clock.time_ns), packet->clock.state.host);
         break;
     case PGM_HAS_ECHO:
         *own = packet->echo.flags;

@@ -1,5 +1,6 @@
 /* The payload of a bundle: a 16-bit count, that many messages, each after its 16-bit length, and
- * then any number of zero bytes. Big-endian. */
+ * then any number of zero bytes. With OPT_SENT it ends with each message's delay after that time,
+ * in 32 bits of microseconds, the first message's last. Big-endian. */
 #ifndef PGM_WIRE_BUNDLE_H
 #define PGM_WIRE_BUNDLE_H
 
@@ -7,7 +8,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum { PGM_BUNDLE_PREFIX = 2 };
+enum { PGM_BUNDLE_PREFIX = 2, PGM_BUNDLE_DELAY = 4 };
+
+/* Where a message's delay lies, in a payload of this length. */
+static inline size_t pgm_bundle_delay_at(size_t length, size_t index)
+{
+    return length - PGM_BUNDLE_DELAY * (index + 1);
+}
 
 static inline uint16_t pgm_bundle_read_prefix(const uint8_t *at)
 {

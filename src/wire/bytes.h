@@ -23,6 +23,11 @@ static inline uint32_t pgm_get32(const uint8_t *at)
 }
 
 /* Each writer returns the end of what it wrote. */
+static inline uint64_t pgm_get64(const uint8_t *at)
+{
+    return (uint64_t)pgm_get32(at) << 32 | pgm_get32(at + 4);
+}
+
 static inline uint8_t *pgm_put16(uint8_t *at, uint16_t value)
 {
     value = htobe16(value);
@@ -35,6 +40,11 @@ static inline uint8_t *pgm_put32(uint8_t *at, uint32_t value)
     value = htobe32(value);
     memcpy(at, &value, sizeof value);
     return at + sizeof value;
+}
+
+static inline uint8_t *pgm_put64(uint8_t *at, uint64_t value)
+{
+    return pgm_put32(pgm_put32(at, (uint32_t)(value >> 32)), (uint32_t)value);
 }
 
 /* An NLA is a 16-bit family, 16 spare bits and the address. No address travels as 0.0.0.0. */

@@ -4,6 +4,7 @@
 #define PGM_WIRE_PACKET_H
 
 #include "base/addr.h"
+#include "base/clock_state.h"
 
 #include <pgm/packet.h>
 #include <pgm/tsi.h>
@@ -28,7 +29,9 @@ enum {
     PGM_OPT_TIMING = 0x26,
     PGM_OPT_ECHO = 0x27,
     PGM_OPT_TALLY = 0x28,
-    PGM_OPT_INTAKE = 0x29
+    PGM_OPT_INTAKE = 0x29,
+    PGM_OPT_SENT = 0x2a,
+    PGM_OPT_CLOCK = 0x2b
 };
 
 /* Bits of pgm_packet.has. */
@@ -54,7 +57,9 @@ enum pgm_has {
     PGM_HAS_TIMING = 1 << 18,
     PGM_HAS_ECHO = 1 << 19,
     PGM_HAS_TALLY = 1 << 20,
-    PGM_HAS_INTAKE = 1 << 21
+    PGM_HAS_INTAKE = 1 << 21,
+    PGM_HAS_SENT = 1 << 29,
+    PGM_HAS_CLOCK = 1 << 30
 };
 
 typedef struct pgm_fragment {
@@ -96,6 +101,12 @@ enum pgm_timing_flag {
     PGM_TIMING_STAYS = 8,        /* its `linger` lets it outlast a short outage */
     PGM_TIMING_ASKS_WITNESS = 16 /* speak if you miss what another receiver asks for */
 };
+
+/* OPT_CLOCK, on the SPMs of a source that sends timestamps. */
+typedef struct pgm_source_clock {
+    uint64_t time_ns; /* since 1970 */
+    pgm_clock_state state;
+} pgm_source_clock;
 
 enum pgm_echo_flag {
     PGM_ECHO_STAY = 1,   /* the receiver still lacks data */
@@ -181,6 +192,9 @@ typedef struct pgm_packet {
     } pgmcc;
     pgm_session session;
     pgm_timing timing;
+    pgm_source_clock clock;
+    uint64_t sent_ns; /* on parity, as it is coded */
+    uint16_t sent_at; /* parser only: the offset of that number */
     struct {
         uint32_t clock_us; /* an SPM's, plus the time since it came */
         uint8_t flags;

@@ -170,6 +170,13 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
                                        .beat_ms = pgm_get16(option + 18),
                                        .flags = own };
         packet->has |= PGM_HAS_TIMING;
+    } else if (type == PGM_OPT_SENT && length >= PGM_OPTION_PAIR_SIZE) {
+        packet->sent_ns = pgm_get64(option + 4);
+        packet->has |= PGM_HAS_SENT;
+    } else if (type == PGM_OPT_CLOCK && length >= PGM_OPTION_CLOCK_SIZE) {
+        packet->clock =
+            (pgm_source_clock){ pgm_get64(option + 4), { pgm_get64(option + 12), own & 1 } };
+        packet->has |= PGM_HAS_CLOCK;
     } else if (type == PGM_OPT_ECHO && length >= PGM_OPTION_WORD_SIZE) {
         packet->echo.clock_us = pgm_get32(option + 4);
         packet->echo.flags = own;
@@ -262,6 +269,8 @@ static pgm_parse_result parse_options(const uint8_t *bytes, size_t kept, size_t 
             return PGM_PARSE_MALFORMED;
         if ((option[0] & PGM_OPT_MASK) == PGM_OPT_FRAGMENT)
             packet->fragment_at = (uint16_t)(at + PGM_OPTION_AT_OWN_BYTE);
+        if ((option[0] & PGM_OPT_MASK) == PGM_OPT_SENT && option[1] >= PGM_OPTION_PAIR_SIZE)
+            packet->sent_at = (uint16_t)(at + PGM_OPTION_HEAD_SIZE);
         if (option[0] & PGM_OPT_END)
             break;
     }

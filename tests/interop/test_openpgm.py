@@ -57,6 +57,14 @@ def test_we_send_to_openpgm(testbed, scheme, version, api):
     end(sender)
 
 
+def test_openpgm_ignores_send_timestamps(testbed):
+    bed = testbed(loss=5)
+    receiver = classic(bed, 2, "openpgm", "recv")
+    sender = modern(bed, 1, "send", endpoint() + "?rate=80Mbit&spm=30ms&send-timestamps=on")
+    assert f"received {COUNT}\n" in receiver.finish().out
+    end(sender)
+
+
 def test_openpgm_never_takes_a_bundle_for_a_message(testbed):
     bed = testbed(hosts=3, loss=5)
     listener = classic(bed, 2, "openpgm", "list")

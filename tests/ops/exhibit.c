@@ -48,6 +48,10 @@ static pgm_stats_store *make_receiver(void)
                                    .data_packets = 100000,
                                    .packets_lost = 17,
                                    .repairs_received = 30,
+                                   .messages_timed = 99000,
+                                   .delivery_p50_us = 123,
+                                   .delivery_p99_us = 4560,
+                                   .clock_doubts = PGM_CLOCK_SOURCE_UNSYNCHRONISED,
                                    .repair_times = { [9] = 25, [13] = 5 } };
     pgm_stats_socket(store)->packets_received = 100000;
     pgm_stats_log_loss(store, &loss);

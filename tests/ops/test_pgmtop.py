@@ -60,6 +60,14 @@ def fetch(url, **options):
         return error.code, ""
 
 
+def test_delivery_times_say_when_the_clocks_cannot_be_trusted(spawn):
+    report = spawn(*beside_exhibit("--once")).wait_for("status 0").out
+    assert re.search(r"10\.0\.0\.99 +123 us .* 4\.56 ms .* untrusted", report)
+    assert "[clocks-untrusted]" in report
+    receiver, _ = sockets_of(spawn(EXHIBIT).wait_for("ready").pid)
+    assert receiver["sources"][0]["clock_doubts"] == ["source-unsynchronised"]
+
+
 def test_json_has_counters_rates_losses_and_the_worst_first(spawn):
     exhibit = spawn(EXHIBIT, HOSTILE).wait_for("ready")
     receiver, sender = sockets_of(exhibit.pid)
@@ -219,6 +227,7 @@ def test_the_page_in_a_browser(spawn, browser):
     assert text("#receivers tbody tr").startswith("10.0.0.7")
     assert "window=256MiB" in text("#findings")
     assert "4242" in text("#losses")
+    assert re.search("123 µs.*4.56 ms.*untrusted: source-unsynchronised", text("#delivery"))
     assert "half under 512 µs" in text("#time-chart")
 
     browser.find_element(By.CSS_SELECTOR, "#sockets tbody tr").click()

@@ -153,3 +153,15 @@ def test_pgmperf_and_pgmdoctor_talk_to_the_other_version(release, testbed, sends
     bed.run(1, speaks.program("pgmdoctor"), "--send", "--duration=1.5s", ENDPOINT, status=None)
     found = {each["id"] for each in json.loads(doctor.finish(None).out)["findings"]}
     assert found >= {"data-arrives", "naks-return"}
+
+
+@pytest.mark.parametrize("stream", ["repairs", "bundles", "everything"])
+def test_send_timestamps_do_a_release_no_harm(release, testbed, stream):
+    where, longest, was_used = STREAMS[stream]
+    bed = testbed()
+    receiver = node("recv", bed, 2, where, release).read()
+    source = node("send", bed, 1, where + "&send-timestamps=on", TODAY).send(1)
+    receiver.gets(1)
+    lose(bed, 2, 10)
+    source.send(1000, 8, longest)
+    assert was_used(report := receiver.gets(1001)), report

@@ -124,6 +124,18 @@ char *loss_cause_names(uint32_t causes)
     return g_string_free(list, FALSE);
 }
 
+char *clock_doubt_names(uint64_t doubts)
+{
+    static const char *const names[] = { "negative-times", "over-round-trip",
+                                         "source-unsynchronised", "receiver-unsynchronised" };
+    GString *list = g_string_new(NULL);
+
+    for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)
+        if (doubts >> bit & 1)
+            append_name(list, names[bit]);
+    return g_string_free(list, FALSE);
+}
+
 struct tsi_text tsi_text(const pgm_tsi_t *tsi)
 {
     struct tsi_text result;

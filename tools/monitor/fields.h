@@ -51,6 +51,7 @@ const char *roles_name(uint64_t roles);
 /* The names of the bits that are set, joined by commas. Free with g_free(). */
 char *receiver_flag_names(uint32_t flags);
 char *loss_cause_names(uint32_t causes);
+char *clock_doubt_names(uint64_t doubts);
 
 struct tsi_text {
     char text[32];

@@ -158,6 +158,7 @@ static void check_source(const exam *self, const source_view *source, const find
         check_network_loss(self, source);
     check_loss(self, source, root, kernel);
     check_silence(self, source);
+    check_clocks(self, source);
 }
 
 static int worst_first(gconstpointer a, gconstpointer b)

@@ -36,6 +36,7 @@ void check_network_loss(const exam *self, const source_view *source);
 void check_loss(const exam *self, const source_view *source, const finding *root,
                 const finding *kernel);
 
+void check_clocks(const exam *self, const source_view *source);
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);
 void check_receivers(const exam *self);

@@ -32,6 +32,8 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_ECHO] = "ECHO",
     [PGM_OPT_TALLY] = "TALLY",
     [PGM_OPT_INTAKE] = "INTAKE",
+    [PGM_OPT_SENT] = "SENT",
+    [PGM_OPT_CLOCK] = "CLOCK",
     [PGM_OPT_INVALID] = "INVALID",
 };
 
@@ -127,6 +129,17 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         output_number("clock_us", parsed->echo.clock_us);
         output_flag("stay", parsed->echo.flags & PGM_ECHO_STAY);
         output_flag("witness", parsed->echo.flags & PGM_ECHO_WITNESS);
+        break;
+    case PGM_HAS_SENT:
+        if (parsed->flags & PGM_OPT_PARITY)
+            output_hex("coded", option + PGM_OPTION_HEAD_SIZE, sizeof parsed->sent_ns);
+        else
+            output_number("time_ns", parsed->sent_ns);
+        break;
+    case PGM_HAS_CLOCK:
+        output_number("time_ns", parsed->clock.time_ns);
+        output_hex("host", option + PGM_OPTION_PAIR_SIZE, sizeof parsed->clock.state.host);
+        output_flag("synchronised", parsed->clock.state.is_synchronised);
         break;
     case PGM_HAS_TALLY:
         output_number("sent", parsed->tally.sent);

@@ -35,6 +35,8 @@ static void add_reception(tool_json *json, const socket_view *socket, const sour
     add_fields(json, socket, source_fields, &source->total, &source->recent);
     tool_json_real(json, "missed_percent", source_missed_percent(&source->lately), "%.4g");
     tool_json_real(json, "backlog_seconds", source->backlog_seconds, "%.6g");
+    g_autofree char *doubts = clock_doubt_names(source->total.clock_doubts);
+    add_names(json, "clock_doubts", doubts);
     tool_json *times = tool_json_array(json, "repair_times");
     for (size_t i = 0; i < PGM_REPAIR_TIME_BUCKETS; i++)
         tool_json_count(times, NULL, source->total.repair_times[i]);

@@ -37,6 +37,7 @@ static const char *const help_lines[][2] = {
     { "HOST-DROP", "Packets that this host's kernel dropped for a full socket buffer." },
     { "MISSED", "Packets that did not arrive the first time, of all sent lately." },
     { "REPAIR-P99", "99% of repairs lately came within this time." },
+    { "P50 to MAX", "Delivery times lately, of a source with send-timestamps=on." },
     { "WINDOW", "How full the transmit window, or the fullest receive window, is." },
     { "LIMITED", "Time that sending waited: for its rate, flow or congestion control." },
     { "ASKED", "Packets that a receiver's NAKs asked for." },

@@ -211,6 +211,7 @@ static void lay_out_sources(sheet *page, const host_view *host)
         table_cell(&grid, "%s", tsi_text(&source->total.tsi).text);
     }
     table_finish(&grid, page);
+    view_delivery_times(page, host);
 }
 
 static void lay_out_receivers(sheet *page, const host_view *host)

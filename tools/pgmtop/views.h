@@ -31,4 +31,7 @@ void view_details(sheet *page, const socket_view *socket);
 /* The local time of day, or the date too if that is not today. Free with g_free(). */
 char *view_time(uint64_t time_us);
 
+/* Adds nothing unless some source sends timestamps. */
+void view_delivery_times(sheet *page, const host_view *host);
+
 #endif

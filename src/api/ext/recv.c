@@ -24,6 +24,21 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
     return pgm_receive_end(sock, taken > 0 ? status : pgm_receive_fail_for_memory(NULL));
 }
 
+bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_info *info,
+                          size_t size)
+{
+    if (!message || !info)
+        return pgm_fail("the message, or the place for its information, is NULL");
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI has only an integer to keep it in */
+    pgm_skb *first = (pgm_skb *)(uintptr_t)message->reserved;
+    const struct pgm_message_info whole = { .sent_ns = first
+                                                           ? pgm_skb_sent_ns(first, message->index)
+                                                           : 0 };
+    memset(info, 0, size);
+    memcpy(info, &whole, pgm_min(size, sizeof whole));
+    return true;
+}
+
 bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event)
 {
     if (!event)

@@ -33,6 +33,8 @@ bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, si
     const pgm_stats_store *store = enter_store(sock, totals, 1);
     if (!store)
         return false;
+    if (sock->receiver)
+        pgm_receiver_publish(sock->receiver);
     pgm_stats_copy_totals(store, totals, size);
     pgm_sock_leave(sock);
     return true;
@@ -44,6 +46,8 @@ size_t pgm_get_sources(pgm_sock_t *sock, struct pgm_source_stats *sources, size_
     const pgm_stats_store *store = enter_store(sock, sources, capacity);
     if (!store)
         return 0;
+    if (sock->receiver)
+        pgm_receiver_publish(sock->receiver);
     const size_t count = pgm_stats_copy_sources(store, sources, capacity, size);
     pgm_sock_leave(sock);
     return count;

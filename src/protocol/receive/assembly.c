@@ -23,6 +23,10 @@ static bool copy_into_new_buffer(pgm_assembly *assembly, pgm_skb_pool *pool, siz
         to += length;
     }
     copy->tstamp = assembly->parts[0]->tstamp;
+    if (pgm_notes(assembly->parts[0])->sent_at) {
+        pgm_put64(pgm_notes(copy)->sent, pgm_skb_sent_ns(assembly->parts[0], 0));
+        pgm_notes(copy)->sent_at = (uint32_t)(pgm_notes(copy)->sent - (uint8_t *)copy);
+    }
     pgm_assembly_clear(assembly, pool);
     assembly->parts[assembly->count++] = copy;
     assembly->is_copy = true;

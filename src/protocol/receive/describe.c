@@ -18,6 +18,10 @@ bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *p
     skb->pgm_data = (struct pgm_data *)(header + PGM_COMMON_HEADER_SIZE);
     pgm_skb_set_payload(skb, offset + packet->header_length, packet->payload_length);
     notes->flags = packet->type == PGM_RDATA ? PGM_SKB_REPAIR : 0;
+    if (packet->has & PGM_HAS_SENT) {
+        notes->sent_at = (uint32_t)(header + packet->sent_at - (uint8_t *)skb);
+        receiver->context->needs_time_of_day = true;
+    }
     if (packet->flags & PGM_OPT_PARITY)
         return true;
 
@@ -34,7 +38,10 @@ bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *p
     if (!packet->is_private)
         return true;
     notes->flags |= PGM_SKB_BUNDLE;
-    return pgm_bundle_is_valid(pgm_skb_payload(skb), packet->payload_length);
+    if (!pgm_bundle_is_valid(pgm_skb_payload(skb), packet->payload_length))
+        return false;
+    notes->has_delays = notes->sent_at && pgm_skb_messages(skb) * PGM_BUNDLE_DELAY <= notes->length;
+    return true;
 }
 
 void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event)

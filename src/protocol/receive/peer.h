@@ -12,11 +12,14 @@
  *   giving_up
  *   life
  *   edges, parity, presence, reports
- *   feedback, describe, paths, evidence, lag, lost_messages
+ *   delivery_times
+ *   clocks, feedback, describe, paths, evidence, lag, lost_messages
  *   intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
 
+#include "protocol/receive/clocks.h"
+#include "protocol/receive/delivery_times.h"
 #include "protocol/receive/edges.h"
 #include "protocol/receive/evidence.h"
 #include "protocol/receive/feedback.h"
@@ -53,6 +56,8 @@ struct pgm_peer {
     pgm_held_parity parity;
     pgm_delivery delivery;
     pgm_skip skip;
+    pgm_clocks clocks;
+    pgm_delivery_times *delivery_times;
     pgm_feedback feedback;
     pgm_intake_count intake;
     pgm_reports reports;

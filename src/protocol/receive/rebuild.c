@@ -6,7 +6,7 @@
 #include "protocol/receive/store.h"
 #include "wire/checksum.h"
 
-enum { HEADROOM = 48 };
+enum { HEADROOM = 64 };
 
 /* Gives rebuilt bytes the header that they were sent with, and stores them as if they had come. */
 static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symbol *symbol,
@@ -22,6 +22,8 @@ static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symb
         coded & PGM_SKB_CODED_LENGTH ? pgm_get16(symbol->meta + PGM_META_LENGTH) : symbol->length;
     if (coded & PGM_SKB_HAS_FRAGMENT && pgm_meta_fragment(symbol->meta, &packet.fragment))
         packet.has = PGM_HAS_FRAGMENT;
+    packet.sent_ns = pgm_get64(symbol->meta + PGM_META_SENT);
+    packet.has |= pgm_notes(parity)->sent_at ? PGM_HAS_SENT : 0U;
 
     const size_t offset = HEADROOM - pgm_packet_header_size(&packet);
     uint8_t *header = (uint8_t *)skb->head + offset;
@@ -49,9 +51,12 @@ static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symb
 static pgm_fec_symbol symbol_of_member(pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
-    return pgm_member_symbol(pgm_skb_payload(skb), notes->length,
-                             notes->flags & PGM_SKB_HAS_FRAGMENT ? &notes->fragment : NULL,
-                             notes->flags & PGM_SKB_BUNDLE);
+    pgm_fec_symbol symbol =
+        pgm_member_symbol(pgm_skb_payload(skb), notes->length,
+                          notes->flags & PGM_SKB_HAS_FRAGMENT ? &notes->fragment : NULL,
+                          notes->flags & PGM_SKB_BUNDLE);
+    pgm_put64(symbol.meta + PGM_META_SENT, pgm_skb_sent_ns(skb, 0));
+    return symbol;
 }
 
 static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8_t *erased,
@@ -74,7 +79,8 @@ static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8
         const pgm_skb_notes *notes = pgm_notes(held[i]);
         parity[i] =
             (pgm_fec_symbol){ .payload = pgm_skb_payload(held[i]), .length = notes->length };
-        memcpy(parity[i].meta, notes->parity.meta, PGM_FEC_META_SIZE);
+        memcpy(parity[i].meta, notes->parity.meta, sizeof notes->parity.meta);
+        pgm_put64(parity[i].meta + PGM_META_SENT, pgm_skb_sent_ns(held[i], 0));
         indexes[i] = notes->parity.index;
         rebuilt[i] = pgm_skb_new(&peer->receiver->pool, (size_t)HEADROOM + length);
         is_possible &= rebuilt[i] && notes->length == length;

@@ -167,6 +167,7 @@ static void run_peer(pgm_peer *peer)
     pgm_peer_run_reports(peer);
     pgm_peer_run_naks(peer);
     pgm_peer_run_presence(peer);
+    pgm_peer_publish_times(peer, false);
     if (peer->delivery.loss_causes || peer->delivery.starved_since ||
         pgm_rxw_kind(&peer->window, peer->window.next) == PGM_SLOT_LOST)
         pgm_peer_mark_ready(peer);
@@ -257,6 +258,8 @@ void pgm_receiver_consume(pgm_receiver *receiver)
             pgm_peer_retire(peer);
         return;
     }
+    if (pgm_notes(item->message.parts[0])->sent_at)
+        pgm_peer_time_delivery(peer, item->message.parts[0], item->index, 1);
     peer->stats->messages_delivered++;
     receiver->taken++;
     if (++item->index < item->bundled) {
@@ -274,11 +277,15 @@ size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views,
     const pgm_tsi_t tsi = item->tsi;
     const uint32_t sqn = (uint32_t)item->message.first_sqn;
     const uint64_t arrival_ns = item->message.arrival_ns;
+    pgm_skb *first = item->message.parts[0];
+    const uint64_t handle = pgm_notes(first)->sent_at ? (uintptr_t)first : 0;
+    if (handle && count > 1)
+        pgm_peer_time_delivery(item->peer, first, item->index, count - 1);
     const uint8_t *data = item->data;
     size_t length = item->length;
     uint32_t index = item->index;
     for (size_t i = 0;; index++) {
-        views[i] = (struct pgm_message){ data, length, tsi, sqn, index, arrival_ns, 0 };
+        views[i] = (struct pgm_message){ data, length, tsi, sqn, index, arrival_ns, handle };
         if (++i == count)
             break;
         data += length + PGM_BUNDLE_PREFIX;
@@ -360,6 +367,13 @@ bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi)
         ignore_peer(peer);
     }
     return true;
+}
+
+void pgm_receiver_publish(pgm_receiver *receiver)
+{
+    for (uint32_t i = 0; receiver->context->needs_time_of_day && i < receiver->peers.heap.count;
+         i++)
+        pgm_peer_publish_times(pgm_peer_at(&receiver->peers, i), true);
 }
 
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)

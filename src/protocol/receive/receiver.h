@@ -96,6 +96,9 @@ void pgm_receiver_skip_stale(pgm_receiver *receiver, bool has_lost_newest);
 /* Whether the next item is a message of a source whose backlog has outlived `max-age`. */
 bool pgm_receiver_peeks_stale(pgm_receiver *receiver);
 
+/* Brings up to date those of the sources' statistics that are costly to keep so. */
+void pgm_receiver_publish(pgm_receiver *receiver);
+
 /* Tells the next source that waits for this receiver, from *cursor on (0 at first), that it is
  * leaving. False once all are told. */
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor);

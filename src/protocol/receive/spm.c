@@ -161,6 +161,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     }
     if (spm->has & PGM_HAS_TIMING && has_session && (is_first || spm->sqn != peer->spm.sqn))
         learn_timing(peer, spm);
+    if (spm->has & PGM_HAS_CLOCK)
+        pgm_peer_take_clock(peer, &spm->clock, origin);
     pgm_intake_take_spm(&peer->intake, spm);
     pgm_subscriptions_hear_beat(&peer->receiver->subscriptions, &origin->from,
                                 peer->spm.timing.beat_ms * PGM_MS);

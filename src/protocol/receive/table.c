@@ -79,6 +79,7 @@ void pgm_peer_remove(pgm_peer *peer)
     pgm_peer_free_parity(peer);
     pgm_rxw_clear(&peer->window);
     pgm_stats_remove_source(peer->context->store, peer->stats);
+    free(peer->delivery_times);
     free(peer);
 }
 

@@ -84,9 +84,16 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
     if (config->min_rate)
         pgm_flight_charge(&source->flight, bytes, context->now);
     packet->stored_at = context->now;
+    if (config->send_timestamps && !packet->is_bundle)
+        pgm_tx_set_sent(packet, source->sent_ns);
     pgm_txw_append(&source->txw, packet);
     if (config->fec_proactive && (source->txw.end & (config->fec_group - 1)) == 0)
         pgm_parity_protect(source);
+}
+
+static size_t delays_size(const pgm_open_bundle *bundle)
+{
+    return bundle->delay_size * bundle->count;
 }
 
 void pgm_source_close_bundle(pgm_source *source)
@@ -96,6 +103,10 @@ void pgm_source_close_bundle(pgm_source *source)
         return;
     source->bundle.packet = NULL;
     pgm_bundle_write_prefix(pgm_tx_payload(packet), source->bundle.count);
+    const size_t delays = delays_size(&source->bundle);
+    if (delays > 0)
+        memmove(pgm_tx_payload(packet) + source->bundle.length - delays,
+                pgm_tx_payload(packet) + source->bundle.size - delays, delays);
     packet->is_bundle = true;
     packet->length = (uint16_t)source->bundle.length;
     packet->sum = (uint16_t)pgm_checksum(pgm_tx_payload(packet), packet->length);
@@ -107,7 +118,9 @@ static void close_full_bundle(pgm_source *source)
 {
     const size_t slack = source->bundle.size - source->bundle.length;
     if (slack <= source->bundle.size / 4) {
-        memset(pgm_tx_payload(source->bundle.packet) + source->bundle.length, 0, slack);
+        memset(pgm_tx_payload(source->bundle.packet) + source->bundle.length -
+                   delays_size(&source->bundle),
+               0, slack);
         source->bundle.length += slack;
     }
     pgm_source_close_bundle(source);
@@ -121,7 +134,7 @@ static bool is_nearly_full(size_t used, size_t size, size_t length)
 
 size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count)
 {
-    if (!source->bundle.packet)
+    if (!source->bundle.packet || source->bundle.delay_size)
         return 0;
     uint8_t *payload = pgm_tx_payload(source->bundle.packet);
     const size_t size = source->bundle.size;
@@ -147,7 +160,7 @@ size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *mess
 static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length,
                                    bool is_gated)
 {
-    const size_t needed = PGM_BUNDLE_PREFIX + length;
+    const size_t needed = PGM_BUNDLE_PREFIX + length + source->bundle.delay_size;
     if (source->bundle.packet && source->bundle.length + needed > source->bundle.size)
         close_full_bundle(source);
     if (!source->bundle.packet) {
@@ -160,7 +173,11 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
         source->bundle.count = 0;
         source->bundle.opened_at = source->context->now;
     }
-    uint8_t *at = pgm_tx_payload(source->bundle.packet) + source->bundle.length;
+    uint8_t *at = pgm_tx_payload(source->bundle.packet) + source->bundle.length -
+                  delays_size(&source->bundle);
+    if (source->bundle.delay_size)
+        pgm_tx_stamp_bundled(source->bundle.packet, source->bundle.size, source->bundle.count,
+                             source->sent_ns);
     pgm_bundle_write_prefix(at, length);
     for (size_t done = 0; done < length; done += piece++->iov_len) {
         if (piece->iov_len > 0)
@@ -244,14 +261,16 @@ static void append_whole(pgm_source *source, pgm_tx_packet *packet, size_t lengt
 static bool is_for_bundle(const pgm_source *source, size_t length)
 {
     return source->context->config->bundle &&
-           length + (size_t)2 * PGM_BUNDLE_PREFIX <= source->bundle.size;
+           length + (size_t)2 * PGM_BUNDLE_PREFIX + source->bundle.delay_size <=
+               source->bundle.size;
 }
 
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
-    const bool needs_fragments = length > source->sizes.whole ||
-                                 (source->marks_data && length > source->sizes.fragment &&
-                                  !source->congestion && length + MARK_SIZE > source->sizes.whole);
+    const bool needs_fragments =
+        length > source->sizes.whole ||
+        (source->marks_data && length > source->sizes.fragment && !source->congestion &&
+         !source->context->config->send_timestamps && length + MARK_SIZE > source->sizes.whole);
     if (!needs_fragments && is_for_bundle(source, length))
         return add_to_bundle(source, pieces, length, true);
     pgm_source_close_bundle(source);

@@ -23,6 +23,7 @@ typedef struct pgm_open_bundle {
     size_t size;
     size_t length;
     size_t count;
+    size_t delay_size; /* for each message; `length` counts these, which lie at the end of `size` */
     uint64_t opened_at;
 } pgm_open_bundle;
 

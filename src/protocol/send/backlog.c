@@ -29,6 +29,7 @@ void pgm_backlog_keep(pgm_source *source, const struct pgm_iovec *pieces, size_t
     backlog->end += length;
     backlog->lengths[backlog->first + backlog->count++] = length;
     backlog->retry_at = source->context->now;
+    backlog->sent_ns = source->sent_ns;
 }
 
 static uint64_t retry_time(const pgm_source *source, pgm_admission refusal)
@@ -44,7 +45,10 @@ pgm_admission pgm_backlog_admit(pgm_source *source)
     for (; backlog->count > 0; backlog->count--) {
         const struct pgm_iovec message = { backlog->bytes + backlog->start,
                                            backlog->lengths[backlog->first] };
+        const uint64_t present_call = source->sent_ns;
+        source->sent_ns = backlog->sent_ns;
         const pgm_admission admission = pgm_source_offer(source, &message, message.iov_len);
+        source->sent_ns = present_call;
         if (admission != PGM_ADMITTED) {
             backlog->retry_at = retry_time(source, admission);
             return admission;

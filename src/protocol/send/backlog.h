@@ -16,6 +16,7 @@ typedef struct pgm_backlog {
     size_t lengths[PGM_MAX_FRAGMENTS + 1]; /* a vector, and a reservation made before it */
     unsigned first;
     unsigned count;
+    uint64_t sent_ns; /* of the call that left it */
     uint64_t retry_at;
     bool passes_limits;
 } pgm_backlog;

@@ -32,6 +32,10 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
         header->fragment = packet->fragment;
         header->pad_length = packet->pad_length;
     }
+    if (context->config->send_timestamps) {
+        header->has |= PGM_HAS_SENT;
+        header->sent_ns = pgm_tx_sent(packet);
+    }
     if (type == PGM_ODATA && source->congestion)
         source->congestion->controller->stamp(source->congestion, header);
     if (sqn == source->first_sqn)

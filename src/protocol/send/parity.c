@@ -29,6 +29,8 @@ static bool gather(const pgm_source *source, uint64_t first, unsigned count, gro
         const pgm_fragment *fragment = packet->fragment.total ? &packet->fragment : NULL;
         group->members[i] =
             pgm_member_symbol(pgm_tx_payload(packet), packet->length, fragment, packet->is_bundle);
+        if (source->context->config->send_timestamps)
+            pgm_put64(group->members[i].meta + PGM_META_SENT, pgm_tx_sent(packet));
         group->has_unequal_lengths |= packet->length != group->members[0].length;
         group->has_fragments |= fragment != NULL;
         group->has_bundles |= packet->is_bundle;
@@ -64,10 +66,12 @@ static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, 
     }
     memcpy(packet.coded_fragment, symbol.meta, PGM_META_FRAGMENT_SIZE);
     packet.coded_bundle = symbol.meta[PGM_META_BUNDLE];
+    packet.sent_ns = pgm_get64(symbol.meta + PGM_META_SENT);
     packet.parity_group = index >> __builtin_ctz(k);
     packet.current_group_size = group->count;
     packet.has = (group->has_fragments ? PGM_HAS_CODED_FRAGMENT : 0U) |
                  (group->has_bundles ? PGM_HAS_CODED_BUNDLE : 0U) |
+                 (context->config->send_timestamps ? PGM_HAS_SENT : 0U) |
                  (index >= k ? PGM_HAS_PARITY_GRP : 0U) |
                  (group->count < k ? PGM_HAS_CURR_TGSIZE : 0U);
 

@@ -1,6 +1,7 @@
 #include "protocol/send/sizes.h"
 
 #include "protocol/congestion/congestion.h"
+#include "protocol/send/stamps.h"
 
 #include <pgm/msgv.h>
 
@@ -8,7 +9,8 @@
 static uint32_t choose_spm_options(const pgm_context *context)
 {
     const pgm_config *config = context->config;
-    const uint32_t wanted[] = { PGM_HAS_SESSION, PGM_HAS_TIMING, PGM_HAS_TALLY };
+    const uint32_t wanted[] = { PGM_HAS_SESSION, PGM_HAS_TIMING, PGM_HAS_TALLY,
+                                config->send_timestamps ? PGM_HAS_CLOCK : 0U };
     pgm_packet spm = { .type = PGM_SPM, .nla = context->addresses[0] };
     spm.has = PGM_HAS_FIN | (config->offer_history ? PGM_HAS_JOIN : 0U) |
               (config->fec_group ? PGM_HAS_PARITY_PRM : 0U);
@@ -22,14 +24,24 @@ static uint32_t choose_spm_options(const pgm_context *context)
     return spm.has & ~(uint32_t)PGM_HAS_FIN;
 }
 
+static size_t stamp_size(const pgm_config *config)
+{
+    return config->send_timestamps ? PGM_STAMP_OPTION : 0;
+}
+
+size_t pgm_data_options_size(const pgm_context *context)
+{
+    return pgm_congestion_option_size(context) + stamp_size(context->config);
+}
+
 bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes)
 {
     const pgm_config *config = context->config;
-    const size_t congestion = pgm_congestion_option_size(context);
+    const size_t options = pgm_data_options_size(context);
     const size_t room = pgm_packet_room(context);
-    const size_t parity = config->fec_group ? PGM_PARITY_OVERHEAD : 0;
-    const size_t in_whole = pgm_max(congestion ? PGM_OPTION_HEAD + congestion : 0, parity);
-    const size_t in_fragment = pgm_max(PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION + congestion, parity);
+    const size_t parity = config->fec_group ? PGM_PARITY_OVERHEAD + stamp_size(config) : 0;
+    const size_t in_whole = pgm_max(options ? PGM_OPTION_HEAD + options : 0, parity);
+    const size_t in_fragment = pgm_max(PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION + options, parity);
     sizes->spm_options = choose_spm_options(context);
     const bool needs_session =
         config->can_send && (config->flow || config->congestion || config->unicast);

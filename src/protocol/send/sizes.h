@@ -20,6 +20,9 @@ typedef struct pgm_sizes {
     uint32_t spm_options; /* bits of enum pgm_has */
 } pgm_sizes;
 
+/* Of the options that all new data carries, without OPT_LENGTH. */
+size_t pgm_data_options_size(const pgm_context *context);
+
 /* False if `mtu` leaves no room for data, or for OPT_SESSION where receivers depend on it. */
 bool pgm_source_sizes(const pgm_context *context, pgm_sizes *sizes);
 

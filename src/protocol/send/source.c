@@ -40,10 +40,12 @@ pgm_source *pgm_source_new(pgm_context *context)
     pgm_chain_init(&source->proactive.waiting);
     set_rates(source);
 
-    const size_t congestion = pgm_congestion_option_size(context);
-    source->packet_overhead = context->ip_overhead + PGM_DATA_HEADER_SIZE +
-                              (congestion ? PGM_OPTION_HEAD + congestion : 0);
-    source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + congestion;
+    const size_t options = pgm_data_options_size(context);
+    source->packet_overhead =
+        context->ip_overhead + PGM_DATA_HEADER_SIZE + (options ? PGM_OPTION_HEAD + options : 0);
+    source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + options +
+                       (config->send_timestamps ? PGM_STAMP_ROOM : 0U);
+    source->bundle.delay_size = config->send_timestamps ? PGM_BUNDLE_DELAY : 0;
     source->bundle.size = config->bundle_size ? pgm_min(config->bundle_size, source->sizes.whole)
                                               : source->sizes.whole;
 

@@ -21,6 +21,7 @@
  *   ending
  *   reach
  *   retention, ncf, flow_control, audience, sizes
+ *   stamps
  *   roster, transmit_window
  *   reception, pace */
 #ifndef PGM_PROTOCOL_SEND_SOURCE_H
@@ -41,6 +42,7 @@
 #include "protocol/send/repair.h"
 #include "protocol/send/sizes.h"
 #include "protocol/send/spm.h"
+#include "protocol/send/stamps.h"
 
 struct pgm_source {
     pgm_context *context;
@@ -69,6 +71,7 @@ struct pgm_source {
     bool was_held_by_flow; /* in the latest wait for receivers */
 
     /* Messages on their way in */
+    uint64_t sent_ns; /* of those that are offered, for the caller to set with send-timestamps */
     pgm_fragment partial; /* the next of a message that is partly in; total is 0 if none is */
     pgm_backlog backlog;
     pgm_open_bundle bundle;

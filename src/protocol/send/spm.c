@@ -72,6 +72,7 @@ void pgm_spm_send(pgm_source *source)
     spm.timing.flags |= pgm_ending_is_patient(source) ? PGM_TIMING_STAYS : 0;
     spm.timing.flags |=
         pgm_inquiry_is_open(&source->inquiry, context->now) ? PGM_TIMING_ASKS_WITNESS : 0;
+    spm.clock = (pgm_source_clock){ pgm_time_of_day(context) * 1000, context->clock };
     spm.tally.sent = (uint32_t)source->tally;
     spm.tally.flags = source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0;
     spm.parity_group_size = config->fec_group;

@@ -230,7 +230,9 @@ static uint64_t arrival_ns_of(sim_socket *socket)
     const sim_world *world = socket->world;
     const uint32_t waited =
         (uint32_t)world->now - GPOINTER_TO_UINT(g_queue_peek_head(&socket->arrivals));
-    return socket->config->timestamps ? (world->now - waited + world->wall_offset) * 1000 : 0;
+    return socket->config->timestamps
+               ? (socket->poller.ops->wall_clock(&socket->poller) - waited) * 1000
+               : 0;
 }
 
 static pgm_incoming read_datagram(sim_socket *socket)

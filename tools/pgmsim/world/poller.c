@@ -19,7 +19,14 @@ static uint64_t on_now(pgm_poller *self)
 static uint64_t on_wall_clock(pgm_poller *self)
 {
     const sim_world *world = socket_of(self)->world;
-    return world->now + world->wall_offset;
+    return world->now + world->wall_offset + (uint64_t)socket_of(self)->host->clock_error;
+}
+
+static pgm_clock_state on_clock_state(pgm_poller *self, bool is_wanted)
+{
+    (void)is_wanted;
+    const sim_host *host = socket_of(self)->host;
+    return (pgm_clock_state){ host->number, !host->is_unsynchronised };
 }
 
 static void on_wait(pgm_poller *self, unsigned descriptors, uint64_t deadline)
@@ -82,6 +89,7 @@ sim_socket *sim_socket_new(sim_host *host)
     static const pgm_poller_ops ops = {
         .now = on_now,
         .wall_clock = on_wall_clock,
+        .clock_state = on_clock_state,
         .wait = on_wait,
         .set_timer = on_set_timer,
         .signal = on_signal,

@@ -112,6 +112,8 @@ typedef struct sim_host {
     uint32_t max_receive_buffer; /* as rmem_max, for new sockets; at first no limit */
     uint64_t wake_delay;         /* from readiness to running; at first 5 us */
     uint64_t frozen_until;       /* nothing on the host runs before this time, as after SIGSTOP */
+    int64_t clock_error;         /* how far its time of day is ahead */
+    bool is_unsynchronised;      /* what its kernel says of that, whatever the truth */
     uint64_t overflows;          /* packets that a full receive buffer turned away */
     uint64_t wakes;              /* how often a socket has woken a program or service thread */
 } sim_host;

@@ -173,6 +173,22 @@ function drawSources(sockets) {
   });
 }
 
+function drawDeliveryTimes(sockets) {
+  const time = (title, key) => [title, (source) => duration(source.stats[`delivery_${key}_us`]), String];
+  const sources = gather(sockets, "sources").filter((source) => source.stats.messages_timed > 0);
+  fillTable("delivery", sources, [
+    ["Source", (source) => source.address],
+    ["Heard by", (source) => nameOf(source.socket)],
+    time("p50", "p50"),
+    time("p90", "p90"),
+    time("p99", "p99"),
+    time("p99.9", "p999"),
+    time("Longest", "max"),
+    ["Clocks", ({ clock_doubts: doubts }) => (doubts.length ? `untrusted: ${doubts.join(", ")}` : "trusted")],
+    ["TSI", (source) => source.tsi],
+  ], (line, source) => (line.className = source.clock_doubts.length ? "warning" : ""));
+}
+
 function drawLosses(sockets) {
   fillTable("losses", gather(sockets, "losses").sort((a, b) => b.time - a.time), [
     ["Time", (loss) => clock(loss.time) + (loss.time % 1).toFixed(6).slice(1, 5)],
@@ -198,7 +214,8 @@ function draw() {
     (hidden ? `Sockets of other users: ${hidden}. Run pgmtop with sudo to see them. ` : "") +
     (unknown ? `Sockets of a later release: ${unknown}. Update pgmtop to see them.` : "");
   drawSockets();
-  for (const part of [drawGraphs, drawFindings, drawReceivers, drawSources, drawLosses]) part(sockets);
+  const parts = [drawGraphs, drawFindings, drawReceivers, drawSources, drawDeliveryTimes, drawLosses];
+  for (const part of parts) part(sockets);
 }
 
 function remember(fresh) {
