@@ -101,9 +101,14 @@ char *endpoint_for_sender(const struct request *request, pgm_config *config)
 char *endpoint_for_receiver(const struct request *request, pgm_config *config)
 {
     GString *endpoint = read_endpoint(request, PGM_RECEIVER, config);
-    refuse_if(config->order != PGM_ORDER_SEQUENCE, "order=arrival");
-    refuse_if(is_given(config, PGM_SO_CHOOSE) && !config->chooses, "choose=off");
-    add(endpoint, "choose=on");
+    if (request->lines) {
+        refuse_if(config->chooses, "choose=on");
+        refuse_if(config->abort_on_reset, "abort-on-reset=on");
+    } else {
+        refuse_if(config->order != PGM_ORDER_SEQUENCE, "order=arrival");
+        refuse_if(is_given(config, PGM_SO_CHOOSE) && !config->chooses, "choose=off");
+        add(endpoint, "choose=on");
+    }
     if (!config->passive && !is_given(config, PGM_SO_FLOW))
         add(endpoint, "flow=on");
     if (!is_given(config, PGM_SO_PEER_EXPIRY))

@@ -12,6 +12,8 @@ static char *name;
 static char *timeout;
 static gboolean keep_going;
 static gboolean plain;
+static gboolean lines;
+static char *count;
 static gboolean quiet;
 static gboolean help_options;
 
@@ -26,6 +28,9 @@ static const GOptionEntry options[] = {
       "recv: go on after a gap, and keep what arrived", NULL },
     { "plain", 0, 0, G_OPTION_ARG_NONE, &plain, "Bare messages, to or from another PGM program",
       NULL },
+    { "lines", 0, 0, G_OPTION_ARG_NONE, &lines,
+      "Each line is a message; recv follows every sender until it is stopped", NULL },
+    { "count", 0, 0, G_OPTION_ARG_STRING, &count, "recv --lines: stop after N lines", "N" },
     { "quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL },
     { "help-options", 0, 0, G_OPTION_ARG_NONE, &help_options, "List the options of an endpoint",
       NULL },
@@ -44,6 +49,9 @@ static const struct tool_info info = {
                 "One of several files in a row:\n"
                 "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' --name boot boot.img\n"
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500' --name boot boot.img -n 3\n"
+                "Messages from a shell, one a line:\n"
+                "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' --lines --count 1\n"
+                "  echo hello | pgmcat send 'epgm://eth0;239.192.0.1:7500' --lines\n"
                 "Without multicast, from 10.0.0.1:\n"
                 "  pgmcat recv 'epgm://eth0;239.192.0.1:7500?from=10.0.0.1' disk.img\n"
                 "  pgmcat send 'epgm://eth0;239.192.0.1:7500?unicast=on' disk.img -n 3\n",
@@ -75,6 +83,25 @@ static void check_options(bool sending)
         tool_usage_error("a sender's --timeout limits the wait for --receivers, so give that too");
 }
 
+static void check_line_options(bool sending)
+{
+    if (count != NULL && (sending || !lines))
+        tool_usage_error("--count is for recv --lines");
+    if (lines && name != NULL)
+        tool_usage_error("--lines sends bare messages, which have no --name");
+    if (lines && (plain || keep_going))
+        tool_usage_error("--lines already does what %s does: leave that out",
+                         plain ? "--plain" : "--keep-going");
+}
+
+static uint64_t parse_count(void)
+{
+    guint64 number = 0;
+    if (count != NULL && !g_ascii_string_to_unsigned(count, 10, 1, G_MAXUINT64, &number, NULL))
+        tool_usage_error("--count %s is not a number of lines, from 1 up", count);
+    return number;
+}
+
 int main(int argc, char **argv)
 {
     tool_init(&info, &argc, &argv);
@@ -91,6 +118,7 @@ int main(int argc, char **argv)
     if (argc > 4)
         tool_usage_error("one file at a time, so '%s' is too many; tar can join several", argv[4]);
     check_options(sending);
+    check_line_options(sending);
 
     const struct request request = {
         .endpoint = argv[2],
@@ -99,9 +127,13 @@ int main(int argc, char **argv)
         .receivers = (unsigned)receivers,
         .timeout_us = timeout != NULL ? tool_parse_time("--timeout", timeout) : 0,
         .keep_going = keep_going,
-        .plain = plain,
+        .plain = plain || lines,
+        .lines = lines,
+        .count = parse_count(),
         .quiet = quiet,
     };
+    if (lines && !sending)
+        return tool_finish(receive_lines(&request));
     const int status = sending ? send_stream(&request) : receive_stream(&request);
     if (status != TOOL_OK)
         tool_end_by_signal();

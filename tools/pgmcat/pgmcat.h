@@ -23,12 +23,15 @@ struct request {
     int64_t timeout_us; /* for the other end to appear; 0: none */
     bool keep_going;
     bool plain;
+    bool lines;
+    uint64_t count; /* of lines to receive; 0: no limit */
     bool quiet;
 };
 
 /* Each returns the exit status. */
 int send_stream(const struct request *request);
 int receive_stream(const struct request *request);
+int receive_lines(const struct request *request);
 
 /* The endpoint with the defaults of a transfer added, and in *config what a socket makes of it.
  * Exits if it has an option that a transfer cannot work with. Free the result with g_free(). */

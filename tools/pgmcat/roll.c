@@ -15,6 +15,7 @@ struct entry {
     bool is_present;
     uint64_t reports_at_start;
     bool left_before_start;
+    bool left_before_more;
 };
 
 void roll_init(struct roll *roll, pgm_sock_t *sock)
@@ -100,6 +101,32 @@ void roll_next_stage(struct roll *roll)
     roll->stage++;
 }
 
+void roll_note_more_data(struct roll *roll)
+{
+    refresh(roll);
+    for (guint i = 0; i < roll->entries->len; i++) {
+        struct entry *entry = g_ptr_array_index(roll->entries, i);
+        entry->left_before_more = entry->stats.flags & PGM_RECEIVER_LEFT;
+    }
+}
+
+/* With --count, it need not wait to hear that the feed has ended. */
+static bool left_with_everything(const struct entry *entry)
+{
+    return (entry->stats.flags & (PGM_RECEIVER_LEFT | PGM_RECEIVER_INCOMPLETE)) ==
+               PGM_RECEIVER_LEFT &&
+           entry->stats.unread_packets == 0 && !entry->left_before_more;
+}
+
+/* It joined a feed late, or left it early with nothing lost. */
+static bool was_passing_by(const struct entry *entry)
+{
+    const uint32_t flags = entry->stats.flags;
+    return flags & PGM_RECEIVER_INCOMPLETE
+               ? entry->met_in != BEFORE_START && !(flags & PGM_RECEIVER_EVICTED)
+               : (flags & (PGM_RECEIVER_LEFT | PGM_RECEIVER_DONE)) == PGM_RECEIVER_LEFT;
+}
+
 /* NULL if the receiver has everything. */
 static const char *shortfall(const struct entry *entry)
 {
@@ -138,6 +165,7 @@ int roll_report(struct roll *roll, unsigned wanted)
     g_autoptr(GHashTable) hosts = g_hash_table_new(g_str_hash, g_str_equal);
     unsigned counted = 0;
     unsigned whole = 0;
+    bool has_had_visitors = false;
     refresh(roll);
     for (guint i = 0; i < roll->entries->len; i++) {
         struct entry *entry = g_ptr_array_index(roll->entries, i);
@@ -145,7 +173,12 @@ int roll_report(struct roll *roll, unsigned wanted)
             continue;
         if (entry->met_in != AFTER_END)
             g_hash_table_add(hosts, entry->stats.address);
-        const char *why = shortfall(entry);
+        if (roll->is_feed && was_passing_by(entry) &&
+            (wanted == 0 || entry->met_in != BEFORE_START)) {
+            has_had_visitors = true;
+            continue;
+        }
+        const char *why = roll->is_feed && left_with_everything(entry) ? NULL : shortfall(entry);
         if (why == NULL)
             say("%s got everything", entry->stats.address);
         else
@@ -155,7 +188,7 @@ int roll_report(struct roll *roll, unsigned wanted)
     }
     counted = MAX(counted, wanted);
     if (counted == 0)
-        return -1;
+        return has_had_visitors ? TOOL_OK : -1;
     (whole == counted ? say : complain)("%u of %u receivers got everything", whole, counted);
     return whole == counted ? TOOL_OK : PGMCAT_INCOMPLETE;
 }

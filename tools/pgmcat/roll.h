@@ -13,6 +13,7 @@ enum stage { BEFORE_START, IN_MID_STREAM, AFTER_END };
 struct roll {
     pgm_sock_t *sock;
     enum stage stage;
+    bool is_feed;       /* receivers come and go as they please */
     GPtrArray *entries; /* in the order in which they were met */
     GHashTable *by_id;
 };
@@ -25,6 +26,9 @@ unsigned roll_count_present(struct roll *roll);
 
 /* Call before the first message, and before the last. */
 void roll_next_stage(struct roll *roll);
+
+/* Call before more is sent, to learn who leaves without it. */
+void roll_note_more_data(struct roll *roll);
 
 /* Names who got everything and who did not, and returns the exit status. Prints nothing and returns
  * -1 if nobody is on the roll and nobody was `wanted`. */

@@ -1,17 +1,14 @@
 /* The sending end: cuts the input into packets, and says who got them all. */
 #include "frame.h"
-#include "outlet.h"
 #include "progress.h"
-#include "roll.h"
+#include "sender.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <pgm/ext.h>
 #include <poll.h>
-#include <stdatomic.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
@@ -19,28 +16,8 @@ enum {
     WATCH_MS = 100,
     COUNT_RECEIVERS_MS = 10,
     /* Lets receivers that were started at the same moment join before the first byte. */
-    LEAD_IN_MS = 200,
-    NO_ABORT = 0
+    LEAD_IN_MS = 200
 };
-
-struct sender {
-    const struct request *request;
-    pgm_config config;
-    pgm_sock_t *sock;
-    struct roll roll;
-    struct outlet outlet;
-    int input;
-    const char *input_name;
-    off_t file_size;   /* when opened; 0 unless it is a regular file */
-    uint64_t expected; /* or FRAME_SIZE_UNKNOWN */
-    uint64_t crc;
-    _Atomic uint64_t position;
-    atomic_bool is_in_call; /* one that sends */
-    atomic_bool has_given_up;
-    GAsyncQueue *end_of_watch;
-};
-
-/* Functions that return an unsigned give an abort_reason, or NO_ABORT. */
 
 static void open_input(struct sender *sender, const char *path)
 {
@@ -59,7 +36,7 @@ static void open_input(struct sender *sender, const char *path)
     }
 }
 
-static unsigned reason_to_stop(const struct sender *sender)
+unsigned reason_to_stop(const struct sender *sender)
 {
     if (tool_stopping())
         return ABORT_INTERRUPTED;
@@ -139,7 +116,7 @@ static gpointer watch(gpointer data)
     return NULL;
 }
 
-static unsigned send_all(struct sender *sender, const struct pgm_iovec *messages, size_t count)
+unsigned send_all(struct sender *sender, const struct pgm_iovec *messages, size_t count)
 {
     while (count > 0) {
         size_t sent = 0;
@@ -164,8 +141,7 @@ static unsigned send_marker(struct sender *sender, void *bytes, size_t length)
     return sender->request->plain ? NO_ABORT : send_all(sender, &message, 1);
 }
 
-/* Takes whatever is there, so that a trickle from a pipe is passed on at once. */
-static ssize_t read_some(const struct sender *sender, const struct iovec *rooms, size_t count)
+ssize_t read_some(const struct sender *sender, const struct iovec *rooms, size_t count)
 {
     for (;;) {
         struct pollfd ready[] = { { sender->input, POLLIN, 0 }, { tool_stop_fd(), POLLIN, 0 } };
@@ -273,7 +249,7 @@ static unsigned send_input(struct sender *sender)
     unsigned reason = send_marker(
         sender, marker, frame_write_start(marker, sender->expected, sender->request->name));
     if (reason == NO_ABORT)
-        reason = send_data(sender, (size_t)packet);
+        reason = sender->request->lines ? send_lines(sender) : send_data(sender, (size_t)packet);
     if (reason != NO_ABORT)
         return reason;
     roll_next_stage(&sender->roll);
@@ -332,6 +308,7 @@ int send_stream(const struct request *request)
     sender.sock = tool_open(endpoint, PGM_SENDER);
     tool_drop_privileges();
     roll_init(&sender.roll, sender.sock);
+    sender.roll.is_feed = request->lines;
     sender.outlet = (struct outlet){ .sock = sender.sock, .config = &sender.config };
     sender.end_of_watch = g_async_queue_new();
     GThread *watcher = g_thread_new("watch", watch, &sender);
@@ -348,7 +325,7 @@ int send_stream(const struct request *request)
     g_thread_join(watcher);
     g_async_queue_unref(sender.end_of_watch);
     int status = reason == ABORT_TOO_FEW_RECEIVERS ? PGMCAT_INCOMPLETE : TOOL_FAILED;
-    if (reason == NO_ABORT && reason_to_stop(&sender) == NO_ABORT)
+    if (reason == NO_ABORT && reason_to_stop(&sender) == NO_ABORT && !sender.has_bad_input)
         status = report(&sender, failure);
     roll_clear(&sender.roll);
     tool_close(sender.sock, false);

@@ -53,7 +53,10 @@ static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags
     const bool is_incomplete = !peer->join.is_from_first || peer->stats->packets_lost > 0;
     const bool holds_all = peer->context->is_lingering && holds_whole_stream(peer);
     packet->has |= PGM_HAS_PROGRESS;
-    packet->progress.next_sqn = (uint32_t)peer->window.next;
+    /* A message that has left the window to be next is still unread, if nobody will come for it. */
+    const pgm_item *unread = flags & PGM_PROGRESS_LEAVING ? pgm_peer_peeked_message(peer) : NULL;
+    packet->progress.next_sqn =
+        (uint32_t)pgm_min(peer->window.next, unread ? unread->message.first_sqn : UINT64_MAX);
     packet->progress.window = (uint32_t)capacity_of(peer);
     packet->progress.flags = (uint8_t)(flags | (is_done ? PGM_PROGRESS_DONE : 0) |
                                        (is_incomplete ? PGM_PROGRESS_INCOMPLETE : 0) |
