@@ -25,7 +25,8 @@ enum pgm_event_type {
     /* Nothing was heard for the `silence` time; and then something was. */
     PGM_EVENT_SOURCE_SILENT,
     PGM_EVENT_SOURCE_RESUMED,
-    /* The source vanished without closing: silent for `peer-expiry`, or restarted. */
+    /* The source vanished without closing: silent for `peer-expiry`, restarted, or over ipc, dead.
+     */
     PGM_EVENT_SOURCE_GONE,
     /* Sending is held up because the interface or its address is gone (`code` is an errno);
      * and then goes on. */
@@ -42,7 +43,9 @@ enum pgm_event_type {
     /* One that was evicted or left behind has recovered, and is waited for again. */
     PGM_EVENT_RECEIVER_READMITTED,
     /* Small packets reach the receiver at `address`, but none of `code` bytes or more. */
-    PGM_EVENT_RECEIVER_SMALL_MTU
+    PGM_EVENT_RECEIVER_SMALL_MTU,
+    /* A reader that was attached over ipc has ended without closing, and is not waited for. */
+    PGM_EVENT_RECEIVER_GONE
 };
 
 /* Bits of pgm_event.causes. */

@@ -77,7 +77,8 @@ PGM_BEGIN_DECLS
     X(key_derivations, COUNTER, "Keys derived to open packets") \
     X(challenges_sent, COUNTER, "Times that a sealed source was asked to prove that it is live") \
     X(challenges_answered, COUNTER, "Such challenges that this source answered") \
-    X(sources_unproven, COUNTER, "Sealed sources that gave no answer: recordings, or out of reach")
+    X(sources_unproven, COUNTER, "Sealed sources that gave no answer: recordings, or out of reach") \
+    X(local_readers, GAUGE, "Readers attached over ipc")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

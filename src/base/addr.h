@@ -10,7 +10,7 @@
 
 typedef struct pgm_addr {
     uint8_t bytes[16]; /* network order; IPv4 uses the first four and the rest are zero */
-    uint32_t scope;    /* interface index of a link-local IPv6 address, else 0 */
+    uint32_t scope;    /* interface index of a link-local IPv6 address; see also below; else 0 */
     uint16_t port;     /* host order; 0 where the socket's usual port is meant */
     uint16_t family;   /* AF_INET, AF_INET6, or AF_UNSPEC for none */
 } pgm_addr;
@@ -19,6 +19,17 @@ typedef struct pgm_addr {
 static inline bool pgm_addr_same_host(const pgm_addr *a, const pgm_addr *b)
 {
     return a->family == b->family && memcmp(a->bytes, b->bytes, sizeof a->bytes) == 0;
+}
+
+/* A process that is reached through shared memory: 127.0.0.1, and a number in the scope. */
+static inline pgm_addr pgm_addr_of_process(uint32_t number)
+{
+    return (pgm_addr){ .bytes = { 127, 0, 0, 1 }, .scope = number, .family = AF_INET };
+}
+
+static inline bool pgm_addr_is_process(const pgm_addr *addr, const pgm_addr *process)
+{
+    return addr->scope == process->scope && pgm_addr_same_host(addr, process);
 }
 
 bool pgm_addr_is_multicast(const pgm_addr *addr);

@@ -17,6 +17,10 @@ typedef struct pgm_link_traits {
     bool spms_name_the_way_back;
     /* A source reads the port that its packets leave from. If not, the link chooses the port. */
     bool sources_read_their_sending_port;
+    /* Nothing can damage a packet, so it needs no checksum. */
+    bool keeps_packets_intact;
+    /* All that comes is for this socket, whatever port it names. */
+    bool has_no_ports;
 } pgm_link_traits;
 
 enum pgm_outgoing_flag {
@@ -42,6 +46,14 @@ typedef struct pgm_incoming {
     uint64_t arrival_ns; /* the kernel's wall-clock stamp, or 0 */
     uint8_t path;
     bool is_forwarded; /* by another socket of this host; never forward it again */
+    bool is_intact;    /* so its checksum, which may be wrong, is not looked at */
 } pgm_incoming;
+
+/* A process whose connection has ended, so that nothing more can come from it. */
+typedef struct pgm_departure {
+    pgm_addr address;
+    bool is_source; /* else a reader */
+    bool has_died;  /* of a reader: it did not close */
+} pgm_departure;
 
 #endif

@@ -1,5 +1,6 @@
 #include "config/compound.h"
 
+#include "config/local.h"
 #include "config/text.h"
 #include "config/values.h"
 
@@ -248,6 +249,18 @@ static char *set_path(char *field, const pgm_option *option, const char *text)
     return NULL;
 }
 
+static char *set_local_name(pgm_config *config, const pgm_option *option, const char *text)
+{
+    const char *name = g_ascii_strncasecmp(text, "ipc://", 6) == 0 ? text + 6 : text;
+    char *problem =
+        g_ascii_strcasecmp(text, "on") == 0 ? expected(option) : pgm_check_local_name(name, true);
+    if (problem == NULL) {
+        memset(config->ipc, 0, sizeof config->ipc);
+        g_strlcpy(config->ipc, is_none(name) ? "" : name, sizeof config->ipc);
+    }
+    return problem;
+}
+
 char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char *text)
 {
     void *field = (char *)config + option->offset;
@@ -264,6 +277,8 @@ char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char 
         return set_path(field, option, text);
     case PGM_TYPE_INTERFACE:
         return set_interface(config, option, text);
+    case PGM_TYPE_LOCAL_NAME:
+        return set_local_name(config, option, text);
     default:
         return set_addresses(field, option, text);
     }
@@ -286,6 +301,8 @@ char *pgm_compound_text(const pgm_config *config, const pgm_option *option)
         return g_strdup((const char *)config + option->offset);
     case PGM_TYPE_INTERFACE:
         return g_strdup(config->redundant[0] != '\0' ? config->redundant : "none");
+    case PGM_TYPE_LOCAL_NAME:
+        return g_strdup(config->ipc[0] != '\0' ? config->ipc : "none");
     default:
         return addresses_text((const void *)((const char *)config + option->offset));
     }

@@ -16,12 +16,13 @@ enum pgm_order { PGM_ORDER_SEQUENCE, PGM_ORDER_ARRIVAL };
 enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST };
 enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR };
 
+/* With the prefixes and suffixes of link/ipc/place.c, each fits the address of a Unix socket. */
+enum { PGM_IPC_LONGEST_NAME = 90, PGM_IPC_LONGEST_PATH = 104, PGM_IPC_NAME_SIZE = 108 };
+enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
+
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum {
-    PGM_FIRST_OPTION = PGM_SO_RATE,
-    PGM_OPTION_COUNT = PGM_SO_SEND_TIMESTAMPS - PGM_SO_RATE + 1
-};
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_IPC_SIZE - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -88,6 +89,12 @@ typedef struct pgm_config {
     /* Sealing; the keys themselves are never here, because a configuration is copied */
     char key_file[1024]; /* or "" */
     uint64_t max_skew;
+
+    /* Same host */
+    char local_name[PGM_IPC_NAME_SIZE]; /* of an ipc:// endpoint, or "" */
+    char ipc[PGM_IPC_NAME_SIZE];        /* where a network source also publishes, or "" */
+    enum pgm_ipc_access ipc_access;
+    uint64_t ipc_size;
 
     /* Threads */
     bool service_thread;
@@ -157,6 +164,12 @@ typedef struct pgm_config {
     pgm_window_size receive_window;
     pgm_libpgm_values libpgm;
 } pgm_config;
+
+/* True for an ipc:// socket, which has no network. */
+static inline bool pgm_config_is_local(const pgm_config *config)
+{
+    return config->local_name[0] != '\0';
+}
 
 /* Fills in the defaults. `habits` is NULL for none. */
 void pgm_config_init(pgm_config *config, const pgm_habits *habits);

@@ -1,6 +1,7 @@
 /* Steps return NULL, or a reason to g_free(). */
 #include "config/endpoint.h"
 
+#include "config/local.h"
 #include "config/text.h"
 
 #include <net/if.h>
@@ -21,8 +22,9 @@ static char *read_scheme(char **text, pgm_endpoint *endpoint)
     const char *scheme = g_strstrip(*text);
     endpoint->is_raw = g_ascii_strcasecmp(scheme, "pgm") == 0;
     if (!endpoint->is_raw && g_ascii_strcasecmp(scheme, "epgm") != 0)
-        return g_strdup_printf("the scheme is %s; write epgm:// for UDP or pgm:// for raw IP",
-                               pgm_quote(scheme).text);
+        return g_strdup_printf(
+            "the scheme is %s; write epgm:// for UDP or pgm:// for raw IP, or ipc:// for this host",
+            pgm_quote(scheme).text);
     *text = g_strchug(end + 3);
     return NULL;
 }
@@ -173,11 +175,24 @@ static char *read_network(const char *text, pgm_endpoint *endpoint)
     return problem;
 }
 
+static char *read_local(char *text, pgm_endpoint *endpoint)
+{
+    if (!g_str_has_prefix(text, "//"))
+        return g_strdup("it should start with ipc://, as in ipc://prices");
+    const char *name = g_strchug(text + 2);
+    if (strpbrk(name, "&=") != NULL)
+        return g_strdup("a ? goes between the name and the options, as in ipc://prices?flow=on");
+    g_strlcpy(endpoint->local_name, name, sizeof endpoint->local_name);
+    return pgm_check_local_name(name, false);
+}
+
 static char *read_endpoint(char *text, pgm_endpoint *endpoint)
 {
     text[strcspn(text, "?")] = '\0';
     if (g_strstrip(text)[0] == '\0')
         return g_strdup("write one such as " EXAMPLE);
+    if (g_ascii_strncasecmp(text, "ipc:", 4) == 0)
+        return read_local(text + 4, endpoint);
     if (strpbrk(text, "&=") != NULL)
         return g_strdup("a ? goes between the port and the options, as in " EXAMPLE "?ttl=4");
     char *problem = read_scheme(&text, endpoint);
@@ -216,6 +231,7 @@ bool pgm_endpoint_read(const char *text, int roles, pgm_endpoint *endpoint, pgm_
     pgm_config_init(config, NULL);
     config->can_send = (roles & PGM_SENDER) != 0;
     config->can_receive = (roles & PGM_RECEIVER) != 0;
+    memcpy(config->local_name, endpoint->local_name, sizeof config->local_name);
     config->unicast_port = config->multicast_port = endpoint->is_raw ? 0 : endpoint->port;
 
     /* Quotation marks around the whole endpoint are no part of its last option. */

@@ -1,4 +1,4 @@
-/* Endpoints: epgm://INTERFACE;GROUP:PORT?OPTIONS, or pgm://... for raw IP. */
+/* Endpoints: epgm://INTERFACE;GROUP:PORT?OPTIONS, pgm://... for raw IP, or ipc://NAME?OPTIONS. */
 #ifndef PGM_CONFIG_ENDPOINT_H
 #define PGM_CONFIG_ENDPOINT_H
 
@@ -6,6 +6,7 @@
 
 typedef struct pgm_endpoint {
     bool is_raw;
+    char local_name[PGM_IPC_NAME_SIZE]; /* for ipc://, which has no port, interface or group */
     uint16_t port;
     char interface[256]; /* a name, address or network; "" if none was given */
     char group[256];     /* the one to send to, without brackets: an address or a name */

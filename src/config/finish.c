@@ -3,6 +3,7 @@
  * can be repeated. Steps return NULL, or a message to g_free(). */
 #include "base/log.h"
 #include "config/libzmq.h"
+#include "config/local.h"
 #include "config/options.h"
 #include "config/values.h"
 
@@ -276,8 +277,9 @@ static char *choose_service(pgm_config *config)
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
 {
     static char *(*const steps[])(pgm_config *) = {
-        apply_environment, apply_profile, check_required, size_windows, choose_congestion,
-        choose_rates,      choose_fec,    choose_unicast, choose_ages,  choose_service,
+        apply_environment,       apply_profile,         check_required, size_windows,
+        pgm_config_choose_local, choose_congestion,     choose_rates,   choose_fec,
+        choose_unicast,          pgm_config_size_local, choose_ages,    choose_service,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

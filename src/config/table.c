@@ -297,4 +297,15 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       FIELD(send_timestamps), .initial = "off",
       .help = "Send each message's time of sending with it, so that receivers can measure "
               "delivery time. Receivers that do not know it ignore it." },
+    { KEY(PGM_SO_IPC, "ipc", NETWORK), .type = PGM_TYPE_LOCAL_NAME, .initial = "none",
+      .syntax = "a name or a path, in which {group} and {port} stand for the socket's, or none",
+      .help = "A source also serves this host's readers of ipc://NAME, through shared memory." },
+    { KEY(PGM_SO_IPC_ACCESS, "ipc-access", NETWORK), .type = PGM_TYPE_CHOICE, FIELD(ipc_access),
+      .initial = "user", .syntax = "user|group|any",
+      .help = "Whom a source lets attach over ipc, and whom a reader attaches to: the same user, "
+              "also the same group, or anybody. For a path it sets the socket file's mode." },
+    { KEY(PGM_SO_IPC_SIZE, "ipc-size", NETWORK), .type = PGM_TYPE_SIZE, FIELD(ipc_size),
+      .min = 4 * KIB * KIB, .max = KIB * KIB * KIB, .initial = "8MiB",
+      .help = "The ring of a source over ipc: a power of two. A reader that falls further behind "
+              "needs repairs." },
 };

@@ -116,6 +116,26 @@ static bool apply_early_memberships(pgm_sock_t *sock, pgm_error_t **error)
     return true;
 }
 
+static bool open_links(pgm_sock_t *sock, const pgm_link_request *request, pgm_error_t **error)
+{
+    const bool is_local = pgm_config_is_local(&sock->config);
+    if (!is_local && !pgm_links_open(&sock->links, sock->link_factory, request, error))
+        return false;
+    if (!is_local && sock->config.ipc[0] == '\0')
+        return true;
+    pgm_link *local = NULL;
+    if (sock->world->open_local_link)
+        local = sock->world->open_local_link(request, error);
+    else
+        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED,
+                      "the simulator has no shared memory, so it cannot do ipc");
+    if (local)
+        pgm_links_add_local(&sock->links, local, sock->poller);
+    else
+        pgm_links_close(&sock->links);
+    return local != NULL;
+}
+
 bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t interface,
                    const pgm_addr *address, pgm_error_t **error)
 {
@@ -135,12 +155,15 @@ bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t
     }
     context->stats = pgm_stats_socket(context->store);
 
-    pgm_link_request request = {
-        .config = config, .stats = context->stats, .poller = sock->poller, .interface = interface
-    };
+    pgm_link_request request = { .config = config,
+                                 .stats = context->stats,
+                                 .poller = sock->poller,
+                                 .now = &context->now,
+                                 .port = name->sa_port,
+                                 .interface = interface };
     if (address->family == sock->family)
         request.address = *address;
-    if (!pgm_links_open(&sock->links, sock->link_factory, &request, error))
+    if (!open_links(sock, &request, error))
         return false;
     describe_links(sock);
     if (!choose_mtu(sock, error) || !apply_early_memberships(sock, error)) {
@@ -165,6 +188,8 @@ static void publish(pgm_sock_t *sock)
                    link->interface_name, is_ipv6 ? "[" : "",
                    pgm_addr_format(&context->group, group, sizeof group), is_ipv6 ? "]" : "",
                    ntohs(context->port));
+    if (link->local_name)
+        (void)snprintf(endpoint, sizeof endpoint, "%s://%s", link->scheme, link->local_name);
     if (sock->config.export_stats && !sock->world->is_simulated) {
         g_autofree char *options = pgm_config_text(&sock->config);
         pgm_stats_publish_options(context->store, options);

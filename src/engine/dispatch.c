@@ -29,6 +29,11 @@ static void count_bad_packet(struct pgm_socket_stats *stats, pgm_parse_result re
         stats->dropped_malformed++;
 }
 
+static bool is_our_port(const pgm_sock_t *sock, uint16_t port)
+{
+    return port == sock->context.port || sock->context.link.has_no_ports;
+}
+
 static bool is_of_our_source(const pgm_sock_t *sock, const pgm_packet *packet)
 {
     return sock->source && packet->port == sock->context.port &&
@@ -129,13 +134,13 @@ void pgm_sock_take_plain(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
     }
     if (held > 0)
         allow_for_holding(&packet, held);
-    const bool is_for_receiver = sock->receiver && packet.port == context->port;
+    const bool is_for_receiver = sock->receiver && is_our_port(sock, packet.port);
     if (is_filtered(&sock->config, pgm_type_is_upstream(packet.type), &origin->from) &&
         !is_for_another_source(sock, &packet, origin))
         stats->dropped_filtered++;
     else if (is_for_receiver && pgm_type_is_data(packet.type))
         pgm_receiver_take_data(sock->receiver, &packet, bytes, length, origin);
-    else if (!pgm_packet_verify(bytes, length))
+    else if (!origin->is_intact && !pgm_packet_verify(bytes, length))
         stats->dropped_checksum++;
     else if (pgm_type_is_upstream(packet.type))
         stats->dropped_foreign += !take_upstream(sock, &packet, bytes, length, origin);
@@ -161,7 +166,7 @@ static void take_with_key(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
     const pgm_parse_result result = pgm_packet_parse(bytes, length, &packet);
     if (result != PGM_PARSED)
         count_bad_packet(sock->context.stats, result);
-    else if (!pgm_packet_verify(bytes, length))
+    else if (!origin->is_intact && !pgm_packet_verify(bytes, length))
         sock->context.stats->dropped_checksum++;
     else if (sort_by_names(sock, bytes, length, origin))
         pgm_note_mismatch(&sock->context, PGM_MISMATCH_UNSEALED, &origin->from);

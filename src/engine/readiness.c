@@ -100,6 +100,17 @@ static uint64_t time_to_look_for_news(pgm_sock_t *sock)
     return earliest + period - (earliest + sock->poller->seed % period) % period;
 }
 
+/* Asks the link through shared memory to show its next packet, if anybody relies on that, for it
+ * costs the sender a system call. Returns true if packets are there already. */
+static bool has_unshown_input(pgm_sock_t *sock, bool is_pending)
+{
+    pgm_link *local = sock->links.local;
+    return local &&
+           (sock->sleepers > 0 || (sock->is_polled && !is_pending) ||
+            (sock->service && !is_attended(sock))) &&
+           !local->ops->arm(local);
+}
+
 void pgm_sock_settle(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
@@ -108,6 +119,8 @@ void pgm_sock_settle(pgm_sock_t *sock)
                       (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver)) ||
                       (sock->can_resume && sock->wants_resume && !sock->told_resume);
     uint64_t deadline = pgm_min(pgm_sock_deadline(sock), resume_at);
+    if (has_unshown_input(sock, is_pending))
+        deadline = now;
 
     if (sock->sleepers > 0) {
         /* A sleeping call keeps its own time, but another thread may have brought that forward. */
@@ -147,6 +160,9 @@ bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which)
 bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
 {
     uint64_t *wakes_at = is_reader ? &sock->reader_wakes_at : &sock->writer_wakes_at;
+    pgm_link *local = sock->links.local;
+    if (local && !local->ops->arm(local))
+        limit = sock->context.now;
     const uint64_t deadline = *wakes_at =
         pgm_min(limit, pgm_min(pgm_sock_deadline(sock), review_refusal(sock)));
     unsigned descriptors = sock->blockage == PGM_SEND_FULL ? 1U << PGM_FD_SEND : 0;

@@ -77,6 +77,14 @@ void pgm_sock_run(pgm_sock_t *sock)
     }
 }
 
+static void take_departure(pgm_sock_t *sock, const pgm_departure *departure)
+{
+    if (departure->is_source && sock->receiver)
+        pgm_receiver_lose_source(sock->receiver, &departure->address);
+    else if (!departure->is_source && sock->source)
+        pgm_source_lose_receiver(sock->source, &departure->address, departure->has_died);
+}
+
 /* Returns true if the link may hold more. */
 static bool read_link(pgm_sock_t *sock, pgm_link *link)
 {
@@ -89,6 +97,10 @@ static bool read_link(pgm_sock_t *sock, pgm_link *link)
     }
     for (size_t i = 0; i < arrivals.count; i++)
         pgm_sock_take(sock, &arrivals.datagrams[i]);
+    for (size_t i = 0; i < arrivals.departed_count; i++)
+        take_departure(sock, &arrivals.departed[i]);
+    if (arrivals.has_newcomer && sock->source)
+        pgm_source_greet_receiver(sock->source);
     return arrivals.may_have_more;
 }
 
@@ -112,6 +124,8 @@ bool pgm_sock_step(pgm_sock_t *sock)
     bool has_more = false;
     for (unsigned i = 0; i < sock->links.count; i++)
         has_more |= read_link(sock, sock->links.each[i]);
+    if (sock->links.repeats_locally)
+        has_more |= read_link(sock, sock->links.local);
     sock->has_slept = false;
     sock->stepped_at = sock->context.now;
     if (pgm_poller_is_raised(sock->poller, PGM_FD_REVIEW) ||

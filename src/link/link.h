@@ -1,6 +1,6 @@
 /* One way for a socket's packets to come and go: multicast on an interface, or unicast, over UDP
- * or raw IP, or the simulator's. A link moves packets and nothing else. Calls come under the
- * socket's lock and never block. */
+ * or raw IP, shared memory, or the simulator's. A link moves packets and nothing else. Calls come
+ * under the socket's lock and never block. */
 #ifndef PGM_LINK_LINK_H
 #define PGM_LINK_LINK_H
 
@@ -62,6 +62,9 @@ typedef struct pgm_arrivals {
     const pgm_incoming *datagrams;
     size_t count;
     bool may_have_more;
+    bool has_newcomer;             /* a receiver has connected */
+    const pgm_departure *departed; /* after these datagrams */
+    size_t departed_count;
 } pgm_arrivals;
 
 /* Those marked optional may be NULL. */
@@ -87,6 +90,12 @@ typedef struct pgm_link_ops {
     /* Optional: adds to stats->kernel_drops those that no packet has told of yet. */
     void (*count_drops)(pgm_link *self);
 
+    /* Optional, for a link whose descriptors show packets only when asked. The first tells whether
+     * a read would give some, with no system call. The second asks, until the next read, and
+     * returns false if some are there already. */
+    bool (*has_input)(const pgm_link *self);
+    bool (*arm)(pgm_link *self);
+
     /* Optional: offers a unicast packet for another source to the other sockets of this host. */
     void (*forward)(pgm_link *self, const pgm_incoming *origin, const uint8_t *bytes,
                     size_t length);
@@ -104,7 +113,8 @@ typedef struct pgm_link_ops {
 
 struct pgm_link {
     const pgm_link_ops *ops;
-    const char *scheme; /* as in an endpoint */
+    const char *scheme;     /* as in an endpoint */
+    const char *local_name; /* of a link through shared memory, once connected */
     pgm_link_traits traits;
     pgm_addr address;     /* this host's */
     uint32_t mtu;         /* with the headers */
@@ -118,9 +128,11 @@ struct pgm_link {
 };
 
 typedef struct pgm_link_request {
-    const pgm_config *config; /* these three outlive the links */
+    const pgm_config *config; /* these four outlive the links */
     struct pgm_socket_stats *stats;
     pgm_poller *poller;
+    const uint64_t *now; /* the socket's time, which is fresh in a send */
+    uint16_t port;
     /* The interface is taken by address if there is one, else by index, else it is the one that
      * can reach a group. */
     uint32_t interface;

@@ -18,8 +18,24 @@ bool pgm_links_open(pgm_links *links, pgm_link_factory *factory, const pgm_link_
     return true;
 }
 
+void pgm_links_add_local(pgm_links *links, pgm_link *local, pgm_poller *poller)
+{
+    links->local = local;
+    links->repeats_locally = links->count > 0;
+    if (links->repeats_locally) {
+        poller->links.inputs[poller->links.input_count++] = local->descriptors.inputs[0];
+    } else {
+        links->each[links->count++] = local;
+        poller->links = local->descriptors;
+    }
+}
+
 void pgm_links_close(pgm_links *links)
 {
+    if (links->repeats_locally)
+        links->local->ops->destroy(links->local);
+    links->local = NULL;
+    links->repeats_locally = false;
     while (links->count > 0) {
         pgm_link *link = links->each[--links->count];
         link->ops->destroy(link);
@@ -60,7 +76,7 @@ bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t
         if (!links->each[i]->ops->connect(links->each[i], send_group, error))
             return false;
     }
-    return true;
+    return !links->repeats_locally || links->local->ops->connect(links->local, send_group, error);
 }
 
 bool pgm_links_set_destinations(pgm_links *links, const pgm_addr *destinations, size_t count)
@@ -139,6 +155,12 @@ size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t coun
                first[alike].path == first->path)
             alike++;
         const size_t sent = send_alike(links, first, alike);
+        if (links->repeats_locally && sent > 0 && !first->to &&
+            (first->path == PGM_ALL_PATHS || first->path == 0)) {
+            const int reason = errno;
+            links->local->ops->send(links->local, first, sent);
+            errno = reason;
+        }
         done += sent;
         if (sent < alike)
             *result = pgm_send_result_of(errno);
@@ -159,6 +181,8 @@ bool pgm_links_is_any_up(const pgm_links *links)
 
 void pgm_links_disown(pgm_links *links)
 {
+    if (links->repeats_locally)
+        links->local->ops->disown(links->local);
     for (unsigned i = 0; i < links->count; i++) {
         if (links->each[i]->ops->disown)
             links->each[i]->ops->disown(links->each[i]);

@@ -9,11 +9,18 @@
 typedef struct pgm_links {
     pgm_link *each[PGM_MAX_PATHS];
     unsigned count;
+    /* The link through shared memory, or NULL. It is the only one; or it is no path of its own, and
+     * repeats for this host what the others have taken for the group. */
+    pgm_link *local;
+    bool repeats_locally;
 } pgm_links;
 
 /* Also tells the request's poller of their descriptors. */
 bool pgm_links_open(pgm_links *links, pgm_link_factory *factory, const pgm_link_request *request,
                     pgm_error_t **error);
+
+/* Takes the link, after any others. */
+void pgm_links_add_local(pgm_links *links, pgm_link *local, pgm_poller *poller);
 void pgm_links_close(pgm_links *links);
 
 /* The link with the smallest MTU. */

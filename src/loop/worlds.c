@@ -1,5 +1,6 @@
 #include "loop/worlds.h"
 
+#include "link/ipc/ipc_link.h"
 #include "link/udp/factory.h"
 #include "loop/service.h"
 #include "os/host_poller.h"
@@ -41,6 +42,7 @@ static pgm_link_factory *new_link_factory(pgm_world *self, pgm_poller *poller, i
 pgm_world pgm_host_world = { .resolve = resolve,
                              .new_poller = new_poller,
                              .new_link_factory = new_link_factory,
+                             .open_local_link = pgm_ipc_link_open,
                              .start_service = pgm_service_start,
                              .stop_service = pgm_service_stop,
                              .start_news = pgm_service_start_news,

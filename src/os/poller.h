@@ -28,7 +28,7 @@ typedef enum pgm_descriptor {
     PGM_FD_SEND     /* writable when the first link would not say PGM_SEND_FULL */
 } pgm_descriptor;
 
-enum { PGM_MAX_INPUTS = 3 * PGM_MAX_PATHS };
+enum { PGM_MAX_INPUTS = 3 * PGM_MAX_PATHS + 1 };
 
 /* The descriptors of a socket's links. */
 typedef struct pgm_poll_set {

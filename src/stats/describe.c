@@ -148,6 +148,9 @@ static void describe(line *to, const struct pgm_event *event)
     case PGM_EVENT_RECEIVER_READMITTED:
         describe_receiver(to, event, "has recovered, and is waited for again");
         break;
+    case PGM_EVENT_RECEIVER_GONE:
+        describe_receiver(to, event, "is gone without closing");
+        break;
     case PGM_EVENT_RECEIVER_SMALL_MTU:
         describe_receiver(to, event, "gets small packets");
         append(to,

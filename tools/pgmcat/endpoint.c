@@ -81,8 +81,12 @@ char *endpoint_for_sender(const struct request *request, pgm_config *config)
 {
     GString *endpoint = read_endpoint(request, PGM_SENDER, config);
     if (!is_given(config, PGM_SO_RATE) && !is_given(config, PGM_SO_TOTAL_RATE) &&
-        !is_given(config, PGM_SO_MIN_RATE) && !is_given(config, PGM_SO_CONGESTION))
-        add(endpoint, "congestion=on");
+        !is_given(config, PGM_SO_MIN_RATE) && !is_given(config, PGM_SO_CONGESTION)) {
+        if (!pgm_config_is_local(config))
+            add(endpoint, "congestion=on");
+        else if (!is_given(config, PGM_SO_FLOW))
+            add(endpoint, "flow=on");
+    }
     if (request->receivers > 0) {
         refuse_if(is_given(config, PGM_SO_FLOW) && !config->flow, "flow=off");
         add(endpoint, "flow=on");

@@ -25,8 +25,11 @@ bool probe_membership(probe *self, pgm_membership_change change, pgm_error_t **e
 static bool open_links(probe *self, pgm_error_t **error)
 {
     const patient *subject = self->patient;
-    const pgm_link_request request = { &subject->config, &self->stats, self->poller,
-                                       subject->interface.index, subject->interface.address };
+    const pgm_link_request request = { .config = &subject->config,
+                                       .stats = &self->stats,
+                                       .poller = self->poller,
+                                       .interface = subject->interface.index,
+                                       .address = subject->interface.address };
     pgm_link_factory *factory = pgm_ip_factory_new(
         subject->family, subject->endpoint.is_raw ? IPPROTO_PGM : IPPROTO_UDP, error);
     const bool is_open = factory && pgm_links_open(&self->links, factory, &request, error);

@@ -8,6 +8,7 @@
 #include <glib.h>
 #include <netinet/in.h>
 #include <pgm/ext.h>
+#include <pgm/packet.h>
 
 static pgm_addr address_of(const struct sockaddr_storage *storage)
 {
@@ -87,6 +88,21 @@ static pgm_sock_t *open_on(pgm_world *world, const pgm_endpoint *endpoint, const
     return NULL;
 }
 
+/* Packets name a group and a port, which shared memory has no use for. */
+static pgm_sock_t *open_local(pgm_world *world, pgm_endpoint *endpoint, const pgm_config *config,
+                              pgm_error_t **error)
+{
+    const pgm_addr group = { .bytes = { 239, 255, 0, 0 }, .family = AF_INET };
+    struct pgm_group_source_req request = { 0 };
+    pgm_addr_to_sockaddr(&group, &request.gsr_group);
+    const struct pgm_addrinfo_t network = { .ai_recv_addrs_len = 1,
+                                            .ai_recv_addrs = &request,
+                                            .ai_send_addrs_len = 1,
+                                            .ai_send_addrs = &request };
+    endpoint->port = DEFAULT_DATA_DESTINATION_PORT;
+    return open_on(world, endpoint, config, &network, error);
+}
+
 pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
 {
     pgm_endpoint endpoint;
@@ -97,6 +113,8 @@ pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
         return NULL;
 
     pgm_world *world = pgm_current_world();
+    if (pgm_config_is_local(&config))
+        return open_local(world, &endpoint, &config, error);
     struct pgm_addrinfo_t *network = NULL;
     if (!world->resolve(world, endpoint.network, &network, error))
         return NULL;

@@ -251,5 +251,7 @@ pgm_arrivals pgm_reader_read(pgm_reader *reader, bool is_spinning)
     }
     if (has_data_input)
         more |= read_data_input(reader, is_spinning && was_empty);
-    return (pgm_arrivals){ slots->datagrams, slots->count, more };
+    return (pgm_arrivals){ .datagrams = slots->datagrams,
+                           .count = slots->count,
+                           .may_have_more = more };
 }

@@ -37,6 +37,7 @@ static void add_congestion_feedback(const pgm_peer *peer, pgm_packet *packet)
 void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
 {
     pgm_packet_begin(peer->context, packet, type, &peer->tsi);
+    packet->port = peer->port;
     if (!peer->spm.has_session || type == PGM_POLR)
         return;
     packet->has = PGM_HAS_RECEIVER;
@@ -108,6 +109,7 @@ static void send_spmr(pgm_peer *peer)
 {
     pgm_packet spmr;
     pgm_packet_begin(peer->context, &spmr, PGM_SPMR, &peer->tsi);
+    spmr.port = peer->port;
     if (peer->context->link.receivers_hear_each_other && peer->feedback.spmr.tries == 0)
         pgm_post(peer->context, &spmr, &peer->paths.group, peer->paths.current, PGM_OUT_ONE_HOP);
     pgm_peer_post(peer, &spmr, 0);

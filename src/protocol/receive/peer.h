@@ -38,6 +38,7 @@
 
 struct pgm_peer {
     pgm_tsi_t tsi;
+    uint16_t port; /* the socket's own, unless its link has no ports */
     pgm_receiver *receiver;
     pgm_context *context;
     struct pgm_source_stats *stats;

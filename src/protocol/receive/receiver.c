@@ -56,6 +56,7 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
         return NULL;
     }
     if (peer) {
+        peer->port = packet->port;
         peer->paths.each[origin->path].heard_at = receiver->context->now;
         pgm_peer_touch(peer);
     }
@@ -84,7 +85,9 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     const bool is_parity = packet->flags & PGM_OPT_PARITY;
     pgm_peer *peer = NULL;
-    if (pgm_checksum_copy(skb->head, bytes, length) != 0xffff)
+    if (origin->is_intact)
+        memcpy(skb->head, bytes, length);
+    if (!origin->is_intact && pgm_checksum_copy(skb->head, bytes, length) != 0xffff)
         stats->dropped_checksum++;
     else if (!pgm_describe_data(receiver, skb, packet, 0))
         stats->dropped_malformed++;
@@ -374,6 +377,22 @@ void pgm_receiver_publish(pgm_receiver *receiver)
     for (uint32_t i = 0; receiver->context->needs_time_of_day && i < receiver->peers.heap.count;
          i++)
         pgm_peer_publish_times(pgm_peer_at(&receiver->peers, i), true);
+}
+
+void pgm_receiver_lose_source(pgm_receiver *receiver, const pgm_addr *process)
+{
+    for (uint32_t place = 0; place < receiver->peers.heap.count; place++) {
+        pgm_peer *peer = pgm_peer_at(&receiver->peers, place);
+        if (!pgm_addr_is_process(&peer->paths.each[0].source, process) || peer->life.is_over)
+            continue;
+        if (peer->life.ending == PGM_NOT_ENDING) {
+            pgm_peer_abandon(peer);
+        } else {
+            pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_SOURCE_GONE);
+            pgm_peer_mark_ready(peer);
+            pgm_peer_touch(peer);
+        }
+    }
 }
 
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)

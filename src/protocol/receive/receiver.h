@@ -99,6 +99,9 @@ bool pgm_receiver_peeks_stale(pgm_receiver *receiver);
 /* Brings up to date those of the sources' statistics that are costly to keep so. */
 void pgm_receiver_publish(pgm_receiver *receiver);
 
+/* The link knows that nothing more can come from this process. */
+void pgm_receiver_lose_source(pgm_receiver *receiver, const pgm_addr *process);
+
 /* Tells the next source that waits for this receiver, from *cursor on (0 at first), that it is
  * leaving. False once all are told. */
 bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor);

@@ -9,6 +9,7 @@
 
 enum {
     PACKETS_PER_REPORT = 256,
+    BYTES_PER_REPORT = 512 << 10,
     FEWEST_PACKETS_PER_REPORT = 4,
     KEEPALIVES_PER_EVICT = 16,
     BACKLOG_GAPS = 16,
@@ -86,6 +87,12 @@ static bool has_much_arrived(const pgm_peer *peer, const pgm_intake *intake)
                          PACKETS_PER_REPORT);
 }
 
+static bool has_read_much(const pgm_peer *peer, uint64_t read)
+{
+    return read > 0 && (read >= pgm_min(capacity_of(peer) / 4, PACKETS_PER_REPORT) ||
+                        read * peer->stats->largest_packet >= BYTES_PER_REPORT);
+}
+
 static void report_steadily(pgm_peer *peer)
 {
     pgm_reports *reports = &peer->reports;
@@ -99,7 +106,7 @@ static void report_steadily(pgm_peer *peer)
     if (is_news)
         reports->at = pgm_min(reports->sent_at + NEWS_DELAY, reports->at ? reports->at : PGM_NEVER);
     if (!(reports->at && now >= reports->at) && !has_much_arrived(peer, &intake) &&
-        (read == 0 || read < pgm_min(capacity_of(peer) / 4, PACKETS_PER_REPORT)))
+        !has_read_much(peer, read))
         return;
     send_report(peer, 0);
     /* News is soon repeated, because a source that missed it would be waiting. */

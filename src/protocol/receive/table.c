@@ -188,6 +188,7 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
         return NULL;
     }
     peer->tsi = peer->stats->tsi = *tsi;
+    peer->port = context->port;
     peer->receiver = receiver;
     peer->context = context;
     peer->life.met_at = peer->life.heard_at = context->now;

@@ -24,13 +24,26 @@ static const uint8_t *read_span(reader *from, size_t most, size_t *length)
     return bytes;
 }
 
+static bool needs_checksum(const pgm_source *source)
+{
+    return !source->context->link.keeps_packets_intact;
+}
+
+static uint16_t sum_of(const pgm_source *source, pgm_tx_packet *packet, size_t length)
+{
+    return needs_checksum(source) ? (uint16_t)pgm_checksum(pgm_tx_payload(packet), length) : 0;
+}
+
 /* Returns the checksum of what it copied. */
-static uint16_t read_into(reader *from, uint8_t *to, size_t length)
+static uint16_t read_into(const pgm_source *source, reader *from, uint8_t *to, size_t length)
 {
     uint32_t sum = 0;
     for (size_t done = 0, step; done < length; done += step) {
         const uint8_t *bytes = read_span(from, length - done, &step);
-        sum = pgm_checksum_join(sum, pgm_checksum_copy(to + done, bytes, step), done);
+        if (needs_checksum(source))
+            sum = pgm_checksum_join(sum, pgm_checksum_copy(to + done, bytes, step), done);
+        else
+            memcpy(to + done, bytes, step);
     }
     return (uint16_t)sum;
 }
@@ -109,7 +122,7 @@ void pgm_source_close_bundle(pgm_source *source)
                 pgm_tx_payload(packet) + source->bundle.size - delays, delays);
     packet->is_bundle = true;
     packet->length = (uint16_t)source->bundle.length;
-    packet->sum = (uint16_t)pgm_checksum(pgm_tx_payload(packet), packet->length);
+    packet->sum = sum_of(source, packet, packet->length);
     append(source, packet, 0);
 }
 
@@ -235,7 +248,7 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         packet->fragment = *next;
         packet->pad_length = pad;
         packet->length = (uint16_t)taken;
-        packet->sum = read_into(&from, pgm_tx_payload(packet), taken);
+        packet->sum = read_into(source, &from, pgm_tx_payload(packet), taken);
         source->marks_data = true;
         append(source, packet, PGM_OPTION_HEAD + options);
         next->offset += (uint32_t)taken;
@@ -284,7 +297,7 @@ pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *piece
     if (!packet)
         return PGM_ADMISSION_NO_MEMORY;
     append_whole(source, packet, length,
-                 read_into(&(reader){ .piece = pieces }, pgm_tx_payload(packet), length));
+                 read_into(source, &(reader){ .piece = pieces }, pgm_tx_payload(packet), length));
     return PGM_ADMITTED;
 }
 
@@ -320,6 +333,6 @@ pgm_admission pgm_source_commit(pgm_source *source, size_t length)
         return admission;
     }
     pgm_source_close_bundle(source);
-    append_whole(source, packet, length, pgm_checksum(pgm_tx_payload(packet), length));
+    append_whole(source, packet, length, sum_of(source, packet, length));
     return PGM_ADMITTED;
 }

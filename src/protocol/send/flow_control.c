@@ -181,6 +181,12 @@ void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packe
     flow->room_end = pgm_min(flow->room_end, reader->room_end);
 }
 
+void pgm_flow_lose(pgm_flow_control *flow, pgm_member *member)
+{
+    if (pgm_node_is_chained(&member->in_flow))
+        note_ending(flow, member, PGM_PROGRESS_LEAVING);
+}
+
 /* True once the source has spent most of a trial waiting, and fell below the floor for it. */
 static bool is_below_floor(pgm_flow_control *flow)
 {

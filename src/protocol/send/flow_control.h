@@ -39,6 +39,9 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
                    const uint64_t *tally);
 void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet);
 
+/* Stops waiting for a receiver that is known to be gone. */
+void pgm_flow_lose(pgm_flow_control *flow, pgm_member *member);
+
 /* Prolongs the roll call, if it is still on, for a receiver that has only now found the source. */
 void pgm_flow_expect_stranger(pgm_flow_control *flow);
 

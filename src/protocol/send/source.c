@@ -163,6 +163,27 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
     }
 }
 
+void pgm_source_greet_receiver(pgm_source *source)
+{
+    pgm_flow_expect_stranger(&source->flow);
+    pgm_spm_request(source);
+}
+
+void pgm_source_lose_receiver(pgm_source *source, const pgm_addr *process, bool has_died)
+{
+    if (has_died)
+        pgm_announce_own(source->context, PGM_EVENT_RECEIVER_GONE, process, 0);
+    const pgm_node *members = &source->roster.by_use;
+    for (pgm_node *link = pgm_chain_first(members); link; link = pgm_chain_after(members, link)) {
+        pgm_member *member = PGM_OWNER(link, pgm_member, by_use);
+        if (!pgm_addr_is_process(&member->who.address, process))
+            continue;
+        pgm_flow_lose(&source->flow, member);
+        if (source->congestion)
+            source->congestion->controller->forget(source->congestion, &member->who);
+    }
+}
+
 static bool owes_first_fin(const pgm_source *source)
 {
     return source->is_finishing && source->fin_sent_at == 0 && pgm_source_unsent(source) == 0 &&

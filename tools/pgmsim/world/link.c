@@ -284,8 +284,9 @@ static pgm_arrivals on_receive(pgm_link *self, bool is_spinning)
         g_array_append_val(socket->incoming, incoming);
         socket->idle_wakes = 0;
     }
-    return (pgm_arrivals){ (const pgm_incoming *)(void *)socket->incoming->data,
-                           socket->incoming->len, socket->incoming->len == READ_BATCH };
+    return (pgm_arrivals){ .datagrams = (const pgm_incoming *)(void *)socket->incoming->data,
+                           .count = socket->incoming->len,
+                           .may_have_more = socket->incoming->len == READ_BATCH };
 }
 
 static void on_count_drops(pgm_link *self)
