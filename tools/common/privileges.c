@@ -11,6 +11,13 @@
 
 enum { OVERFLOW_ID = 65534 };
 
+static bool keeps_user;
+
+void tool_keep_user(void)
+{
+    keeps_user = true;
+}
+
 static bool id_from_environment(const char *name, unsigned *id)
 {
     const char *text = g_getenv(name);
@@ -25,7 +32,7 @@ static void choose_user(uid_t *uid, gid_t *gid)
 {
     *uid = getuid();
     *gid = getgid();
-    if (*uid != 0)
+    if (*uid != 0 || keeps_user)
         return;
     const struct passwd *nobody = getpwnam("nobody");
     *uid = nobody != NULL ? nobody->pw_uid : OVERFLOW_ID;

@@ -1,4 +1,5 @@
 /* Opening and closing a program's socket. */
+#include "config/endpoint.h"
 #include "tool.h"
 
 #include <pgm/ext.h>
@@ -18,6 +19,9 @@ pgm_sock_t *tool_open(const char *endpoint, int roles)
         pgm_error_free(error);
         exit(TOOL_FAILED);
     }
+    pgm_endpoint parts;
+    if (pgm_endpoint_split(endpoint, &parts, NULL) && parts.local_name[0] != '\0')
+        tool_keep_user();
     tool_on_stop(interrupt, sock);
     return sock;
 }

@@ -67,6 +67,9 @@ void tool_end_by_signal(void);
  * does not exist, as in a user namespace, only the capabilities go. Exits if it fails. */
 void tool_drop_privileges(void);
 
+/* Has that give up only capabilities: over ipc, the user decides who may talk to whom. */
+void tool_keep_user(void);
+
 struct pgm_sock_t;
 
 /* pgm_open() that exits with the library's message on failure, and has a request to stop call
