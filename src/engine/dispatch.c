@@ -99,7 +99,7 @@ static bool sort_by_names(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
         stats->dropped_foreign += !origin->is_forwarded;
     } else if (is_filtered(&sock->config, is_upstream, &origin->from)) {
         stats->dropped_filtered++;
-    } else if (names.port != sock->context.port || (!is_upstream && !sock->receiver)) {
+    } else if (!is_our_port(sock, names.port) || (!is_upstream && !sock->receiver)) {
         stats->dropped_foreign += !is_of_our_source(sock, &names);
     } else {
         return true;

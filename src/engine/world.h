@@ -18,9 +18,6 @@ struct pgm_world {
     pgm_link_factory *(*new_link_factory)(pgm_world *self, pgm_poller *poller, int family,
                                           int protocol, pgm_error_t **error);
 
-    /* Optional: the link through shared memory. NULL with *error set. */
-    pgm_link *(*open_local_link)(const pgm_link_request *request, pgm_error_t **error);
-
     /* Until stop_service(), has pgm_sock_serve() called for packets and for the timer.
      * Called under the socket's lock. Returns a handle for stop_service(), or NULL with *error set.
      */
@@ -30,6 +27,9 @@ struct pgm_world {
     /* Optional, and likewise: has a thread read the news of interfaces, and do nothing else. */
     void *(*start_news)(pgm_world *self);
     void (*stop_news)(pgm_world *self, void *news);
+
+    /* Optional: the link through shared memory. NULL with *error set. */
+    pgm_link *(*open_local_link)(const pgm_link_request *request, pgm_error_t **error);
 
     /* Statistics stay private, and the process's exit flushes nothing. */
     bool is_simulated;

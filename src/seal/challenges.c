@@ -29,12 +29,12 @@ static uint64_t retry_time(pgm_context *context, unsigned tries)
            (uint64_t)((double)pgm_min(wait, LONGEST_RETRY) * (0.5 + pgm_random_fraction(context)));
 }
 
-static void post_challenge(pgm_challenger *challenger, const pgm_tsi_t *tsi, const pgm_mark *mark,
-                           const pgm_addr *to, uint8_t path)
+static void post_challenge(pgm_challenger *challenger, const pgm_tsi_t *tsi, uint16_t port,
+                           const pgm_mark *mark, const pgm_addr *to, uint8_t path)
 {
     pgm_context *context = challenger->context;
     uint8_t bytes[PGM_CHALLENGE_SIZE];
-    uint8_t *token = pgm_put_names(bytes, PGM_CHALLENGE, tsi, context->port);
+    uint8_t *token = pgm_put_names(bytes, PGM_CHALLENGE, tsi, port);
     memcpy(token, challenger->id, sizeof challenger->id);
     pgm_mark_write(mark, pgm_put32(token + sizeof challenger->id, listened_ms(challenger)));
     pgm_post_bytes(context, bytes, sizeof bytes, to, path);
@@ -53,8 +53,8 @@ static void challenge(pgm_challenger *challenger, pgm_sealed_session *session)
         if (!context->link.sources_read_their_sending_port)
             to.port = 0;
         if (to.family != AF_UNSPEC)
-            post_challenge(challenger, &session->tsi, &session->addressee.latest, &to,
-                           (uint8_t)path);
+            post_challenge(challenger, &session->tsi, session->port, &session->addressee.latest,
+                           &to, (uint8_t)path);
     }
 }
 
@@ -103,7 +103,7 @@ static uint64_t run_knock(pgm_challenger *challenger, struct pgm_knock *knock, c
     if (session && context->now < session->heard_at + SILENCE) {
         *knock = (struct pgm_knock){ .at = session->heard_at + SILENCE };
     } else {
-        post_challenge(challenger, &nobody, &nothing, to, 0);
+        post_challenge(challenger, &nobody, challenger->context->port, &nothing, to, 0);
         knock->at = retry_time(context, (unsigned)pgm_min(++knock->tries + 3, EAGER_CHALLENGES));
     }
     return knock->at;

@@ -117,6 +117,7 @@ pgm_sealed_session *pgm_sessions_add(pgm_sessions *table, const pgm_sealed *head
         pool->sessions_left--;
     session->pool = pool;
     session->tsi = header->tsi;
+    session->port = header->port;
     session->addressee.latest.salt = header->mark.salt;
     session->held_end = &session->held;
     session->met_at = session->challenge_at = table->context->now;

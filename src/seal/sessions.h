@@ -36,6 +36,7 @@ typedef struct pgm_sealed_session {
     pgm_node in_order;
     pgm_standing standing;
     pgm_tsi_t tsi;
+    uint16_t port;
     pgm_addressee addressee;
     pgm_sender_key key;
     uint64_t latest_time_ms;
