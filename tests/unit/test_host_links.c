@@ -42,8 +42,11 @@ static void open_host(host *self)
     assert_non_null(self->poller);
     self->ops = self->poller->ops;
     const pgm_addr group = parsed("239.192.0.1");
-    const pgm_link_request request = { &self->config, &self->stats, self->poller, 0,
-                                       parsed("127.0.0.1") };
+    const pgm_link_request request = { .config = &self->config,
+                                       .stats = &self->stats,
+                                       .poller = self->poller,
+                                       .interface = 0,
+                                       .address = parsed("127.0.0.1") };
     pgm_link_factory *factory = pgm_ip_factory_new(AF_INET, IPPROTO_UDP, NULL);
     assert_true(pgm_links_open(&self->links, factory, &request, NULL));
     factory->destroy(factory);
