@@ -25,6 +25,7 @@
     <elf-symbol name='pgm_freeaddrinfo' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_lag' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_loss_log' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_get_message_info' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_receivers' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_source_totals' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_get_sources' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -293,13 +294,21 @@
         <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='pgm_message_info' size-in-bits='64' is-struct='yes' visibility='default' id='30d8918c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='sent_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
     <typedef-decl name='__uint32_t' type-id='f0981eed' id='62f1140c'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='192' id='c5bff621'>
       <subrange length='3' type-id='f0981eec' id='56f209d2'/>
     </array-type-def>
+    <qualified-type-def type-id='79d0050f' const='yes' id='649581d0'/>
+    <pointer-type-def type-id='649581d0' size-in-bits='64' id='515b9c8e'/>
     <pointer-type-def type-id='41710c40' size-in-bits='64' id='5b2700d6'/>
     <pointer-type-def type-id='79d0050f' size-in-bits='64' id='204255d7'/>
+    <pointer-type-def type-id='30d8918c' size-in-bits='64' id='4c8a98ba'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <function-decl name='pgm_recv_batch' mangled-name='pgm_recv_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv_batch'>
@@ -309,6 +318,12 @@
       <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
       <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_get_message_info' mangled-name='pgm_get_message_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_message_info'>
+      <parameter type-id='515b9c8e'/>
+      <parameter type-id='4c8a98ba'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
     </function-decl>
     <function-decl name='pgm_last_event' mangled-name='pgm_last_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_event'>
       <parameter type-id='28730cfb'/>
@@ -612,7 +627,7 @@
         <var-decl name='local_readers' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_source_stats' size-in-bits='4416' is-struct='yes' visibility='default' id='10409bed'>
+    <class-decl name='pgm_source_stats' size-in-bits='4992' is-struct='yes' visibility='default' id='10409bed'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tsi' type-id='502e120c' visibility='default'/>
       </data-member>
@@ -735,6 +750,33 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='4352'>
         <var-decl name='met' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4416'>
+        <var-decl name='messages_timed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4480'>
+        <var-decl name='delivery_time_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4544'>
+        <var-decl name='negative_times' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4608'>
+        <var-decl name='delivery_p50_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4672'>
+        <var-decl name='delivery_p90_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4736'>
+        <var-decl name='delivery_p99_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4800'>
+        <var-decl name='delivery_p999_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4864'>
+        <var-decl name='delivery_max_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4928'>
+        <var-decl name='clock_doubts' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1536' id='38d7011e'>
