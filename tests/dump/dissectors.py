@@ -128,7 +128,8 @@ def check_with_tcpdump(path, packets):
         name = "SPMR" if is_spmr else f"UNKNOWN type 0x{ours['type_code']:02x}"
         expected = rf"\b{ports[0]} > \S*\b{ports[1]}: PGM, length {ours['tsdu_length']} "
         assert re.search(expected + f"0x{bytes(gsi).hex()} {name}", theirs), (ours, theirs)
-        assert "Bad" not in theirs and "[|" not in theirs, theirs
+        # In a type that it does not know, tcpdump takes the sequence number for an option.
+        assert not is_spmr or ("Bad" not in theirs and "[|" not in theirs), theirs
         assert ours["checksum"] == "good"
 
 
