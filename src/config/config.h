@@ -98,9 +98,10 @@ typedef struct pgm_config {
 
     /* Threads */
     bool service_thread;
-    int32_t cpu;        /* -1: any */
-    uint32_t priority;  /* SCHED_FIFO, or 0 */
-    uint64_t busy_poll; /* how long a blocking receive spins before it sleeps */
+    int32_t cpu;           /* -1: any */
+    uint32_t priority;     /* SCHED_FIFO, or 0 */
+    uint64_t busy_poll;    /* how long a blocking receive spins before it sleeps */
+    bool spins_when_dense; /* in place of that */
 
     /* Source */
     uint64_t rate; /* 0: no limit, as for the next two */
@@ -126,6 +127,7 @@ typedef struct pgm_config {
     bool bundle;
     uint32_t bundle_size; /* 0: a full packet */
     uint64_t bundle_delay;
+    bool bundle_waits;  /* for all of that delay, to be filled */
     uint32_t fec_group; /* 0: off */
     uint32_t fec_proactive;
     bool fec_on_demand;

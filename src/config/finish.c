@@ -266,6 +266,14 @@ static char *choose_ages(pgm_config *config)
     return NULL;
 }
 
+static char *choose_waits(pgm_config *config)
+{
+    config->spins_when_dense = !is_set(config, PGM_SO_BUSY_POLL);
+    /* A profile only limits a bundle's wait. */
+    config->bundle_waits = pgm_config_origin(config, PGM_SO_BUNDLE_DELAY) > PGM_FROM_PROFILE;
+    return NULL;
+}
+
 static char *choose_service(pgm_config *config)
 {
     bool holds_data = config->can_send && (config->batch || config->bundle);
@@ -279,7 +287,7 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
     static char *(*const steps[])(pgm_config *) = {
         apply_environment,       apply_profile,         check_required, size_windows,
         pgm_config_choose_local, choose_congestion,     choose_rates,   choose_fec,
-        choose_unicast,          pgm_config_size_local, choose_ages,    choose_service,
+        choose_unicast,          pgm_config_size_local, choose_ages,    choose_waits, choose_service,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

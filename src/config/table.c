@@ -82,8 +82,9 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .max = 1024, .initial = "64",
       .help = "The most packets in one run. The kernel is never given more than 63." },
     { KEY(PGM_SO_BATCH_DELAY, "batch-delay", SOURCE), .type = PGM_TYPE_TIME, FIELD(batch_delay),
-      .min = 0, .max = SECOND, .initial = "250us",
-      .help = "The longest that batching holds a packet." },
+      .min = 0, .max = SECOND, .initial = "500us",
+      .help = "The longest that batching holds a packet. It is less until the kernel has been busy "
+              "with the stream for that long." },
     { KEY(PGM_SO_BUNDLE, "bundle", SOURCE), .type = PGM_TYPE_FLAG, FIELD(bundle), .initial = "off",
       .help = "Put many small messages in one packet. OpenPGM receivers cannot read "
               "bundles." },
@@ -92,7 +93,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Send a bundle once it holds this much." },
     { KEY(PGM_SO_BUNDLE_DELAY, "bundle-delay", SOURCE), .type = PGM_TYPE_TIME, FIELD(bundle_delay),
       .min = 0, .max = 60 * SECOND, .initial = "500us",
-      .help = "The longest that a message waits in a bundle." },
+      .help = "The longest that a message waits in a bundle. If it is given, a bundle waits that "
+              "long to fill; if not, it leaves as soon as the kernel and the rate allow." },
     { KEY(PGM_SO_FEC, "fec", SOURCE), .type = PGM_TYPE_FEC, .initial = "off",
       .syntax = "off, a group size (16: a power of two from 2 to 128), or that plus the "
                 "parity packets to send unasked (16+4)",
@@ -266,7 +268,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "Give the socket a service thread of its own, with this SCHED_FIFO priority." },
     { KEY(PGM_SO_BUSY_POLL, "busy-poll", CALLS), .type = PGM_TYPE_TIME, FIELD(busy_poll), .min = 0,
       .max = PGM_MAX_TIME, .word = "on", .word_value = INT64_MAX, .initial = "off",
-      .help = "How long a blocking receive spins before it sleeps. On spins for ever." },
+      .help = "How long a blocking receive spins before it sleeps. On spins for ever. If it is not "
+              "given, a receive spins only while packets come less than 20 microseconds apart." },
     { KEY(PGM_SO_CHOOSE, "choose", RECEIVER), .type = PGM_TYPE_FLAG, FIELD(chooses),
       .initial = "off",
       .help = "Ask a source to wait for this receiver only once the program has called "

@@ -35,6 +35,13 @@ static void refresh_time(pgm_send_call *call)
 {
     pgm_sock_read_clock(call->sock);
     call->has_fresh_time = true;
+    call->is_blind = false;
+}
+
+static bool has_batch(const pgm_sock_t *sock)
+{
+    return pgm_source_unsent(sock->source) > 0 ||
+           (sock->source->bundle.packet && !sock->config.bundle_waits);
 }
 
 /* Charges the time since a refusal to what caused it. */
@@ -67,23 +74,44 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
     }
     if (sock->config.send_timestamps)
         sock->source->sent_ns = sock->poller->ops->wall_clock(sock->poller) * 1000;
-    *call = (pgm_send_call){ .sock = sock,
-                             .had_unsent = pgm_source_unsent(source) > 0,
-                             .first_end = source->txw.end,
-                             .bundle = source->bundle.packet };
-    if ((!call->had_unsent && !call->bundle) || sock->refusal != PGM_ADMITTED) {
+    *call = (pgm_send_call){ .sock = sock, .had_batch = has_batch(sock) };
+    /* Only a thread can keep time for a call that does not. */
+    call->is_blind = sock->service && pgm_batcher_pass(&sock->batcher);
+    if (!call->is_blind) {
         refresh_time(call);
         end_refusal(sock);
+        pgm_batcher_look(&sock->batcher, sock->context.now);
+        atomic_store_explicit(&sock->bundles, sock->batcher.blind_calls > 0 && sock->config.bundle,
+                              memory_order_relaxed);
     }
     return PGM_IO_STATUS_NORMAL;
 }
 
+bool pgm_send_into_bundle(pgm_sock_t *sock, const struct pgm_iovec *message)
+{
+    if (!sock || !atomic_load_explicit(&sock->bundles, memory_order_relaxed) ||
+        pgm_sock_is_inherited(sock) || pthread_mutex_trylock(&sock->mutex) != 0)
+        return false;
+    const bool is_taken =
+        sock->batcher.blind_calls > 0 && sock->stage == PGM_CONNECTED && sock->service &&
+        sock->current_turn == sock->next_turn && sock->blockage == PGM_SENT &&
+        !sock->lost_data_to_mtu && !pgm_sock_is_stopping(sock) && !sock->source->is_finishing &&
+        !pgm_sock_has_backlog(sock) && pgm_source_extend_bundle(sock->source, message, 1) == 1 &&
+        pgm_batcher_pass(&sock->batcher);
+    pthread_mutex_unlock(&sock->mutex);
+    return is_taken;
+}
+
 /* How many packets like the newest the kernel takes as one. */
-static size_t full_run(const pgm_sock_t *sock)
+static size_t full_run(pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
     const size_t size = source->headroom + pgm_txw_get(&source->txw, source->txw.end - 1)->length;
-    return pgm_run_capacity(&sock->config, size + (sock->seal ? PGM_SEAL_OVERHEAD : 0U));
+    if (size != sock->run_packet_size) {
+        sock->run_packet_size = size;
+        sock->run_packets = pgm_run_capacity(&sock->config, size);
+    }
+    return sock->run_packets;
 }
 
 static void look_at_network(pgm_send_call *call, bool is_busy)
@@ -101,36 +129,44 @@ static void look_at_network(pgm_send_call *call, bool is_busy)
         pgm_sock_step(sock);
 }
 
-/* With more to come, a part of a run stays behind to be completed. */
+/* With more to come, a part of a run stays behind to be completed, and so does the open bundle. */
 static void flush_batch(pgm_send_call *call, size_t run, bool expects_more)
 {
     pgm_sock_t *sock = call->sock;
     pgm_batcher *batcher = &sock->batcher;
+    if (!expects_more && pgm_sock_bundle_is_batched(sock))
+        pgm_source_close_bundle(sock->source);
     const size_t unsent = pgm_source_unsent(sock->source);
+    if (unsent == 0)
+        return;
+    const size_t count = expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent;
     if (!call->has_fresh_time || unsent > 1)
-        pgm_sock_read_clock(sock);
+        refresh_time(call);
+    const bool is_busy = expects_more || batcher->is_holding;
+    if (is_busy)
+        pgm_sock_put_off_timer(sock, pgm_batcher_foresee(batcher, count));
     const uint64_t started = sock->context.now;
-    if (expects_more)
-        pgm_sock_put_off_timer(sock, started + batcher->kernel_time + batcher->kernel_time / 4);
-    pgm_sock_transmit(sock,
-                      expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent);
-    if (sock->config.batch)
+    pgm_sock_transmit(sock, count);
+    const bool is_timed = sock->config.batch || sock->config.bundle;
+    if (is_timed) {
         pgm_sock_read_clock(sock);
-    pgm_batcher_flushed(batcher, started, sock->context.now, run);
-    /* Paced by nothing but the kernel, a program without batching is as busy as one with it. */
-    look_at_network(call, expects_more || batcher->target > 1);
-    call->had_unsent = pgm_source_unsent(sock->source) > 0;
+        pgm_batcher_flushed(batcher, started, sock->context.now, count);
+    }
+    const uint64_t ended = sock->context.now;
+    look_at_network(call, is_busy);
+    pgm_batcher_excuse(batcher, sock->context.now - ended);
+    call->had_batch = has_batch(sock);
     call->has_fresh_time = false;
 }
 
-static void note_first_unsent(pgm_send_call *call)
+static void note_start_of_batch(pgm_send_call *call)
 {
-    if (call->had_unsent)
+    if (call->had_batch)
         return;
     if (!call->has_fresh_time)
         refresh_time(call);
     pgm_batcher_begin(&call->sock->batcher, call->sock->context.now);
-    call->had_unsent = true;
+    call->had_batch = true;
 }
 
 static int status_of_refusal(const pgm_sock_t *sock)
@@ -192,6 +228,7 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
 {
     pgm_sock_t *sock = call->sock;
     pgm_source *source = sock->source;
+    call->is_blind = false;
     if (admission == PGM_ADMISSION_NO_MEMORY) {
         pgm_fail("no memory for the message; repeat the call to try again");
         return PGM_IO_STATUS_ERROR;
@@ -219,7 +256,9 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
             return PGM_IO_STATUS_EOF;
     }
     call->has_fresh_time = true;
-    call->had_unsent = pgm_source_unsent(source) > 0;
+    call->had_batch = has_batch(sock);
+    if (sock->batcher.was_held_up)
+        pgm_batcher_look(&sock->batcher, sock->context.now);
     return PGM_IO_STATUS_NORMAL;
 }
 
@@ -234,7 +273,7 @@ void pgm_send_later(pgm_send_call *call, const struct pgm_iovec *pieces, size_t 
 {
     pgm_backlog_keep(call->sock->source, pieces, length);
     end_refusal(call->sock);
-    call->bundle = NULL; /* the call must end by setting the timer */
+    call->is_blind = false; /* the call must end by setting the timer */
 }
 
 /* A message that has begun to leave cannot be taken back, so it is taken whole. */
@@ -267,7 +306,7 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
     if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
         const size_t run = full_run(sock);
         if (pgm_source_unsent(sock->source) >= run) {
-            note_first_unsent(call);
+            note_start_of_batch(call);
             flush_batch(call, run, true);
         }
     }
@@ -323,14 +362,17 @@ static void send_or_hold(pgm_send_call *call)
 {
     pgm_sock_t *sock = call->sock;
     const pgm_source *source = sock->source;
-    const bool starts_batch = !call->had_unsent;
-    note_first_unsent(call);
-    const size_t run = full_run(sock);
-    const size_t target = sock->config.batch ? pgm_min(sock->batcher.target, run) : 1;
+    const bool starts_batch = !call->had_batch;
+    note_start_of_batch(call);
+    const size_t unsent = pgm_source_unsent(source);
+    const size_t run = unsent > 0 && sock->config.batch ? full_run(sock) : 1;
     const bool is_last_for_now =
         starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);
-    if (pgm_source_unsent(source) >= target || is_last_for_now)
-        flush_batch(call, run, target > 1 && !is_last_for_now);
+    const bool expects_more =
+        !is_last_for_now &&
+        (call->is_blind || pgm_batcher_holds(&sock->batcher, sock->context.now));
+    if (!expects_more || unsent >= run)
+        flush_batch(call, run, expects_more);
     /* With no thread to try again, the pace or a want of buffers would strand the message. */
     if (!sock->service && !sock->config.nonblocking &&
         (pgm_sock_is_short_of_buffers(sock) || pgm_source_paced_until(source)))
@@ -338,31 +380,41 @@ static void send_or_hold(pgm_send_call *call)
 }
 
 /* With no thread to keep time, a program that slowed down would be left to fill its batch or
- * bundle, however long that took. Returns true if it did anything. */
-static bool send_overdue(const pgm_send_call *call)
+ * bundle, however long that took. */
+static void send_overdue(const pgm_send_call *call)
 {
     pgm_sock_t *sock = call->sock;
     const uint64_t held_until = pgm_sock_held_until(sock);
     if (held_until == PGM_NEVER || sock->refusal != PGM_ADMITTED)
-        return false;
+        return;
     if (!call->has_fresh_time)
         pgm_sock_read_clock(sock);
-    if (sock->context.now < held_until)
-        return false;
-    pgm_sock_step(sock);
-    return true;
+    if (sock->context.now >= held_until)
+        pgm_sock_step(sock);
+}
+
+/* On a virtual machine, setting a timer can take as long as sending. */
+static void settle(pgm_sock_t *sock)
+{
+    const uint64_t timer_at = sock->timer_at;
+    const uint64_t before = sock->context.now;
+    pgm_sock_settle(sock);
+    if (sock->timer_at == timer_at || !sock->batcher.is_holding)
+        return;
+    pgm_sock_read_clock(sock);
+    pgm_batcher_excuse(&sock->batcher, sock->context.now - before);
 }
 
 int pgm_send_end(pgm_send_call *call, int status)
 {
     pgm_sock_t *sock = call->sock;
-    const bool has_unsent = pgm_source_unsent(sock->source) > 0;
-    const bool only_grew_bundle = call->bundle && call->bundle == sock->source->bundle.packet &&
-                                  sock->source->txw.end == call->first_end && !call->has_fresh_time;
-    if (!only_grew_bundle && has_unsent && sock->refusal == PGM_ADMITTED)
+    call->is_blind &= call->had_batch; /* or there may be no timer for what it leaves */
+    if (has_batch(sock) && sock->refusal == PGM_ADMITTED)
         send_or_hold(call);
-    if ((!sock->service && send_overdue(call)) || !only_grew_bundle)
-        pgm_sock_settle(sock);
+    if (!sock->service)
+        send_overdue(call);
+    if (!call->is_blind)
+        settle(sock);
     if (sock->lost_data_to_mtu && !sock->config.habits.sends_ip_fragments &&
         status == PGM_IO_STATUS_NORMAL) {
         sock->lost_data_to_mtu = false;

@@ -6,16 +6,19 @@
 
 typedef struct pgm_send_call {
     pgm_sock_t *sock;
-    bool had_unsent;
+    bool had_batch; /* data was held back when it last looked */
+    bool is_blind;  /* it only adds to a batch, and has not read the clock */
     bool has_fresh_time;
     bool has_looked; /* at the network, since the last packet was admitted */
     bool has_admitted;
     bool was_woken;
-    uint64_t first_end; /* the window's, at the start */
     uint64_t looked_at_end;
-    uint64_t gives_up_at;        /* 0 until it first waits */
-    const pgm_tx_packet *bundle; /* that was open at the start */
+    uint64_t gives_up_at; /* 0 until it first waits */
 } pgm_send_call;
+
+/* A whole call, for the message of a fast stream that only adds to the open bundle. Takes the lock
+ * itself. If it returns false, it has done nothing. */
+bool pgm_send_into_bundle(pgm_sock_t *sock, const struct pgm_iovec *message);
 
 /* Locks the socket and waits for the caller's turn. Only after NORMAL must the call be ended. */
 int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);

@@ -64,19 +64,25 @@ static bool read_network(pgm_sock_t *sock)
     return false;
 }
 
-static int block(pgm_sock_t *sock, pgm_error_t **error)
+static uint64_t time_to_spin(const pgm_sock_t *sock)
+{
+    if (sock->world->is_simulated)
+        return 0;
+    return sock->config.spins_when_dense ? pgm_spinner_allowance(&sock->spinner)
+                                         : sock->config.busy_poll;
+}
+
+/* NORMAL once there is an item. */
+static int await_item(pgm_sock_t *sock, pgm_error_t **error)
 {
     const pgm_config *config = &sock->config;
     const pgm_context *context = &sock->context;
     const uint64_t limit = config->timeout ? pgm_later(context->now, config->timeout) : PGM_NEVER;
-    const uint64_t spin_until =
-        sock->world->is_simulated ? 0 : pgm_later(context->now, config->busy_poll);
-    /* The program may be waiting for the answer to what it has just sent. */
-    if (sock->source && sock->current_turn == sock->next_turn)
-        pgm_sock_transmit(sock, SIZE_MAX);
+    const uint64_t spin_until = pgm_later(context->now, time_to_spin(sock));
     while (context->now < limit && !pgm_sock_take_wake(sock, PGM_FD_WAKE_READER)) {
         bool was_signalled = false;
-        if (context->now < spin_until) {
+        sock->is_spinning = context->now < spin_until;
+        if (sock->is_spinning) {
             pgm_sock_settle(sock);
             pgm_sock_give_way(sock);
         } else {
@@ -85,7 +91,7 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
         if (pgm_sock_is_stopping(sock))
             return PGM_IO_STATUS_EOF;
         if (read_network(sock))
-            return take_next(sock);
+            return PGM_IO_STATUS_NORMAL;
         if (was_signalled && config->habits.signal_ends_wait) {
             pgm_set_error(error, PGM_ERROR_DOMAIN_RECV, PGM_ERROR_INTR,
                           "a signal interrupted the wait for a message");
@@ -93,6 +99,18 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
         }
     }
     return idle_status(sock);
+}
+
+static int block(pgm_sock_t *sock, pgm_error_t **error)
+{
+    const uint64_t began = sock->context.now;
+    /* The program may be waiting for the answer to what it has just sent. */
+    if (sock->source && sock->current_turn == sock->next_turn)
+        pgm_sock_release_batch(sock);
+    const int status = await_item(sock, error);
+    pgm_spinner_note(&sock->spinner, sock->context.now - began, !sock->is_spinning);
+    sock->is_spinning = false;
+    return status == PGM_IO_STATUS_NORMAL ? take_next(sock) : status;
 }
 
 int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)

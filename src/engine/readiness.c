@@ -10,6 +10,7 @@
 /* How long after the program's last step the service thread takes over again. */
 #define GRACE (2 * PGM_MS)
 #define MAX_HORIZON PGM_MS
+#define BUSY_HORIZON 30 /* a program that is being batched is back by then */
 #define TIMER_IS_OLD (10 * PGM_MS)
 
 enum { MOST_TURNS = 30 };
@@ -35,10 +36,12 @@ static void set_timer(pgm_sock_t *sock, uint64_t time)
     sock->poller->ops->set_timer(sock->poller, time);
 }
 
-void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time)
+void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t busy_for)
 {
-    if (sock->timer_at < time)
-        set_timer(sock, pgm_later(time, sock->config.batch_delay / 2));
+    const uint64_t now = sock->context.now;
+    if (sock->timer_at < now + busy_for + busy_for / 8 + BUSY_HORIZON)
+        set_timer(sock,
+                  now + busy_for - busy_for / 8 + pgm_max(sock->config.batch_delay, BUSY_HORIZON));
 }
 
 static void update_timer(pgm_sock_t *sock, uint64_t deadline)
@@ -49,8 +52,8 @@ static void update_timer(pgm_sock_t *sock, uint64_t deadline)
             set_timer(sock, now);
         return;
     }
-    const bool is_about_to_fire =
-        sock->timer_at <= now + pgm_min((deadline - now) / 2, MAX_HORIZON);
+    const uint64_t horizon = sock->batcher.is_holding ? BUSY_HORIZON : MAX_HORIZON;
+    const bool is_about_to_fire = sock->timer_at <= now + pgm_min((deadline - now) / 2, horizon);
     if (deadline < sock->timer_at ||
         (deadline > sock->timer_at &&
          (is_about_to_fire || now >= sock->timer_set_at + TIMER_IS_OLD)))
@@ -134,8 +137,8 @@ void pgm_sock_settle(pgm_sock_t *sock)
             deadline = pgm_min(deadline, sock->attended_at + GRACE);
         deadline = pgm_min(deadline, time_to_look_for_news(sock));
         /* The next batch would want the timer straight back. */
-        const uint64_t hot_until = pgm_later(sock->batcher.flushed_at, sock->config.batch_delay);
-        if (sock->batcher.target > 1 && hot_until > now)
+        const uint64_t hot_until = pgm_batcher_deadline(&sock->batcher, sock->config.batch_delay);
+        if (hot_until > now)
             deadline = pgm_min(deadline, hot_until);
     }
     sock->is_behind &= is_pending;

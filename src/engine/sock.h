@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "engine/batcher.h"
 #include "engine/control.h"
+#include "engine/spinner.h"
 #include "engine/world.h"
 #include "link/links.h"
 #include "os/key_file.h"
@@ -33,6 +34,7 @@ struct pgm_sock_t {
     atomic_uint contenders;
     atomic_uint references;
     atomic_bool is_interrupted;
+    atomic_bool bundles; /* it is worth trying pgm_send_into_bundle() */
     unsigned generation; /* of the process that made it */
     pgm_node in_registry;
     bool takes_turns;
@@ -67,6 +69,8 @@ struct pgm_sock_t {
 
     /* Output */
     pgm_batcher batcher;
+    size_t run_packets; /* that fill a run, if they are of this size */
+    size_t run_packet_size;
     pgm_send_result blockage; /* PGM_SENT if there is none */
     uint64_t retry_at;
     uint64_t link_down_at;
@@ -93,6 +97,8 @@ struct pgm_sock_t {
 
     /* Input */
     unsigned readers; /* blocked in a receive call */
+    pgm_spinner spinner;
+    bool is_spinning;
     unsigned calls_since_clock;
     bool repeats_reset; /* for good with abort-on-reset; once if the report could not be made */
     struct pgm_event last_event;
@@ -214,6 +220,16 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit);
 /* The same for all data, the open bundle included. */
 void pgm_sock_transmit_all(pgm_sock_t *sock);
 
+/* The same for what the batcher holds. */
+void pgm_sock_release_batch(pgm_sock_t *sock);
+
+/* True if a bundle is open, and waits for nothing but the batcher. */
+static inline bool pgm_sock_bundle_is_batched(const pgm_sock_t *sock)
+{
+    return sock->source->bundle.packet && !sock->config.bundle_waits &&
+           pgm_source_bundle_wait(sock->source) == 0;
+}
+
 /* True while the kernel refuses data, and no more is to be admitted. */
 static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
 {
@@ -255,8 +271,8 @@ void pgm_sock_settle(pgm_sock_t *sock);
 /* pgm_service() on a socket that is entered. */
 bool pgm_sock_catch_up(pgm_sock_t *sock);
 
-/* Keeps the timer from waking anyone before `time`, while the caller is busy. */
-void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t time);
+/* Keeps the timer from waking anyone while the caller is busy for about that time. */
+void pgm_sock_put_off_timer(pgm_sock_t *sock, uint64_t busy_for);
 
 /* Whether pgm_wake() has raised this signal, which then counts as answered. */
 bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which);

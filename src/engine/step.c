@@ -59,7 +59,7 @@ void pgm_sock_run(pgm_sock_t *sock)
         pgm_sock_transmit(sock, SIZE_MAX);
     }
     if (sock->source && context->now >= pgm_sock_held_until(sock)) {
-        if (sock->blockage == PGM_SENT && pgm_source_unsent(sock->source) > 0)
+        if (sock->blockage == PGM_SENT)
             pgm_batcher_timed_out(&sock->batcher);
         pgm_sock_transmit_all(sock);
     }
@@ -88,8 +88,8 @@ static void take_departure(pgm_sock_t *sock, const pgm_departure *departure)
 /* Returns true if the link may hold more. */
 static bool read_link(pgm_sock_t *sock, pgm_link *link)
 {
-    const pgm_arrivals arrivals =
-        link->ops->receive(link, sock->config.busy_poll > 0 && !sock->has_slept);
+    const pgm_arrivals arrivals = link->ops->receive(
+        link, (sock->config.busy_poll > 0 || sock->is_spinning) && !sock->has_slept);
     pgm_sock_read_clock(sock);
     if (sock->receiver && sock->context.stats->kernel_drops != sock->kernel_drops) {
         sock->kernel_drops = sock->context.stats->kernel_drops;

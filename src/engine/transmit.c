@@ -165,18 +165,36 @@ void pgm_sock_transmit_all(pgm_sock_t *sock)
     pgm_sock_transmit(sock, SIZE_MAX);
 }
 
+void pgm_sock_release_batch(pgm_sock_t *sock)
+{
+    if (pgm_sock_bundle_is_batched(sock))
+        pgm_source_close_bundle(sock->source);
+    pgm_sock_transmit(sock, SIZE_MAX);
+}
+
+static uint64_t bundle_held_until(const pgm_sock_t *sock)
+{
+    const pgm_source *source = sock->source;
+    const pgm_config *config = &sock->config;
+    if (!source->bundle.packet)
+        return PGM_NEVER;
+    if (config->bundle_waits)
+        return pgm_later(source->bundle.opened_at, config->bundle_delay);
+    const uint64_t longest = pgm_min(config->batch_delay, config->bundle_delay);
+    return pgm_max(pgm_batcher_deadline(&sock->batcher, longest), pgm_source_bundle_wait(source));
+}
+
 uint64_t pgm_sock_held_until(const pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
-    const uint64_t bundle = source->bundle.packet
-                                ? pgm_later(source->bundle.opened_at, sock->config.bundle_delay)
-                                : PGM_NEVER;
+    const uint64_t bundle = bundle_held_until(sock);
     if (pgm_source_unsent(source) == 0)
         return bundle;
     const uint64_t paced_until = pgm_source_paced_until(source);
     if (paced_until)
-        return pgm_min(bundle, paced_until);
+        return sock->config.bundle_waits ? pgm_min(bundle, paced_until) : paced_until;
     const bool is_batched = sock->config.batch && sock->blockage == PGM_SENT;
-    return is_batched ? pgm_min(bundle, pgm_later(sock->batcher.began_at, sock->config.batch_delay))
-                      : sock->context.now;
+    return is_batched
+               ? pgm_min(bundle, pgm_batcher_deadline(&sock->batcher, sock->config.batch_delay))
+               : sock->context.now;
 }

@@ -214,6 +214,31 @@ TEST(a_bundle_leaves_after_its_delay)
     assert_at_most(done->receivers[0].longest_delay, 3200);
 }
 
+TEST(a_bundle_waits_only_if_its_delay_is_given)
+{
+    const char *feed =
+        "--receivers 1 --messages 100 --size 20 --interval 300us --options bundle=on";
+    assert_at_most(simulate("%s", feed)->receivers[0].longest_delay, 120);
+    assert_at_most(simulate("%s&profile=low-latency", feed)->receivers[0].longest_delay, 120);
+    assert_at_most(simulate("%s&bundle-delay=3ms", feed)->data.packets, 11);
+}
+
+TEST(a_rate_too_low_for_lone_messages_carries_them_in_bundles)
+{
+    sim_world *world = new_world(1);
+    pgm_sock_t *receiver = must_open(sim_add_host(world), "timeout=1ms", PGM_RECEIVER);
+    pgm_sock_t *source =
+        must_open(sim_add_host(world), "bundle=on&rate=200kbit&nonblock=on", PGM_SENDER);
+    char text[100];
+    unsigned received = 0;
+    for (int i = 0; i < 1000; i++) {
+        assert_exactly(pgm_send(source, "ten bytes.", 10, NULL), PGM_IO_STATUS_NORMAL);
+        while (pgm_recv(receiver, text, sizeof text, 0, NULL, NULL) == PGM_IO_STATUS_NORMAL)
+            received++;
+    }
+    assert_in_range(received, 990, 1000);
+}
+
 TEST(a_bundle_leaves_at_its_size_or_on_a_flush)
 {
     sim_world *world = new_world(1);
@@ -267,6 +292,8 @@ int main(void)
         SIM_TEST(a_source_can_offer_its_history),
         SIM_TEST(bundles_fill_packets_and_are_repaired),
         SIM_TEST(a_bundle_leaves_after_its_delay),
+        SIM_TEST(a_bundle_waits_only_if_its_delay_is_given),
+        SIM_TEST(a_rate_too_low_for_lone_messages_carries_them_in_bundles),
         SIM_TEST(a_bundle_leaves_at_its_size_or_on_a_flush),
         SIM_TEST(batching_does_not_delay_a_lone_message),
         SIM_TEST(every_profile_works),

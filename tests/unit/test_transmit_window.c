@@ -113,6 +113,41 @@ TEST(the_window_agrees_with_a_plain_array)
         compare_with_model(seed);
 }
 
+static void assert_whole(const pgm_txw *txw, uint64_t sqn)
+{
+    pgm_tx_packet *packet = pgm_txw_get(txw, sqn);
+    const uint8_t *bytes = pgm_tx_payload(packet) - HEADROOM;
+    assert_int_equal(bytes[0], sqn & 0xff);
+    assert_memory_equal(bytes, bytes + 1, HEADROOM + packet->length - 1U);
+}
+
+TEST(a_large_window_keeps_packets_of_any_size_whole_in_few_chunks)
+{
+    enum { BYTES = 8 << 20 };
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    g_autoptr(GHashTable) chunks = g_hash_table_new(NULL, NULL);
+    pgm_txw txw;
+    pgm_txw_init(&txw, 0, UINT64_MAX, BYTES);
+    pgm_tx_packet *kept = pgm_txw_prepare_aside(&txw, HEADROOM, 100, UINT64_MAX);
+    for (int i = 0; i < 30000; i++) {
+        const int32_t room = g_rand_int_range(random, 1, i % 100 ? 3000 : 65000);
+        pgm_tx_packet *packet = pgm_txw_prepare(&txw, HEADROOM, (size_t)room, UINT64_MAX);
+        packet->length = (uint16_t)g_rand_int_range(random, 0, room + 1);
+        memset(pgm_tx_payload(packet) - HEADROOM, (int)(txw.end & 0xff), HEADROOM + packet->length);
+        pgm_txw_append(&txw, pgm_txw_fit(&txw, packet));
+        assert_whole(&txw, txw.trail);
+    }
+    for (uint64_t sqn = txw.trail; sqn < txw.end; sqn++) {
+        const pgm_tx_packet *packet = pgm_txw_get(&txw, sqn);
+        assert_whole(&txw, sqn);
+        assert_true(packet->is_in_arena);
+        g_hash_table_add(chunks, (char *)packet - (uintptr_t)packet % PGM_ARENA_CHUNK);
+    }
+    assert_in_range(g_hash_table_size(chunks), 1, BYTES / PGM_ARENA_CHUNK + 2);
+    pgm_txw_discard(&txw, kept);
+    pgm_txw_free(&txw);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -120,6 +155,7 @@ int main(void)
         cmocka_unit_test(packets_that_must_be_kept_outlast_the_limit_until_trimmed),
         cmocka_unit_test(a_small_packet_takes_little_memory),
         cmocka_unit_test(the_window_agrees_with_a_plain_array),
+        cmocka_unit_test(a_large_window_keeps_packets_of_any_size_whole_in_few_chunks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

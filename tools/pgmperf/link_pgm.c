@@ -32,9 +32,23 @@ static void await_socket(const struct pgm_link *self)
     (void)pgm_service(self->sock);
 }
 
-static size_t send_messages(struct link *link, const struct iovec *messages, size_t count)
+static bool is_refusal(int status)
 {
-    struct pgm_link *self = (struct pgm_link *)link;
+    if (status == PGM_IO_STATUS_ERROR)
+        tool_fail("cannot send: %s", pgm_last_error());
+    return status != PGM_IO_STATUS_NORMAL && status != PGM_IO_STATUS_EOF;
+}
+
+static bool send_one(const struct pgm_link *self, const struct iovec *message)
+{
+    int status;
+    while (is_refusal(status = pgm_send(self->sock, message->iov_base, message->iov_len, NULL)))
+        await_socket(self);
+    return status == PGM_IO_STATUS_NORMAL;
+}
+
+static size_t send_many(const struct pgm_link *self, const struct iovec *messages, size_t count)
+{
     struct pgm_iovec batch[LINK_SEND_BATCH];
     for (size_t i = 0; i < count; i++)
         batch[i] = (struct pgm_iovec){ messages[i].iov_base, messages[i].iov_len };
@@ -42,11 +56,15 @@ static size_t send_messages(struct link *link, const struct iovec *messages, siz
         size_t sent = 0;
         const int status = pgm_send_batch(self->sock, batch + done, count - done, &sent);
         done += sent;
-        if (status == PGM_IO_STATUS_ERROR)
-            tool_fail("cannot send: %s", pgm_last_error());
-        if (done == count || status == PGM_IO_STATUS_EOF)
+        if (!is_refusal(status) || done == count)
             return done;
     }
+}
+
+static size_t send_messages(struct link *link, const struct iovec *messages, size_t count)
+{
+    const struct pgm_link *self = (struct pgm_link *)link;
+    return count == 1 ? send_one(self, messages) : send_many(self, messages, count);
 }
 
 static void take_event(struct pgm_link *self)

@@ -9,6 +9,8 @@ enum { BUFFER_ALIGNMENT = 64, BUFFER_BYTES = 1 << 18, UNRELIABLE_ENDS = 5, END_P
 /* A batch shares one time stamp, so a slow link gets smaller ones. */
 #define LONGEST_CALL_NS (NS_PER_SECOND / 1000)
 
+enum { QUICK_CALL_NS = 400, CALLS_TIMED_TOGETHER = 16 };
+
 struct sender {
     const struct settings *settings;
     uint8_t *buffers; /* each holds its own pattern, so a send writes only a header */
@@ -35,16 +37,14 @@ static void make_buffers(struct sender *sender)
         message_fill(sender->buffers + i * sender->stride, largest, i);
 }
 
-/* A paced message carries the time at which it was due, so that a stall counts against every
- * message that it holds up, and not only the first. Returns the time afterwards. */
-static uint64_t send_batch(struct sender *sender, struct link *link, uint32_t *sequence,
-                           size_t count, uint64_t due, uint64_t now)
+/* Stamps the next `count` messages, and returns their bytes. */
+static uint64_t prepare_batch(struct sender *sender, uint32_t sequence, size_t count, uint64_t due)
 {
     const struct settings *settings = sender->settings;
     struct iovec *batch = sender->batch;
     uint64_t bytes = 0;
     for (size_t i = 0; i < count; i++) {
-        const struct message message = { *sequence + (uint32_t)i, sender->next_buffer, MESSAGE_DATA,
+        const struct message message = { sequence + (uint32_t)i, sender->next_buffer, MESSAGE_DATA,
                                          due + i * settings->interval };
         batch[i].iov_base = sender->buffers + sender->next_buffer * sender->stride;
         batch[i].iov_len =
@@ -56,13 +56,44 @@ static uint64_t send_batch(struct sender *sender, struct link *link, uint32_t *s
         if (++sender->next_buffer == sender->buffer_count)
             sender->next_buffer = 0;
     }
-    const size_t taken = link->send(link, batch, count);
+    return bytes;
+}
+
+static size_t send_in_calls(struct sender *sender, struct link *link, size_t count)
+{
+    const size_t most = sender->settings->batch;
+    size_t taken = 0;
+    for (size_t sent = most; taken < count && sent == most; taken += sent)
+        sent = link->send(link, sender->batch + taken, MIN(count - taken, most));
+    return taken;
+}
+
+/* Reading the clock takes longer than a call that only adds to a packet, so such calls are timed
+ * together. A paced run and one of many streams time each call. */
+static size_t next_batch_limit(const struct sender *sender, size_t count, uint64_t time)
+{
+    const struct settings *settings = sender->settings;
+    if (settings->interval == 0 && time > LONGEST_CALL_NS)
+        return MAX(count / 2, 1);
+    const bool is_quick = settings->interval == 0 && settings->streams == 1 &&
+                          time < QUICK_CALL_NS * ((count - 1) / settings->batch + 1);
+    return is_quick ? MIN(4 * sender->batch_limit, MAX(settings->batch, CALLS_TIMED_TOGETHER))
+           : sender->batch_limit > settings->batch ? MAX(sender->batch_limit / 4, settings->batch)
+                                                   : MIN(2 * sender->batch_limit, settings->batch);
+}
+
+/* A paced message carries the time at which it was due, so that a stall counts against every
+ * message that it holds up, and not only the first. Returns the time afterwards. */
+static uint64_t send_batch(struct sender *sender, struct link *link, uint32_t *sequence,
+                           size_t count, uint64_t due, uint64_t now)
+{
+    const struct settings *settings = sender->settings;
+    uint64_t bytes = prepare_batch(sender, *sequence, count, due);
+    const size_t taken = send_in_calls(sender, link, count);
     const uint64_t after = perf_now();
     for (size_t i = taken; i < count; i++)
-        bytes -= batch[i].iov_len;
-    const bool is_slow = settings->interval == 0 && after - now > LONGEST_CALL_NS;
-    sender->batch_limit =
-        is_slow ? MAX(count / 2, 1) : MIN(2 * sender->batch_limit, settings->batch);
+        bytes -= sender->batch[i].iov_len;
+    sender->batch_limit = next_batch_limit(sender, count, after - now);
     *sequence += (uint32_t)taken;
     sender->sent += taken;
     if (taken > 0 && after - sender->meter.first_ns >= settings->warmup)

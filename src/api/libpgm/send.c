@@ -13,11 +13,13 @@ int pgm_send(pgm_sock_t *sock, const void *message, size_t length, size_t *sent)
 {
     if (!message && length > 0)
         return pgm_refuse("the message is NULL");
+    const struct pgm_iovec piece = { (void *)message, length };
+    if (pgm_send_into_bundle(sock, &piece))
+        return report(PGM_IO_STATUS_NORMAL, length, sent);
     pgm_send_call call;
     const int status = pgm_send_begin(&call, sock);
     if (status != PGM_IO_STATUS_NORMAL)
         return status;
-    const struct pgm_iovec piece = { (void *)message, length };
     return report(pgm_send_end(&call, pgm_send_message(&call, &piece, length)), length, sent);
 }
 

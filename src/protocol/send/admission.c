@@ -109,12 +109,23 @@ static size_t delays_size(const pgm_open_bundle *bundle)
     return bundle->delay_size * bundle->count;
 }
 
+uint64_t pgm_source_bundle_wait(const pgm_source *source)
+{
+    const uint64_t now = source->context->now;
+    return pgm_max(pgm_bucket_wait(&source->data_rate, now),
+                   pgm_bucket_wait(&source->total_rate, now));
+}
+
 void pgm_source_close_bundle(pgm_source *source)
 {
     pgm_tx_packet *packet = source->bundle.packet;
     if (!packet)
         return;
     source->bundle.packet = NULL;
+    /* Messages that left one by one may use up a rate that has room for them all in bundles. */
+    source->bundle.may_open_early = !source->context->config->bundle_waits &&
+                                    source->bundle.length < source->bundle.size &&
+                                    pgm_source_bundle_wait(source) == 0;
     pgm_bundle_write_prefix(pgm_tx_payload(packet), source->bundle.count);
     const size_t delays = delays_size(&source->bundle);
     if (delays > 0)
@@ -123,7 +134,7 @@ void pgm_source_close_bundle(pgm_source *source)
     packet->is_bundle = true;
     packet->length = (uint16_t)source->bundle.length;
     packet->sum = sum_of(source, packet, packet->length);
-    append(source, packet, 0);
+    append(source, pgm_txw_fit(&source->txw, packet), 0);
 }
 
 /* Only packets of equal size share a system call, which is worth some padding. */
@@ -178,7 +189,8 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
         close_full_bundle(source);
     if (!source->bundle.packet) {
         const pgm_admission admission = is_gated ? pgm_source_gate(source) : PGM_ADMITTED;
-        if (admission != PGM_ADMITTED)
+        if (admission != PGM_ADMITTED &&
+            !(admission == PGM_WAIT_FOR_RATE && source->bundle.may_open_early))
             return admission;
         if (!(source->bundle.packet = prepare(source, 0, source->bundle.size)))
             return PGM_ADMISSION_NO_MEMORY;
@@ -314,7 +326,9 @@ pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffe
     const pgm_admission admission = pgm_source_gate(source);
     if (admission != PGM_ADMITTED)
         return admission;
-    if (!(source->reserved = prepare(source, 0, length)))
+    source->reserved =
+        pgm_txw_prepare_aside(&source->txw, source->headroom, length, pgm_source_keep_from(source));
+    if (!source->reserved)
         return PGM_ADMISSION_NO_MEMORY;
     source->reserved->length = (uint16_t)length;
     *buffer = pgm_tx_payload(source->reserved);

@@ -25,6 +25,7 @@ typedef struct pgm_open_bundle {
     size_t count;
     size_t delay_size; /* for each message; `length` counts these, which lie at the end of `size` */
     uint64_t opened_at;
+    bool may_open_early; /* ahead of the rate, and then wait for it */
 } pgm_open_bundle;
 
 /* The message is `length` bytes, at most sizes.message, in pieces. One of over 16 fragments may
@@ -46,6 +47,9 @@ pgm_admission pgm_source_gate(pgm_source *source);
 pgm_admission pgm_source_reserve(pgm_source *source, size_t length, void **buffer);
 pgm_admission pgm_source_commit(pgm_source *source, size_t length);
 void pgm_source_end_reservation(pgm_source *source);
+
+/* 0 if the rate lets the open bundle leave, else when it will. */
+uint64_t pgm_source_bundle_wait(const pgm_source *source);
 
 /* Puts the open bundle, if any, into the window. */
 void pgm_source_close_bundle(pgm_source *source);

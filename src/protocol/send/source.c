@@ -80,12 +80,13 @@ void pgm_source_free(pgm_source *source)
         return;
     drop_waiting_output(source);
     pgm_backlog_free(&source->backlog);
-    free(source->bundle.packet);
-    free(source->reserved);
     if (source->congestion)
         source->congestion->controller->destroy(source->congestion);
     pgm_audience_free(&source->audience);
     pgm_roster_free(&source->roster);
+    if (source->bundle.packet)
+        pgm_txw_discard(&source->txw, source->bundle.packet);
+    pgm_source_end_reservation(source);
     pgm_txw_free(&source->txw);
     free(source);
 }

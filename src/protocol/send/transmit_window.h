@@ -4,10 +4,11 @@
 #ifndef PGM_PROTOCOL_SEND_TRANSMIT_WINDOW_H
 #define PGM_PROTOCOL_SEND_TRANSMIT_WINDOW_H
 
+#include "buffer/arena.h"
 #include "buffer/trash_stack.h"
 #include "wire/packet.h"
 
-/* One heap block: these notes, room for the header, which is written at each send, and the
+/* One block: these notes, room for the header, which is written at each send, and the
  * payload. */
 typedef struct pgm_tx_packet {
     uint64_t stored_at;
@@ -22,6 +23,7 @@ typedef struct pgm_tx_packet {
     uint16_t asked_by;    /* the serial number of the latest receiver to ask */
     uint8_t pad_length;
     bool is_bundle : 1;
+    bool is_in_arena : 1;
     bool is_wanted : 1;
     bool waits_on_rations : 1; /* only in the queues of receivers that are held back */
     uint8_t repairs;           /* stops at 255 */
@@ -38,7 +40,8 @@ typedef struct pgm_txw {
     uint64_t bytes;
     uint64_t max_packets;
     uint64_t max_bytes;
-    pgm_trash_stack trash;
+    pgm_trash_stack trash; /* serves a small window, whose blocks stay in the cache */
+    pgm_arena arena;
 } pgm_txw;
 
 void pgm_txw_init(pgm_txw *txw, uint64_t first_sqn, uint64_t max_packets, uint64_t max_bytes);
@@ -48,6 +51,14 @@ void pgm_txw_free(pgm_txw *txw);
  * full, first drops its oldest packets, but none from `keep_from` on: the window then outgrows its
  * limits until the next trim. Returns NULL when out of memory. */
 pgm_tx_packet *pgm_txw_prepare(pgm_txw *txw, size_t headroom, size_t capacity, uint64_t keep_from);
+
+/* The same, for a packet that may be kept for any time while others pass it. */
+pgm_tx_packet *pgm_txw_prepare_aside(pgm_txw *txw, size_t headroom, size_t capacity,
+                                     uint64_t keep_from);
+
+/* Frees the room beyond `length` in the packet that pgm_txw_prepare() gave last, if that is worth
+ * it. Returns where the packet now is. */
+pgm_tx_packet *pgm_txw_fit(pgm_txw *txw, pgm_tx_packet *packet);
 
 /* Gives the packet the number `end`. Cannot fail for either of the two packets prepared last. */
 void pgm_txw_append(pgm_txw *txw, pgm_tx_packet *packet);
