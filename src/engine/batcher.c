@@ -7,7 +7,7 @@ enum {
     STREAK_LOST_TO_A_PAUSE = 4,
     PROVEN_CALLS = 16, /* a stream of so many was worth a timer at its end */
     STEADY_CALLS = 8,  /* a batch of so many is followed by another, even after a pause */
-    CALLS_PER_STRIDE = 64,
+    CALLS_PER_STRIDE = 32,
     LONGEST_STRIDE = 64,
     TICK_US = 1, /* any two readings of the clock may differ by this */
     SHORTEST_PAUSE_US = 3,
@@ -56,7 +56,7 @@ static void start_holding(pgm_batcher *batcher, unsigned kind)
     batcher->is_holding = true;
     batcher->has_caught_up = false;
     batcher->believed = kind;
-    batcher->stream_calls = batcher->batch_calls = 1;
+    batcher->stream_calls = batcher->batch_calls = batcher->quick_calls = 1;
 }
 
 static void look_for_stream(pgm_batcher *batcher, uint64_t pause)
@@ -90,10 +90,9 @@ static void follow_stream(pgm_batcher *batcher, uint64_t elapsed)
     batcher->has_caught_up = is_slow || (pause >= SHORTEST_PAUSE_US && pause > 2 * usual + TICK_US);
     batcher->batch_calls += batcher->stride;
     batcher->stream_calls += batcher->stride;
+    batcher->quick_calls = pause > TICK_US ? 0 : batcher->quick_calls + batcher->stride;
     batcher->stride =
-        pause > TICK_US
-            ? 1
-            : (unsigned)pgm_clamp(batcher->stream_calls / CALLS_PER_STRIDE, 1, LONGEST_STRIDE);
+        (unsigned)pgm_clamp(batcher->quick_calls / CALLS_PER_STRIDE, 1, LONGEST_STRIDE);
     batcher->blind_calls = batcher->stride - 1;
 }
 
@@ -139,6 +138,11 @@ uint64_t pgm_batcher_foresee(const pgm_batcher *batcher, size_t packets)
 void pgm_batcher_flushed(pgm_batcher *batcher, uint64_t started, uint64_t ended, size_t packets)
 {
     const uint64_t time = ended - started;
+    /* A run can fill up between two looks. */
+    if (started > batcher->looked_at + TICK_US + (batcher->stride - batcher->blind_calls) * 2ULL)
+        batcher->quick_calls = 0;
+    batcher->stride = 1;
+    batcher->blind_calls = 0;
     batcher->kernel_time = time;
     batcher->flushed = packets;
     batcher->busy_time += time;

@@ -29,6 +29,7 @@ typedef struct pgm_batcher {
     unsigned stride;      /* calls from one look to the next */
     uint64_t batch_calls;
     uint64_t stream_calls; /* since holding began */
+    uint64_t quick_calls;  /* since the program last took any time over one */
     pgm_streak streaks[PGM_STREAK_KINDS];
     unsigned believed; /* the kind of streak that began the holding */
 

@@ -33,7 +33,7 @@ TEST(waiting_for_the_rate_does_not_spin)
 
 TEST(repairs_keep_to_their_own_rate)
 {
-    const run *done = simulate("--receivers 4 --messages 4000 --loss 10%% --hold 30s "
+    const run *done = simulate("--receivers 4 --messages 8000 --loss 10%% --hold 60s "
                                "--options rate=50Mbit&repair-rate=2Mbit --expect-all");
     assert_between(rate_of(&done->repairs), 1.7 * MBIT, 2.06 * MBIT);
     assert_between(rate_of(&done->data), 48.5 * MBIT, 51.5 * MBIT);
