@@ -285,9 +285,9 @@ static char *choose_service(pgm_config *config)
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
 {
     static char *(*const steps[])(pgm_config *) = {
-        apply_environment,       apply_profile,         check_required, size_windows,
-        pgm_config_choose_local, choose_congestion,     choose_rates,   choose_fec,
-        choose_unicast,          pgm_config_size_local, choose_ages,    choose_waits, choose_service,
+        apply_environment, apply_profile, check_required, size_windows,   pgm_config_choose_local,
+        choose_congestion, choose_rates,  choose_fec,     choose_unicast, pgm_config_size_local,
+        choose_ages,       choose_waits,  choose_service,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

@@ -81,8 +81,10 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
         refresh_time(call);
         end_refusal(sock);
         pgm_batcher_look(&sock->batcher, sock->context.now);
-        atomic_store_explicit(&sock->bundles, sock->batcher.blind_calls > 0 && sock->config.bundle,
-                              memory_order_relaxed);
+        sock->sender = pthread_self();
+        const bool bundles =
+            sock->batcher.blind_calls > 0 && sock->config.bundle && !sock->config.send_timestamps;
+        atomic_store_explicit(&sock->bundles, bundles, memory_order_relaxed);
     }
     return PGM_IO_STATUS_NORMAL;
 }

@@ -174,7 +174,7 @@ void pgm_batcher_held_up(pgm_batcher *batcher)
     batcher->blind_calls = 0;
 }
 
-void pgm_batcher_timed_out(pgm_batcher *batcher)
+void pgm_batcher_end(pgm_batcher *batcher)
 {
     stop_holding(batcher);
 }

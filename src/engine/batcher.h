@@ -80,7 +80,7 @@ void pgm_batcher_excuse(pgm_batcher *batcher, uint64_t time);
 /* The program had to wait for a limit, so the pause was not its own. */
 void pgm_batcher_held_up(pgm_batcher *batcher);
 
-/* The call did not come. */
-void pgm_batcher_timed_out(pgm_batcher *batcher);
+/* The next call did not come, or the program has turned to waiting. */
+void pgm_batcher_end(pgm_batcher *batcher);
 
 #endif

@@ -104,9 +104,6 @@ static int await_item(pgm_sock_t *sock, pgm_error_t **error)
 static int block(pgm_sock_t *sock, pgm_error_t **error)
 {
     const uint64_t began = sock->context.now;
-    /* The program may be waiting for the answer to what it has just sent. */
-    if (sock->source && sock->current_turn == sock->next_turn)
-        pgm_sock_release_batch(sock);
     const int status = await_item(sock, error);
     pgm_spinner_note(&sock->spinner, sock->context.now - began, !sock->is_spinning);
     sock->is_spinning = false;
@@ -131,7 +128,9 @@ int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
     }
     if (read_network(sock))
         return take_next(sock);
-    if (sock->config.nonblocking || flags & MSG_DONTWAIT)
+    const bool blocks = !sock->config.nonblocking && !(flags & MSG_DONTWAIT);
+    pgm_sock_note_idle(sock, blocks);
+    if (!blocks)
         return idle_status(sock);
 
     sock->readers++;

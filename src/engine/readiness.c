@@ -212,6 +212,7 @@ bool pgm_sock_catch_up(pgm_sock_t *sock)
     sock->told_resume = sock->can_resume;
     if (!sock->awaits_results || !pgm_sock_has_item(sock))
         pgm_sock_attend(sock);
+    pgm_sock_note_idle(sock, false);
     pgm_sock_settle(sock);
     return pgm_sock_has_item(sock) || atomic_load(&sock->is_interrupted);
 }

@@ -69,7 +69,9 @@ struct pgm_sock_t {
 
     /* Output */
     pgm_batcher batcher;
-    size_t run_packets; /* that fill a run, if they are of this size */
+    pthread_t sender;    /* that the batcher last looked at */
+    uint64_t idle_after; /* so many messages */
+    size_t run_packets;  /* that fill a run, if they are of this size */
     size_t run_packet_size;
     pgm_send_result blockage; /* PGM_SENT if there is none */
     uint64_t retry_at;
@@ -220,8 +222,9 @@ void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit);
 /* The same for all data, the open bundle included. */
 void pgm_sock_transmit_all(pgm_sock_t *sock);
 
-/* The same for what the batcher holds. */
-void pgm_sock_release_batch(pgm_sock_t *sock);
+/* A call has found nothing for the program, which may be waiting for the answer to what it has just
+ * sent. If so, sends what the batcher holds. */
+void pgm_sock_note_idle(pgm_sock_t *sock, bool will_wait);
 
 /* True if a bundle is open, and waits for nothing but the batcher. */
 static inline bool pgm_sock_bundle_is_batched(const pgm_sock_t *sock)

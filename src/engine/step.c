@@ -60,7 +60,7 @@ void pgm_sock_run(pgm_sock_t *sock)
     }
     if (sock->source && context->now >= pgm_sock_held_until(sock)) {
         if (sock->blockage == PGM_SENT)
-            pgm_batcher_timed_out(&sock->batcher);
+            pgm_batcher_end(&sock->batcher);
         pgm_sock_transmit_all(sock);
     }
     for (int round = 0; round < MAX_ROUNDS; round++) {

@@ -165,8 +165,21 @@ void pgm_sock_transmit_all(pgm_sock_t *sock)
     pgm_sock_transmit(sock, SIZE_MAX);
 }
 
-void pgm_sock_release_batch(pgm_sock_t *sock)
+void pgm_sock_note_idle(pgm_sock_t *sock, bool will_wait)
 {
+    if (!sock->source || sock->refusal != PGM_ADMITTED ||
+        !pthread_equal(sock->sender, pthread_self()))
+        return;
+    /* Many a program that is flat out looks at its socket once after each message. */
+    const uint64_t messages = sock->context.stats->messages_sent;
+    const bool is_first_look = sock->idle_after != messages;
+    sock->idle_after = messages;
+    if (is_first_look && !will_wait)
+        return;
+    const bool was_holding = sock->batcher.is_holding;
+    pgm_batcher_end(&sock->batcher);
+    if (!was_holding)
+        return;
     if (pgm_sock_bundle_is_batched(sock))
         pgm_source_close_bundle(sock->source);
     pgm_sock_transmit(sock, SIZE_MAX);

@@ -49,7 +49,7 @@ static void wait_until(model *self, uint64_t time)
     const uint64_t deadline = pgm_batcher_deadline(&self->batcher, LONGEST_US) * NS;
     if (self->held > 0 && deadline < time) {
         self->now = pgm_max(self->now, deadline);
-        pgm_batcher_timed_out(&self->batcher);
+        pgm_batcher_end(&self->batcher);
         self->timeouts++;
         flush(self);
     }
