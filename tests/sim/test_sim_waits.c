@@ -62,6 +62,22 @@ TEST(a_close_on_a_local_network_is_quick)
     assert_at_most(time_to_close("--messages 1 --for r:options=passive=on"), 2350 * SIM_MS);
 }
 
+TEST(a_receiver_that_was_paused_is_not_taken_for_a_far_one)
+{
+    const char *const controls[] = { "flow=on", "congestion=on", "flow=off" };
+    for (size_t i = 0; i < G_N_ELEMENTS(controls); i++) {
+        g_autofree char *flags = g_strdup_printf("--receivers 2 --messages 1000 --interval 10ms "
+                                                 "--options %s --for r:options=flow=%s "
+                                                 "--at 1s+8s:r1:freeze",
+                                                 controls[i], i < 2 ? "on" : "off");
+        assert_at_most(time_to_close(flags), 750 * SIM_MS);
+    }
+    /* The source waits out this pause at the end, and leaves soon after. */
+    assert_at_most(time_to_close("--receivers 2 --messages 1400 --at 200ms+18s:r1:freeze "
+                                 "--options flow=on&evict=30s"),
+                   18 * SIM_SECOND);
+}
+
 TEST(few_of_a_large_group_greet_the_source)
 {
     assert_at_most(simulate("--receivers 1000 --messages 5")->feedback.packets, 20);
@@ -232,6 +248,7 @@ int main(void)
         SIM_TEST(a_far_receiver_makes_itself_known_on_the_path_that_works),
         SIM_TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget),
         SIM_TEST(a_close_on_a_local_network_is_quick),
+        SIM_TEST(a_receiver_that_was_paused_is_not_taken_for_a_far_one),
         SIM_TEST(few_of_a_large_group_greet_the_source),
         SIM_TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream),
         SIM_TEST(waits_stretch_to_the_lowest_rate),

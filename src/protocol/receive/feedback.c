@@ -47,7 +47,7 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
     if (peer->spm.has_timing && type != PGM_ACK) {
         packet->has |= PGM_HAS_ECHO;
         packet->echo.clock_us =
-            peer->spm.timing.clock_us + (uint32_t)(peer->context->now - peer->spm.timed_at);
+            peer->spm.timing.clock_us + (uint32_t)(peer->context->now - peer->spm.arrived_at);
         packet->echo.flags = 0;
     }
     if (type == PGM_NAK)

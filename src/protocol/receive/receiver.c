@@ -152,6 +152,7 @@ static void publish_gauges(const pgm_peer *peer)
 static void run_peer(pgm_peer *peer)
 {
     pgm_node_remove(&peer->in_touched);
+    pgm_peer_notice_pause(peer);
     if (!peer->join.is_started && peer->context->now >= peer->join.held.until)
         pgm_peer_join_without_spm(peer);
     pgm_peer_publish_hearing(peer);

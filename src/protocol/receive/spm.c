@@ -4,6 +4,7 @@
 
 #define RESTART_QUIET (100 * PGM_MS)
 #define MAX_SPM_DELAY PGM_SECOND
+#define OVERDUE (100 * PGM_MS)
 
 enum { OPENING_SPMS = 3, MAX_SPMS_OVERTAKEN = 16, MAX_SPMS_MISSED = 100 };
 
@@ -123,6 +124,22 @@ static void learn_ending(pgm_peer *peer, const pgm_packet *spm)
     }
 }
 
+void pgm_peer_notice_pause(pgm_peer *peer)
+{
+    if (peer->context->now > pgm_later(peer->entry.deadline.time, OVERDUE))
+        peer->spm.woke_at = peer->context->now;
+}
+
+/* An SPM that was due during a pause is taken to have come on time. If its wait went into the echo,
+ * the source would take this receiver for a far one, and slow the whole group's timers. */
+static uint64_t arrival_of(const pgm_peer *peer, const pgm_packet *spm)
+{
+    const pgm_spms_heard *heard = &peer->spm;
+    const uint64_t due =
+        heard->arrived_at + (uint32_t)(spm->timing.clock_us - heard->timing.clock_us);
+    return heard->has_timing && due < heard->woke_at ? due : peer->context->now;
+}
+
 static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
 {
     pgm_spms_heard *heard = &peer->spm;
@@ -131,6 +148,8 @@ static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
     heard->sent_per_heard = (7 * heard->sent_per_heard + 16 * step) / 8;
     if (!(heard->timing.flags & PGM_TIMING_LAST_CALL))
         heard->called_since = peer->context->now;
+    pgm_peer_notice_pause(peer);
+    heard->arrived_at = arrival_of(peer, spm);
     heard->has_timing = true;
     heard->timing = spm->timing;
     heard->timed_at = peer->context->now;
