@@ -65,6 +65,42 @@ def test_naks_to_a_source_that_has_left_are_not_laid_to_a_firewall(tmp_path):
     assert c.summary(write(tmp_path / "a", frames))["verdict"]["id"] == "unrepaired"
 
 
+@pytest.mark.parametrize(("every", "name"), [(1, "repairs-missing"), (10, "unrepaired")])
+def test_a_receiver_that_the_source_has_written_off_is_not_laid_to_a_firewall(
+    tmp_path, every, name
+):
+    """Next to no data arrives. Only if the SPMs do is it a matter of size."""
+    frames = story(range(1, 200), 1)
+    frames += [(n / 100, frame(spm(n, n))) for n in range(1, 200, every)]
+    assert c.summary(write(tmp_path / "a", sorted(frames)))["verdict"]["id"] == name
+
+
+def test_unanswered_naks_with_no_data_in_sight_have_more_than_one_cause(tmp_path):
+    frames = [whole for n in range(20) for whole in (upstream(nak(n)), frame(spm(n, 300)))]
+    verdict = c.summary(write(tmp_path / "a", frames))["verdict"]
+    assert "cannot tell" in verdict["summary"] and "MTU" in verdict["summary"]
+
+
+def test_a_few_ncfs_show_that_the_naks_get_through(tmp_path):
+    frames = story(SOME, 5) + [(n / 100 + 0.1, frame(nak(n, kind=NCF))) for n in SOME[:6]]
+    assert c.summary(write(tmp_path / "a", sorted(frames)))["verdict"]["id"] == "repairs-missing"
+
+
+def test_a_unicast_sources_packets_count_once_for_all_its_receivers(tmp_path):
+    def sent_to(*places):
+        packets = [spm(0, -1), *map(data, range(50)), data(20)]
+        return [
+            (n / 100, frame(packet, dst=host, port=port))
+            for n, packet in enumerate(packets)
+            for host, port in places
+        ]
+
+    places = [("10.0.0.7", c.PORT), ("10.0.0.8", c.PORT), ("10.0.0.8", 4000)]
+    expected = c.summary(write(tmp_path / "one", sent_to(places[0])))
+    assert expected["duplicates"] == 1
+    assert c.summary(write(tmp_path / "all", sent_to(*places))) == expected | {"copies": 2 * 52}
+
+
 def test_a_wrong_port_is_told_where_pgm_is(tmp_path):
     done = pgmdump("-r", write(tmp_path / "a", story()), "--summary", "--port", "7501")
     assert "heard on 239.192.0.1:7500" in done.err

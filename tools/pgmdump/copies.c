@@ -37,6 +37,8 @@ void copies_free(struct copies *copies)
 }
 
 /* FNV-1a */
+static const uint64_t empty_digest = UINT64_C(0xcbf29ce484222325);
+
 static uint64_t mix(uint64_t digest, const void *bytes, size_t length)
 {
     for (size_t i = 0; i < length; i++)
@@ -44,31 +46,28 @@ static uint64_t mix(uint64_t digest, const void *bytes, size_t length)
     return digest;
 }
 
+static uint64_t mix_host(uint64_t digest, const pgm_addr *address)
+{
+    return mix(digest, address->bytes, sizeof address->bytes);
+}
+
 /* The header's checksum stands for the payload. Of a packet that the snap length hid on one
  * interface and not on another, only the source and the number are known. */
-static uint64_t digest_of(const struct record *record)
+static uint64_t digest_of(const struct record *record, uint64_t digest)
 {
-    const struct datagram *datagram = record->datagram;
-    uint64_t digest = UINT64_C(0xcbf29ce484222325);
-
-    digest = mix(digest, datagram->from.bytes, sizeof datagram->from.bytes);
-    digest = mix(digest, datagram->to.bytes, sizeof datagram->to.bytes);
     if (!record_is_sound(record) || !record_is_original(record))
         return mix(digest, record->data.bytes, MIN(record->data.kept, TELLING_BYTES));
     digest = mix(digest, &record->packet.tsi, sizeof record->packet.tsi);
     return mix(digest, &record->packet.sqn, sizeof record->packet.sqn);
 }
 
-bool copies_is_copy(struct copies *copies, const struct record *record)
+static bool was_seen_elsewhere(struct copies *copies, struct sighting now, bool is_vague)
 {
-    if (record->point.id == 0)
-        return false;
-    const struct sighting now = { digest_of(record), record->point.id, record->time_ns };
     const struct sighting *first = g_hash_table_lookup(copies->index, &now);
     if (first) {
         const int64_t apart_ns = ABS(now.time_ns - first->time_ns);
         if (first->point != now.point ? apart_ns < longest_queue_ns
-                                      : record->point.is_vague && apart_ns < longest_handover_ns)
+                                      : is_vague && apart_ns < longest_handover_ns)
             return true;
     }
     struct sighting *slot = &copies->ring[copies->count++ % REMEMBERED];
@@ -77,4 +76,31 @@ bool copies_is_copy(struct copies *copies, const struct record *record)
     *slot = now;
     g_hash_table_add(copies->index, slot);
     return false;
+}
+
+static bool has_crossed_another_point(struct copies *copies, const struct record *record)
+{
+    if (record->point.id == 0)
+        return false;
+    const struct datagram *datagram = record->datagram;
+    const uint64_t ends = mix_host(mix_host(empty_digest, &datagram->from), &datagram->to);
+    const struct sighting now = { digest_of(record, ends), record->point.id, record->time_ns };
+    return was_seen_elsewhere(copies, now, record->point.is_vague);
+}
+
+static bool has_gone_to_another_receiver(struct copies *copies, const struct record *record)
+{
+    const pgm_addr *to = &record->datagram->to;
+    if (!record_is_sound(record) || pgm_type_is_upstream(record->packet.type) ||
+        pgm_addr_is_multicast(to))
+        return false;
+    const uint64_t receiver = mix(mix_host(empty_digest, to), &to->port, sizeof to->port);
+    const struct sighting now = { digest_of(record, empty_digest), receiver, record->time_ns };
+    return was_seen_elsewhere(copies, now, false);
+}
+
+bool copies_is_copy(struct copies *copies, const struct record *record)
+{
+    return has_crossed_another_point(copies, record) ||
+           has_gone_to_another_receiver(copies, record);
 }

@@ -154,6 +154,11 @@ static void follow_session(struct source *source, const struct record *record)
         source->address.port = 0;
         source->group = record->datagram->to;
     }
+    if (packet->type == PGM_SPM) {
+        const int32_t step = (int32_t)(packet->sqn - source->spm_sqn);
+        source->spms_missed += source->packets[PGM_SPM] > 1 && step > 1 ? (uint32_t)step - 1 : 0;
+        source->spm_sqn = packet->sqn;
+    }
     if (packet->has & PGM_HAS_SESSION) {
         if (source->has_nonce && source->nonce != packet->session.nonce) {
             gaps_settle(&source->gaps, INT64_MAX);

@@ -24,7 +24,7 @@ struct source {
     uint64_t parity;
     uint64_t damaged;
     uint64_t restarts;
-    uint64_t copies;    /* of its packets, on other interfaces of the capture */
+    uint64_t copies;    /* of its packets, on other interfaces or to other receivers */
     const char *ending; /* "FIN", "RST" or NULL */
 
     uint64_t bytes; /* the payload of original data */
@@ -39,7 +39,9 @@ struct source {
     int64_t last_sent_ns;      /* by the source itself */
     uint64_t naks_while_alive; /* after which it sent something */
     uint64_t late_ncfs;        /* for packets that had left its window */
-    size_t largest_data;       /* with its PGM header */
+    uint32_t spm_sqn;          /* of the latest */
+    uint64_t spms_missed;
+    size_t largest_data; /* with its PGM header */
     GHashTable *nakers;
     struct plot *plot; /* or NULL */
 

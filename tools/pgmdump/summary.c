@@ -210,7 +210,8 @@ static void print_text(const struct source *source, const GList *nakers)
     if (source->gaps.duplicates > 0)
         output_printf("  duplicates    %" PRIu64 " ODATA\n", source->gaps.duplicates);
     if (source->copies > 0)
-        output_printf("  left out      %" PRIu64 " copies seen on other interfaces\n",
+        output_printf("  left out      %" PRIu64
+                      " copies seen on other interfaces or sent to other receivers\n",
                       source->copies);
     if (source->address.family != AF_UNSPEC)
         print_gaps(&source->gaps);

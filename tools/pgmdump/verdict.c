@@ -6,9 +6,11 @@
 #include <inttypes.h>
 
 enum {
-    NAKS_IN_VAIN = 5,   /* fewer may just be on their way */
-    FAILING = 8,        /* times fewer answers than questions */
-    FULL_SIZE = 1424,   /* with IP and UDP headers, more than tunnels and the like let through */
+    NAKS_IN_VAIN = 5,  /* fewer may just be on their way */
+    FAILING = 8,       /* times fewer answers than questions */
+    FULL_SIZE = 1424,  /* with IP and UDP headers, more than tunnels and the like let through */
+    MOST_PERCENT = 75, /* a source may stop answering a receiver that misses more */
+    TELLING_SPMS = 10,
     SILENT_SECONDS = 35 /* above the usual intervals of SPMs */
 };
 
@@ -56,7 +58,21 @@ static bool judge_repair(const struct source *source, struct verdict *verdict)
                    open);
     if (naks < NAKS_IN_VAIN)
         return false;
-    if (ncfs + source->packets[PGM_RDATA] == 0 && (open > 0 || source->parity == 0))
+    const bool misses_most = missing_percent(gaps) >= MOST_PERCENT;
+    if (misses_most && filled * FAILING < open && source->packets[PGM_SPM] >= TELLING_SPMS &&
+        source->spms_missed * FAILING < source->packets[PGM_SPM])
+        return say(verdict, GRAVITY_PROBLEM, "repairs-missing",
+                   "The source's small packets get here, but %.3g%% of its data does not, and nor "
+                   "do the repairs. That points to a small MTU before this point; pgmdoctor's "
+                   "probe measures it.",
+                   missing_percent(gaps));
+    if (ncfs == 0 && source->largest_data == 0)
+        return say(verdict, GRAVITY_PROBLEM, "naks-unanswered",
+                   "%" PRIu64 " NAKs passed this point, none was answered, and no data was seen. "
+                   "The capture cannot tell whether they are stopped on the way, or the source has "
+                   "given up on a path that takes none of its data, as with a small MTU.",
+                   naks);
+    if (!misses_most && ncfs + source->packets[PGM_RDATA] == 0 && (open > 0 || source->parity == 0))
         return say(
             verdict, GRAVITY_PROBLEM, "naks-unanswered",
             "%" PRIu64 " NAKs passed this point while the source was sending, and none was "
@@ -65,7 +81,8 @@ static bool judge_repair(const struct source *source, struct verdict *verdict)
             naks);
     if (open == 0 || source->packets[PGM_NAK] < 2 * gaps->count)
         return false;
-    if (source->largest_data < FULL_SIZE && ncfs >= naks / 2 && filled * FAILING < ncfs)
+    if (source->largest_data < FULL_SIZE && ncfs >= MIN(naks / 2, NAKS_IN_VAIN) &&
+        filled * FAILING < ncfs)
         return say(verdict, GRAVITY_PROBLEM, "repairs-missing",
                    "The source confirms NAKs, but their repairs do not get here, and no PGM data "
                    "packet of over %zu bytes does. That points to a small MTU before this point; "
