@@ -312,6 +312,13 @@ static void look_alikes_are_told_apart_by_their_evidence(void **state)
                       .packets_requested = 99,
                       .requests_confirmed = 99,
                       .largest_packet = 1440 } },
+        { "repairs-missing", "shrunk since", "",
+          .source = { .gaps = 900,
+                      .naks_sent = 3000,
+                      .naks_while_alive = 3000,
+                      .packets_requested = 70000,
+                      .requests_confirmed = 30,
+                      .largest_packet = 1400 } },
         { "data-lost", "window=256MiB", "", PGM_LOSS_OUT_OF_WINDOW,
           .source = { .gaps = 9,
                       .naks_sent = 9,
@@ -384,9 +391,51 @@ static void shared_loss_is_told_from_equal_loss(void **state)
     self->socket->repairs_sent = 285;
     expect_only(self, "shared-loss");
     self->socket->repairs_sent = 490;
-    expect_only(self, NULL);
+    expect_only(self, "path-loss");
     self->socket->repairs_sent = self->socket->parity_sent = 285;
+    expect_only(self, "path-loss");
+    other->packets_missed = self->receiver->packets_missed = 50;
     expect_only(self, NULL);
+}
+
+static void shared_loss_neither_hides_a_worse_receiver_nor_blames_each(void **state)
+{
+    fixture *self = *state;
+    struct pgm_receiver_stats *other = pgm_stats_add_receiver(self->store);
+
+    *other = *self->receiver = (struct pgm_receiver_stats){ .flags = PGM_RECEIVER_LOSSY,
+                                                            .packets_due = 2000,
+                                                            .packets_missed = 1600,
+                                                            .repair_requests = 9 };
+    self->socket->shared_losses = 1;
+    const GPtrArray *findings = look(self, 10)->findings;
+    assert_int_equal(findings->len, 1);
+    assert_int_equal(findings_find(findings, "shared-loss")->severity, SEVERITY_PROBLEM);
+
+    other->flags = 0;
+    other->packets_missed = 100;
+    watch_clear(&self->host);
+    assert_non_null(findings_find(look(self, 10)->findings, "receiver-lossy"));
+
+    self->receiver->flags = 0;
+    self->receiver->packets_missed = 660;
+    watch_clear(&self->host);
+    findings = look(self, 10)->findings;
+    assert_int_equal(findings->len, 2);
+    assert_non_null(strstr(findings_find(findings, "crybaby")->cause, "33.0%"));
+}
+
+static void a_higher_rate_is_not_advised_while_receivers_miss_much(void **state)
+{
+    fixture *self = *state;
+
+    self->socket->data_packets_sent = 2000;
+    self->socket->rate_limited_us = 9000000;
+    *self->receiver = (struct pgm_receiver_stats){ .packets_due = 2000 };
+    assert_non_null(strstr(findings_find(look(self, 10)->findings, "rate-limited")->fix, "rate="));
+    self->receiver->packets_missed = 900;
+    watch_clear(&self->host);
+    assert_null(strstr(findings_find(look(self, 10)->findings, "rate-limited")->fix, "rate="));
 }
 
 static void a_buffer_is_blamed_only_for_its_own_losses(void **state)
@@ -443,6 +492,8 @@ int main(void)
         TEST(packets_that_are_of_no_source_do_not_count_as_hearing),
         TEST(look_alikes_are_told_apart_by_their_evidence),
         TEST(shared_loss_is_told_from_equal_loss),
+        TEST(shared_loss_neither_hides_a_worse_receiver_nor_blames_each),
+        TEST(a_higher_rate_is_not_advised_while_receivers_miss_much),
         TEST(a_buffer_is_blamed_only_for_its_own_losses),
         TEST(a_buffer_is_enlarged_by_whatever_keeps_it_small),
     };

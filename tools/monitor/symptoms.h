@@ -40,6 +40,10 @@ void check_clocks(const exam *self, const source_view *source);
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);
 void check_receivers(const exam *self);
+
+/* Whether check_receivers() has found that packets do not reach some. */
+bool has_lossy_receivers(const exam *self);
+
 void check_sending(const exam *self);
 
 #endif

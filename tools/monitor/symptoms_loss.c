@@ -125,8 +125,8 @@ static finding *report_unanswered(const exam *self, const struct pgm_source_stat
         return found;
     }
     finding_cause(found, "Data arrives, but NAKs, which are unicast, do not get back. It cannot be "
-                         "told from here what stops them: a firewall on the way or at the source, "
-                         "NAT, or a wrong route.");
+                         "told from here what stops them: a filter on this host's interface, a "
+                         "firewall on the way or at the source, NAT, or a wrong route.");
     advise_probe(self, found);
     return found;
 }
@@ -141,9 +141,10 @@ static finding *report_missing_repairs(const exam *self, const struct pgm_source
     if (source->largest_packet >= FULL_PAYLOAD)
         finding_cause(
             found,
-            "Packets with %" PRIu64 " bytes do arrive, so only a stream of larger ones "
-            "would suffer from an MTU. It cannot be told from here whether that, a filter "
-            "or the source's repair-rate holds the repairs back.",
+            "Packets with %" PRIu64 " bytes have arrived, so an MTU is the cause only if it has "
+            "shrunk since, or the stream has larger ones. It cannot be told from here whether "
+            "that, a filter or the source's repair-rate holds the repairs back; pgmtop on the "
+            "source's host names a small MTU.",
             source->largest_packet);
     else if (self->socket->options && source->largest_packet == 0)
         finding_cause(
@@ -192,7 +193,10 @@ finding *check_repair(const exam *self, const source_view *source)
 
     if (naks < NAKS_IN_VAIN || (stats->ncfs_received > 0 && was_given_no_time(self, source)))
         return NULL;
-    if (MAX(confirmed, filled) * FAILING <= asked_of_living * passing)
+    /* A source that has found the path too small answers only now and then. An NCF that another
+     * receiver drew would have been followed by its repair. */
+    const bool is_heard = confirmed >= NAKS_IN_VAIN && filled * FAILING <= confirmed * passing;
+    if (!is_heard && MAX(confirmed, filled) * FAILING <= asked_of_living * passing)
         return report_unanswered(self, stats);
     if (filled * FAILING > confirmed * passing || self->socket->lately.kernel_drops > 0)
         return NULL;

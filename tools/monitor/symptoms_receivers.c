@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { ENOUGH_PACKETS = 50, STANDS_OUT = 4 };
+enum { ENOUGH_PACKETS = 50, STANDS_OUT = 4, HEAVY_PERCENT = 5 };
 
 static const receiver_view *receiver_at(const exam *self, guint index)
 {
@@ -55,7 +55,7 @@ static finding *find_alike(const exam *self)
                        "%u receivers miss the same %.1f%% of packets", alike, percent / alike);
 }
 
-static void check_shared_loss(const exam *self)
+static finding *check_shared_loss(const exam *self)
 {
     const struct pgm_socket_stats *stats = &self->socket->lately;
     finding *found = find_alike(self);
@@ -64,11 +64,13 @@ static void check_shared_loss(const exam *self)
         found = finding_add(self->findings, SEVERITY_WARNING, "shared-loss",
                             "Receivers miss the same packets, and one asks for them all");
     if (!found)
-        return;
-    finding_cause(found, "No one of them is at fault. Either a part of the path that they share "
-                         "loses the packets (this host's queue or card, its link, or a switch), or "
-                         "the stream is too fast for all their links, which a lower rate cures.");
+        return NULL;
+    finding_cause(found,
+                  "No one of them is at fault for those. Either a part of the path that they "
+                  "share loses them (this host's queue or card, its link, or a switch), or "
+                  "the stream is too fast for all their links, which a lower rate cures.");
     finding_fix(found, "pgmdoctor %s", self->endpoint);
+    return found;
 }
 
 /* Of the other receivers whose NAKs say what they miss. */
@@ -90,6 +92,27 @@ static company company_of(const exam *self, const receiver_view *receiver)
     }
     others.mean_missed /= MAX(others.count, 1);
     return others;
+}
+
+static bool misses_much(const struct pgm_receiver_stats *receiver)
+{
+    return receiver->packets_due >= ENOUGH_PACKETS && missed_percent(receiver) >= HEAVY_PERCENT;
+}
+
+/* The source calls nobody a crybaby while some loss is shared, though one may have more besides. */
+static bool misses_far_more(const exam *self, const receiver_view *receiver)
+{
+    const company others = company_of(self, receiver);
+
+    return others.count > 0 && misses_much(&receiver->lately) &&
+           (double)receiver->lately.packets_missed >= STANDS_OUT * others.mean_missed;
+}
+
+static bool is_like_the_others(const exam *self, const receiver_view *receiver)
+{
+    const company others = company_of(self, receiver);
+
+    return others.count > 0 && (double)receiver->lately.packets_missed < 1.5 * others.mean_missed;
 }
 
 static void check_crybaby(const exam *self, const receiver_view *receiver)
@@ -201,11 +224,46 @@ static void check_window(const exam *self, uint64_t explained)
     advise_option(found, option, "source");
 }
 
+/* Parity, and loss so heavy that most packets are missed by chance, hide whether it is shared. */
+static void check_unplaced_loss(const exam *self)
+{
+    unsigned count = 0;
+    double percent = 0;
+
+    for (guint i = 0; i < self->socket->receivers->len; i++) {
+        const struct pgm_receiver_stats *receiver = &receiver_at(self, i)->lately;
+        if (misses_much(receiver)) {
+            count++;
+            percent += missed_percent(receiver);
+        }
+    }
+    if (count == 0)
+        return;
+    finding *found =
+        finding_add(self->findings, SEVERITY_WARNING, "path-loss", "%u %s %.1f%% of packets", count,
+                    count == 1 ? "receiver misses" : "receivers miss", percent / count);
+    finding_cause(found, "It cannot be told from here whether they are lost near this host, on a "
+                         "link that receivers share, or on each one's own. A rate that is too high "
+                         "for the path looks the same.");
+    finding_fix(found, "pgmdoctor %s  # here, and on a receiver", self->endpoint);
+}
+
+bool has_lossy_receivers(const exam *self)
+{
+    static const char *const ids[] = { "shared-loss", "path-loss", "crybaby", "receiver-lossy",
+                                       "receiver-small-mtu" };
+
+    for (size_t i = 0; i < G_N_ELEMENTS(ids); i++)
+        if (findings_find(self->findings, ids[i]))
+            return true;
+    return false;
+}
+
 void check_receivers(const exam *self)
 {
     uint64_t explained = 0;
+    finding *shared = check_shared_loss(self);
 
-    check_shared_loss(self);
     for (guint i = 0; i < MIN(self->socket->receivers->len, PEERS_NAMED); i++) {
         const receiver_view *receiver = receiver_at(self, i);
         const struct pgm_receiver_stats *stats = &receiver->lately;
@@ -213,12 +271,18 @@ void check_receivers(const exam *self)
         explained += late;
         if (late > 0 || (stats->flags & PGM_RECEIVER_LEFT))
             continue;
-        if (stats->flags & (PGM_RECEIVER_SMALL_MTU | PGM_RECEIVER_LOSSY))
+        const bool stands_out = shared && misses_far_more(self, receiver);
+        if (shared && (stats->flags & PGM_RECEIVER_LOSSY) && is_like_the_others(self, receiver))
+            shared->severity = SEVERITY_PROBLEM;
+        else if (stats->flags & (PGM_RECEIVER_SMALL_MTU | PGM_RECEIVER_LOSSY))
             check_path(self, stats);
         else if (stats->flags & (PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND))
             check_released(self, stats);
-        else if ((stats->flags & PGM_RECEIVER_CRYBABY) && stats->repair_requests > 0)
+        else if ((stands_out || (stats->flags & PGM_RECEIVER_CRYBABY)) &&
+                 stats->repair_requests > 0)
             check_crybaby(self, receiver);
     }
+    if (!has_lossy_receivers(self))
+        check_unplaced_loss(self);
     check_window(self, explained);
 }

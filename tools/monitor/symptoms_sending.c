@@ -45,7 +45,10 @@ static void report_rate(const exam *self, double percent)
                       "The program offers more than its rate of %s. Neither the network nor a "
                       "receiver slows it.",
                       tool_rate((double)socket->lately.rate_limit).text);
-    advise_option(found, option, "source, if the network and the receivers can take that");
+    if (has_lossy_receivers(self))
+        finding_fix(found, "# mend the loss first, for a higher rate may add to it");
+    else
+        advise_option(found, option, "source, if the network and the receivers can take that");
 }
 
 static void report_flow(const exam *self, double percent)
