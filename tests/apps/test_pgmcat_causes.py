@@ -129,6 +129,19 @@ def test_a_receiver_behind_a_small_mtu_stops_at_its_first_gap(testbed):
     assert endless.poll() is None
 
 
+def test_an_mtu_that_shrinks_in_mid_stream_is_not_laid_to_a_firewall(testbed, tmp_path):
+    bed = testbed(hosts=2)
+    narrow = receive(bed, 2, tmp_path / "copy", endpoint=ENDPOINT + "?peer-expiry=2s")
+    sender = send_from_pipe(bed, "-n1", query="?rate=50Mbit&spm=100ms&linger=1s")
+    sender.stdin.write(noise(1_000_000))
+    wait_until(lambda: partial_size(tmp_path / "copy") == 1_000_000, "the first part")
+    bed.sh(0, "ip link set port2 mtu 1400")
+    sender.stdin.write(noise(60_000))
+    sender.stdin.close()
+    assert "MTU" in sender.finish(INCOMPLETE).err
+    assert "the sender's messages may say" in narrow.finish(INCOMPLETE).err
+
+
 def test_a_sender_that_waits_for_nobody_still_fails_for_a_loss_that_it_knows_of(testbed):
     bed = testbed(hosts=2)
     bed.nft(2, TENTH_PACKET)

@@ -97,7 +97,8 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
              was_there)
         explain_small_mtu(sock);
     else if (loss->causes & (PGM_LOSS_RETRIES_SPENT | PGM_LOSS_SOURCE_GONE) && was_there)
-        complain("cannot tell why the repairs did not come; pgmdoctor tests the path");
+        complain("cannot tell why the repairs did not come; the sender's messages may say, and "
+                 "pgmdoctor tests the path");
 }
 
 void explain_gone(pgm_sock_t *sock)

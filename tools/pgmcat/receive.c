@@ -83,8 +83,9 @@ static int miss_the_rest(struct receiver *receiver, const char *why)
 static const char *describe_late_start(const struct receiver *receiver)
 {
     if (receiver->config.join == PGM_JOIN_OLDEST)
-        return "late start, and the sender no longer holds them (give it --receivers)";
-    return "late start (give the sender --receivers, so that it waits)";
+        return "late start, and the sender no longer holds them (count this host in its "
+               "--receivers)";
+    return "late start (count this host in the sender's --receivers, so that it waits)";
 }
 
 static int reach(struct receiver *receiver, uint64_t position)
