@@ -97,6 +97,15 @@ TEST(a_receiver_that_gets_half_is_waited_for)
     assert_true(done->sources[0].has_finished_well);
 }
 
+TEST(a_reader_is_not_evicted_for_a_repair_that_the_source_withholds)
+{
+    run *test = prepare("--receivers 2 --messages 6000 --expect-all "
+                        "--options flow=on&rate=100Mbit&window=200&spm=10s");
+    sim_drop(test->world, test->receivers[0].host, PGM_ODATA, 5000, 1);
+    sim_drop(test->world, test->receivers[0].host, PGM_RDATA, 5000, 24);
+    assert_true(complete(test)->sources[0].has_finished_well);
+}
+
 TEST(a_small_mtu_is_named_and_costs_the_others_nothing)
 {
     const char *const streams[] = {
@@ -187,6 +196,7 @@ int main(void)
         SIM_TEST(a_packet_is_not_repaired_without_end),
         SIM_TEST(spms_leave_a_very_slow_link_to_the_data),
         SIM_TEST(a_receiver_that_gets_half_is_waited_for),
+        SIM_TEST(a_reader_is_not_evicted_for_a_repair_that_the_source_withholds),
         SIM_TEST(a_small_mtu_is_named_and_costs_the_others_nothing),
         SIM_TEST(an_mtu_that_shrinks_and_is_mended_loses_nothing),
         SIM_TEST(other_losses_are_not_taken_for_a_small_mtu),

@@ -5,6 +5,7 @@
 #define LONGEST_DEFERRAL (10 * PGM_SECOND)
 #define TIME_FOR_TRIES (3 * PGM_SECOND)
 #define TRUST_INTERVAL (3 * PGM_SECOND)
+#define READERS_TRUST_INTERVAL (200 * PGM_MS)
 #define RETRIAL_INTERVAL PGM_SECOND
 
 enum {
@@ -123,6 +124,15 @@ bool pgm_rations_are_short(const pgm_source *source, const pgm_member *member)
     return member->rests_until || member->reception.lossy_since || is_needy(source, member);
 }
 
+/* The whole group may be waiting for this packet, and the reader's time to eviction is running. */
+static uint64_t trust_interval(const pgm_source *source, const pgm_member *member)
+{
+    const bool is_waited_for = pgm_node_is_chained(&member->in_flow) &&
+                               !member->reception.lossy_since && member->reader.held_since;
+    return is_waited_for ? pgm_min(READERS_TRUST_INTERVAL + pgm_reach_trip(source), TRUST_INTERVAL)
+                         : TRUST_INTERVAL;
+}
+
 bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
                            const pgm_tx_packet *packet)
 {
@@ -131,7 +141,7 @@ bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
     if (packet->repairs < REPAIRS_ON_TRUST || !reception->has_report ||
         (reception->suspicion == 0 && reception->reached_at > packet->repaired_at))
         return false;
-    if (now < pgm_max(member->trusted_at, packet->repaired_at) + TRUST_INTERVAL)
+    if (now < pgm_max(member->trusted_at, packet->repaired_at) + trust_interval(source, member))
         return true;
     member->trusted_at = now;
     return false;
