@@ -1,5 +1,11 @@
 #include "buffer/skb_pool.h"
 
+#include "base/numbers.h"
+
+#define BACKLOG_MEMORY PGM_SECOND
+
+enum { FREED_AT_ONCE = 256 };
+
 _Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "notes live in the buffer");
 
 void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources)
@@ -7,6 +13,18 @@ void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sour
     *pool = (pgm_skb_pool){ .max_bytes = max_bytes,
                             .reserve = max_bytes / 4 / max_sources,
                             .limit = max_bytes };
+}
+
+void pgm_skb_pool_review(pgm_skb_pool *pool, uint64_t now)
+{
+    if (pool->bytes > PGM_TRASH_MAX_BYTES) {
+        pool->trash.more_bytes = (size_t)(pool->limit / 8);
+        pool->shrinks_at = now + BACKLOG_MEMORY;
+    } else if (pool->shrinks_at && now >= pool->shrinks_at) {
+        pool->trash.more_bytes = 0;
+        pgm_trash_shrink(&pool->trash, FREED_AT_ONCE);
+        pool->shrinks_at = pool->trash.bytes > PGM_TRASH_MAX_BYTES ? now + PGM_MS : 0;
+    }
 }
 
 void pgm_skb_pool_set_aside(pgm_skb_pool *pool, uint32_t length, uint64_t bytes)
@@ -39,6 +57,8 @@ pgm_skb *pgm_skb_new(pgm_skb_pool *pool, size_t size)
     pgm_skb *skb = pgm_trash_take(&pool->trash, rounded);
     if (!skb)
         return NULL;
+    if (pool->bytes > PGM_CACHED_BYTES)
+        pgm_trash_fetch(&pool->trash, rounded);
     memcpy(skb, &blank, sizeof blank);
     skb->head = skb->data = skb->tail = skb + 1;
     skb->end = (char *)skb + rounded;

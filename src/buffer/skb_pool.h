@@ -60,11 +60,15 @@ typedef struct pgm_skb_queue {
     pgm_skb *last;
 } pgm_skb_queue;
 
+/* A receiver that holds more than this finds its buffers gone from the cache. */
+enum { PGM_CACHED_BYTES = 1 << 20 };
+
 typedef struct pgm_skb_pool {
     pgm_trash_stack trash;
-    uint64_t bytes;     /* buffers that the library holds, and what else the windows charge here */
-    uint64_t max_bytes; /* the limit, less what is set aside */
-    uint64_t reserve;   /* what each source may take even when the pool is nearly full */
+    uint64_t shrinks_at; /* when the trash is next cut back; 0 if it need not be */
+    uint64_t bytes;      /* buffers that the library holds, and what else the windows charge here */
+    uint64_t max_bytes;  /* the limit, less what is set aside */
+    uint64_t reserve;    /* what each source may take even when the pool is nearly full */
 
     /* Room for one long message to be put together, however full the windows are. */
     uint64_t limit;
@@ -74,6 +78,10 @@ typedef struct pgm_skb_pool {
 } pgm_skb_pool;
 
 void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources);
+
+/* Fresh pages cost more than the packets in them, and one backlog is often followed by another. So
+ * the buffers of a large one are kept for a while. Call it often, and at `shrinks_at`. */
+void pgm_skb_pool_review(pgm_skb_pool *pool, uint64_t now);
 
 /* Whether a source that already has `held` bytes may take `more`. The last quarter of the pool is
  * kept for sources that hold little, so that a few cannot starve the rest. */

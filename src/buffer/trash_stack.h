@@ -17,7 +17,14 @@ enum {
 typedef struct pgm_trash_stack {
     void *tops[PGM_TRASH_CLASSES];
     size_t bytes;
+    size_t more_bytes; /* that it may keep for now, beyond the usual */
 } pgm_trash_stack;
+
+static inline void pgm_fetch(const void *bytes, size_t length)
+{
+    for (size_t at = 0; at < length; at += PGM_TRASH_FINE_STEP)
+        __builtin_prefetch((const char *)bytes + at);
+}
 
 /* The size of the block that serves a request for `size` bytes. */
 static inline size_t pgm_trash_round(size_t size)
@@ -49,7 +56,8 @@ static inline void *pgm_trash_take(pgm_trash_stack *trash, size_t rounded)
 static inline void pgm_trash_put(pgm_trash_stack *trash, void *block, size_t rounded)
 {
     const size_t kind = pgm_trash_class(rounded);
-    if (kind >= PGM_TRASH_CLASSES || trash->bytes + rounded > PGM_TRASH_MAX_BYTES) {
+    if (kind >= PGM_TRASH_CLASSES ||
+        trash->bytes + rounded > PGM_TRASH_MAX_BYTES + trash->more_bytes) {
         free(block);
         return;
     }
@@ -57,6 +65,16 @@ static inline void pgm_trash_put(pgm_trash_stack *trash, void *block, size_t rou
     trash->tops[kind] = block;
     trash->bytes += rounded;
 }
+
+/* Brings the block that would next serve this size into the cache. */
+static inline void pgm_trash_fetch(const pgm_trash_stack *trash, size_t rounded)
+{
+    if (rounded <= PGM_TRASH_COARSE_STEP && trash->tops[pgm_trash_class(rounded)])
+        pgm_fetch(trash->tops[pgm_trash_class(rounded)], rounded);
+}
+
+/* Frees up to `most` blocks of those that are over the usual limit. */
+void pgm_trash_shrink(pgm_trash_stack *trash, size_t most);
 
 /* Frees every block that waits. */
 void pgm_trash_empty(pgm_trash_stack *trash);

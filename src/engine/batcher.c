@@ -82,11 +82,16 @@ static void follow_stream(pgm_batcher *batcher, uint64_t elapsed)
     const uint64_t usual = batcher->batch_calls
                                ? (batcher->looked_at - batcher->flushed_at) / batcher->batch_calls
                                : pause;
-    const bool is_slow = pause >= lone_time(batcher);
-    if (elapsed > IDLE_US + batcher->stride || (is_slow && batcher->batch_calls < STEADY_CALLS)) {
+    const bool was_idle = elapsed > IDLE_US + batcher->stride;
+    const bool is_slow = was_idle || pause >= lone_time(batcher);
+    /* A fast stream outlasts one pause, which may be the scheduler's. */
+    if (is_slow && batcher->quick_calls < PROVEN_CALLS &&
+        (was_idle || batcher->batch_calls < STEADY_CALLS)) {
         stop_holding(batcher);
         return;
     }
+    if (was_idle)
+        batcher->busy_time = 0;
     batcher->has_caught_up = is_slow || (pause >= SHORTEST_PAUSE_US && pause > 2 * usual + TICK_US);
     batcher->batch_calls += batcher->stride;
     batcher->stream_calls += batcher->stride;

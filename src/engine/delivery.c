@@ -1,9 +1,9 @@
 /* The receive path: reading the network when nothing is held, and waiting. */
 #include "engine/delivery.h"
 
-#define STEP_INTERVAL PGM_MS
+#define STEP_INTERVAL (PGM_MS / 2)
 
-enum { CALLS_PER_CLOCK = 16, MAX_STEPS = 64 };
+enum { TAKEN_PER_CLOCK = 16, MAX_STEPS = 64 };
 
 static int take_next(pgm_sock_t *sock)
 {
@@ -28,15 +28,18 @@ static int idle_status(const pgm_sock_t *sock)
                : PGM_IO_STATUS_WOULD_BLOCK;
 }
 
-/* A program that slowly works through held messages must not starve the timers. */
+/* A program that works through held messages must not starve the timers, nor let the kernel's
+ * buffer overflow, which would bring it the next backlog. */
 static void keep_up(pgm_sock_t *sock)
 {
-    if (++sock->calls_since_clock < CALLS_PER_CLOCK)
+    if (sock->receiver->taken - sock->taken_at_clock < TAKEN_PER_CLOCK)
         return;
-    sock->calls_since_clock = 0;
+    sock->taken_at_clock = sock->receiver->taken;
     pgm_sock_read_clock(sock);
-    if (sock->context.now >= sock->stepped_at + STEP_INTERVAL)
-        pgm_sock_step(sock);
+    if (sock->context.now < sock->stepped_at + STEP_INTERVAL)
+        return;
+    for (int step = 0; step < MAX_STEPS && pgm_sock_attend(sock); step++)
+        continue;
 }
 
 /* Times what is about to be handed over, and drops it if it is too old. False if nothing is left.

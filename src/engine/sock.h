@@ -101,7 +101,7 @@ struct pgm_sock_t {
     unsigned readers; /* blocked in a receive call */
     pgm_spinner spinner;
     bool is_spinning;
-    unsigned calls_since_clock;
+    uint64_t taken_at_clock;
     bool repeats_reset; /* for good with abort-on-reset; once if the report could not be made */
     struct pgm_event last_event;
 

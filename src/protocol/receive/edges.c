@@ -84,11 +84,22 @@ bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail)
            trail > pgm_max(pgm_max(window->stored_end, window->next), window->lost_below);
 }
 
+static void time_window(pgm_peer *peer)
+{
+    pgm_edges *edges = &peer->edges;
+    if (edges->timed_at)
+        peer->naks.timing.window_lasts = peer->context->now - edges->timed_at;
+    edges->timed_sqn = peer->window.end;
+    edges->timed_at = peer->context->now;
+}
+
 void pgm_peer_note_trail(pgm_peer *peer, uint64_t trail)
 {
     if (trail <= peer->edges.trail)
         return;
     peer->edges.trail = trail;
+    if (trail >= peer->edges.timed_sqn)
+        time_window(peer);
     if (trail > peer->window.next)
         pgm_rxw_give_up_below(&peer->window, trail, PGM_LOSS_OUT_OF_WINDOW);
 }

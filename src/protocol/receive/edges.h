@@ -12,6 +12,8 @@ typedef struct pgm_edges {
     uint64_t trail;
     uint64_t claimed_end; /* a far jump or an outage that only one packet has shown */
     uint64_t claimed_at;
+    uint64_t timed_sqn; /* was the lead at that time; the trail will show how long it is kept */
+    uint64_t timed_at;
 
     /* Numbers whose loss may be this host's own fault, for the report to say so */
     uint64_t kernel_drops_from;

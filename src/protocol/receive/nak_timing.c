@@ -127,7 +127,11 @@ uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *c
         return config->nak_backoff;
     const uint64_t trip = timing->round_trip.smoothed;
     const uint64_t floor = timing->crowd <= 2 ? trip / 4 : (timing->crowd <= 8 ? trip : 6 * trip);
-    const double limit = (double)pgm_max(timing->caution, floor) * timing->spread;
+    /* Caution is no use once the data is gone. */
+    const uint64_t caution = timing->window_lasts
+                                 ? pgm_min(timing->caution, timing->window_lasts / 32)
+                                 : timing->caution;
+    const double limit = (double)pgm_max(caution, floor) * timing->spread;
     return pgm_min((uint64_t)limit, pgm_max(MAX_BACKOFF, config->first_backoff));
 }
 

@@ -21,8 +21,9 @@ typedef struct pgm_nak_timing {
     uint64_t steady_queued; /* seen twice, so not the work of a pause of our own */
     uint32_t least_offset;  /* of our clock from the source's */
     uint64_t clock_heard_at;
-    uint64_t reordering; /* how late original data has come */
-    double spread;       /* grows while the source hears duplicate NAKs */
+    uint64_t reordering;   /* how late original data has come */
+    uint64_t window_lasts; /* the source's, once it is full; else 0 */
+    double spread;         /* grows while the source hears duplicate NAKs */
     uint32_t crowd;
     bool was_answered; /* ever; until then nothing is known of the path */
     bool had_repair;   /* since the last time-out */

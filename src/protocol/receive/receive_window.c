@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { FIRST_SLOTS = 16, USUAL_BUFFER = 1728 };
+enum { FIRST_SLOTS = 16, FETCH_AHEAD = 4, USUAL_BUFFER = 1728 };
 
 void pgm_rxw_init(pgm_rxw *rxw, pgm_skb_pool *pool, uint64_t start, uint64_t max_packets,
                   uint64_t max_bytes)
@@ -280,6 +280,10 @@ void pgm_rxw_advance(pgm_rxw *rxw)
     pgm_skb *skb = pgm_rxw_packet(rxw, rxw->next);
     if (skb && !(pgm_notes(skb)->flags & PGM_SKB_DELIVERED))
         count_unread(rxw, skb, -1);
+    const pgm_skb *ahead =
+        rxw->bytes > PGM_CACHED_BYTES ? pgm_rxw_packet(rxw, rxw->next + FETCH_AHEAD) : NULL;
+    if (ahead)
+        pgm_fetch(ahead, pgm_min(rxw->largest_buffer, USUAL_BUFFER));
     move_next(rxw, rxw->next + 1);
 }
 

@@ -195,6 +195,7 @@ void pgm_receiver_run(pgm_receiver *receiver)
 {
     const pgm_context *context = receiver->context;
     const pgm_peer_table *table = &receiver->peers;
+    pgm_skb_pool_review(&receiver->pool, context->now);
     pgm_subscriptions_run(&receiver->subscriptions);
     while (pgm_receiver_can_run(receiver)) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
@@ -210,7 +211,9 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
 {
     if (pgm_chain_first(&receiver->touched) || pgm_chain_first(&receiver->stale))
         return receiver->context->now;
-    return pgm_min(receiver->subscriptions.deadline, pgm_heap_earliest(&receiver->peers.heap));
+    const uint64_t shrinks_at = receiver->pool.shrinks_at ? receiver->pool.shrinks_at : PGM_NEVER;
+    return pgm_min(pgm_min(receiver->subscriptions.deadline, shrinks_at),
+                   pgm_heap_earliest(&receiver->peers.heap));
 }
 
 pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
