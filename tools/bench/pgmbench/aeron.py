@@ -22,7 +22,7 @@ class Aeron:
     window: str = "2m"
     buffers: str = "4m"
     per_send: int = 64  # packets a system call, which only the C driver can vary
-    call: str = "offer"  # or "claim", for tryClaim
+    call: str = "claim"  # tryClaim where a message fits a frame; or "offer"
 
     def channel(self) -> str:
         if self.is_ipc:
@@ -82,7 +82,9 @@ class Channel(Driver):
 
 
 AERON = Aeron()
-AERON_IPC = replace(AERON, is_ipc=True)
+# Short terms stay in the cache, which helps a stream. Long ones turn over less, which helps tails.
+AERON_IPC = replace(AERON, is_ipc=True, term="1m")
+AERON_IPC_ECHO = replace(AERON, is_ipc=True)
 
 
 def against_aeron(key: str, side: str, suffix: str = "") -> Measure:

@@ -11,8 +11,10 @@ US = "pgmcat"
 LANS = {"no loss": "--hosts 4", "2% loss": "--hosts 4 --loss 2"}
 COPIERS = {
     US: pgmcat(ENDPOINT),
-    "UFTP": uftp("-R -1 -r 0.01 -b 1400 -B 4194304"),
-    "udpcast": udpcast("--full-duplex"),
+    "UFTP": uftp("-R -1 -r 0.01:0.001:0.01 -b 1440 -B 4194304"),
+    "udpcast": udpcast(
+        "--full-duplex --min-slice-size 1024 --slice-size 1024 --max-slice-size 1024"
+    ),
 }
 
 

@@ -42,7 +42,7 @@ def bundled_sides(sizes: str, length: Length) -> dict[str, Side]:
         AS_IT_COMES: flat_out(DEFAULT.given("bundle=on"), sizes, WIRE, length),
         TUNED: flat_out(FAST.given("bundle=on"), sizes, WIRE, length),
         **AERON.flat_out(sizes, WIRE, length),
-        ZEROMQ_ROW: flat_out(ZEROMQ, sizes, WIRE, length),
+        ZEROMQ_ROW: flat_out(ZEROMQ.given("queue=5000"), sizes, WIRE, length),
     }
 
 
