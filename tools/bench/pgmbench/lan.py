@@ -64,8 +64,10 @@ class Program:
         except BrokenPipeError:
             raise self.failure("ended early") from None
 
-    def until(self, condition: Callable[[], object], pause: float = 0.002) -> "Program":
-        deadline = time.monotonic() + PATIENCE
+    def until(
+        self, condition: Callable[[], object], pause: float = 0.002, timeout: float = PATIENCE
+    ) -> "Program":
+        deadline = time.monotonic() + timeout
         while True:
             ended = self.process.poll() is not None
             if condition():

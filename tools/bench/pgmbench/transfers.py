@@ -82,7 +82,7 @@ def carry(
     def finish(program: Program, copy: Path) -> int:
         if not copier.is_daemon:
             return program.wait(timeout)
-        program.until(copy.exists, pause=0.005)
+        program.until(copy.exists, pause=0.005, timeout=timeout)
         return 0
 
     def run(rig: Rig) -> Sample:

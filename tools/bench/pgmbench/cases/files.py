@@ -37,7 +37,7 @@ CASES = [
         "start until the last copy is whole. Files are in memory, and the receivers share one "
         "processor.",
         {
-            f"{name}, {loss}": carry(copier, 200_000_000, lan, 3, timeout=30)
+            f"{name}, {loss}": carry(copier, 200_000_000, lan, 3, timeout=60)
             for loss, lan in LANS.items()
             for name, copier in COPIERS.items()
         },
