@@ -11,8 +11,8 @@
 #define REPAIR_RATE UINT64_C(500000000)
 
 /* A ring cannot lose its last packet, so one late heartbeat will do, and it wakes every reader. */
-#define DEFAULTS                                                                 \
-    "rate=unlimited&mtu=8KiB&busy-poll=50us&heartbeat=50ms&first-backoff=200us&" \
+#define DEFAULTS                                                            \
+    "rate=unlimited&mtu=8KiB&bundle=on&heartbeat=50ms&first-backoff=200us&" \
     "spmr-backoff=200us"
 
 static char *replace(const char *text, const char *placeholder, const char *value)
@@ -80,7 +80,7 @@ static char *refuse_network_options(pgm_config *config)
     } options[] = {
         { PGM_SO_REDUNDANT, "none" }, { PGM_SO_UNICAST, "off" },   { PGM_SO_TO, "none" },
         { PGM_SO_FROM, "none" },      { PGM_SO_SUBSCRIBERS, "0" }, { PGM_SO_SOURCE, "none" },
-        { PGM_SO_BLOCK, "none" },     { PGM_SO_LOOP, "on" },       { PGM_SO_IPC, "none" },
+        { PGM_SO_BLOCK, "none" },     { PGM_SO_IPC, "none" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(options); i++) {
         if (!put_aside(config, options[i].number, options[i].harmless))

@@ -191,7 +191,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
               "or CS5." },
     { KEY(PGM_SO_LOOP, "loop", NETWORK), .type = PGM_TYPE_FLAG, FIELD(loop), .word = "default",
       .word_value = -1, .initial = "on", .classic_initial = "default",
-      .help = "Let receivers on this host hear this socket." },
+      .help = "Let receivers on this host hear this socket. Over ipc they always do, and this says "
+              "whether it hears itself." },
     { KEY(PGM_SO_ROUTER_ALERT, "router-alert", NETWORK), .type = PGM_TYPE_FLAG, FIELD(router_alert),
       .initial = "off",
       .help = "Mark SPMs, NCFs and repairs with the IP router alert." },

@@ -5,6 +5,9 @@
 
 enum { TAKEN_PER_CLOCK = 16, MAX_STEPS = 64 };
 
+/* Over ipc, a trial must last until a peer that slept has answered, or neither would ever spin. */
+enum { LOCAL_SPIN_FACTOR = 3 };
+
 static int take_next(pgm_sock_t *sock)
 {
     if (!pgm_news_take(&sock->context.news, &sock->last_event)) {
@@ -71,8 +74,10 @@ static uint64_t time_to_spin(const pgm_sock_t *sock)
 {
     if (sock->world->is_simulated)
         return 0;
-    return sock->config.spins_when_dense ? pgm_spinner_allowance(&sock->spinner)
-                                         : sock->config.busy_poll;
+    if (!sock->config.spins_when_dense)
+        return sock->config.busy_poll;
+    return pgm_spinner_allowance(&sock->spinner) *
+           (pgm_config_is_local(&sock->config) ? LOCAL_SPIN_FACTOR : 1);
 }
 
 /* NORMAL once there is an item. */
@@ -87,6 +92,8 @@ static int await_item(pgm_sock_t *sock, pgm_error_t **error)
         sock->is_spinning = context->now < spin_until;
         if (sock->is_spinning) {
             pgm_sock_settle(sock);
+            if (pgm_sock_watch_memory(sock) && pgm_sock_has_item(sock) && check_age(sock))
+                return PGM_IO_STATUS_NORMAL;
             pgm_sock_give_way(sock);
         } else {
             was_signalled = pgm_sock_wait(sock, true, limit);

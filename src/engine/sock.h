@@ -185,6 +185,10 @@ bool pgm_sock_step(pgm_sock_t *sock);
 /* The same, by a program that will soon be back, so that the service thread can stand back. */
 bool pgm_sock_attend(pgm_sock_t *sock);
 
+/* Over ipc, spins for a few microseconds on nothing but the rings. True if it has read packets,
+ * and they need no step before the program has them. */
+bool pgm_sock_watch_memory(pgm_sock_t *sock);
+
 /* When pgm_sock_run() next has work. */
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock);
 

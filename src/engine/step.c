@@ -5,7 +5,7 @@
 #define BUSY_LOOK (2 * PGM_MS)
 #define IDLE_LOOK (50 * PGM_MS)
 
-enum { MAX_ROUNDS = 4, SMALLEST_PACKET = 32, LEAST_DRAINED = 16 << 20 };
+enum { MAX_ROUNDS = 4, LOOKS_PER_STEP = 1024, SMALLEST_PACKET = 32, LEAST_DRAINED = 16 << 20 };
 
 static void read_wall_clock(pgm_sock_t *sock)
 {
@@ -88,8 +88,9 @@ static void take_departure(pgm_sock_t *sock, const pgm_departure *departure)
 /* Returns true if the link may hold more. */
 static bool read_link(pgm_sock_t *sock, pgm_link *link)
 {
-    const pgm_arrivals arrivals = link->ops->receive(
-        link, (sock->config.busy_poll > 0 || sock->is_spinning) && !sock->has_slept);
+    /* A link that must be asked to show packets knows whether anybody has waited for it. */
+    const bool is_spinning = sock->config.busy_poll > 0 || sock->is_spinning || link->ops->arm;
+    const pgm_arrivals arrivals = link->ops->receive(link, is_spinning && !sock->has_slept);
     pgm_sock_read_clock(sock);
     if (sock->receiver && sock->context.stats->kernel_drops != sock->kernel_drops) {
         sock->kernel_drops = sock->context.stats->kernel_drops;
@@ -102,6 +103,22 @@ static bool read_link(pgm_sock_t *sock, pgm_link *link)
     if (arrivals.has_newcomer && sock->source)
         pgm_source_greet_receiver(sock->source);
     return arrivals.may_have_more;
+}
+
+bool pgm_sock_watch_memory(pgm_sock_t *sock)
+{
+    pgm_link *link = sock->links.local;
+    if (!link || sock->links.repeats_locally || sock->seal)
+        return false;
+    for (unsigned look = 0; look < LOOKS_PER_STEP; look++) {
+        if (link->ops->has_input(link)) {
+            read_link(sock, link);
+            return sock->context.outbox.count == 0;
+        }
+        if (atomic_load_explicit(&sock->contenders, memory_order_relaxed) > 0)
+            break;
+    }
+    return false;
 }
 
 void pgm_sock_drain(pgm_sock_t *sock)

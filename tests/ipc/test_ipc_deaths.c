@@ -225,7 +225,10 @@ static void a_forked_child_does_not_hide_its_parents_death(void **state)
     assert_true(pgm_close(reader, false));
 }
 
-#define TEST(test, where) { #test " " #where, test, where, check_that_nothing_is_left, NULL }
+#define TEST(test, where)                                               \
+    {                                                                   \
+#test " " #where, test, where, check_that_nothing_is_left, NULL \
+    }
 
 int main(void)
 {

@@ -81,7 +81,8 @@ static bool has_ring(const pgm_ipc_feeds *feeds, ino_t identity)
     return false;
 }
 
-/* Returns 0 or an errno: EALREADY if the two sides have called each other at once. */
+/* Returns 0 or an errno: EALREADY if the two sides have called each other at once, or the ring
+ * is not wanted. */
 static int attach(pgm_ipc_feed *feed, const pgm_ipc_greeting *greeting, const int *fds)
 {
     struct stat file;
@@ -89,7 +90,7 @@ static int attach(pgm_ipc_feed *feed, const pgm_ipc_greeting *greeting, const in
         return greeting->answer == PGM_IPC_FULL ? EUSERS : EACCES;
     if (fstat(fds[PGM_IPC_RING_FD], &file) != 0)
         return errno;
-    if (has_ring(feed->feeds, file.st_ino))
+    if (has_ring(feed->feeds, file.st_ino) || file.st_ino == feed->feeds->hub->unheard_ring)
         return EALREADY;
     if (!pgm_ipc_memory_map(&feed->slip, fds[PGM_IPC_SLIP_FD], LARGEST_SLIP, true) ||
         !pgm_ipc_memory_map(&feed->ring, fds[PGM_IPC_RING_FD],
@@ -209,8 +210,11 @@ static void read_feed(pgm_ipc_feed *feed)
     uint8_t *room;
     size_t length;
     while ((room = pgm_ipc_batch_room(hub->batch)) && (length = pgm_ring_read(reader, room))) {
-        pgm_ipc_batch_add(hub->batch, length, &feed->address, &feed->group,
-                          hub->config->timestamps ? (reader->time + feed->wall_offset) * 1000 : 0);
+        pgm_incoming *datagram =
+            pgm_ipc_batch_add(hub->batch, length, &feed->address, &feed->group);
+        datagram->sent_us = reader->time + feed->wall_offset;
+        if (hub->config->timestamps)
+            datagram->arrival_ns = datagram->sent_us * 1000;
     }
     if (reader->overtaken | reader->nonsense) {
         hub->stats->kernel_drops += reader->overtaken;

@@ -34,6 +34,7 @@ typedef struct pgm_ipc_hub {
     struct pgm_socket_stats *stats;
     const uint64_t *now;
     pgm_addr group;
+    ino_t unheard_ring; /* the socket's own, with loop=off */
     pgm_ipc_place place;
     int epoll;
     pgm_ipc_watch retry; /* the link sets its handler */
@@ -63,16 +64,17 @@ static inline uint8_t *pgm_ipc_batch_room(pgm_ipc_batch *batch)
 }
 
 /* Takes the packet that was put in that room. */
-static inline void pgm_ipc_batch_add(pgm_ipc_batch *batch, size_t length, const pgm_addr *from,
-                                     const pgm_addr *to, uint64_t arrival_ns)
+static inline pgm_incoming *pgm_ipc_batch_add(pgm_ipc_batch *batch, size_t length,
+                                              const pgm_addr *from, const pgm_addr *to)
 {
     pgm_incoming *datagram = &batch->datagrams[batch->count++];
     datagram->bytes = batch->bytes + batch->used;
     datagram->length = datagram->segment = (uint32_t)length;
     datagram->from = *from;
     datagram->to = *to;
-    datagram->arrival_ns = arrival_ns;
+    datagram->arrival_ns = datagram->sent_us = 0;
     batch->used += (length + 63) & ~(size_t)63;
+    return datagram;
 }
 
 /* False if the batch has no room for it. */

@@ -64,7 +64,7 @@ static void read_requests(pgm_ipc_watch *watch)
     for (unsigned i = 0; i < REQUESTS_AT_ONCE && (room = pgm_ipc_batch_room(batch)); i++) {
         const ssize_t length = recv(watch->fd, room, PGM_RING_MAX_PACKET, MSG_DONTWAIT);
         if (length > 0) {
-            pgm_ipc_batch_add(batch, (size_t)length, &reader->address, &self, 0);
+            pgm_ipc_batch_add(batch, (size_t)length, &reader->address, &self);
         } else if (length < 0 && errno == EAGAIN) {
             return;
         } else if (length == 0 || errno != ECONNRESET) {
@@ -192,6 +192,9 @@ static bool make_ring(pgm_ipc_outlet *outlet, pgm_error_t **error)
     if (outlet->ring_fd < 0)
         return pgm_system_fail(error, "cannot make a ring of ipc-size=%uMiB",
                                (unsigned)(size >> 20));
+    struct stat file;
+    if (outlet->hub->config->loop == 0 && fstat(outlet->ring_fd, &file) == 0)
+        outlet->hub->unheard_ring = file.st_ino;
     outlet->writer.ring = pgm_ring_in(outlet->memory.bytes, size);
     return true;
 }

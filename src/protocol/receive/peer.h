@@ -42,6 +42,7 @@ struct pgm_peer {
     pgm_receiver *receiver;
     pgm_context *context;
     struct pgm_source_stats *stats;
+    uint64_t ran_at;
     pgm_node in_touched;
     pgm_node in_ready;
 

@@ -8,6 +8,8 @@
 
 #include <pgm/ext.h>
 
+#define RUN_INTERVAL PGM_MS
+
 /* What one peer may post in a run, NAKs aside. */
 enum { OUTBOX_MARGIN = 8 };
 
@@ -45,6 +47,16 @@ void pgm_receiver_free(pgm_receiver *receiver)
     free(receiver);
 }
 
+/* The next packet of a sound stream only puts deadlines off, so its run can be left to a later one.
+ * That is worth it where no system call has brought the packet. */
+static bool changes_no_timer(const pgm_peer *peer, const pgm_packet *packet)
+{
+    return packet->type == PGM_ODATA && packet->has == 0 && packet->flags == 0 &&
+           peer->context->now < peer->ran_at + RUN_INTERVAL && peer->join.is_started &&
+           packet->sqn == (uint32_t)peer->window.end && peer->window.next == peer->window.end &&
+           !peer->life.is_silent && !peer->context->needs_time_of_day;
+}
+
 static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pgm_incoming *origin,
                       bool may_be_new)
 {
@@ -58,7 +70,8 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
     if (peer) {
         peer->port = packet->port;
         peer->paths.each[origin->path].heard_at = receiver->context->now;
-        pgm_peer_touch(peer);
+        if (!origin->is_intact || !changes_no_timer(peer, packet))
+            pgm_peer_touch(peer);
     }
     return peer;
 }
@@ -153,6 +166,7 @@ static void run_peer(pgm_peer *peer)
 {
     pgm_node_remove(&peer->in_touched);
     pgm_peer_notice_pause(peer);
+    peer->ran_at = peer->context->now;
     if (!peer->join.is_started && peer->context->now >= peer->join.held.until)
         pgm_peer_join_without_spm(peer);
     pgm_peer_publish_hearing(peer);
