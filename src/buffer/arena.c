@@ -1,6 +1,5 @@
 #include "buffer/arena.h"
 
-#include <stdbool.h>
 #include <stdint.h>
 #include <sys/mman.h>
 
@@ -11,7 +10,7 @@ struct pgm_chunk {
     size_t blocks;
 };
 
-static pgm_chunk *map_chunk(void)
+static pgm_chunk *map_chunk(bool is_huge)
 {
     char *mapped = mmap(NULL, (size_t)2 * PGM_ARENA_CHUNK, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -22,7 +21,8 @@ static pgm_chunk *map_chunk(void)
     if (before > 0)
         munmap(mapped, before);
     munmap(chunk + PGM_ARENA_CHUNK, PGM_ARENA_CHUNK - before);
-    (void)madvise(chunk, PGM_ARENA_CHUNK, MADV_HUGEPAGE);
+    if (is_huge)
+        (void)madvise(chunk, PGM_ARENA_CHUNK, MADV_HUGEPAGE);
     return (pgm_chunk *)chunk;
 }
 
@@ -41,10 +41,12 @@ static void retire(pgm_arena *arena, pgm_chunk *chunk)
 static bool turn_to_new_chunk(pgm_arena *arena)
 {
     pgm_chunk *full = arena->current;
-    pgm_chunk *next = arena->spare ? arena->spare : map_chunk();
+    pgm_chunk *next = arena->spare ? arena->spare : map_chunk(arena->fills_fast);
     if (!next)
         return false;
-    *arena = (pgm_arena){ .current = next, .used = PGM_ARENA_ALIGNMENT };
+    arena->current = next;
+    arena->spare = NULL;
+    arena->used = PGM_ARENA_ALIGNMENT;
     if (full && full->blocks == 0)
         retire(arena, full);
     return true;

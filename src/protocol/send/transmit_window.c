@@ -7,7 +7,9 @@ enum {
     PREPARED_AT_ONCE = 2,
     PAYLOAD_ALIGNMENT = 16,
     SMALL_WINDOW = 3 << 20,
-    FETCH_AHEAD = 8
+    FETCH_AHEAD = 8,
+    LAP_BYTES = 512 << 10,
+    FAST_LAP_US = 8000
 };
 
 void pgm_txw_init(pgm_txw *txw, uint64_t first_sqn, uint64_t max_packets, uint64_t max_bytes)
@@ -104,6 +106,11 @@ void pgm_txw_append(pgm_txw *txw, pgm_tx_packet *packet)
 {
     txw->slots[txw->end++ & txw->mask] = packet;
     txw->bytes += packet->block_size;
+    if (packet->is_in_arena && (txw->lap_bytes += packet->block_size) >= LAP_BYTES) {
+        txw->arena.fills_fast = packet->stored_at < txw->lap_began + FAST_LAP_US;
+        txw->lap_began = packet->stored_at;
+        txw->lap_bytes = 0;
+    }
 }
 
 void pgm_txw_discard(pgm_txw *txw, pgm_tx_packet *packet)

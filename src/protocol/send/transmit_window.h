@@ -42,6 +42,8 @@ typedef struct pgm_txw {
     uint64_t max_bytes;
     pgm_trash_stack trash; /* serves a small window, whose blocks stay in the cache */
     pgm_arena arena;
+    uint64_t lap_began; /* these two time how fast the arena fills */
+    uint64_t lap_bytes;
 } pgm_txw;
 
 void pgm_txw_init(pgm_txw *txw, uint64_t first_sqn, uint64_t max_packets, uint64_t max_bytes);
