@@ -30,7 +30,7 @@ class Length:
 
 
 LONG = Length(3, 0.5)  # for the headline cases
-SHORT = Length(1.5, 0.4)
+SHORT = Length(1.2, 0.3)
 
 
 @dataclass(frozen=True)
