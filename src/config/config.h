@@ -22,7 +22,7 @@ enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_IPC_SIZE - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_LOSS_HEARTBEAT - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -114,6 +114,7 @@ typedef struct pgm_config {
     uint64_t ambient_spm;
     uint32_t heartbeat_count;
     uint64_t heartbeats[PGM_MAX_HEARTBEATS];
+    uint64_t loss_heartbeat; /* 0: none */
     uint64_t linger;
     uint32_t first_sqn;
     uint32_t label;     /* starts the GSI; 0: none */

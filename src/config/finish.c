@@ -55,6 +55,7 @@ const char *pgm_profile_keys(enum pgm_profile profile)
         [PGM_NO_PROFILE] = "",
         [PGM_LOW_LATENCY] = "first-backoff=200us&nak-backoff=adaptive&nak-repeat=adaptive&"
                             "nak-data-wait=adaptive&heartbeat=250us,1ms,4ms,16ms,64ms,256ms&"
+                            "loss-heartbeat=10us&"
                             "bundle-delay=50us&batch-delay=50us&burst=16",
         [PGM_BULK] = "window=256MiB&linger=30s",
         [PGM_VIDEO] = "budget=100ms&fec=16+2&repair-age=1s&join=live",

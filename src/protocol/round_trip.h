@@ -7,6 +7,9 @@
 /* What to allow for a path that has not been measured: a second each way, and a little more. */
 #define PGM_LONGEST_TRIP (2200 * PGM_MS)
 
+/* From here on, a spare packet is cheaper than another round trip. */
+#define PGM_LONG_TRIP (10 * PGM_MS)
+
 typedef struct pgm_round_trip {
     uint64_t smoothed; /* 0 until measured */
     uint64_t variation;

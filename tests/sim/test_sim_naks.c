@@ -33,6 +33,31 @@ TEST(timers_stretch_to_a_long_path)
     }
 }
 
+TEST(repair_over_a_long_path_seldom_takes_a_third_round_trip)
+{
+    for (int seed = 1; seed <= 3; seed++) {
+        const run *done = simulate(
+            "--seed %d --receivers 1 --messages 60000 --interval 50us --size 100 --loss 2%% "
+            "--return-loss 2%% --delay 20ms --options rate=1Gbit --expect-all",
+            seed);
+        const struct pgm_source_stats *totals = &done->receivers[0].totals;
+        assert_at_most(run_delivery_time(done, 0.99), 130 * SIM_MS);
+        assert_at_most(totals->repair_time_us, 45 * SIM_MS * totals->repairs_received);
+        assert_at_most(done->repairs.packets, 1.1 * (double)totals->gaps);
+        assert_at_most(done->sources[0].stats.repair_requests, 1.1 * (double)totals->gaps);
+    }
+}
+
+TEST(the_low_latency_profile_shows_a_loss_at_once_and_costs_a_clean_path_nothing)
+{
+    const char *const feed = "--receivers 1 --messages 10000 --interval 100us --delay 10us "
+                             "--expect-all --options profile=low-latency&rate=unlimited";
+    const uint64_t late =
+        run_delivery_time(simulate("%s&loss-heartbeat=none --loss 3%%", feed), 0.99);
+    assert_at_most(run_delivery_time(simulate("%s --loss 3%%", feed), 0.99), late - 70);
+    assert_at_most(simulate("%s", feed)->receivers[0].totals.spms_received, 100);
+}
+
 TEST(timers_follow_a_path_that_gets_longer)
 {
     run *test = prepare("--receivers 1 --messages 10000 --loss 2%% --expect-all");
@@ -145,6 +170,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SIM_TEST(repair_on_a_lan_takes_about_a_millisecond),
         SIM_TEST(timers_stretch_to_a_long_path),
+        SIM_TEST(repair_over_a_long_path_seldom_takes_a_third_round_trip),
+        SIM_TEST(the_low_latency_profile_shows_a_loss_at_once_and_costs_a_clean_path_nothing),
         SIM_TEST(timers_follow_a_path_that_gets_longer),
         SIM_TEST(timers_that_the_program_sets_do_not_adapt),
         SIM_TEST(reordering_causes_no_storm),

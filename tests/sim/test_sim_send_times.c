@@ -136,7 +136,8 @@ TEST(percentiles_show_the_path_and_the_repairs_and_then_forget_them)
     assert_between(stats.delivery_p90_us, 1980, 2120);
     assert_between(stats.delivery_p99_us, 7000, 20000);
     assert_between(stats.delivery_p999_us, stats.delivery_p99_us, stats.delivery_max_us);
-    assert_between(stats.delivery_time_us / stats.messages_timed, 2100, 2500);
+    assert_between(stats.delivery_time_us, 2100 * stats.messages_timed,
+                   2500 * stats.messages_timed);
     assert_exactly(stats.clock_doubts, 0);
     self.here->in[0].loss = 0;
     send_some(&self, 200, 100, 100 * SIM_MS);

@@ -5,8 +5,7 @@ void check_clocks(const exam *self, const source_view *source)
 {
     static const char *const reasons[] = {
         "Packets seem to arrive before they are sent, so its clock is ahead of this host's.",
-        "Its quickest packets seem to take longer than a round trip, so its clock is behind this "
-        "host's.",
+        "Its quickest packets seem to take longer than a round trip, so its clock is behind.",
         "Its kernel has not said that its clock is synchronised.",
         "This host's kernel has not said that its clock is synchronised.",
     };

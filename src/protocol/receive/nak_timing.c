@@ -13,6 +13,7 @@
 
 #define LONGEST_QUEUE (300 * PGM_SECOND)
 #define ONE_READ PGM_MS
+#define TWIN_MEMORY (10 * PGM_SECOND)
 
 enum { CLOCK_DRIFT = 2000 }; /* two clocks differ by less than one part in this */
 
@@ -28,7 +29,12 @@ void pgm_nak_timing_init(pgm_nak_timing *timing, const pgm_config *config)
 
 void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
 {
+    const bool is_first = timing->round_trip.smoothed == 0;
     pgm_round_trip_add(&timing->round_trip, elapsed);
+    /* A first sample leaves much room for error, unless the source has measured the same. */
+    if (is_first && elapsed >= PGM_LONG_TRIP && timing->reach &&
+        timing->reach <= elapsed + elapsed / 8)
+        timing->round_trip.variation = elapsed / 16;
     timing->timeout =
         pgm_clamp(pgm_round_trip_timeout(&timing->round_trip), MIN_TIMEOUT, MAX_TIMEOUT);
     /* What is left is a step of one of the clocks. */
@@ -126,11 +132,12 @@ uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *c
     if (config->nak_backoff)
         return config->nak_backoff;
     const uint64_t trip = timing->round_trip.smoothed;
-    const uint64_t floor = timing->crowd <= 2 ? trip / 4 : (timing->crowd <= 8 ? trip : 6 * trip);
     /* Caution is no use once the data is gone. */
     const uint64_t caution = timing->window_lasts
                                  ? pgm_min(timing->caution, timing->window_lasts / 32)
                                  : timing->caution;
+    const uint64_t among_few = timing->crowd <= 1 ? trip / 16 : trip / 4;
+    const uint64_t floor = timing->crowd <= 2 ? among_few : (timing->crowd <= 8 ? trip : 6 * trip);
     const double limit = (double)pgm_max(caution, floor) * timing->spread;
     return pgm_min((uint64_t)limit, pgm_max(MAX_BACKOFF, config->first_backoff));
 }
@@ -158,4 +165,20 @@ uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t
         return fixed;
     const uint64_t usual = pgm_min(age / 2, is_hurried ? HURRIED_PATIENCE : USUAL_PATIENCE);
     return pgm_max(pgm_max(timing->timeout, usual), pgm_min(age, pgm_nak_answer_time(timing)));
+}
+
+uint64_t pgm_nak_repair_patience(const pgm_nak_timing *timing)
+{
+    if (timing->repair_lag.smoothed == 0 || timing->round_trip.smoothed == 0)
+        return PGM_NEVER;
+    return pgm_max(2 * pgm_round_trip_timeout(&timing->repair_lag) + timing->reordering,
+                   pgm_max(timing->round_trip.smoothed / 16, MIN_TIMEOUT));
+}
+
+bool pgm_nak_wants_twin(const pgm_nak_timing *timing, bool is_repeat, uint64_t now)
+{
+    const uint64_t trip = timing->round_trip.smoothed;
+    const bool are_lost = timing->unanswered_at && now < timing->unanswered_at + TWIN_MEMORY;
+    return (is_repeat || are_lost) && trip >= PGM_LONG_TRIP && timing->crowd <= 2 &&
+           timing->queued + timing->repair_interval < trip / 16;
 }

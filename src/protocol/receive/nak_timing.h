@@ -12,7 +12,8 @@
 
 typedef struct pgm_nak_timing {
     pgm_round_trip round_trip;
-    uint64_t caution; /* what is left of `first-backoff` */
+    pgm_round_trip repair_lag; /* from an NCF to its repair */
+    uint64_t caution;          /* what is left of `first-backoff` */
     uint64_t timeout;
     uint64_t reach;           /* the longest round trip that the source knows of; 0 for none */
     uint64_t repair_interval; /* at the source's rate, if it has said */
@@ -21,9 +22,10 @@ typedef struct pgm_nak_timing {
     uint64_t steady_queued; /* seen twice, so not the work of a pause of our own */
     uint32_t least_offset;  /* of our clock from the source's */
     uint64_t clock_heard_at;
-    uint64_t reordering;   /* how late original data has come */
-    uint64_t window_lasts; /* the source's, once it is full; else 0 */
-    double spread;         /* grows while the source hears duplicate NAKs */
+    uint64_t reordering;    /* how late original data has come */
+    uint64_t window_lasts;  /* the source's, once it is full; else 0 */
+    double spread;          /* grows while the source hears duplicate NAKs */
+    uint64_t unanswered_at; /* when a first request last drew no NCF; 0: never */
     uint32_t crowd;
     bool was_answered; /* ever; until then nothing is known of the path */
     bool had_repair;   /* since the last time-out */
@@ -69,6 +71,14 @@ double pgm_late_fraction(pgm_context *context);
 
 uint64_t pgm_nak_backoff_limit(const pgm_nak_timing *timing, const pgm_config *config);
 uint64_t pgm_nak_backoff(const pgm_nak_timing *timing, pgm_context *context);
+
+/* Whether to send a NAK twice. That is for a long path with room to spare, where the NAK repeats a
+ * request or others have lately been lost. */
+bool pgm_nak_wants_twin(const pgm_nak_timing *timing, bool is_repeat, uint64_t now);
+
+/* The wait for a repair that the source has confirmed, going by how soon others have followed their
+ * NCFs. PGM_NEVER if that is not known. */
+uint64_t pgm_nak_repair_patience(const pgm_nak_timing *timing);
 
 /* The wait for an answer about a gap of this age; `fixed` is the program's own, or 0. */
 uint64_t pgm_nak_patience(const pgm_nak_timing *timing, uint64_t fixed, uint64_t age,

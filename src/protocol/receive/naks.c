@@ -8,12 +8,13 @@
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 
-enum { TRIES_BEFORE_OVERFLOW = 12, HURRIED_TRIES = 12, QUEUE_TURNS = 16 };
+enum { TRIES_BEFORE_OVERFLOW = 12, HURRIED_TRIES = 12, QUEUE_TURNS = 16, QUICK_TRIES = 2 };
 
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
     pgm_packet nak;
     unsigned count;
+    bool has_repeat; /* of a request that has failed once */
 } request_list;
 
 static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_state state)
@@ -27,6 +28,10 @@ static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_s
         (!peer->spm.has_timing || gap->ncf_tries + gap->data_tries < HURRIED_TRIES);
     const uint64_t age = peer->context->now - gap->found_at;
     uint64_t patience = pgm_nak_patience(timing, fixed, age, is_hurried);
+    /* An NCF and its repair take the same path, so the round trip need not pass again. */
+    if (!fixed && state == PGM_GAP_WAIT_DATA && gap->confirmed_at &&
+        gap->data_tries < QUICK_TRIES && config->data_retries > 2 * QUICK_TRIES)
+        patience = pgm_min(patience, pgm_nak_repair_patience(timing));
     /* One slow answer, as from a source that was paused, must not use up a budget in waiting. */
     if (!fixed && config->budget > age)
         patience = pgm_min(patience, pgm_max((config->budget - age) / 2, LEAST_BUDGETED_WAIT));
@@ -96,6 +101,8 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
         peer->naks.probe_sqn = 0;
     note_answer(peer, gap->sqn);
     note_backlog_served(peer, gap);
+    if (gap->confirmed_at)
+        pgm_round_trip_add(&peer->naks.timing.repair_lag, peer->context->now - gap->confirmed_at);
     pgm_nak_timing_repaired(&peer->naks.timing);
     peer->naks.served_ticket = pgm_max(peer->naks.served_ticket, gap->ticket);
     peer->naks.served_at = peer->context->now;
@@ -117,7 +124,7 @@ void pgm_peer_delay_naks(pgm_peer *peer)
     peer->naks.not_before = peer->context->now + pgm_nak_backoff(&peer->naks.timing, peer->context);
 }
 
-static void confirm_gap(pgm_peer *peer, pgm_gap *gap)
+static void confirm_gap(pgm_peer *peer, pgm_gap *gap, const pgm_packet *ncf)
 {
     if (gap->state == PGM_GAP_WAIT_DATA)
         return;
@@ -126,13 +133,15 @@ static void confirm_gap(pgm_peer *peer, pgm_gap *gap)
         peer->stats->naks_suppressed++;
         gap->ticket = ++peer->naks.tickets;
     }
+    gap->confirmed_at = ncf->type == PGM_NCF && peer->spm.has_timing ? peer->context->now : 0;
     note_answer(peer, gap->sqn);
     await(peer, gap, PGM_GAP_WAIT_DATA);
 }
 
 /* An NCF proves nothing about what was sent, for a source confirms whatever anyone asks. */
-static void confirm(pgm_peer *peer, uint32_t requested, bool is_parity)
+static void confirm(pgm_peer *peer, uint32_t requested, const pgm_packet *ncf)
 {
+    const bool is_parity = ncf->flags & PGM_OPT_PARITY;
     const uint32_t span = is_parity ? peer->window.group_size : 1;
     const uint64_t first = pgm_sqn_unwrap(requested & ~(span - 1), peer->window.end);
     bool is_enough = !is_parity;
@@ -146,7 +155,7 @@ static void confirm(pgm_peer *peer, uint32_t requested, bool is_parity)
                 return;
             is_enough = true;
         }
-        confirm_gap(peer, gap);
+        confirm_gap(peer, gap, ncf);
     }
 }
 
@@ -183,9 +192,9 @@ void pgm_peer_take_ncf(pgm_peer *peer, const pgm_packet *ncf)
     const bool is_parity = ncf->flags & PGM_OPT_PARITY;
     if (peer->window.gap_count == 0 || (is_parity && peer->window.group_size == 1))
         return;
-    confirm(peer, ncf->sqn, is_parity);
+    confirm(peer, ncf->sqn, ncf);
     for (unsigned i = 0; ncf->has & PGM_HAS_NAK_LIST && i < ncf->list_length; i++)
-        confirm(peer, ncf->list[i], is_parity);
+        confirm(peer, ncf->list[i], ncf);
 }
 
 static pgm_gap *due_gap(const pgm_peer *peer, pgm_gap_state state)
@@ -200,6 +209,19 @@ static bool holds_up_repairs(const pgm_peer *peer, const pgm_gap *gap)
     const pgm_rxw *window = &peer->window;
     return gap->sqn == window->next && !pgm_peer_reports_progress(peer) &&
            window->scanned < peer->edges.overflow_end && !pgm_rxw_has_room(window, window->scanned);
+}
+
+/* For a request that may still be in the source's queue. If even its NCF is late on a long path,
+ * the next repair will likely show that it was lost, and that is not worth another round trip. */
+static void await_turn(pgm_peer *peer, pgm_gap *gap)
+{
+    const uint64_t now = peer->context->now;
+    const uint64_t trip = peer->naks.timing.round_trip.smoothed;
+    if (gap->state == PGM_GAP_WAIT_NCF && trip >= PGM_LONG_TRIP && now < gap->asked_at + 2 * trip &&
+        !peer->context->config->nak_repeat)
+        pgm_rxw_schedule(&peer->window, gap, gap->state, now + trip / 8);
+    else
+        await(peer, gap, gap->state);
 }
 
 /* *deadline is the end of the back-off that this round's retries share, or 0 until drawn. */
@@ -224,9 +246,11 @@ static void retry(pgm_peer *peer, pgm_gap *gap, uint64_t *deadline)
         peer->spm.timing.flags & PGM_TIMING_LAST_CALL &&
         peer->spm.timed_at > gap->asked_at + pgm_nak_answer_time(&peer->naks.timing);
     if (!is_called && ((may_be_queued && is_being_served) || is_in_slow_queue)) {
-        await(peer, gap, gap->state);
+        await_turn(peer, gap);
         return;
     }
+    if (lacks_ncf && gap->ncf_tries == 0 && peer->naks.timing.was_answered)
+        peer->naks.timing.unanswered_at = context->now;
     if (gap->sqn == peer->naks.probe_sqn) {
         pgm_nak_timing_timed_out(&peer->naks.timing);
         peer->naks.is_probe_repeated = true;
@@ -273,8 +297,15 @@ static void send_list(pgm_peer *peer, request_list *list)
     list->nak.has |= list->count > 1 ? PGM_HAS_NAK_LIST : 0U;
     pgm_peer_post(peer, &list->nak, PGM_OUT_ROUTER_ALERT);
     peer->stats->naks_sent++;
+    if (peer->spm.has_timing && !peer->context->config->nak_repeat &&
+        !pgm_outbox_is_full(peer->context) &&
+        pgm_nak_wants_twin(&peer->naks.timing, list->has_repeat, peer->context->now)) {
+        pgm_peer_post(peer, &list->nak, PGM_OUT_ROUTER_ALERT);
+        peer->stats->naks_sent++;
+    }
     peer->naks.asked_at = peer->context->now;
     list->count = 0;
+    list->has_repeat = false;
 }
 
 static void add_to_list(pgm_peer *peer, request_list *list, uint64_t request, uint8_t flags)
@@ -316,6 +347,7 @@ static void request(pgm_peer *peer, request_list *list, pgm_gap *gap)
     peer->stats->packets_requested += need ? need : 1;
     if (need == 0) {
         add_to_list(peer, list, gap->sqn, 0);
+        list->has_repeat |= gap->requests == 1;
         note_request(peer, gap);
         return;
     }
@@ -334,6 +366,7 @@ static void send_requests(pgm_peer *peer)
     pgm_context *context = peer->context;
     request_list list;
     list.count = 0;
+    list.has_repeat = false;
     uint64_t backoff = PGM_NEVER;
     for (pgm_gap *gap;
          context->outbox.count + 2 <= PGM_OUTBOX_SIZE && (gap = due_gap(peer, PGM_GAP_BACK_OFF));) {

@@ -36,7 +36,8 @@ typedef struct pgm_gap {
     uint64_t deadline;
     uint64_t ticket; /* orders requests, as the source's queue does */
     uint64_t asked_at;
-    uint64_t spent_at; /* when its last NAK had gone unanswered; 0 before */
+    uint64_t confirmed_at; /* by the source's NCF, for the present wait; else 0 */
+    uint64_t spent_at;     /* when its last NAK had gone unanswered; 0 before */
     uint32_t ncf_tries;
     uint32_t data_tries;
     uint32_t requests;

@@ -9,6 +9,8 @@
 /* This many duplicate requests, at eight or more for each repair, are news worth an early SPM. */
 enum { IMPLOSION_REQUESTS = 32, IMPLOSION_RATIO = 8 };
 
+enum { MOSTLY_SOUND_PERCENT = 10, SHORT_QUEUE = 8 };
+
 /* A request that comes within a round trip of the repair crossed it on the way. */
 static bool is_held_off(const pgm_source *source, const pgm_member *member,
                         const pgm_tx_packet *packet, uint64_t repaired_at)
@@ -123,6 +125,14 @@ static unsigned take_request(pgm_source *source, pgm_member *member, const pgm_p
     return count;
 }
 
+/* A receiver whose NAKs get lost sends each twice, which says nothing of what it misses. */
+static bool is_twin(pgm_member *member, const pgm_packet *nak)
+{
+    const uint64_t former = member->last_nak;
+    member->last_nak = nak->has & PGM_HAS_ECHO ? (uint64_t)nak->sqn << 32 | nak->echo.clock_us : 0;
+    return former != 0 && former == member->last_nak && member->id != 0;
+}
+
 void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packet *nak)
 {
     pgm_context *context = source->context;
@@ -132,7 +142,7 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
         return;
     }
     context->stats->naks_received++;
-    if (source->is_aborted)
+    if (source->is_aborted || is_twin(member, nak))
         return;
     if (context->config->txw_age)
         pgm_source_trim(source);
@@ -172,6 +182,19 @@ uint64_t pgm_repair_wait(const pgm_source *source)
                 source->congestion ? pgm_bucket_wait(&source->congestion->repairs, now) : 0));
 }
 
+/* On a long path that is mostly sound, a second repair goes twice to spare a third round trip. */
+static unsigned copies_of(const pgm_source *source, const pgm_member *member,
+                          const pgm_tx_packet *packet)
+{
+    const struct pgm_receiver_stats *asker = member->who.stats;
+    const bool is_worth_two = packet->repairs == 2 && asker->round_trip_us >= PGM_LONG_TRIP &&
+                              asker->loss_percent < MOSTLY_SOUND_PERCENT &&
+                              packet->queue_depth < SHORT_QUEUE && !source->congestion &&
+                              source->roster.crowd_size <= 2 &&
+                              pgm_repair_interval(source) < asker->round_trip_us / 16;
+    return is_worth_two && source->repairs.staged_count + 2 <= PGM_MAX_STAGED_REPAIRS ? 2 : 1;
+}
+
 /* Returns the size of the repair, IP header included, or 0 if there is nothing to send. */
 static size_t stage(pgm_source *source, const pgm_member *member, pgm_request request)
 {
@@ -189,11 +212,16 @@ static size_t stage(pgm_source *source, const pgm_member *member, pgm_request re
     if (!request.is_parity) {
         packet->repaired_at = context->now;
         packet->repairs = (uint8_t)pgm_min(packet->repairs + 1U, UINT8_MAX);
-        source->repairs.staged[source->repairs.staged_count++] = (pgm_staged_repair){ .sqn = sqn };
+        const unsigned copies = copies_of(source, member, packet);
+        for (unsigned i = 0; i < copies; i++)
+            source->repairs.staged[source->repairs.staged_count++] =
+                (pgm_staged_repair){ .sqn = sqn };
         size_t options = source->marks_data ? 2 * PGM_OPTION_HEAD : 0;
         if (packet->fragment.total)
             options = (size_t)packet->pad_length + PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION;
-        return context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length;
+        if (context->config->send_timestamps)
+            options += PGM_STAMP_OPTION;
+        return copies * (context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length);
     }
     pgm_parity *parity = pgm_parity_for_repair(source, sqn);
     if (!parity)

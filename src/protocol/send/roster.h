@@ -45,6 +45,7 @@ typedef struct pgm_member {
     uint64_t heard_at;
     uint64_t asked_at;
     uint64_t history_end; /* what was sent before its first NAK */
+    uint64_t last_nak;    /* its first request and its echo, by which a copy is known */
     pgm_fading asked;
 
     pgm_request *requests;

@@ -6,6 +6,7 @@
 
 #define REPLY_INTERVAL (10 * PGM_MS)
 #define FIRST_FIN_INTERVAL (2 * PGM_MS)
+#define LOSS_MEMORY PGM_SECOND
 
 enum { OPENING_SPMS = 3 };
 
@@ -93,7 +94,7 @@ void pgm_spm_send(pgm_source *source)
     source->spm.least_heartbeat = at_least_spaced(source, PGM_SO_HEARTBEAT, HEARTBEAT_SPACING);
     if (source->spm.reply_at != PGM_NEVER)
         source->spm.replied_at = context->now;
-    source->spm.reply_at = PGM_NEVER;
+    source->spm.reply_at = source->spm.loss_heartbeat_at = PGM_NEVER;
 }
 
 void pgm_spm_start(pgm_source *source)
@@ -127,15 +128,21 @@ static void schedule_heartbeat(pgm_source *source)
 
 void pgm_spm_restart_heartbeat(pgm_source *source)
 {
+    const uint64_t now = source->context->now;
+    const uint64_t soon = source->context->config->loss_heartbeat;
     source->spm.heartbeat = 0;
     schedule_heartbeat(source);
+    /* At a low rate it waits as long as an SPM takes, so that SPMs cannot crowd out data. */
+    if (soon && source->repairs.needed_at && now < source->repairs.needed_at + LOSS_MEMORY)
+        source->spm.loss_heartbeat_at =
+            now + pgm_max(soon, HEARTBEAT_SPACING * pgm_spm_interval(source));
 }
 
 void pgm_spm_run(pgm_source *source)
 {
     const uint64_t now = source->context->now;
     const bool is_heartbeat = now >= source->spm.heartbeat_at;
-    if (is_heartbeat || now >= source->spm.ambient_at || now >= source->spm.reply_at)
+    if (now >= pgm_spm_deadline(&source->spm))
         pgm_spm_send(source);
     if (is_heartbeat) {
         source->spm.heartbeat++;

@@ -16,6 +16,7 @@ typedef struct pgm_spm_schedule {
     uint64_t started_at;
     uint64_t ambient_at;
     uint64_t heartbeat_at;
+    uint64_t loss_heartbeat_at;
     uint64_t least_heartbeat; /* interval */
     uint64_t reply_at;
     uint64_t replied_at; /* 0 if never */
@@ -34,7 +35,8 @@ void pgm_spm_run(pgm_source *source);
 
 static inline uint64_t pgm_spm_deadline(const pgm_spm_schedule *spm)
 {
-    return pgm_min(spm->ambient_at, pgm_min(spm->heartbeat_at, spm->reply_at));
+    return pgm_min(pgm_min(spm->ambient_at, spm->loss_heartbeat_at),
+                   pgm_min(spm->heartbeat_at, spm->reply_at));
 }
 
 #endif
