@@ -36,7 +36,8 @@ WITHOUT_CIRCLES = {"protocol", "link", "seal"}
 # These folders do no I/O and read no clock. Outside themselves they may use only what follows.
 PURE = {"protocol", "seal", "wire", "fec", "buffer"}
 HARMLESS = re.compile(
-    r"""malloc | calloc | realloc | free | (__)?mem(cmp|cpy|move|set)(_chk)? | bcmp | strcmp
+    r"""malloc | calloc | realloc | free | mmap | munmap | madvise
+    | (__)?mem(cmp|cpy|move|set)(_chk)? | bcmp | strcmp
     | fmax | fmin | log | log1p | pthread_once
     | ec_\w+ | gf_\w+                   # ISA-L
     | (EVP|ERR|OPENSSL)_\w+             # libcrypto
