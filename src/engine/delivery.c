@@ -96,6 +96,7 @@ static int await_item(pgm_sock_t *sock, pgm_error_t **error)
                 return PGM_IO_STATUS_NORMAL;
             pgm_sock_give_way(sock);
         } else {
+            pgm_sock_note_call(sock);
             was_signalled = pgm_sock_wait(sock, true, limit);
         }
         if (pgm_sock_is_stopping(sock))
@@ -122,7 +123,7 @@ static int block(pgm_sock_t *sock, pgm_error_t **error)
 
 int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
 {
-    sock->told_resume = sock->can_resume;
+    pgm_sock_note_call(sock);
     if (pgm_sock_is_stopping(sock))
         return PGM_IO_STATUS_EOF;
     if (sock->receiver)

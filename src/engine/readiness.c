@@ -11,6 +11,7 @@
 #define GRACE (2 * PGM_MS)
 #define MAX_HORIZON PGM_MS
 #define BUSY_HORIZON 30 /* a program that is being batched is back by then */
+#define TIME_TO_WAKE (200 * PGM_MS)
 #define TIMER_IS_OLD (10 * PGM_MS)
 
 enum { MOST_TURNS = 30 };
@@ -74,6 +75,17 @@ static bool is_attended(const pgm_sock_t *sock)
                                   sock->context.now < sock->attended_at + GRACE);
 }
 
+/* Threads share one descriptor, so another's call must leave it readable for long enough that the
+ * one that was refused wakes too. That one may never come, if it has left the polling to others. */
+void pgm_sock_note_call(pgm_sock_t *sock)
+{
+    if (!sock->can_resume || sock->told_resume)
+        return;
+    pgm_sock_read_clock(sock);
+    sock->told_resume = pthread_equal(sock->sender, pthread_self()) ||
+                        sock->context.now >= sock->resumable_at + TIME_TO_WAKE;
+}
+
 /* Returns when to look again at a refused send. */
 static uint64_t review_refusal(pgm_sock_t *sock)
 {
@@ -83,6 +95,7 @@ static uint64_t review_refusal(pgm_sock_t *sock)
         return PGM_NEVER;
     const pgm_admission admission = pgm_source_gate(sock->source);
     sock->can_resume = admission == PGM_ADMITTED;
+    sock->resumable_at = sock->context.now;
     const bool is_awaited = sock->wants_resume || sock->refusal == PGM_WAIT_FOR_RECEIVERS;
     return is_awaited && (admission == PGM_WAIT_FOR_RATE || admission == PGM_WAIT_FOR_RECEIVERS)
                ? sock->source->resume_at
@@ -209,7 +222,7 @@ pgm_service_advice pgm_sock_serve(pgm_sock_t *sock)
 
 bool pgm_sock_catch_up(pgm_sock_t *sock)
 {
-    sock->told_resume = sock->can_resume;
+    pgm_sock_note_call(sock);
     if (!sock->awaits_results || !pgm_sock_has_item(sock))
         pgm_sock_attend(sock);
     pgm_sock_note_idle(sock, false);

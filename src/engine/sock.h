@@ -92,6 +92,7 @@ struct pgm_sock_t {
     bool is_send_asleep; /* and can be woken, unlike a stream that is ending */
     bool can_resume;
     bool told_resume;
+    uint64_t resumable_at;
     bool is_polled;      /* the program has fetched a descriptor for input */
     bool wants_resume;   /* the program polls pgm_fd() */
     bool awaits_results; /* it polls PGM_FD_RESULT, and leaves all packets to the service thread */
@@ -274,6 +275,9 @@ uint64_t pgm_sock_held_until(const pgm_sock_t *sock);
 /* Whether a receive call has something to return. */
 bool pgm_sock_has_item(pgm_sock_t *sock);
 void pgm_sock_settle(pgm_sock_t *sock);
+
+/* At the start of a call that answers a readable descriptor. */
+void pgm_sock_note_call(pgm_sock_t *sock);
 
 /* pgm_service() on a socket that is entered. */
 bool pgm_sock_catch_up(pgm_sock_t *sock);

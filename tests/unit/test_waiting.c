@@ -280,6 +280,31 @@ TEST(the_thread_that_is_interrupted_may_close_at_once)
     }
 }
 
+static gpointer serve_once(gpointer sock)
+{
+    (void)pgm_service(sock);
+    return NULL;
+}
+
+TEST(one_thread_does_not_take_the_news_that_another_may_send_again)
+{
+    pgm_sock_t *sock = open_on(free_port(), "to=127.0.0.1&rate=1Mbit&nonblock=on", PGM_SENDER);
+    struct pollfd polled = { pgm_fd(sock), POLLIN, 0 };
+    static const char message[1000];
+    while (pgm_send(sock, message, sizeof message, NULL) == PGM_IO_STATUS_NORMAL)
+        continue;
+    assert_int_equal(poll(&polled, 1, PATIENCE_MS), 1);
+    /* However long this machine takes to start a thread. */
+    pgm_sock_lock(sock);
+    sock->resumable_at += PATIENCE_MS * PGM_MS;
+    pgm_sock_leave(sock);
+    g_thread_join(g_thread_new(NULL, serve_once, sock));
+    assert_int_equal(poll(&polled, 1, 0), 1);
+    (void)pgm_service(sock);
+    assert_int_equal(poll(&polled, 1, 0), 0);
+    pgm_close(sock, false);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -292,6 +317,7 @@ int main(void)
         cmocka_unit_test(a_signal_handler_ends_one_receive_at_a_time),
         cmocka_unit_test(a_log_handler_may_wait_for_a_mutex_that_is_held_around_calls),
         cmocka_unit_test(the_thread_that_is_interrupted_may_close_at_once),
+        cmocka_unit_test(one_thread_does_not_take_the_news_that_another_may_send_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
