@@ -131,6 +131,20 @@ static bool make_label(pgm_keyring *ring, unsigned place, const pgm_sealed *head
     return true;
 }
 
+static bool has_label_of(pgm_keyring *ring, unsigned place, const pgm_sealed *header)
+{
+    uint16_t label = 0;
+    return make_label(ring, place, header, &label) && label == header->label;
+}
+
+bool pgm_keyring_knows(pgm_keyring *ring, const pgm_sealed *header)
+{
+    unsigned place = 0;
+    while (place < ring->keys->count && !has_label_of(ring, place, header))
+        place++;
+    return place < ring->keys->count;
+}
+
 static bool is_current(const pgm_keyring *ring, const pgm_sender_key *key, const pgm_sealed *header)
 {
     return key->cipher_key.serial && key->generation == ring->generation &&
@@ -235,8 +249,7 @@ pgm_opening pgm_keyring_open(pgm_keyring *ring, pgm_envelope *envelope, pgm_send
         return PGM_OPENED;
     pgm_opening result = PGM_WRONG_KEY;
     for (unsigned place = 0; place < ring->keys->count; place++) {
-        uint16_t label = 0;
-        if (!make_label(ring, place, header, &label) || label != header->label)
+        if (!has_label_of(ring, place, header))
             continue;
         const pgm_sender_key *found = find_key(ring, envelope, place);
         result = found ? PGM_FORGED : PGM_OVER_ALLOWANCE;

@@ -30,6 +30,9 @@ uint64_t pgm_keyring_derivations(const pgm_keyring *ring);
 bool pgm_keyring_seal(pgm_keyring *ring, pgm_sealed *header, const pgm_mark *source,
                       const uint8_t *plain, size_t length, uint8_t *sealed);
 
+/* Whether one of the keys made the label. That is a hint: 1 in 65,536 wrong keys passes. */
+bool pgm_keyring_knows(pgm_keyring *ring, const pgm_sealed *header);
+
 typedef enum pgm_opening { PGM_OPENED, PGM_WRONG_KEY, PGM_FORGED, PGM_OVER_ALLOWANCE } pgm_opening;
 
 /* A packet for which pgm_is_sealed() holds, on its way to being opened. */

@@ -182,6 +182,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
         check_receivers(&self);
     check_sending(&self);
     check_discards(&self);
-    check_nothing_heard(&self);
+    if (!check_sealing(&self))
+        check_nothing_heard(&self);
     g_ptr_array_sort(socket->findings, worst_first);
 }

@@ -37,6 +37,9 @@ void check_loss(const exam *self, const source_view *source, const finding *root
                 const finding *kernel);
 
 void check_clocks(const exam *self, const source_view *source);
+/* Returns whether a mismatch of keys or clocks keeps packets out. */
+bool check_sealing(const exam *self);
+
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);
 void check_receivers(const exam *self);

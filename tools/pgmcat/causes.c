@@ -14,6 +14,37 @@ static struct pgm_socket_stats read_stats(pgm_sock_t *sock)
     return stats;
 }
 
+bool explain_mismatch(pgm_sock_t *sock)
+{
+    static unsigned told;
+    const struct pgm_socket_stats stats = read_stats(sock);
+    const struct {
+        uint64_t count;
+        const char *words;
+    } kinds[] = {
+        { stats.dropped_sealed,
+          "sealed packets arrive, and this side has no key: add key-file=PATH" },
+        { stats.dropped_unsealed,
+          "packets arrive that are not sealed, and this side has a key: give the other the same" },
+        { stats.dropped_wrong_key,
+          "packets arrive that are sealed with a key that is not in the key "
+          "file here" },
+        { stats.dropped_clock_skew,
+          "a sealed sender's clock is further from this host's than max-skew: one of the clocks is "
+          "wrong, or the packets are a recording" },
+        { stats.sources_unproven,
+          "a sealed sender does not answer: it is a recording, has left, lacks the first key of "
+          "the "
+          "file here, or cannot be reached, and on a one-way path this side needs passive=on" },
+    };
+    for (unsigned i = 0; i < G_N_ELEMENTS(kinds); i++) {
+        if (kinds[i].count > 0 && !(told >> i & 1))
+            complain("%s", kinds[i].words);
+        told |= (unsigned)(kinds[i].count > 0) << i;
+    }
+    return told != 0;
+}
+
 static void explain_idle_source(const struct choice *choice, const char *time)
 {
     const struct pgm_event *newest =
@@ -37,6 +68,8 @@ void explain_no_transfer(const struct choice *choice)
     else if (choice->passed_over != NULL)
         complain("no sender within %s, but for one that would not do (%s)", time.text,
                  choice->passed_over);
+    else if (explain_mismatch(choice->sock))
+        complain("no sender within %s, but for one whose packets had to be dropped", time.text);
     else if (stats.firewall_refusals > 0)
         complain("no sender within %s: this host's firewall refuses what pgmcat sends", time.text);
     else if (stats.dropped_filtered > 0)
@@ -82,7 +115,8 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
     const bool is_unheard = source.requests_confirmed == 0 ||
                             (source.requests_confirmed * 4 < source.naks_while_alive &&
                              source.gaps * 2 < source.data_packets);
-    if (loss->causes & PGM_LOSS_LINK_DOWN)
+    if (loss->causes & PGM_LOSS_LINK_DOWN ||
+        (read_stats(sock).dropped_wrong_key > 0 && explain_mismatch(sock)))
         return;
     if (source.naks_sent > 0 && read_stats(sock).firewall_refusals >= source.naks_sent)
         complain("this host's firewall refuses to let its requests for repair (NAKs) out");
@@ -105,7 +139,7 @@ void explain_gone(pgm_sock_t *sock)
 {
     if (read_stats(sock).link_down)
         complain("this host's interface is down, or has lost its address");
-    else
+    else if (read_stats(sock).dropped_wrong_key == 0 || !explain_mismatch(sock))
         complain("it fell silent without closing; pgmcat cannot tell whether it was killed or the "
                  "path from it failed");
 }

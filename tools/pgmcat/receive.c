@@ -327,6 +327,8 @@ static int take_stream(struct receiver *receiver)
     int status = GOING_ON;
     while ((status = take_next(receiver)) == GOING_ON) {
         progress_update(receiver->position);
+        if (!receiver->following)
+            explain_mismatch(receiver->sock);
         if (receiver->following || receiver->deadline == 0 ||
             g_get_monotonic_time() < receiver->deadline)
             continue;

@@ -1,4 +1,5 @@
 /* The sending end: cuts the input into packets, and says who got them all. */
+#include "causes.h"
 #include "frame.h"
 #include "progress.h"
 #include "sender.h"
@@ -57,8 +58,9 @@ static unsigned report_too_few(const struct sender *sender, unsigned present)
         return ABORT_SEND_FAILED;
     complain("only %u of %u receivers came within %s; nothing was sent", present,
              request->receivers, tool_duration((double)request->timeout_us / 1e6).text);
-    complain("cannot tell whether the rest are not running, wait for another group, port or "
-             "name, or are cut off in one direction or both");
+    if (!explain_mismatch(sender->outlet.sock))
+        complain("cannot tell whether the rest are not running, wait for another group, port or "
+                 "name, have another key or none, or are cut off in one direction or both");
     return ABORT_TOO_FEW_RECEIVERS;
 }
 

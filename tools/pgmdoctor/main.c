@@ -89,6 +89,7 @@ static void examine(patient *self, gint64 duration_us)
     bool is_usable = findings_worst(self->findings) < SEVERITY_PROBLEM;
     check_groups(self);
     check_limits(self);
+    check_key_file(self);
     if (!self->has_interface)
         return;
     check_device(self);

@@ -64,6 +64,7 @@ void patient_init(patient *self, const char *text, int roles)
 
 void patient_clear(patient *self)
 {
+    pgm_key_file_close(self->key_file);
     g_free(self->quoted);
     g_array_unref(self->groups);
     g_array_unref(self->peers);

@@ -6,6 +6,7 @@
 #include "config/endpoint.h"
 #include "finding.h"
 #include "os/interfaces.h"
+#include "os/key_file.h"
 
 #include <netinet/in.h>
 
@@ -14,8 +15,9 @@ typedef struct patient {
     char *quoted; /* for a shell */
     pgm_endpoint endpoint;
     pgm_config config;
-    GArray *groups; /* of pgm_addr, each once; the one to send to comes first */
-    GArray *peers;  /* of pgm_addr: the other hosts that are known */
+    pgm_key_file *key_file; /* NULL unless the endpoint names a good one */
+    GArray *groups;         /* of pgm_addr, each once; the one to send to comes first */
+    GArray *peers;          /* of pgm_addr: the other hosts that are known */
     int family;
     bool has_interface;
     pgm_interface interface;
@@ -67,6 +69,7 @@ void read_queue(const patient *self, drop_counters *counters);
 void check_interface(patient *self);
 void check_groups(patient *self);
 void check_limits(patient *self);
+void check_key_file(patient *self);
 
 /* Adds the symptoms of the running sockets on the endpoint, and their peers to self->peers. */
 void check_sockets(patient *self, bool is_probing);

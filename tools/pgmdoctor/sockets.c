@@ -27,7 +27,12 @@ static bool is_on_endpoint(const patient *self, const socket_view *socket)
 /* A socket that also sends may be meant to hear nobody. */
 static bool is_deaf(const socket_view *socket)
 {
-    return has_heard_nothing(socket) && socket->total.data_packets_sent == 0;
+    const struct pgm_socket_stats *stats = &socket->total;
+    const uint64_t mismatches = stats->dropped_sealed + stats->dropped_unsealed +
+                                stats->dropped_wrong_key + stats->dropped_clock_skew +
+                                stats->sources_unproven;
+
+    return has_heard_nothing(socket) && stats->data_packets_sent == 0 && mismatches == 0;
 }
 
 static void adopt(patient *self, const socket_view *socket, const finding *symptom)

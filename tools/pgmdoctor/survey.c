@@ -90,11 +90,19 @@ static bool read_pgm(const uint8_t *bytes, size_t length, sighting *seen)
 {
     pgm_packet packet;
 
+    if (pgm_is_sealed(bytes, length)) {
+        pgm_sealed_read(bytes, &seen->seal);
+        seen->is_sealed = true;
+        seen->seen_ms = (uint64_t)g_get_real_time() / 1000;
+        seen->pgm_port = ntohs(seen->seal.port);
+        return !seen->seal.is_upstream && seen->seal.binding == pgm_group_code(&seen->group);
+    }
     length = first_length(bytes, length);
     if (pgm_packet_parse(bytes, length, &packet) != PGM_PARSED ||
         !pgm_packet_verify(bytes, length) || pgm_type_is_upstream(packet.type))
         return false;
     seen->pgm_port = probe_endpoint_port(&packet);
+    seen->is_probe = seen->pgm_port != ntohs(packet.port);
     return true;
 }
 
@@ -104,7 +112,8 @@ static void remember(survey *self, const sighting *seen)
         sighting *known = &self->streams[i];
         if (pgm_addr_same_host(&known->group, &seen->group) &&
             known->group.port == seen->group.port && known->pgm_port == seen->pgm_port &&
-            known->interface == seen->interface && known->is_outgoing == seen->is_outgoing) {
+            known->interface == seen->interface && known->is_outgoing == seen->is_outgoing &&
+            known->is_sealed == seen->is_sealed && known->is_probe == seen->is_probe) {
             known->packets++;
             return;
         }

@@ -4,6 +4,7 @@
 #define PGMDOCTOR_SURVEY_H
 
 #include "patient.h"
+#include "wire/sealed.h"
 
 enum { SURVEY_MOST_STREAMS = 256, SURVEY_STEP_US = 20000 };
 
@@ -14,6 +15,10 @@ typedef struct sighting {
     bool is_outgoing;
     pgm_addr sender;
     unsigned packets;
+    bool is_probe;
+    bool is_sealed;
+    pgm_sealed seal; /* then the first packet's header, and when it came */
+    uint64_t seen_ms;
 } sighting;
 
 typedef struct survey {
@@ -36,5 +41,8 @@ void survey_add_peers(patient *self);
 /* Gives the true cause, as far as the survey shows it, to a finding that nothing is heard. With no
  * such finding, notes a stream that may be the one that was meant. */
 void judge_survey(patient *self, finding *silence, const drop_counters *now);
+
+/* For a stream on the endpoint itself. */
+void judge_sealing(patient *self, const sighting *seen);
 
 #endif

@@ -109,6 +109,10 @@ void judge_survey(patient *self, finding *silence, const drop_counters *now)
             explain_no_survey(silence);
         return;
     }
+    for (size_t i = 0; i < self->survey->count; i++) {
+        if (distance(self, &self->survey->streams[i]) == 0 && !self->survey->streams[i].is_probe)
+            judge_sealing(self, &self->survey->streams[i]);
+    }
     const sighting *seen = nearest(self);
     if (!seen)
         return;

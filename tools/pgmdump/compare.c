@@ -241,7 +241,7 @@ static struct waiting *take_from_queue(struct matcher *matcher, struct flow *flo
                                 .link.data = packet,
                                 .flow = flow,
                                 .sqn = record->packet.sqn,
-                                .size = (uint32_t)record->data.length,
+                                .size = (uint32_t)record_wire_length(record),
                                 .type = record->packet.type,
                                 .is_original = record_is_original(record) };
     g_hash_table_add(matcher->waiting, packet);

@@ -1,10 +1,17 @@
 #include "listing.h"
 
 #include "output.h"
+#include "unsealing.h"
 #include "wire/bundle.h"
 
 static const char *name_of(const struct record *record)
 {
+    if (record->seal > SEAL_OPEN)
+        return "SEALED";
+    if (record->seal == SEAL_OPEN && record->packet.type == PGM_CHALLENGE)
+        return "CHALLENGE";
+    if (record->seal == SEAL_OPEN && record->packet.type == PGM_ANSWER)
+        return "ANSWER";
     const char *name = record_has_header(record) ? type_name(record->packet.type) : NULL;
     return name ? name : "UNKNOWN";
 }
@@ -27,7 +34,7 @@ static void print_envelope(const struct record *record)
         print_json_end("src", "udp_sport", datagram->from, datagram->is_udp);
         print_json_end("dst", "udp_dport", datagram->to, datagram->is_udp);
         output_number("ttl", datagram->ttl);
-        output_number("size", record->data.length);
+        output_number("size", record_wire_length(record));
         output_word("type", name_of(record));
     } else {
         output_time(NULL, record->time_ns);
@@ -45,7 +52,9 @@ static void print_header(const struct record *record)
 
     output_tsi("tsi", &packet->tsi);
     output_number("port", be16toh(packet->port));
-    if (output_is_json() || !type_name(packet->type))
+    if (record->seal > SEAL_OPEN)
+        return;
+    if (output_is_json() || (!type_name(packet->type) && record->seal == SEAL_NONE))
         output_number("type_code", bytes[PGM_AT_TYPE]);
     if (output_is_json()) {
         output_number("flags", bytes[PGM_AT_FLAGS]);
@@ -58,6 +67,25 @@ static void print_header(const struct record *record)
         output_flag("parity", true);
     if (packet->flags & PGM_OPT_VAR_PKTLEN)
         output_flag("var_pktlen", true);
+}
+
+static void print_seal(const struct record *record)
+{
+    const pgm_sealed *header = &record->sealed;
+    const int64_t captured_ms = record->time_ns / 1000000;
+    const int64_t sealed_ms =
+        captured_ms + pgm_sealed_time_since(header->time_ms, (uint64_t)captured_ms);
+
+    output_begin_object("sealed");
+    output_word("state", seal_state_name(record->seal));
+    output_flag("upstream", header->is_upstream);
+    output_hex("salt", header->mark.salt.bytes, output_is_json() ? PGM_SALT_SIZE : 4);
+    output_number("count", header->mark.count);
+    if (output_is_json() && sealed_ms >= 0 && sealed_ms < INT64_MAX / 1000000)
+        output_time("time", sealed_ms * 1000000);
+    output_end_object();
+    if (record->seal == SEAL_OPEN && record->packet.type == PGM_ANSWER)
+        output_number("tokens", (record->data.length - PGM_COMMON_HEADER_SIZE) / PGM_TOKEN_SIZE);
 }
 
 static void print_body(const struct record *record)
@@ -162,6 +190,8 @@ void listing_print(const struct record *record, bool with_payload)
         const char *payload_fault = print_payload(record, with_payload);
         fault = fault ? fault : payload_fault;
     }
+    if (record->seal != SEAL_NONE)
+        print_seal(record);
     if (record->data.kept < record->data.length)
         output_number("captured", record->data.kept);
     if (output_is_json() || record->checksum == CHECKSUM_BAD || record->checksum == CHECKSUM_NONE)

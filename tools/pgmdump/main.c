@@ -5,6 +5,7 @@
 #include "summary.h"
 #include "svg.h"
 #include "tool.h"
+#include "unsealing.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,6 +21,7 @@ static struct {
     char **interfaces;
     char *svg;
     char *count;
+    char *key_file;
     gboolean json;
     gboolean payload;
     gboolean summary;
@@ -54,6 +56,8 @@ static const GOptionEntry options[] = {
     { "until", 0, 0, G_OPTION_ARG_STRING, &given.filter.until,
       "Only up to this long after the first frame", "TIME" },
     { "count", 'c', 0, G_OPTION_ARG_STRING, &given.count, "Stop after this many packets", "N" },
+    { "key-file", 0, 0, G_OPTION_ARG_FILENAME, &given.key_file,
+      "Open sealed packets with the keys in this file", "PATH" },
     { "udp-port", 0, 0, G_OPTION_ARG_STRING_ARRAY, &given.filter.udp_ports,
       "Take all that goes to these UDP ports as PGM, however damaged", "LIST" },
     { 0 },
@@ -232,6 +236,8 @@ int main(int argc, char **argv)
     tool_init(&info, &argc, &argv);
     check_usage(argc - 1, argv);
     output_use_json(given.json);
+    if (given.key_file)
+        unsealing_use_key_file(given.key_file);
     struct filter *filter = filter_new(&given.filter);
     const int bpf_at = given.compare ? 1 + SIDES : 1;
     g_autofree char *bpf = bpf_at < argc ? g_strjoinv(" ", argv + bpf_at) : NULL;

@@ -2,6 +2,7 @@
 
 #include "reassembly.h"
 #include "tool.h"
+#include "unsealing.h"
 #include "wire/checksum.h"
 
 #include <inttypes.h>
@@ -12,6 +13,7 @@ struct reader {
     struct capture *capture;
     const struct filter *filter;
     struct reassembly *reassembly;
+    struct unsealer *unsealer;
     struct reader_totals totals;
     struct datagram datagram;
     struct span rest; /* of the datagram, after the current record */
@@ -27,6 +29,7 @@ struct reader *reader_new(struct capture *capture, const struct filter *filter)
     reader->capture = capture;
     reader->filter = filter;
     reader->reassembly = reassembly_new();
+    reader->unsealer = unsealer_new();
     reader->record.datagram = &reader->datagram;
     memcpy(reader->is_pgm_port, filter->is_pgm_port, sizeof reader->is_pgm_port);
     return reader;
@@ -85,10 +88,29 @@ static bool is_first_of_run(struct span data, size_t length)
            check_sum(span_limit(data, length)) == CHECKSUM_GOOD;
 }
 
+static void take_sealed(struct reader *reader, size_t length)
+{
+    struct record *record = &reader->record;
+    const struct span whole = span_limit(reader->rest, length);
+    const struct span inside = unsealer_open(reader->unsealer, record, whole);
+    parse(record, record->seal == SEAL_OPEN ? inside : whole);
+    const uint8_t type = record->packet.type;
+    if (record->seal != SEAL_OPEN || type == PGM_CHALLENGE || type == PGM_ANSWER)
+        record->fault = record->seal == SEAL_FORGED ? "forged" : NULL;
+    record->checksum = record->seal == SEAL_OPEN ? CHECKSUM_GOOD : CHECKSUM_UNKNOWN;
+    reader->rest = span_skip(reader->rest, length);
+}
+
 /* `likely_length` serves where the snap length cut the packet's own. */
 static void take_packet(struct reader *reader, size_t likely_length)
 {
     struct record *record = &reader->record;
+    const size_t sealed = sealed_length(reader->rest, reader->datagram.is_udp);
+    if (sealed > 0) {
+        take_sealed(reader, sealed);
+        return;
+    }
+    record->seal = SEAL_NONE;
     parse(record, reader->rest);
     const size_t stated = stated_length(record);
     const size_t length = stated > 0 ? stated : likely_length;
@@ -105,6 +127,10 @@ static bool is_pgm(struct reader *reader)
     bool *is_known = &reader->is_pgm_port[reader->datagram.to.port];
     if (!reader->datagram.is_udp || *is_known)
         return true;
+    if (record->seal != SEAL_NONE) {
+        *is_known = record->seal == SEAL_OPEN;
+        return seal_is_plausible(record);
+    }
     if (record->fault || record->options_at == 0 ||
         (record->data.bytes[PGM_AT_FLAGS] & ~KNOWN_FLAGS))
         return false;
@@ -177,6 +203,7 @@ const struct record *reader_next(struct reader *reader)
         reader->totals.packets++;
         if (filter_selects(reader->filter, &reader->record, reader->totals.first_ns)) {
             reader->totals.selected++;
+            unsealer_count(reader->unsealer, &reader->record);
             return &reader->record;
         }
         if (reader->totals.elsewhere.family == AF_UNSPEC && record_is_sound(&reader->record) &&
@@ -203,6 +230,7 @@ bool reader_close(struct reader *reader, bool report)
         tool_error("the snap length left too little of %" PRIu64 " datagrams to read a PGM "
                    "header; capture with -s 512 or more",
                    reader->too_short);
+    unsealer_free(reader->unsealer, report);
     const bool is_good = capture_close(reader->capture, report);
     g_free(reader->reassembly);
     g_free(reader);

@@ -3,9 +3,21 @@
 #define PGMDUMP_RECORD_H
 
 #include "datagram.h"
-#include "wire/layout.h"
+#include "wire/sealed.h"
 
 enum checksum_state { CHECKSUM_GOOD, CHECKSUM_BAD, CHECKSUM_NONE, CHECKSUM_UNKNOWN };
+
+/* All but the first two say why a sealed packet stayed shut. */
+enum seal_state {
+    SEAL_NONE,
+    SEAL_OPEN,
+    SEAL_NO_KEY,
+    SEAL_WRONG_KEY,
+    SEAL_FORGED,
+    SEAL_NO_SOURCE,
+    SEAL_CUT,
+    SEAL_STATES
+};
 
 /* Its pointers are valid until the next record is read. */
 struct record {
@@ -13,7 +25,9 @@ struct record {
     int64_t time_ns;
     struct point point;
     const struct datagram *datagram;
-    struct span data;
+    struct span data; /* of a sealed packet that opened, what was inside */
+    enum seal_state seal;
+    pgm_sealed sealed; /* unless that is SEAL_NONE */
     size_t options_at; /* 0 if the type's own fields could not be read */
     const char *fault; /* why a receiver would drop it, the checksum apart, or NULL */
     enum checksum_state checksum;
@@ -26,6 +40,11 @@ struct record {
 static inline bool record_has_header(const struct record *record)
 {
     return record->data.kept >= PGM_COMMON_HEADER_SIZE;
+}
+
+static inline size_t record_wire_length(const struct record *record)
+{
+    return record->data.length + (record->seal == SEAL_OPEN ? PGM_SEAL_OVERHEAD : 0U);
 }
 
 /* Whether analysis may believe its type and sequence numbers. */

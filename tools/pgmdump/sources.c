@@ -127,7 +127,7 @@ static void count_nak(struct sources *sources, struct source *source, const stru
 static void count_data(struct source *source, const struct record *record)
 {
     const uint32_t sqn = subject_of(source, record, record->packet.sqn);
-    source->largest_data = MAX(source->largest_data, record->data.length);
+    source->largest_data = MAX(source->largest_data, record_wire_length(record));
     if (record_is_original(record)) {
         count_original(source, record);
         mark(source, SERIES_DATA, record, sqn);

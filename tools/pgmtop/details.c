@@ -77,6 +77,9 @@ void view_details(sheet *page, const socket_view *socket)
     sheet_add(page, STYLE_TITLE, "%s (%d), role: %s", socket->program, socket->pid,
               roles_name(socket->roles));
     sheet_add(page, STYLE_PLAIN, "%s", socket->endpoint);
+    if (socket->total.keys > 0)
+        sheet_add(page, STYLE_PLAIN, "Sealed, with %" PRIu64 " key%s", socket->total.keys,
+                  socket->total.keys == 1 ? "" : "s");
     if (socket->options) {
         g_autofree char *options = g_strjoinv(" ", socket->options);
         sheet_add_wrapped(page, STYLE_PLAIN, "Options ", options);
