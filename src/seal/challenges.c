@@ -171,7 +171,8 @@ void pgm_answerer_take(pgm_answerer *answerer, const uint8_t *challenge, const p
     pgm_context *context = answerer->context;
     const uint8_t *token = challenge + PGM_COMMON_HEADER_SIZE;
     context->stats->challenges_answered++;
-    if (context->config->unicast) {
+    /* Readers of shared memory hear only what is for everyone. */
+    if (context->config->unicast && !origin->is_intact) {
         post_answer(context, token, PGM_TOKEN_SIZE, &origin->from, origin->path);
         return;
     }

@@ -103,6 +103,7 @@ static bool derive_sender_key(pgm_keyring *ring, unsigned place, const pgm_seale
     uint8_t purpose[sizeof words - 1 + 2 + 4];
     key->epoch = pgm_epoch_of(header->mark.count);
     key->generation = ring->generation;
+    key->port = header->port;
     memcpy(purpose, words, sizeof words - 1);
     memcpy(purpose + sizeof words - 1, &header->port, 2);
     pgm_put32(purpose + sizeof words - 1 + 2, key->epoch);
@@ -148,7 +149,7 @@ bool pgm_keyring_knows(pgm_keyring *ring, const pgm_sealed *header)
 static bool is_current(const pgm_keyring *ring, const pgm_sender_key *key, const pgm_sealed *header)
 {
     return key->cipher_key.serial && key->generation == ring->generation &&
-           key->epoch == pgm_epoch_of(header->mark.count);
+           key->epoch == pgm_epoch_of(header->mark.count) && key->port == header->port;
 }
 
 /* What AES-GCM takes besides the key and the text. */

@@ -12,6 +12,7 @@ typedef struct pgm_sender_key {
     pgm_cipher_key cipher_key;
     uint32_t epoch;
     uint32_t generation; /* of the key file */
+    uint16_t port;
 } pgm_sender_key;
 
 typedef struct pgm_keyring pgm_keyring;
@@ -26,7 +27,7 @@ void pgm_keyring_renew(pgm_keyring *ring);
 uint64_t pgm_keyring_derivations(const pgm_keyring *ring);
 
 /* Writes `length` + PGM_SEAL_OVERHEAD bytes, and sets the header's label. Every call on a ring has
- * the same salt and port, and a count that no other had. `source` is for an upstream packet. */
+ * the same salt, and a count that no other had. `source` is for an upstream packet. */
 bool pgm_keyring_seal(pgm_keyring *ring, pgm_sealed *header, const pgm_mark *source,
                       const uint8_t *plain, size_t length, uint8_t *sealed);
 
@@ -47,7 +48,7 @@ typedef struct pgm_envelope {
 } pgm_envelope;
 
 /* Writes the PGM packet, PGM_SEAL_OVERHEAD bytes shorter, with a right checksum. It first tries
- * *key, which is kept for this salt and port or is zeroed, and on success leaves the key there. */
+ * *key, which is kept for this salt or is zeroed, and on success leaves the key there. */
 pgm_opening pgm_keyring_open(pgm_keyring *ring, pgm_envelope *envelope, pgm_sender_key *key,
                              uint8_t *plain);
 

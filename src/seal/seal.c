@@ -62,6 +62,7 @@ static bool address_to(const pgm_sealed_session *session, pgm_sealed *header, pg
         return false;
     header->is_upstream = true;
     header->tsi = session->tsi;
+    header->port = session->port;
     *source = session->addressee.latest;
     header->binding = (uint32_t)source->count;
     return true;

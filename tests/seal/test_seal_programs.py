@@ -12,7 +12,7 @@ from sealing import ONE, TWO, key_file
 # A type that is neither 0x0e nor 0x0f, in UDP or in raw IP.
 IN_THE_CLEAR = [
     "udp dport 7500 @th,96,8 != { 14, 15 } counter",
-    "meta l4proto 113 @th,32,8 != { 14, 15 } counter",
+    "ip protocol 113 @nh,192,8 != { 14, 15 } counter",
 ]
 
 
@@ -57,6 +57,33 @@ def test_sources_of_one_host_with_different_keys_each_get_their_naks(testbed, tm
     assert all((tmp_path / str(host)).read_bytes() == noise(300_000) for host in keys)
 
 
+@pytest.mark.parametrize(
+    "sending", ["ipc://feed?", ENDPOINT + "?ipc=feed&", ENDPOINT + "?ipc=feed&unicast=on&"]
+)
+def test_shared_memory(testbed, tmp_path, sending):
+    bed = testbed(hosts=1)
+    key, other = key_file(tmp_path / "key", ONE), key_file(tmp_path / "other", TWO)
+    reader = receive(bed, 1, tmp_path / "copy", endpoint=f"ipc://feed?{key}&drop=5%")
+    wrong = receive(bed, 1, tmp_path / "wrong", endpoint=f"ipc://feed?{other}")
+    bare = receive(bed, 1, "--lines", endpoint="ipc://feed")
+    send(bed, noise_file(tmp_path, 300_000), "-n1", endpoint=sending + key).finish()
+    reader.finish()
+    assert (tmp_path / "copy").read_bytes() == noise(300_000)
+    wrong.wait_for("a key that is not in")
+    assert bare.wait_for("has no key").out == ""
+
+
+def test_a_reader_of_shared_memory_follows_a_name_from_port_to_port(testbed, tmp_path):
+    bed = testbed(hosts=1)
+    key = key_file(tmp_path / "key", ONE)
+    reader = receive(bed, 1, "--lines", endpoint=f"ipc://feed?{key}&flow=on")
+    for port in ("7500", "7501"):
+        (tmp_path / "line").write_text(f"through {port}\n")
+        address = f"{ENDPOINT.replace('7500', port)}?ipc=feed&{key}&linger=50ms"
+        send(bed, "--lines", "-n1", tmp_path / "line", endpoint=address).finish()
+        reader.wait_for(f"through {port}")
+
+
 def classic(bed, host, mode, env):
     return bed.spawn(host, peer("interop_classic"), mode, "epgm", network(), PORT, 300, env=env)
 
@@ -92,9 +119,11 @@ def test_zeromq_seals_through_pgm_options_and_others_who_listen_are_not_harmed(t
     assert [rule.packets() for rule in clear] == [0, 0, 0, 0]
     assert real.out == old.out == "ready\n"
 
+    unsealed = bed.nft(0, IN_THE_CLEAR[0], device="port5")
     plain = zeromq(bed, 5, "pub", OURS, "--per-second=2000")
     for bystander in (real, old):
         assert "gap" not in bystander.wait_for("reached 300.").out
+    assert unsealed.packets() > 0, "the rule sees nothing"
     end(plain, publisher, subscriber, real, old)
 
 

@@ -1,4 +1,5 @@
 /* Writes each message of every source as a line. */
+#include "causes.h"
 #include "pgmcat.h"
 #include "progress.h"
 
@@ -152,6 +153,8 @@ static int take_next(struct listener *listener)
         return PGMCAT_INCOMPLETE;
     }
     const int status = pgm_recv_batch(listener->sock, messages, wanted, 0, &count);
+    if (count == 0)
+        explain_mismatch(listener->sock);
     if (status == PGM_IO_STATUS_EOF)
         return TOOL_OK;
     if (status == PGM_IO_STATUS_ERROR) {

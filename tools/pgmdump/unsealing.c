@@ -17,7 +17,7 @@ struct known_source {
 struct unsealer {
     pgm_keyring *ring; /* NULL without a key file */
     GHashTable *sources;
-    pgm_sealed last; /* that opened, and its key */
+    pgm_salt last_salt; /* and its key */
     pgm_sender_key key;
     uint64_t counts[SEAL_STATES];
     uint8_t plain[UINT16_MAX];
@@ -96,10 +96,9 @@ static enum seal_state open_packet(struct unsealer *self, pgm_envelope *envelope
     if (source)
         envelope->source =
             (pgm_mark){ source->latest.salt, pgm_echoed_count(header, source->latest.count) };
-    if (!pgm_salt_equal(&header->mark.salt, &self->last.mark.salt) ||
-        header->port != self->last.port)
+    if (!pgm_salt_equal(&header->mark.salt, &self->last_salt))
         self->key = (pgm_sender_key){ 0 };
-    self->last = *header;
+    self->last_salt = header->mark.salt;
     const pgm_opening result = pgm_keyring_open(self->ring, envelope, &self->key, self->plain);
     if (result == PGM_OPENED && !header->is_upstream)
         remember_source(self, header);
