@@ -1,6 +1,6 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, files, groups, latency, networks, speed
+from . import costs, experiments, files, groups, latency, networks, sealing, speed
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
@@ -8,6 +8,7 @@ SECTIONS = {
     "Loss and large groups": groups.CASES,
     "Real networks": networks.CASES,
     "Files": files.CASES,
+    "Sealed streams": sealing.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }

@@ -36,7 +36,9 @@ def openssl_speed(rig: Rig) -> Sample:
     return {"rate": float(found[1]) / SIZE}
 
 
-def each_turn(key: str, sides: list[str], figure: Callable[..., float]) -> Callable[[Samples], float]:
+def each_turn(
+    key: str, sides: list[str], figure: Callable[..., float]
+) -> Callable[[Samples], float]:
     def measure(samples: Samples) -> float:
         turns = zip(*(values(samples, side, key) for side in sides), strict=False)
         return statistics.median([figure(*turn) for turn in turns] or [float("nan")])
