@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from ..lan import SENDER_CPU, RunFailed
-from ..model import HEADLINE_TURNS, Case, Sample, Samples, Side, Target, ratio, values
+from ..model import Case, Sample, Samples, Side, Target, ratio, values
 from ..rig import OFFLOAD, WIRE, Rig
 from ..sides import SHORT, SPINNING, Driver, flat_out, round_trip
 from ..units import nanoseconds, percent
@@ -16,6 +16,7 @@ from .speed import FAST, FASTEST
 
 PLAIN, SEALED, OPENSSL = "Plain", "Sealed", "`openssl speed`"
 SIZE = 1400
+TURNS = 5  # the margins are about as large as one run's noise
 
 
 def pair(driver: Driver, side: Callable[[Driver], Side]) -> dict[str, Side]:
@@ -56,7 +57,7 @@ CASES = [
         pair(FAST, lambda driver: flat_out(driver, SIZE, WIRE)),
         [RATE, DELIVERED],
         [SHARE],
-        turns=HEADLINE_TURNS,
+        turns=TURNS,
     ),
     Case(
         "sealed-small",
@@ -65,7 +66,7 @@ CASES = [
         pair(FAST.given("bundle=on"), lambda driver: flat_out(driver, 64, WIRE)),
         [RATE, DELIVERED],
         [SHARE],
-        turns=HEADLINE_TURNS,
+        turns=TURNS,
     ),
     Case(
         "sealed-offload",
@@ -82,7 +83,7 @@ CASES = [
                 1.3,
             )
         ],
-        turns=HEADLINE_TURNS,
+        turns=TURNS,
     ),
     Case(
         "sealed-trip",
@@ -99,6 +100,6 @@ CASES = [
                 nanoseconds,
             )
         ],
-        turns=HEADLINE_TURNS,
+        turns=TURNS,
     ),
 ]
