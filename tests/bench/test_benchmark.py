@@ -31,9 +31,9 @@ def bench(folder, *arguments, status=0):
     return done
 
 
-def publish(folder, samples):
+def publish(folder, samples, case="small"):
     """Returns the page and the verdicts."""
-    results = {"small": {"machine": "a test", "repeats": 2, "samples": samples}}
+    results = {case: {"machine": "a test", "repeats": 2, "samples": samples}}
     (folder / "performance/results.json").write_text(json.dumps(results))
     verdicts = bench(folder, "--page-only").stdout
     return (folder / "performance.md").read_text(), verdicts
@@ -80,14 +80,15 @@ def test_the_page_shows_stolen_time(docs):
     assert "Runs repeated for it: 2. Spoiled runs kept: 1." in page
 
 
-def test_the_readme_gets_the_default_row_first(docs):
+@pytest.mark.parametrize(("case", "column"), [("small", 3), ("ipc-small", 2)])
+def test_the_readme_gets_the_default_row_first(docs, case, column):
     readme = docs.parent / "README.md"
     readme.write_text("before\n<!-- generated: speed -->\nstale\n<!-- end -->\nafter\n")
-    publish(docs, {TUNED: rates(6e6), DEFAULT: rates(5e6), JAVA: rates(1e6), C: rates(2e6)})
+    publish(docs, {TUNED: rates(6e6), DEFAULT: rates(5e6), JAVA: rates(1e6), C: rates(2e6)}, case)
     lines = readme.read_text().splitlines()
-    cells = [line.split("|")[1:4:2] for line in lines if line.startswith("|")][2:5]
-    assert [figure.strip() for _, figure in cells] == ["5.00M", "6.00M", "2.00M"]
-    assert DEFAULT in cells[0][0]
+    rows = [line.split("|") for line in lines if line.startswith("|")][-3:]
+    assert [row[column].strip() for row in rows] == ["5.00M", "6.00M", "2.00M"]
+    assert DEFAULT in rows[0][1]
     assert (lines[0], lines[-1], "stale" in lines) == ("before", "after", False)
 
 

@@ -43,6 +43,10 @@ HEADLINES = [
     Headline("1,400 B, without the network card's work", "offload"),
     Headline("Round trip, 64 B", "round-trip", "p50", nanoseconds),
 ]
+SAME_HOST = [
+    Headline("64 B, with `flow=on`", "ipc-small"),
+    Headline("Round trip, 64 B", "ipc-round-trip", "p50", nanoseconds),
+]
 
 
 def samples_of(results: Results, case: str) -> Samples:
@@ -56,6 +60,13 @@ def cell(results: Results, row: str, headline: Headline) -> str:
         return ""
     figure = median(best(samples, headline.key, sides), headline.key)(samples)
     return "no figure" if math.isnan(figure) else headline.show(figure)
+
+
+def comparison(results: Results, corner: str, headlines: Sequence[Headline]) -> str:
+    """Our own rows always, and the others where they have a figure."""
+    rows = [[row, *(cell(results, row, headline) for headline in headlines)] for row in ROWS]
+    shown = (row for row in rows if "pgmcast" in row[0] or any(row[1:]))
+    return table([corner, *(headline.heading for headline in headlines)], shown)
 
 
 def through_loss(results: Results) -> str:
@@ -73,13 +84,13 @@ def section(results: Results) -> str:
     processors = " or ".join(
         sorted({result["machine"].partition(", Linux")[0] for result in shown})
     )
-    rows = ([row, *(cell(results, row, headline) for headline in HEADLINES)] for row in ROWS)
+    has_same_host = any(headline.case in results for headline in SAME_HOST)
     blocks = [
         wrap(
             "Messages a second from one sender to one receiver, with every byte verified, and the "
             f"median round trip. The hosts are network namespaces on {processors or 'one machine'}."
         ),
-        table(["", *(headline.heading for headline in HEADLINES)], rows),
+        comparison(results, "", HEADLINES),
         wrap(
             "The default row calls `pgm_send` once a message and sleeps in its receive call. Its "
             "only option is `rate=unlimited`, with `bundle=on` in the second column and `flow=on` "
@@ -88,6 +99,8 @@ def section(results: Results) -> str:
             "setting and the spread of the figures."
         ),
     ]
+    if has_same_host:
+        blocks.append(comparison(results, "On one host, through shared memory", SAME_HOST))
     return "\n" + "\n\n".join(blocks) + "\n\n"
 
 
