@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { DEFAULT_SUBSCRIBERS = 64, USUAL_MTU = 1500 };
+enum { DEFAULT_SUBSCRIBERS = 64, USUAL_MTU = 1500, LOSS_HEARTBEAT_US = 20 };
 
 static bool is_set(const pgm_config *config, int number)
 {
@@ -55,7 +55,6 @@ const char *pgm_profile_keys(enum pgm_profile profile)
         [PGM_NO_PROFILE] = "",
         [PGM_LOW_LATENCY] = "first-backoff=200us&nak-backoff=adaptive&nak-repeat=adaptive&"
                             "nak-data-wait=adaptive&heartbeat=250us,1ms,4ms,16ms,64ms,256ms&"
-                            "loss-heartbeat=10us&"
                             "bundle-delay=50us&batch-delay=50us&burst=16",
         [PGM_BULK] = "window=256MiB&linger=30s",
         [PGM_VIDEO] = "budget=100ms&fec=16+2&repair-age=1s&join=live",
@@ -280,6 +279,9 @@ static char *choose_service(pgm_config *config)
     bool holds_data = config->can_send && (config->batch || config->bundle);
     if (!is_set(config, PGM_SO_SERVICE) && (holds_data || config->cpu >= 0 || config->priority > 0))
         config->service_thread = true;
+    /* Waking a thread for each such SPM would delay more messages than it hastens. */
+    if (config->profile == PGM_LOW_LATENCY && !is_set(config, PGM_SO_LOSS_HEARTBEAT))
+        config->loss_heartbeat = config->service_thread ? 0 : LOSS_HEARTBEAT_US;
     return NULL;
 }
 

@@ -313,7 +313,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "The ring of a source over ipc: a power of two. A reader that falls further behind "
               "needs repairs." },
     { KEY(PGM_SO_LOSS_HEARTBEAT, "loss-heartbeat", SOURCE), .type = PGM_TYPE_TIME,
-      FIELD(loss_heartbeat), .min = 1, .max = SECOND, .word = "none", .initial = "none",
+      FIELD(loss_heartbeat), .min = 1, .max = SECOND, .word = "none",
+      .derived = "20us with profile=low-latency and service=off, else none",
       .help = "While receivers have needed a repair in the last second, follow data with one more "
               "SPM this soon, so that a loss shows before the next message does." },
 };

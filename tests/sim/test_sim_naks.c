@@ -50,11 +50,12 @@ TEST(repair_over_a_long_path_seldom_takes_a_third_round_trip)
 
 TEST(the_low_latency_profile_shows_a_loss_at_once_and_costs_a_clean_path_nothing)
 {
-    const char *const feed = "--receivers 1 --messages 10000 --interval 100us --delay 10us "
-                             "--expect-all --options profile=low-latency&rate=unlimited";
+    const char *const feed =
+        "--receivers 1 --messages 10000 --interval 100us --delay 10us "
+        "--expect-all --options profile=low-latency&rate=unlimited&service=off";
     const uint64_t late =
         run_delivery_time(simulate("%s&loss-heartbeat=none --loss 3%%", feed), 0.99);
-    assert_at_most(run_delivery_time(simulate("%s --loss 3%%", feed), 0.99), late - 70);
+    assert_at_most(run_delivery_time(simulate("%s --loss 3%%", feed), 0.99), late - 60);
     assert_at_most(simulate("%s", feed)->receivers[0].totals.spms_received, 100);
 }
 
