@@ -192,39 +192,6 @@
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
-    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='message' type-id='26a90f95' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
-    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
-    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
-    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
-    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
-    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='28730cfb'/>
-    </function-decl>
-    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='polling.c' language='LANG_C11'>
     <function-decl name='pgm_fd' mangled-name='pgm_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_fd'>
       <parameter type-id='28730cfb'/>
@@ -818,89 +785,6 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
-      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
-    </array-type-def>
-    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='sa_family_t' type-id='f0981eeb' id='376fda66'/>
-    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
-    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
-    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
-    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
-    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
-    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='ff874750'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
-      <parameter type-id='aa996d5a'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
-    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
-    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
-      <parameter type-id='a5fbaa13'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='descriptors.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a77f1669' size-in-bits='1024' id='61a7dd9f'>
       <subrange length='16' type-id='f0981eec' id='848d0938'/>
@@ -960,19 +844,6 @@
     <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
       <parameter type-id='49a67640'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
-    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
@@ -1221,6 +1092,81 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
+    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
+    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
+      <parameter type-id='06a32e5b'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='26a90f95' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
+    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='28730cfb'/>
+    </function-decl>
+    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='socket.c' language='LANG_C11'>
     <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1238,7 +1184,7 @@
     <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
     <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
     <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
     <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
       <parameter type-id='7e1d2d03'/>
       <parameter type-id='376fda66'/>
@@ -1283,7 +1229,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
     <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5e'/>
@@ -1300,6 +1246,115 @@
       <parameter type-id='5eea5d07'/>
       <return type-id='c894953d'/>
     </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
+      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
+    </array-type-def>
+    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='sa_family_t' type-id='f0981eeb' id='376fda66'/>
+    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
+    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
+    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
+    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
+    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
+    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='ff874750'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
+      <parameter type-id='aa996d5a'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
+    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
+    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
+      <parameter type-id='a5fbaa13'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
+    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
+    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
+    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
+    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
+    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
+    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
+    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
+    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
+    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
+    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
+    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
+    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
+    <function-type size-in-bits='64' id='ae2eaa42'>
+      <return type-id='0ab7dbfb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5259b81e'>
+      <parameter type-id='67e9e593'/>
+      <parameter type-id='b2eb2c3f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='version.c' language='LANG_C11'>
     <qualified-type-def type-id='f0981eed' const='yes' id='20f5f452'/>
@@ -1362,6 +1417,56 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
+    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
+    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
+    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
+    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
+    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
+    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
+    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='9f7200cf'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='79a0948f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
+      <parameter type-id='df970d55'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
+      <parameter type-id='df970d55'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
+      <parameter type-id='c5a1d962'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
+      <parameter type-id='c5a1d962'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='log.c' language='LANG_C11'>
     <var-decl name='pgm_log_mask' type-id='95e97e5e' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
     <var-decl name='pgm_min_log_level' type-id='95e97e5e' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
@@ -1373,6 +1478,57 @@
     </function-decl>
     <function-decl name='pgm_last_error' mangled-name='pgm_last_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_error'>
       <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
+    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
+    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
+    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
+    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
+      <parameter type-id='74449803'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='74449803'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='fd891f17'>
+      <parameter type-id='2448a865'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
+    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
+    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='gsource.c' language='LANG_C11'>
@@ -1529,161 +1685,5 @@
       <parameter type-id='192c673e'/>
       <return type-id='48b5725f'/>
     </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
-    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
-    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
-      <parameter type-id='06a32e5b'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
-    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
-    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
-    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
-    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
-    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
-    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
-    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
-    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
-    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
-    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
-    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
-    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
-    <function-type size-in-bits='64' id='ae2eaa42'>
-      <return type-id='0ab7dbfb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='5259b81e'>
-      <parameter type-id='67e9e593'/>
-      <parameter type-id='b2eb2c3f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
-    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
-    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
-    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
-    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
-    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
-    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
-    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='9f7200cf'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='79a0948f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
-      <parameter type-id='df970d55'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
-      <parameter type-id='df970d55'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
-      <parameter type-id='c5a1d962'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
-      <parameter type-id='c5a1d962'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
-    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
-    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
-    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
-    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
-      <parameter type-id='74449803'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='74449803'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='fd891f17'>
-      <parameter type-id='2448a865'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
-    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
-    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
   </abi-instr>
 </abi-corpus>
