@@ -94,9 +94,7 @@ static char *refuse_network_options(pgm_config *config)
 char *pgm_config_choose_local(pgm_config *config)
 {
     if (!pgm_config_is_local(config))
-        return config->can_send || put_aside(config, PGM_SO_IPC, "none")
-                   ? NULL
-                   : g_strdup("ipc is for a source; to read from one, open ipc://NAME");
+        return NULL;
     char *problem = refuse_network_options(config);
     return problem ? problem
                    : pgm_config_apply(config, DEFAULTS, PGM_FROM_DEFAULT, PGM_FROM_DEFAULT);

@@ -121,7 +121,7 @@ static bool open_links(pgm_sock_t *sock, const pgm_link_request *request, pgm_er
     const bool is_local = pgm_config_is_local(&sock->config);
     if (!is_local && !pgm_links_open(&sock->links, sock->link_factory, request, error))
         return false;
-    if (!is_local && sock->config.ipc[0] == '\0')
+    if (!is_local && (sock->config.ipc[0] == '\0' || !sock->config.can_send))
         return true;
     pgm_link *local = NULL;
     if (sock->world->open_local_link)

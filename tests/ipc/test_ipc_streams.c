@@ -235,11 +235,10 @@ static void a_network_source_serves_both_kinds_of_reader_from_one_window(void **
         g_autofree char *twofold = g_strdup_printf("%s&ipc=%s-{group}-{port}", network, name);
         g_autofree char *local = g_strdup_printf("%s-239.192.77.1-%d", name, port);
         g_autofree char *lossy = g_strconcat("drop=10%&", both[i], NULL);
-        pgm_sock_t *socks[] = { open_reader(local, lossy), pgm_open(network, PGM_RECEIVER, NULL),
+        pgm_sock_t *socks[] = { open_reader(local, lossy), pgm_open(twofold, PGM_RECEIVER, NULL),
                                 pgm_open(twofold, PGM_SENDER, NULL) };
         assert_non_null(socks[2]);
         expect_refusal(twofold, PGM_SENDER, "another socket has the ipc name");
-        expect_refusal(twofold, PGM_RECEIVER, "ipc is for a source");
         send_numbers(socks[2], 0, 200, 2000);
         expect_numbers(socks[0], 0, 200);
         expect_numbers(socks[1], 0, 200);

@@ -11,6 +11,7 @@ function(add_peer name source)
 endfunction()
 
 add_peer(kernel_limit peers/kernel_limit.c)
+add_peer(perf_unix peers/unix.c)
 
 pkg_check_modules(BENCH_OPENPGM QUIET IMPORTED_TARGET openpgm-5.3)
 if(BENCH_OPENPGM_FOUND)
@@ -39,7 +40,7 @@ target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
 
 add_custom_target(bench_programs)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
-                 pgmsim pgmtop testbed-forwarder)
+                 perf_unix pgmsim pgmtop testbed-forwarder)
 foreach(peer perf_aeron perf_libpgm perf_zeromq)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})

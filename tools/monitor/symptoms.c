@@ -95,6 +95,11 @@ finding *check_kernel_drops(const exam *self)
     finding *found = finding_add(self->findings, SEVERITY_WARNING, "kernel-drops",
                                  "This host, not the network, dropped %s packets in %s",
                                  tool_count((double)stats->kernel_drops).text, self->span.text);
+    if (g_str_has_prefix(self->socket->endpoint, "ipc://")) {
+        finding_cause(found, "The source went round its ring before this reader had read it.");
+        finding_fix(found, "# give both sides flow=on, or the source a larger ipc-size");
+        return found;
+    }
     advise_larger_buffer(found, stats->receive_buffer, stats->receive_buffer_wanted,
                          self->host->rmem_max);
     if (stats->receive_buffer < stats->receive_buffer_wanted) {

@@ -127,14 +127,20 @@ void check_nothing_heard(const exam *self)
     const socket_view *other = find_near_miss(self);
     finding *found = finding_add(self->findings, SEVERITY_NOTE, "nothing-heard",
                                  "No source has been heard in %s", tool_duration(age).text);
-    finding_fix(found, "sudo pgmdoctor %s  # looks for PGM on other ports and groups",
-                self->endpoint);
+    const bool is_local = g_str_has_prefix(socket->endpoint, "ipc://");
+    if (is_local)
+        finding_fix(found, "pgmdoctor %s", self->endpoint);
+    else
+        finding_fix(found, "sudo pgmdoctor %s  # looks for PGM on other ports and groups",
+                    self->endpoint);
     if (socket->total.dropped_filtered > 0) {
         finding_cause(found, "Packets arrive, and the source or block option turns them away.");
         advise_option(found, "source=none&block=none", "receiver, or correct those lists");
     } else if (socket->total.dropped_on_purpose > 0) {
         finding_cause(found, "Packets arrive, and the drop option discards them on purpose.");
         advise_option(found, "drop=0", "receiver");
+    } else if (is_local) {
+        finding_cause(found, "No source that lets this user in has that name.");
     } else if (other) {
         g_autofree char *quoted = g_shell_quote(other->endpoint);
         finding_cause(found, "PGM does flow on %s, which %s (%d) on this host has open.",

@@ -274,6 +274,9 @@ static int report_unconfirmed(const struct sender *sender, const struct pgm_sock
     if (sender->config.flow && stats->naks_received + stats->acks_received > 0)
         complain("no receiver confirmed the stream, though some were heard: one that has flow=off, "
                  "or is another program, never does");
+    else if (sender->config.flow && pgm_config_is_local(&sender->config))
+        complain(
+            "no receiver confirmed the stream: none that has flow=on is attached to this name");
     else if (sender->config.flow)
         complain(
             "no receiver confirmed the stream; pgmcat cannot tell whether none listens to this "

@@ -173,6 +173,8 @@ static void print_text(const patient *self)
              (findings_find(self->findings, "nothing-heard") ||
               findings_find(self->findings, "heard-elsewhere")))
         printf("\nThis host's settings are sound, but nothing is heard on the endpoint.\n");
+    else if (!is_quiet && pgm_config_is_local(&self->config))
+        printf("\nNothing is wrong with this host.\n");
     else if (!is_quiet && (sends || listens))
         printf("\nNothing is wrong with this host or the path.\n");
     else if (!is_quiet)
@@ -205,10 +207,13 @@ int main(int argc, char **argv)
     patient_init(&self, argv[1], (listens ? 0 : PGM_SENDER) | (sends ? 0 : PGM_RECEIVER));
     if ((sends || listens) && self.config.unicast)
         tool_usage_error("the probe tests multicast, and this endpoint uses unicast");
+    const bool is_local = pgm_config_is_local(&self.config);
+    if (is_local && (sends || listens || peers))
+        tool_usage_error("--send, --listen and --peer test a network, and ipc:// has none");
     add_peers(&self);
 
     tool_catch_signals();
-    examine(&self, duration_us);
+    (is_local ? check_local : examine)(&self, duration_us);
     (as_json ? print_json : print_text)(&self);
     int status = statuses[findings_worst(self.findings)];
     patient_clear(&self);

@@ -56,7 +56,8 @@ void patient_init(patient *self, const char *text, int roles)
     if (!pgm_endpoint_read(text, roles, &self->endpoint, &self->config, &error) ||
         !pgm_config_finish(&self->config, &error))
         tool_usage_error("%s", error->message);
-    resolve_groups(self);
+    if (!pgm_config_is_local(&self->config))
+        resolve_groups(self);
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         for (uint32_t at = 0; at < lists[i]->count; at++)
             patient_add_peer(self, &lists[i]->items[at]);
@@ -95,8 +96,11 @@ void suggest_option(const patient *self, finding *found, const char *key, const 
 
 void suggest_probe(const patient *self, finding *found)
 {
-    finding_fix(found, "pgmdoctor --listen %s  # here, and with --send on the source's host",
-                self->quoted);
+    if (pgm_config_is_local(&self->config))
+        finding_fix(found, "pgmtop --once  # lists this host's sockets");
+    else
+        finding_fix(found, "pgmdoctor --listen %s  # here, and with --send on the source's host",
+                    self->quoted);
 }
 
 struct address_text address_text(const pgm_addr *address)

@@ -65,6 +65,9 @@ typedef struct drop_counters {
 drop_counters read_drop_counters(const patient *self);
 void read_queue(const patient *self, drop_counters *counters);
 
+/* All the checks of an ipc:// endpoint. */
+void check_local(patient *self, gint64 duration_us);
+
 /* Finds self->interface, which the checks below it need. */
 void check_interface(patient *self);
 void check_groups(patient *self);

@@ -11,10 +11,21 @@ static bool is_on_endpoint(const patient *self, const socket_view *socket)
     pgm_addr group;
     struct stat network;
 
+    if (strchr(self->endpoint.local_name, '/')) {
+        g_autofree char *here = g_get_current_dir();
+        const char *name = self->endpoint.local_name;
+        g_autofree char *path =
+            name[0] == '/'
+                ? g_strdup(name)
+                : g_build_filename(here, name + (g_str_has_prefix(name, "./") ? 2 : 0), NULL);
+        return g_str_has_prefix(socket->endpoint, "ipc://") &&
+               g_str_equal(socket->endpoint + strlen("ipc://"), path);
+    }
     if (stat("/proc/self/ns/net", &network) == 0 && socket->network != network.st_ino)
         return false;
     if (!pgm_endpoint_split(socket->endpoint, &other, NULL) || other.port != self->endpoint.port ||
-        other.is_raw != self->endpoint.is_raw)
+        other.is_raw != self->endpoint.is_raw ||
+        !g_str_equal(other.local_name, self->endpoint.local_name))
         return false;
     if (!pgm_addr_parse(other.group, &group))
         return true; /* a name, which is not ours to look up */
@@ -45,7 +56,7 @@ static void adopt(patient *self, const socket_view *socket, const finding *sympt
     /* Where the advice is to run us here, what is left is the probe. */
     if (!found->fix || !g_str_has_prefix(found->fix, "pgmdoctor '") || strchr(found->fix, '#'))
         return;
-    if (socket->total.data_packets_sent > 0)
+    if (socket->total.data_packets_sent > 0 && !pgm_config_is_local(&self->config))
         finding_fix(found, "pgmdoctor --send %s  # here, and with --listen on receivers' hosts",
                     self->quoted);
     else

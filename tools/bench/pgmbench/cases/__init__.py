@@ -1,10 +1,11 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, files, groups, latency, networks, sealing, speed
+from . import costs, experiments, files, groups, latency, networks, sealing, same_host, speed
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
     "Latency": latency.CASES,
+    "One host": same_host.CASES,
     "Loss and large groups": groups.CASES,
     "Real networks": networks.CASES,
     "Files": files.CASES,
