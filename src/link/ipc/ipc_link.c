@@ -23,6 +23,7 @@ typedef struct ipc_link {
     pgm_ipc_inlet inlet;    /* zeroed unless it receives */
     uint16_t port;
     bool is_armed;
+    bool owes_look;
     bool is_disowned;
     uint64_t looked_at;
     uint64_t looked_at_tick;
@@ -56,14 +57,24 @@ static void read_sockets(ipc_link *link)
         pgm_ipc_inlet_review(&link->inlet);
 }
 
+static bool has_input(const pgm_link *self)
+{
+    return pgm_ipc_feeds_have_more(&((const ipc_link *)self)->inlet.feeds);
+}
+
 /* The socket's time is that of its last call, which may be long ago. The kernel's tick is not, and
- * costs next to nothing to read. */
+ * costs next to nothing to read. Packets that are waiting go first, but never twice in a row. */
 static bool is_time_to_look(ipc_link *link, bool is_spinning)
 {
     const uint64_t tick = pgm_clock_read(CLOCK_MONOTONIC_COARSE);
-    if (is_spinning && !link->is_armed && !link->hub.batch->has_left_some &&
-        tick == link->looked_at_tick && *link->hub.now < link->looked_at + LOOK_INTERVAL)
-        return false;
+    if (!link->owes_look && !link->hub.batch->has_left_some) {
+        if (is_spinning && !link->is_armed && tick == link->looked_at_tick &&
+            *link->hub.now < link->looked_at + LOOK_INTERVAL)
+            return false;
+        if ((link->owes_look = has_input(&link->public)))
+            return false;
+    }
+    link->owes_look = link->hub.batch->has_left_some = false;
     link->looked_at = *link->hub.now;
     link->looked_at_tick = tick;
     return true;
@@ -75,12 +86,11 @@ static pgm_arrivals receive(pgm_link *self, bool is_spinning)
     pgm_ipc_batch *batch = link->hub.batch;
     batch->count = batch->used = batch->departed_count = 0;
     batch->has_newcomer = false;
-    if (is_time_to_look(link, is_spinning)) {
-        if (link->is_armed)
-            pgm_ipc_feeds_want_waking(&link->inlet.feeds, false);
-        link->is_armed = batch->has_left_some = false;
+    if (is_time_to_look(link, is_spinning))
         read_sockets(link);
-    }
+    if (link->is_armed)
+        pgm_ipc_feeds_want_waking(&link->inlet.feeds, false);
+    link->is_armed = false;
     const bool has_more = pgm_ipc_feeds_read(&link->inlet.feeds);
     return (pgm_arrivals){ .datagrams = batch->datagrams,
                            .count = batch->count,
@@ -88,11 +98,6 @@ static pgm_arrivals receive(pgm_link *self, bool is_spinning)
                            .departed = batch->departed,
                            .departed_count = batch->departed_count,
                            .has_newcomer = batch->has_newcomer };
-}
-
-static bool has_input(const pgm_link *self)
-{
-    return pgm_ipc_feeds_have_more(&((const ipc_link *)self)->inlet.feeds);
 }
 
 static bool arm(pgm_link *self)

@@ -248,6 +248,7 @@ void pgm_ipc_outlet_send(pgm_ipc_outlet *outlet, const pgm_outgoing *packets, si
     for (size_t i = 0; i < count; i++)
         pgm_ring_put(&outlet->writer, packets[i].bytes, packets[i].length, now);
     pgm_ring_publish(&outlet->writer);
+    pgm_ring_prepare(&outlet->writer);
     for (const local_reader *reader = outlet->readers; reader; reader = reader->next) {
         atomic_uint *wants_waking = &slip_of(reader)->wants_waking;
         if (atomic_load(wants_waking) && atomic_exchange(wants_waking, 0)) {

@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-enum { SEGMENTS = 8, CACHE_LINE = 64, MOST_PASSED_OVER = 4096 };
+enum { SEGMENTS = 8, CACHE_LINE = 64, LINES_PREPARED = 4, MOST_PASSED_OVER = 4096 };
 
 typedef struct record {
     uint32_t length; /* of the packet that follows; 0: the rest of the segment is unused */
@@ -64,6 +64,15 @@ void pgm_ring_put(pgm_ring_writer *writer, const uint8_t *packet, uint16_t lengt
     memcpy(place, &(record){ length, writer->serial++, time }, sizeof(record));
     memcpy(place + sizeof(record), packet, length);
     writer->position += span;
+}
+
+#if defined(__x86_64__)
+__attribute__((target("prfchw")))
+#endif
+void pgm_ring_prepare(const pgm_ring_writer *writer)
+{
+    for (uint64_t line = 0; line < LINES_PREPARED; line++)
+        __builtin_prefetch(place_of(&writer->ring, writer->position + line * CACHE_LINE), 1);
 }
 
 /* The start of the segment that lies so many behind the writer's. */

@@ -48,6 +48,10 @@ static inline void pgm_ring_publish(pgm_ring_writer *writer)
     atomic_store(writer->ring.end, writer->position);
 }
 
+/* Takes the next record's memory back from the readers' caches, before a packet has to wait for it.
+ */
+void pgm_ring_prepare(const pgm_ring_writer *writer);
+
 typedef struct pgm_ring_reader {
     pgm_ring ring;
     uint64_t position;
