@@ -8,6 +8,11 @@
 #include <openssl/kdf.h>
 #include <stdatomic.h>
 
+#if OPENSSL_VERSION_NUMBER >= 0x30000000L
+#include <openssl/core_names.h>
+#include <openssl/params.h>
+#endif
+
 static atomic_bool has_ended;
 
 static bool is_usable(void)
@@ -71,6 +76,22 @@ static bool begin(pgm_cipher *cipher, const pgm_cipher_key *key, const uint8_t *
                             (int)associated.length) == 1;
 }
 
+/* OpenSSL 3 turns a control into parameters, at a twentieth of a packet's cost. */
+static bool move_tag(EVP_CIPHER_CTX *context, uint8_t *tag, bool is_made_here)
+{
+#if OPENSSL_VERSION_NUMBER >= 0x30000000L
+    OSSL_PARAM parameters[] = {
+        OSSL_PARAM_octet_string(OSSL_CIPHER_PARAM_AEAD_TAG, tag, PGM_TAG_SIZE), OSSL_PARAM_END
+    };
+    return (is_made_here ? EVP_CIPHER_CTX_get_params(context, parameters)
+                         : EVP_CIPHER_CTX_set_params(context, parameters)) == 1;
+#else
+    return EVP_CIPHER_CTX_ctrl(context,
+                               is_made_here ? EVP_CTRL_AEAD_GET_TAG : EVP_CTRL_AEAD_SET_TAG,
+                               PGM_TAG_SIZE, tag) == 1;
+#endif
+}
+
 bool pgm_encrypt(pgm_cipher *cipher, const pgm_cipher_key *key, const uint8_t *nonce,
                  pgm_bytes associated, uint8_t *text, size_t length)
 {
@@ -80,7 +101,7 @@ bool pgm_encrypt(pgm_cipher *cipher, const pgm_cipher_key *key, const uint8_t *n
            (length == 0 || EVP_EncryptUpdate(context, text, &written, text, (int)length) == 1) &&
            (size_t)written == length &&
            EVP_EncryptFinal_ex(context, text + length, &written) == 1 &&
-           EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_GET_TAG, PGM_TAG_SIZE, text + length) == 1;
+           move_tag(context, text + length, true);
 }
 
 bool pgm_decrypt(pgm_cipher *cipher, const pgm_cipher_key *key, const uint8_t *nonce,
@@ -92,8 +113,7 @@ bool pgm_decrypt(pgm_cipher *cipher, const pgm_cipher_key *key, const uint8_t *n
     memcpy(tag, sealed.start + sealed.length, sizeof tag);
     return begin(cipher, key, nonce, associated) &&
            EVP_DecryptUpdate(context, text, &written, sealed.start, (int)sealed.length) == 1 &&
-           (size_t)written == sealed.length &&
-           EVP_CIPHER_CTX_ctrl(context, EVP_CTRL_AEAD_SET_TAG, sizeof tag, tag) == 1 &&
+           (size_t)written == sealed.length && move_tag(context, tag, false) &&
            EVP_DecryptFinal_ex(context, text + written, &written) == 1;
 }
 
