@@ -64,13 +64,14 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
     if (!pgm_take_turn(sock))
         return PGM_IO_STATUS_ERROR;
     const pgm_source *source = sock->source;
-    if (pgm_sock_is_stopping(sock) || source->is_finishing) {
+    if (pgm_sock_is_stopping(sock) || source->is_finishing || pgm_sock_seal_failure(sock)) {
         const bool is_stopping = pgm_sock_is_stopping(sock);
+        const char *cause =
+            source->is_finishing ? "the stream has ended" : pgm_sock_seal_failure(sock);
         pgm_end_turn(sock);
         if (is_stopping)
             return PGM_IO_STATUS_EOF;
-        pgm_fail("the stream has ended");
-        return PGM_IO_STATUS_ERROR;
+        return pgm_refuse(cause);
     }
     if (sock->config.send_timestamps)
         sock->source->sent_ns = sock->poller->ops->wall_clock(sock->poller) * 1000;

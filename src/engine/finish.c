@@ -45,7 +45,9 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     const bool is_served = linger(sock);
     sock->context.is_lingering = false;
     sock->is_finished = true;
-    if (pgm_sock_is_walled_in(sock))
+    if (pgm_sock_seal_failure(sock))
+        pgm_set_last_error(pgm_sock_seal_failure(sock));
+    else if (pgm_sock_is_walled_in(sock))
         pgm_set_last_error("this host's own firewall refused the stream's packets on output");
     else if (!is_all_in || sock->source->fin_sent_at == 0 || sock->lost_data_to_mtu)
         pgm_set_last_error("the stream ended with data that the network would not take");

@@ -74,8 +74,13 @@ size_t pgm_sock_send_sealed(pgm_sock_t *sock, const pgm_outgoing *packets, size_
     /* What the kernel refuses was sealed for nothing, so after a refusal one packet tries the way.
      */
     const size_t sealed = pgm_seal_packets(sock->seal, packets, sock->was_seal_wasted ? 1 : count);
-    if (sealed == 0)
+    if (sealed == 0 && !sock->seal->failure)
         return 1;
+    if (sealed == 0) {
+        *result = PGM_SEND_LINK_DOWN; /* so data is kept, and tried again */
+        errno = ENOKEY;
+        return 0;
+    }
     const size_t sent = pgm_links_send(&sock->links, sock->seal->sealed, sealed, result);
     sock->was_seal_wasted = sent == 0 && *result != PGM_SEND_TOO_BIG;
     return sent;

@@ -212,6 +212,12 @@ void pgm_sock_take_plain(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
 bool pgm_sock_load_keys(pgm_sock_t *sock, pgm_error_t **error);
 bool pgm_sock_start_seal(pgm_sock_t *sock, pgm_error_t **error);
 
+/* Why nothing can leave, or NULL. */
+static inline const char *pgm_sock_seal_failure(const pgm_sock_t *sock)
+{
+    return sock->seal ? sock->seal->failure : NULL;
+}
+
 void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet);
 
 /* As pgm_links_send(), but it may stop after one run with *result still PGM_SENT. */

@@ -6,28 +6,28 @@
 #include <stdlib.h>
 
 enum {
-    LABEL_NONCE_SIZE = PGM_SALT_SIZE + 2 + 4 + 4,
     LABEL_TIME_BITS = 10, /* a label lasts about a second */
-    KEPT_KEYS = 256,
+    KEPT_SETS = 64,
+    KEPT_IN_A_SET = 8,
     /* Of the common header, the type, flags and length are encrypted, and the checksum is left out.
      */
     HIDDEN_SIZE = 4,
     OMITTED_SIZE = PGM_COMMON_HEADER_SIZE - HIDDEN_SIZE
 };
 
-typedef struct key_name {
-    pgm_salt salt;
-    uint32_t epoch;
-    uint16_t port;
-    uint16_t place; /* in the key file */
-} key_name;
+/* What a label vouches for: a header, but for what changes from packet to packet. */
+typedef struct labelled {
+    uint8_t bytes[PGM_SEALED_HEADER_SIZE];
+} labelled;
 
-/* Kept whether or not it opened anything, so that forgeries with a true salt cost one derivation.
- */
-typedef struct kept_key {
-    key_name name;
-    pgm_sender_key key;
-} kept_key;
+/* Keys stay here whether or not they opened anything, so a salt costs one derivation. */
+typedef struct kept_set {
+    struct kept_key {
+        pgm_salt salt;
+        pgm_sender_key key;
+    } each[KEPT_IN_A_SET];
+    unsigned added;
+} kept_set;
 
 struct pgm_keyring {
     const pgm_keys *keys;
@@ -41,10 +41,10 @@ struct pgm_keyring {
     pgm_cipher_key label_keys[PGM_MAX_KEYS];
 
     pgm_sender_key own;
-    uint64_t own_label_time;
+    labelled own_labelled;
     uint16_t own_label;
 
-    kept_key kept[KEPT_KEYS];
+    kept_set kept[KEPT_SETS];
 };
 
 pgm_keyring *pgm_keyring_new(const pgm_keys *keys, uint64_t secret)
@@ -57,7 +57,7 @@ pgm_keyring *pgm_keyring_new(const pgm_keys *keys, uint64_t secret)
     ring->generation = 1;
     if (pgm_cipher_init(&ring->sealer, true, PGM_NONCE_SIZE) &&
         pgm_cipher_init(&ring->opener, false, PGM_NONCE_SIZE) &&
-        pgm_cipher_init(&ring->labeller, true, LABEL_NONCE_SIZE))
+        pgm_cipher_init(&ring->labeller, true, sizeof(labelled)))
         return ring;
     pgm_keyring_free(ring);
     return NULL;
@@ -104,6 +104,7 @@ static bool derive_sender_key(pgm_keyring *ring, unsigned place, const pgm_seale
     key->epoch = pgm_epoch_of(header->mark.count);
     key->generation = ring->generation;
     key->port = header->port;
+    key->place = (uint8_t)place;
     memcpy(purpose, words, sizeof words - 1);
     memcpy(purpose + sizeof words - 1, &header->port, 2);
     pgm_put32(purpose + sizeof words - 1 + 2, key->epoch);
@@ -111,22 +112,28 @@ static bool derive_sender_key(pgm_keyring *ring, unsigned place, const pgm_seale
                   &key->cipher_key);
 }
 
+static labelled labelled_part(const pgm_sealed *header)
+{
+    pgm_sealed lasting = *header;
+    labelled part;
+    lasting.label = 0;
+    lasting.time_ms = header->time_ms >> LABEL_TIME_BITS << LABEL_TIME_BITS;
+    lasting.mark.count = header->mark.count >> PGM_EPOCH_BITS << PGM_EPOCH_BITS;
+    lasting.binding = header->is_upstream ? 0 : header->binding;
+    pgm_sealed_write(&lasting, part.bytes);
+    return part;
+}
+
 /* Only a holder of the key can make a label, and checking one costs far less than a derivation. */
-static bool make_label(pgm_keyring *ring, unsigned place, const pgm_sealed *header, uint16_t *label)
+static bool make_label(pgm_keyring *ring, unsigned place, const labelled *part, uint16_t *label)
 {
     static const uint8_t words[] = "pgmcast 1 label";
     static const pgm_salt zeros;
-    const uint64_t time_ms = header->time_ms & ((UINT64_C(1) << PGM_TIME_BITS) - 1);
     pgm_cipher_key *key = &ring->label_keys[place];
-    uint8_t nonce[LABEL_NONCE_SIZE];
     uint8_t tag[PGM_TAG_SIZE];
-    memcpy(nonce, &header->mark.salt, PGM_SALT_SIZE);
-    memcpy(nonce + PGM_SALT_SIZE, &header->port, 2);
-    pgm_put32(pgm_put32(nonce + PGM_SALT_SIZE + 2, pgm_epoch_of(header->mark.count)),
-              (uint32_t)(time_ms >> LABEL_TIME_BITS));
     if ((!key->serial &&
          !derive(ring, place, &zeros, (pgm_bytes){ words, sizeof words - 1 }, key)) ||
-        !pgm_encrypt(&ring->labeller, key, nonce, (pgm_bytes){ 0 }, tag, 0))
+        !pgm_encrypt(&ring->labeller, key, part->bytes, (pgm_bytes){ 0 }, tag, 0))
         return false;
     *label = pgm_get16(tag);
     return true;
@@ -134,8 +141,9 @@ static bool make_label(pgm_keyring *ring, unsigned place, const pgm_sealed *head
 
 static bool has_label_of(pgm_keyring *ring, unsigned place, const pgm_sealed *header)
 {
+    const labelled part = labelled_part(header);
     uint16_t label = 0;
-    return make_label(ring, place, header, &label) && label == header->label;
+    return make_label(ring, place, &part, &label) && label == header->label;
 }
 
 bool pgm_keyring_knows(pgm_keyring *ring, const pgm_sealed *header)
@@ -174,15 +182,16 @@ static void set_parameters(parameters *self, const pgm_sealed *header, const uin
 
 static bool prepare_own_key(pgm_keyring *ring, const pgm_sealed *header)
 {
-    const uint64_t label_time = header->time_ms >> LABEL_TIME_BITS;
+    const labelled part = labelled_part(header);
     if (!is_current(ring, &ring->own, header)) {
-        ring->own_label_time = UINT64_MAX;
+        ring->own_labelled = (labelled){ 0 };
         if (!derive_sender_key(ring, 0, header, &ring->own))
             return false;
     }
-    if (label_time != ring->own_label_time && !make_label(ring, 0, header, &ring->own_label))
+    if (memcmp(&part, &ring->own_labelled, sizeof part) != 0 &&
+        !make_label(ring, 0, &part, &ring->own_label))
         return false;
-    ring->own_label_time = label_time;
+    ring->own_labelled = part;
     return true;
 }
 
@@ -229,16 +238,19 @@ static bool open_with(pgm_keyring *ring, const pgm_envelope *envelope, const pgm
 static const pgm_sender_key *find_key(pgm_keyring *ring, pgm_envelope *envelope, unsigned place)
 {
     const pgm_sealed *header = &envelope->header;
-    const key_name name = { header->mark.salt, pgm_epoch_of(header->mark.count), header->port,
-                            (uint16_t)place };
-    kept_key *kept = &ring->kept[pgm_keyed_hash(ring->secret, &name, sizeof name) % KEPT_KEYS];
-    if (is_current(ring, &kept->key, header) && memcmp(&kept->name, &name, sizeof name) == 0)
-        return &kept->key;
+    const pgm_salt *salt = &header->mark.salt;
+    kept_set *set = &ring->kept[pgm_keyed_hash(ring->secret, salt, sizeof *salt) % KEPT_SETS];
+    for (const struct kept_key *kept = set->each; kept < set->each + KEPT_IN_A_SET; kept++) {
+        if (pgm_salt_equal(&kept->salt, salt) && kept->key.place == place &&
+            is_current(ring, &kept->key, header))
+            return &kept->key;
+    }
     if (envelope->allowance && !pgm_allowance_take(envelope->allowance, envelope->now))
         return NULL;
     envelope->has_paid = envelope->allowance != NULL;
     ring->derivations++;
-    kept->name = name;
+    struct kept_key *kept = &set->each[set->added++ % KEPT_IN_A_SET];
+    kept->salt = *salt;
     return derive_sender_key(ring, place, header, &kept->key) ? &kept->key : NULL;
 }
 
@@ -246,16 +258,20 @@ pgm_opening pgm_keyring_open(pgm_keyring *ring, pgm_envelope *envelope, pgm_send
                              uint8_t *plain)
 {
     const pgm_sealed *header = &envelope->header;
-    if (is_current(ring, key, header) && open_with(ring, envelope, key, plain))
+    const bool is_tried = is_current(ring, key, header);
+    if (is_tried && open_with(ring, envelope, key, plain))
         return PGM_OPENED;
     pgm_opening result = PGM_WRONG_KEY;
     for (unsigned place = 0; place < ring->keys->count; place++) {
         if (!has_label_of(ring, place, header))
             continue;
+        result = PGM_FORGED;
+        if (is_tried && key->place == place)
+            continue;
         const pgm_sender_key *found = find_key(ring, envelope, place);
-        result = found ? PGM_FORGED : PGM_OVER_ALLOWANCE;
-        if (found && found->cipher_key.serial != key->cipher_key.serial &&
-            open_with(ring, envelope, found, plain)) {
+        if (!found) {
+            result = PGM_OVER_ALLOWANCE;
+        } else if (open_with(ring, envelope, found, plain)) {
             *key = *found;
             return PGM_OPENED;
         }

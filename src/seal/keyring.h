@@ -13,6 +13,7 @@ typedef struct pgm_sender_key {
     uint32_t epoch;
     uint32_t generation; /* of the key file */
     uint16_t port;
+    uint8_t place; /* in that file */
 } pgm_sender_key;
 
 typedef struct pgm_keyring pgm_keyring;

@@ -21,12 +21,23 @@ static bool is_timely(const pgm_seal *seal, const pgm_sealed *header)
     return skew_ms(seal, header) <= seal->context->config->max_skew / PGM_MS;
 }
 
+/* A sender that we know needs no allowance for its next epoch, which nobody else can label. What a
+ * receiver overhears of its neighbours must not use up what its sources need. */
+static pgm_allowance *allowance_for(pgm_seal *seal, const arrival *packet,
+                                    const pgm_sender_key *key, bool is_known)
+{
+    const pgm_sealed *header = &packet->envelope.header;
+    if (is_known && pgm_epoch_of(header->mark.count) > key->epoch)
+        return NULL;
+    const bool is_overheard = header->is_upstream && pgm_addr_is_multicast(&packet->opened.to);
+    return is_timely(seal, header) && !is_overheard ? &seal->timely : &seal->untimely;
+}
+
 static bool unseal(pgm_seal *seal, arrival *packet, pgm_sender_key *key, bool is_known)
 {
     pgm_envelope *envelope = &packet->envelope;
     struct pgm_socket_stats *stats = seal->context->stats;
-    if (!is_known)
-        envelope->allowance = is_timely(seal, &envelope->header) ? &seal->timely : &seal->untimely;
+    envelope->allowance = allowance_for(seal, packet, key, is_known);
     const pgm_opening result = pgm_keyring_open(seal->ring, envelope, key, seal->opened);
     stats->key_derivations = pgm_keyring_derivations(seal->ring);
     if (result == PGM_WRONG_KEY)

@@ -1,8 +1,6 @@
 /* A seal's life, and the way out. */
 #include "seal/seal.h"
 
-#include "base/log.h"
-
 #include <stdlib.h>
 
 enum {
@@ -121,11 +119,9 @@ static bool seal_packet(pgm_seal *seal, const pgm_outgoing *packet, uint8_t *sea
     if (pgm_keyring_seal(seal->ring, &header, &source, packet->bytes, packet->length, sealed))
         return true;
     seal->context->stats->send_errors++;
-    if (!seal->has_failed)
-        pgm_log(PGM_LOG_LEVEL_ERROR, PGM_LOG_ROLE_NETWORK, "packets are not sent, because %s",
-                header.mark.count >> PGM_COUNT_BITS ? "a socket can seal only 2^48; reopen it"
-                                                    : "libcrypto failed to seal them");
-    seal->has_failed = true;
+    seal->failure = header.mark.count >> PGM_COUNT_BITS
+                        ? "a socket can seal only 2^48 packets; reopen it"
+                        : "packets cannot be sealed: libcrypto has failed or has been shut down";
     return false;
 }
 
@@ -134,6 +130,7 @@ size_t pgm_seal_packets(pgm_seal *seal, const pgm_outgoing *packets, size_t coun
     const size_t most = pgm_min(count, PGM_MAX_SEALED_RUN);
     size_t used = 0;
     size_t done = 0;
+    seal->failure = NULL;
     for (; done < most; done++) {
         const size_t length = packets[done].length + (size_t)PGM_SEAL_OVERHEAD;
         if (used + length > (done ? RUN_BYTES : LARGEST_PACKET) ||

@@ -35,7 +35,7 @@ typedef struct pgm_seal {
     pgm_allowance timely; /* for deriving the keys of unknown senders, by the time that they tell */
     pgm_allowance untimely;
     bool has_new_source; /* the owner clears this */
-    bool has_failed;
+    const char *failure; /* why the latest packet could not be sealed, or NULL */
 
     /* Who has lately asked to subscribe, so that a reply can name its receiver. */
     struct pgm_recent_subscriber {
@@ -56,7 +56,8 @@ pgm_seal *pgm_seal_new(pgm_context *context, const pgm_keys *keys, const pgm_sea
 void pgm_seal_free(pgm_seal *seal);
 
 /* Seals packets from the first on, up to one run, into seal->sealed, and returns how many. With 0,
- * the first can never be sealed. Those that then do not leave are sealed afresh next time. */
+ * either `failure` is set or the first has nobody to go to. Those that then do not leave are sealed
+ * afresh next time. */
 size_t pgm_seal_packets(pgm_seal *seal, const pgm_outgoing *packets, size_t count);
 
 /* For a packet of our port for which pgm_is_sealed() holds. Counts what it drops. */

@@ -175,6 +175,10 @@ def test_a_setuid_program_ignores_pgm_options(prefix, project, testbed):
     shutil.chown(program, "nobody")
     program.chmod(0o4755)
     assert_says_hello(testbed, program, PGM_OPTIONS="ttl=999")
+    bed = testbed(hosts=1)
+    for options in ("ttl=999&key-file=/etc/key", "keyfile=/etc/key"):
+        refusal = bed.run(1, program, ENDPOINT, env={"PGM_OPTIONS": options}, status=1)
+        assert "cannot trust its environment" in refusal.err
 
 
 def test_fetch_content_with_clang_and_none_of_the_tools_libraries(project, tmp_path, testbed):

@@ -88,6 +88,19 @@ def test_a_file_crosses_a_lossy_network(system, testbed, tmp_path, endpoint):
         assert (tmp_path / name).read_bytes() == data
 
 
+def test_its_libcrypto_seals_what_this_one_opens(system, testbed, tmp_path):
+    bed = testbed(hosts=2, loss=3)
+    data = random.Random(1).randbytes(200_000)
+    (tmp_path / "original").write_bytes(data)
+    (tmp_path / "key").write_text(data[:32].hex())
+    endpoint = f"{ENDPOINT}?key-file={tmp_path / 'key'}"
+    receiver = bed.spawn(2, BIN / "pgmcat", "recv", endpoint, tmp_path / "copy")
+    receiver.wait_for("waiting for a")
+    bed.run(1, *system.program("pgmcat"), "send", endpoint, tmp_path / "original", "-n1")
+    receiver.finish()
+    assert (tmp_path / "copy").read_bytes() == data
+
+
 def test_the_shared_library_runs_its_thread_on_a_chosen_processor(system, testbed):
     bed = testbed(hosts=2)
     cpu = max(os.sched_getaffinity(0))

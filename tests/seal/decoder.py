@@ -8,11 +8,14 @@ UPSTREAM_TYPES = {0x02, 0x08, 0x09, 0x0C, 0x0D}
 
 
 def label(key, packet):
-    time = int.from_bytes(packet[5:6] + packet[14:18], "big")
-    epoch = int.from_bytes(packet[18:24], "big") >> 22
-    nonce = packet[24:40] + packet[2:4] + epoch.to_bytes(4, "big") + (time >> 10).to_bytes(4, "big")
+    nonce = bytearray(packet[:44])
+    nonce[6:8] = 0, 0
+    nonce[16:18] = nonce[16] & 0xFC, 0
+    nonce[21:24] = nonce[21] & 0xC0, 0, 0
+    if packet[4] == 0x0F:
+        nonce[40:44] = bytes(4)
     label_key = HKDF(SHA256(), 32, bytes(16), b"pgmcast 1 label").derive(key)
-    return AESGCM(label_key).encrypt(nonce, b"", None)[:2]
+    return AESGCM(label_key).encrypt(bytes(nonce), b"", None)[:2]
 
 
 def unseal(key, packet, mark=b""):

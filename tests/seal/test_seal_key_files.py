@@ -184,3 +184,22 @@ def test_the_key_is_in_no_memory_that_a_core_dump_would_hold(testbed, tmp_path):
                 if any(part in content for part in (key[:16], key[16:], key.hex()[:32].encode())):
                     found.append(set(flags.split()))
         assert len(found) == 1 and found[0] >= {"dd", "lo", "wf"}
+
+
+ENDING = """
+import ctypes, sys
+crypto, pgm = ctypes.CDLL("libcrypto.so"), ctypes.CDLL(sys.argv[1])
+crypto.OPENSSL_init_crypto(ctypes.c_uint64(0x0C), None)  # so it ends at exit, before pgmcast
+pgm.pgm_open.restype = ctypes.c_void_p
+sock = ctypes.c_void_p(pgm.pgm_open(sys.argv[2].encode(), 1, None))
+assert pgm.pgm_send(sock, b"last", ctypes.c_size_t(4), None) == 1
+"""
+
+
+def test_what_is_held_at_exit_leaves_although_the_program_began_libcrypto(testbed, tmp_path):
+    bed = testbed(hosts=2)
+    endpoint = f"{ENDPOINT}?{key_file(tmp_path / 'key', ONE)}"
+    receiver = receive(bed, 2, "--lines", endpoint=endpoint + "&passive=on")
+    program = [sys.executable, "-c", ENDING, BUILD / "lib/libpgmcast.so"]
+    bed.run(1, *program, endpoint + "&bundle=on&bundle-delay=1s")
+    receiver.wait_for("last")

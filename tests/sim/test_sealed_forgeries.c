@@ -186,12 +186,66 @@ TEST(a_flood_of_recorded_salts_is_rationed_and_keeps_no_newcomer_out)
     g_ptr_array_unref(recordings[1]);
 }
 
+/* Their labels are true and their times current, but were made for another direction or source. */
+TEST(the_headers_of_a_live_crowd_cost_no_derivations_wherever_they_are_moved)
+{
+    enum { CROWD = 700 };
+    world = new_world(1);
+    const GPtrArray *tape = start_recording(world);
+    pgm_sock_t *source = open_sealed(sim_add_host(world), "", PGM_SENDER);
+    for (int i = 0; i < CROWD; i++)
+        open_sealed(sim_add_host(world), "", PGM_RECEIVER);
+    send_text(source, "first");
+    sim_run_for(world, 10 * SIM_MS);
+    const unsigned recorded = tape->len;
+    sim_host *hosts[] = { sim_add_host(world), sim_add_host(world), sim_add_host(world) };
+    pgm_sock_t *receiver = open_sealed(hosts[0], "", PGM_RECEIVER);
+    hosts[1]->out[0].is_cut = true; /* so the crowd is unknown to it */
+    pgm_sock_t *other = open_sealed(hosts[1], "", PGM_SENDER);
+    const pgm_addr group = sim_group(AF_INET);
+    sim_run_for(world, 10 * SIM_MS);
+    const uint64_t before = counters_of(receiver).key_derivations +
+                            counters_of(other).key_derivations +
+                            counters_of(source).key_derivations;
+
+    for (unsigned i = 0; i < recorded; i++) {
+        sim_packet like = *(const sim_packet *)tape->pdata[i];
+        uint8_t bytes[1500];
+        pgm_sealed header;
+        pgm_sealed_read(memcpy(bytes, like.bytes, like.length), &header);
+        if (!header.is_upstream)
+            continue;
+        header.mark.count += 100;
+        pgm_sealed_write(&header, bytes);
+        sim_inject(hosts[2], &like, bytes, like.length);
+        header.is_upstream = false;
+        header.binding = pgm_group_code(&group);
+        pgm_sealed_write(&header, bytes);
+        like.to = sim_host_address(hosts[0], AF_INET, 0);
+        sim_inject(hosts[2], &like, bytes, like.length);
+        header.is_upstream = true;
+        header.tsi = sim_tsi(other);
+        header.binding = 1;
+        pgm_sealed_write(&header, bytes);
+        like.to = sim_host_address(hosts[1], AF_INET, 0);
+        sim_inject(hosts[2], &like, bytes, like.length);
+    }
+    sim_run_for(world, 2 * SIM_MS);
+    assert_at_least(counters_of(source).dropped_forged, CROWD);
+    assert_at_least(counters_of(receiver).dropped_wrong_key, CROWD - 5);
+    assert_at_least(counters_of(other).dropped_wrong_key, CROWD - 5);
+    assert_at_most(counters_of(receiver).key_derivations + counters_of(other).key_derivations +
+                       counters_of(source).key_derivations - before,
+                   5);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         SEALED_TEST(no_packet_of_any_type_opens_with_a_bit_flipped_or_cut_short),
         SEALED_TEST(a_flood_of_invented_salts_costs_no_memory_no_derivations_and_no_answers),
         SEALED_TEST(a_flood_of_recorded_salts_is_rationed_and_keeps_no_newcomer_out),
+        SEALED_TEST(the_headers_of_a_live_crowd_cost_no_derivations_wherever_they_are_moved),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -75,6 +75,19 @@ TEST(a_stream_crosses_epochs_and_the_wrap_of_its_echo_with_repairs_on_the_way)
     assert_exactly(counters_of(source).dropped_forged + counters_of(receiver).dropped_forged, 0);
 }
 
+TEST(a_socket_that_cannot_seal_fails_its_sends_and_its_end_with_the_cause)
+{
+    world = new_world(1);
+    pgm_sock_t *source = open_alone("batch=off&linger=100ms", PGM_SENDER);
+    source->seal->own.latest.count = (UINT64_C(1) << PGM_COUNT_BITS) - 1;
+    send_text(source, "kept");
+    assert_int_equal(pgm_send(source, "refused", 7, NULL), PGM_IO_STATUS_ERROR);
+    assert_non_null(strstr(pgm_last_error(), "2^48"));
+    assert_false(pgm_finish(source));
+    assert_non_null(strstr(pgm_last_error(), "2^48"));
+    assert_exactly(counters_of(source).data_packets_sent, 0);
+}
+
 TEST(keys_change_under_load_with_no_packet_refused)
 {
     static const char *const steps[] = { "12", "21", "2" };
@@ -223,6 +236,7 @@ int main(void)
         SEALED_TEST(a_crowd_is_answered_in_few_packets),
         SEALED_TEST(a_path_that_lags_far_behind_still_stands_in_for_the_other),
         SEALED_TEST(a_stream_crosses_epochs_and_the_wrap_of_its_echo_with_repairs_on_the_way),
+        SEALED_TEST(a_socket_that_cannot_seal_fails_its_sends_and_its_end_with_the_cause),
         SEALED_TEST(keys_change_under_load_with_no_packet_refused),
         SEALED_TEST(a_key_file_that_goes_bad_leaves_the_keys_in_force),
         SEALED_TEST(removing_a_key_ends_the_sessions_under_it),
