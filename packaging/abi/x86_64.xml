@@ -106,6 +106,29 @@
     <elf-symbol name='pgm_time_since_epoch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_time_update_now' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
+  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
+    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
+    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
+    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
+    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
+      <parameter type-id='06a32e5b'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='backlog.c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
@@ -190,6 +213,39 @@
       <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5e'/>
       <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
+    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
+    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='26a90f95' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
+    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
+    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
+    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='28730cfb'/>
+    </function-decl>
+    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='polling.c' language='LANG_C11'>
@@ -785,6 +841,89 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
+      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
+    </array-type-def>
+    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='sa_family_t' type-id='f0981eeb' id='376fda66'/>
+    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
+    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
+    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
+    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
+    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
+    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='ff874750'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
+      <parameter type-id='aa996d5a'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
+    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
+    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
+      <parameter type-id='a5fbaa13'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='descriptors.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a77f1669' size-in-bits='1024' id='61a7dd9f'>
       <subrange length='16' type-id='f0981eec' id='848d0938'/>
@@ -834,17 +973,22 @@
       <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
-    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
-    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
-      <parameter type-id='49a67640'/>
+  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
+    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
       <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
+    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
+      <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
@@ -1092,16 +1236,6 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
-    <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
-    <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>
-      <parameter type-id='06a32e5b'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
     <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
     <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
@@ -1118,52 +1252,6 @@
     </function-decl>
     <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
       <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <type-decl name='char' size-in-bits='8' id='a84c031d'/>
-    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='message' type-id='26a90f95' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
-    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
-    <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
-    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
-    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
-    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='28730cfb'/>
-    </function-decl>
-    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
-    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
@@ -1245,94 +1333,6 @@
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='5eea5d07'/>
       <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
-      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
-    </array-type-def>
-    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='sa_family_t' type-id='f0981eeb' id='376fda66'/>
-    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
-    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
-    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
-    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
-    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
-    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='ff874750'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
-      <parameter type-id='aa996d5a'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
-    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
-    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
-      <parameter type-id='a5fbaa13'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
-    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
-      <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='time.c' language='LANG_C11'>

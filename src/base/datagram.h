@@ -33,7 +33,8 @@ typedef struct pgm_outgoing {
     const pgm_addr *to;   /* NULL: the send group, or each unicast destination in its place */
     uint16_t length;
     uint8_t flags;
-    uint8_t path; /* an index, or PGM_ALL_PATHS */
+    uint8_t path;       /* an index, or PGM_ALL_PATHS */
+    uint16_t needed_by; /* the unicast destination that most needs it, counted from 1; or 0 */
 } pgm_outgoing;
 
 /* One PGM packet, or several from one sender that the kernel coalesced. */

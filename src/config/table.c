@@ -317,4 +317,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .derived = "20us with profile=low-latency and service=off, else none",
       .help = "While receivers have needed a repair in the last second, follow data with one more "
               "SPM this soon, so that a loss shows before the next message does." },
+    { KEY(PGM_SO_AUDIENCE, "audience", SOURCE), .type = PGM_TYPE_COUNT, FIELD(audience), .min = 1,
+      .max = UINT32_MAX, .word = "unknown", .initial = "unknown",
+      .help = "How many receivers the stream is for. Once so many under flow control have "
+              "confirmed all of it, a closing source does not wait for others to be heard." },
 };

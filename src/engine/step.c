@@ -96,6 +96,8 @@ static bool read_link(pgm_sock_t *sock, pgm_link *link)
         sock->kernel_drops = sock->context.stats->kernel_drops;
         sock->receiver->kernel_dropped_at = sock->context.now;
     }
+    if (sock->receiver && (arrivals.may_have_more || arrivals.count > PGM_FEW_AT_ONCE))
+        sock->receiver->crowding.backlog_read_at = sock->context.now;
     for (size_t i = 0; i < arrivals.count; i++)
         pgm_sock_take(sock, &arrivals.datagrams[i]);
     for (size_t i = 0; i < arrivals.departed_count; i++)

@@ -112,6 +112,8 @@ static void send_control(pgm_sock_t *sock)
     const size_t done = send_packets(sock, outbox->packets, outbox->count, SIZE_MAX);
     if (sock->source)
         pgm_source_sent_control(sock->source, outbox->packets, done);
+    if (!outbox->is_cut_off && pgm_links_are_down(&sock->links))
+        outbox->cut_off_at = sock->context.now;
     outbox->is_cut_off = pgm_links_are_down(&sock->links);
     if (done < outbox->count || outbox->is_cut_off)
         outbox->stuck_at = sock->context.now;

@@ -14,8 +14,9 @@ enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096, PGM_ROUTER_ALERT_SIZE = 4 };
 
 typedef struct pgm_outbox {
     size_t count;
-    uint64_t stuck_at; /* when something last failed to leave; 0: never */
-    bool is_cut_off;   /* the link was down at the last attempt */
+    uint64_t stuck_at;   /* when something last failed to leave; 0: never */
+    uint64_t cut_off_at; /* when the link last went down */
+    bool is_cut_off;     /* the link was down at the last attempt */
     pgm_outgoing packets[PGM_OUTBOX_SIZE];
     struct {
         pgm_addr to;

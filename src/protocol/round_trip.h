@@ -10,6 +10,16 @@
 /* From here on, a spare packet is cheaper than another round trip. */
 #define PGM_LONG_TRIP (10 * PGM_MS)
 
+/* A queue that takes this long belongs to a link that may be swamped. */
+#define PGM_LONG_QUEUE (300 * PGM_MS)
+
+/* How long it may take for something to get through such a queue, while all who fill it back off.
+ */
+static inline uint64_t pgm_time_to_get_through(uint64_t queue)
+{
+    return queue < PGM_LONG_QUEUE ? 0 : pgm_min(32 * queue, 120 * PGM_SECOND + 8 * queue);
+}
+
 typedef struct pgm_round_trip {
     uint64_t smoothed; /* 0 until measured */
     uint64_t variation;

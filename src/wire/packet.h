@@ -126,7 +126,8 @@ enum pgm_tally_flag {
 
 enum pgm_intake_flag {
     PGM_INTAKE_READING = 1, /* the program has lately taken a message, or has none to take */
-    PGM_INTAKE_LACKING = 2  /* the next packet in order is missing */
+    PGM_INTAKE_LACKING = 2, /* the next packet in order is missing */
+    PGM_INTAKE_CROWDED = 4  /* the SPMs of some source show a long queue towards it */
 };
 
 /* What a receiver really gets. The counts wrap. */

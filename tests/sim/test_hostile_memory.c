@@ -171,11 +171,11 @@ TEST(a_missed_start_is_reported_without_memory)
 {
     script play = with_receiver("");
     say_data(&play, PGM_ODATA, 5);
-    pass(&play, SIM_SECOND);
+    pass(&play, 12 * SIM_SECOND);
     assert_reads(&play, "5");
     pgm_packet spm = spm_packet(&play, 6);
     spm.has = PGM_HAS_SESSION;
-    spm.session = (pgm_session){ .nonce = 1, .age_ms = 1000, .ambient_ms = 1000 };
+    spm.session = (pgm_session){ .nonce = 1, .age_ms = 12000, .ambient_ms = 1000 };
     heap = (heap_watch){ .fail_until = UINT64_MAX };
     say(&play, &spm);
     heap.fail_until = 0;

@@ -112,7 +112,8 @@ TEST(closing_lingers_to_repair_the_last_message)
 
 TEST(lingering_is_short_when_nobody_asks)
 {
-    assert_at_most(simulate("--messages 5 --expect-all")->sources[0].finish_time, SIM_SECOND);
+    assert_at_most(simulate("--messages 5 --hold 2s --expect-all")->sources[0].finish_time,
+                   SIM_SECOND / 2);
 }
 
 TEST(lingering_is_bounded_when_somebody_never_stops_asking)

@@ -55,11 +55,19 @@ TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget)
 
 TEST(a_close_on_a_local_network_is_quick)
 {
-    assert_at_most(time_to_close("--messages 1"), 950 * SIM_MS);
-    assert_at_most(time_to_close("--messages 1000"), 350 * SIM_MS);
+    assert_at_most(time_to_close("--messages 1 --options ttl=1"), 950 * SIM_MS);
+    assert_at_most(time_to_close("--messages 2000"), 350 * SIM_MS);
     assert_at_most(time_to_close("--messages 3000 --loss 5%"), 750 * SIM_MS);
-    assert_at_most(time_to_close("--messages 1 --api classic"), 350 * SIM_MS);
+    assert_at_most(time_to_close("--messages 1 --api classic --options ttl=1"), 350 * SIM_MS);
     assert_at_most(time_to_close("--messages 1 --for r:options=passive=on"), 2350 * SIM_MS);
+}
+
+TEST(a_source_that_knows_its_audience_waits_for_no_stranger)
+{
+    assert_at_most(time_to_close("--receivers 3 --messages 1 --options flow=on&audience=3"),
+                   350 * SIM_MS);
+    assert_at_least(time_to_close("--receivers 3 --messages 1 --options flow=on&audience=4"),
+                    2200 * SIM_MS);
 }
 
 TEST(a_receiver_that_was_paused_is_not_taken_for_a_far_one)
@@ -248,6 +256,7 @@ int main(void)
         SIM_TEST(a_far_receiver_makes_itself_known_on_the_path_that_works),
         SIM_TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget),
         SIM_TEST(a_close_on_a_local_network_is_quick),
+        SIM_TEST(a_source_that_knows_its_audience_waits_for_no_stranger),
         SIM_TEST(a_receiver_that_was_paused_is_not_taken_for_a_far_one),
         SIM_TEST(few_of_a_large_group_greet_the_source),
         SIM_TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream),

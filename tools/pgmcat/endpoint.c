@@ -90,6 +90,8 @@ char *endpoint_for_sender(const struct request *request, pgm_config *config)
     if (request->receivers > 0) {
         refuse_if(is_given(config, PGM_SO_FLOW) && !config->flow, "flow=off");
         add(endpoint, "flow=on");
+        if (!is_given(config, PGM_SO_AUDIENCE))
+            add(endpoint, "audience=%u", (unsigned)request->receivers);
         make_room_for_receivers(endpoint, config, request->receivers);
     }
     if (request->name != NULL) {

@@ -154,6 +154,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         output_number("spms_missed", parsed->intake.spms_missed);
         output_flag("reading", parsed->intake.flags & PGM_INTAKE_READING);
         output_flag("lacking", parsed->intake.flags & PGM_INTAKE_LACKING);
+        output_flag("crowded", parsed->intake.flags & PGM_INTAKE_CROWDED);
         break;
     case PGM_HAS_RECEIVER:
         output_number("id", parsed->receiver.id);

@@ -153,7 +153,7 @@ static size_t fan_out(unicast_link *link, const pgm_outgoing *packets, size_t co
     count = MIN(count, FAN_OUT_PACKETS);
     for (size_t i = 0; i < link->destinations.count; i++)
         link->destinations.each[i].owed = count;
-    link->first = pgm_fan_out_first(&link->turn, link->destinations.count);
+    link->first = pgm_fan_out_first(&link->turn, link->destinations.count, packets);
     round_outcome outcome = go_round(link, packets, count);
     if (outcome.is_blocked && outcome.reached > 0) {
         keep_round(link, packets, count);

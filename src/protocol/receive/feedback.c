@@ -42,8 +42,12 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
         return;
     packet->has = PGM_HAS_RECEIVER;
     packet->receiver.id = peer->receiver->id;
+    /* A source that has gone unheard may be stuck behind what others send. */
+    const bool is_starved = peer->context->now >= peer->life.heard_at + PGM_LONGEST_TRIP;
     packet->receiver.round_trip_us =
-        (uint32_t)pgm_min(pgm_nak_round_trip(&peer->naks.timing), UINT32_MAX);
+        (uint32_t)pgm_min(pgm_max(pgm_nak_round_trip(&peer->naks.timing),
+                                  is_starved ? peer->receiver->crowding.queue : 0),
+                          UINT32_MAX);
     if (peer->spm.has_timing && type != PGM_ACK) {
         packet->has |= PGM_HAS_ECHO;
         packet->echo.clock_us =

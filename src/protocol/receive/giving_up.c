@@ -25,7 +25,10 @@ static uint64_t passive_expiry(const pgm_peer *peer, const pgm_gap *gap)
     const pgm_nak_timing *timing = &peer->naks.timing;
     const bool has_parity = peer->parity.modes & PGM_PARITY_PRM_PRO;
     const uint64_t others = 2 * (peer->spm.timing.reach_ms * PGM_MS + timing->repair_interval);
-    const uint64_t wait = fixed ? fixed : PASSIVE_WAIT + (peer->spm.timing.reach_ms ? others : 0);
+    /* The copy on the other path may be in a longer queue. */
+    const uint64_t lag = peer->context->path_count > 1 ? peer->receiver->crowding.queue : 0;
+    const uint64_t wait =
+        fixed ? fixed : PASSIVE_WAIT + lag + (peer->spm.timing.reach_ms ? others : 0);
     const uint64_t expiry =
         pgm_later(gap->found_at, pgm_max(wait, has_parity ? PASSIVE_PARITY_WAIT : 0));
     if (fixed || !pgm_peer_is_parity_to_come(peer, gap->sqn))
@@ -41,7 +44,8 @@ static uint64_t passive_expiry(const pgm_peer *peer, const pgm_gap *gap)
 static uint64_t expiry_of(const pgm_peer *peer, const pgm_gap *gap, uint32_t *cause)
 {
     const pgm_config *config = peer->context->config;
-    const uint64_t limit = peer->spm.has_come ? PGM_NEVER : SPM_WAIT;
+    const uint64_t limit =
+        peer->spm.has_come ? PGM_NEVER : SPM_WAIT + pgm_peer_extra_patience(peer);
     if (config->budget && (config->budget < limit || config->passive)) {
         *cause = PGM_LOSS_BUDGET | (config->passive ? PGM_LOSS_PASSIVE : 0U);
         return pgm_later(gap->found_at, config->budget);
@@ -82,8 +86,9 @@ static bool are_retries_set(const pgm_config *config, bool lacks_ncf)
 static bool is_beyond_hope(const pgm_peer *peer)
 {
     const pgm_nak_timing *timing = &peer->naks.timing;
-    return pgm_peer_silent_for(peer) >=
-           LONGEST_SILENCE + 2 * (timing->repair_interval + timing->steady_queued);
+    return pgm_peer_silent_for(peer) >= LONGEST_SILENCE +
+                                            2 * (timing->repair_interval + timing->steady_queued) +
+                                            pgm_peer_extra_patience(peer);
 }
 
 /* Retries that the user did not set are not spent before the path and the rate have had time. */
@@ -93,6 +98,9 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     if (are_retries_set(peer->context->config, lacks_ncf))
         return false;
     const uint64_t age = peer->context->now - gap->found_at;
+    if (age < pgm_peer_extra_patience(peer) ||
+        peer->context->now < peer->naks.served_at + pgm_peer_extra_patience(peer))
+        return true;
     /* A source that waits for us keeps the packet. Repairs show that its turn will come, and a long
      * reach that a full queue may drop it several times. */
     if (pgm_peer_reports_progress(peer) &&
@@ -125,13 +133,24 @@ static bool awaits_last_word(const pgm_peer *peer, const pgm_gap *gap, uint64_t 
     return peer->life.ending == PGM_BY_FIN && peer->life.heard_at < asked_at + on_the_way;
 }
 
+/* Answers to nearer receivers pass for answers to us, and make a long path seem short. */
+static bool is_answer_too_far(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const pgm_config *config = peer->context->config;
+    const uint64_t trip = peer->presence.least_delay * 9 / 4;
+    return !config->nak_repeat && !config->nak_data_wait && trip > PGM_LONG_QUEUE / 8 &&
+           peer->context->now <
+               pgm_max(gap->asked_at, gap->found_at) + pgm_min(trip, PGM_LONGEST_TRIP);
+}
+
 pgm_gap_prospect pgm_peer_spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf)
 {
     const pgm_config *config = peer->context->config;
     const pgm_outbox *outbox = &peer->context->outbox;
     const bool has_not_left =
         outbox->is_cut_off || (lacks_ncf && outbox->stuck_at >= gap->asked_at);
-    if (has_not_left && peer->context->now < gap->found_at + LONGEST_SILENCE)
+    if (has_not_left &&
+        peer->context->now < pgm_max(gap->found_at, outbox->cut_off_at) + LONGEST_SILENCE)
         return PGM_GAP_ASK_AGAIN;
     if (outbox->is_cut_off && !are_retries_set(config, lacks_ncf)) {
         pgm_rxw_give_up(&peer->window, gap, PGM_LOSS_LINK_DOWN);
@@ -150,7 +169,7 @@ pgm_gap_prospect pgm_peer_spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf
     const uint32_t cause = outbox->is_cut_off                         ? PGM_LOSS_LINK_DOWN
                            : pgm_peer_seems_gone(peer, gap->found_at) ? PGM_LOSS_SOURCE_GONE
                                                                       : PGM_LOSS_RETRIES_SPENT;
-    if (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at))
+    if (is_answer_too_far(peer, gap) || (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at)))
         return PGM_GAP_ONLY_WAIT;
     /* If nobody answers, what waits behind for a placeholder need not wait as long again. */
     if (lacks_ncf && peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)

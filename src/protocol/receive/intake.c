@@ -50,7 +50,9 @@ pgm_intake pgm_peer_intake(const pgm_peer *peer)
         .spms_heard = count->spms_heard,
         .spms_missed = count->spms_missed,
         .flags = (uint8_t)((is_reading ? PGM_INTAKE_READING : 0) |
-                           (is_lacking ? PGM_INTAKE_LACKING : 0)),
+                           (is_lacking ? PGM_INTAKE_LACKING : 0) |
+                           (peer->context->now < receiver->crowding.lasts_until ? PGM_INTAKE_CROWDED
+                                                                                : 0)),
     };
 }
 

@@ -4,8 +4,8 @@
 #include "protocol/receive/store.h"
 
 #define SHORTEST_HOLD (250 * PGM_MS)
-#define PASSIVE_HOLD (5 * PGM_MS) /* it cannot ask, but the opening may have been overtaken */
-#define SUBSCRIBER_HOLD (10 * PGM_SECOND) /* its source runs pgmcast, and will answer */
+#define PASSIVE_HOLD (5 * PGM_MS)      /* it cannot ask, but the opening may have been overtaken */
+#define PATIENT_HOLD (11 * PGM_SECOND) /* outlasts a path that is down and not dead */
 #define LONGEST_HOLD (PGM_LONGEST_TRIP + PGM_SECOND)
 
 #define SECOND_OPINION (40 * PGM_MS)
@@ -129,16 +129,17 @@ void pgm_peer_review_join(pgm_peer *peer)
 }
 
 /* Long enough to ask for an SPM. If we are owed the start, it took this packet no longer to come
- * than we have been listening, and that bounds the round trip. */
-static uint64_t hold_time(const pgm_peer *peer)
+ * than we have been listening, and that bounds the round trip. It is worth waiting out an outage
+ * for a stream that has only just begun, and for a subscriber, whose source will answer. */
+static uint64_t hold_time(const pgm_peer *peer, const pgm_packet *packet)
 {
     const uint64_t budget = peer->context->config->budget;
     const uint64_t listened = peer->context->now - peer->receiver->listening_since;
     uint64_t time = pgm_clamp(4 * listened, SHORTEST_HOLD, LONGEST_HOLD);
     if (peer->context->config->passive)
         time = PASSIVE_HOLD;
-    else if (peer->context->config->from.count > 0)
-        time = SUBSCRIBER_HOLD;
+    else if (peer->context->config->from.count > 0 || packet->sqn - packet->trail <= MAX_OVERTAKERS)
+        time = PATIENT_HOLD + pgm_peer_extra_patience(peer);
     return budget ? pgm_min(budget, time) : time;
 }
 
@@ -149,7 +150,7 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
     const uint64_t sqn = is_alone ? pgm_sqn_origin(packet->sqn)
                                   : pgm_sqn_unwrap(packet->sqn, peer->join.held.lowest);
     if (is_alone) {
-        peer->join.held.until = peer->context->now + hold_time(peer);
+        peer->join.held.until = peer->context->now + hold_time(peer, packet);
         pgm_peer_want_spm(peer);
     }
     if (is_alone || (sqn < peer->join.held.lowest && sqn + MAX_HELD_SPAN > peer->join.held.lowest))

@@ -77,6 +77,21 @@ static uint64_t last_word(const pgm_peer *peer)
                    pgm_max(peer->paths.each[0].heard_at, peer->paths.each[1].heard_at));
 }
 
+/* One late SPM counts until the next, unless it was read with others, as after a pause of our own.
+ * Until it has been answered, a receiver cannot tell a long queue from clocks that disagree. */
+uint64_t pgm_peer_extra_patience(const pgm_peer *peer)
+{
+    const uint64_t known = pgm_crowding_patience(&peer->receiver->crowding);
+    if (!peer->spm.came_alone)
+        return known;
+    const uint64_t delay = peer->presence.least_delay;
+    const bool is_in_doubt = !peer->naks.timing.was_answered && peer->window.gap_count > 0 &&
+                             delay > PGM_LONGEST_TRIP / 2 && delay <= PGM_LONGEST_QUEUE;
+    return pgm_max(known,
+                   pgm_time_to_get_through(peer->naks.timing.queued +
+                                           (is_in_doubt ? delay - PGM_LONGEST_TRIP / 2 : 0)));
+}
+
 static uint64_t silence_of(const pgm_peer *peer)
 {
     if (peer->context->config->silence)
@@ -94,8 +109,9 @@ static uint64_t expiry_of(const pgm_peer *peer)
     const uint64_t least = config->peer_expiry ? config->peer_expiry : AUTO_EXPIRY;
     const bool is_fixed =
         config->peer_expiry && pgm_config_origin(config, PGM_SO_PEER_EXPIRY) != PGM_FROM_DEFAULT;
-    return pgm_later(last_word(peer),
-                     is_fixed ? least : pgm_max(least, pgm_min(silence, LONGEST_EXPIRY)));
+    return pgm_later(last_word(peer), is_fixed ? least
+                                               : pgm_max(least, pgm_min(silence, LONGEST_EXPIRY)) +
+                                                     pgm_peer_extra_patience(peer));
 }
 
 /* Silence is then more likely an outage than its leaving. */
@@ -115,8 +131,10 @@ static uint64_t silence_after_fin(const pgm_peer *peer)
     const pgm_spms_heard *heard = &peer->spm;
     const uint64_t spacing =
         heard->timing.beat_ms * PGM_MS * pgm_max(heard->sent_per_heard, 16) / 16;
+    const bool may_stay =
+        heard->timing.flags & PGM_TIMING_STAYS || heard->session.flags & PGM_SESSION_FLOW;
     const uint64_t longest =
-        pgm_max(LONGEST_FIN_WAIT, SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS);
+        pgm_max(LONGEST_FIN_WAIT, may_stay ? SPMS_BEFORE_GONE * heard->timing.beat_ms * PGM_MS : 0);
     return pgm_max(pgm_max(pgm_min(SPMS_BEFORE_GONE * spacing, longest),
                            meant_to_stay(peer) ? SILENCE_BEFORE_CALL : SILENCE_AFTER_FIN),
                    pgm_peer_reports_progress(peer) ? peer->context->config->evict : 0);
@@ -135,7 +153,8 @@ uint64_t pgm_peer_silent_for(const pgm_peer *peer)
 bool pgm_peer_seems_gone(const pgm_peer *peer, uint64_t since)
 {
     return peer->life.has_heir || pgm_peer_silent_for(peer) >=
-                                      pgm_max(SILENCE_AFTER_FIN, (peer->context->now - since) / 2);
+                                      pgm_max(SILENCE_AFTER_FIN + pgm_peer_extra_patience(peer) / 4,
+                                              (peer->context->now - since) / 2);
 }
 
 /* The heir may be another program, so what a paused source could still repair is waited for. */
@@ -152,7 +171,8 @@ uint64_t pgm_peer_life_deadline(const pgm_peer *peer)
                    ? gone_at(peer)
                    : pgm_min(expiry, pgm_later(peer->life.heard_at, silence_of(peer)));
     if (peer->life.ending == PGM_BY_FIN && lacks_data(peer))
-        return pgm_min(expiry, pgm_later(last_word(peer), silence_after_fin(peer)));
+        return pgm_min(expiry, pgm_later(last_word(peer),
+                                         silence_after_fin(peer) + pgm_peer_extra_patience(peer)));
     const bool can_go = peer->life.is_over && peer->life.ending != PGM_BY_ABSENCE &&
                         !pgm_node_is_chained(&peer->in_ready);
     /* Forgotten while it still lingers, its repairs for others would pass for a new stream. */

@@ -43,6 +43,9 @@ void pgm_peer_end(pgm_peer *peer, pgm_ending ending);
 /* The program has read to the end. */
 void pgm_peer_retire(pgm_peer *peer);
 
+/* What each wait for the source is drawn out by, on a link that is swamped (crowding.h). */
+uint64_t pgm_peer_extra_patience(const pgm_peer *peer);
+
 /* Since any packet came; 0 unless the source counts as silent. */
 uint64_t pgm_peer_silent_for(const pgm_peer *peer);
 

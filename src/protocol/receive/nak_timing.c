@@ -11,7 +11,6 @@
 #define MAX_BACKOFF PGM_SECOND
 #define SHORTEST_SLEEP 25 /* a timer costs more than it would wait */
 
-#define LONGEST_QUEUE (300 * PGM_SECOND)
 #define ONE_READ PGM_MS
 #define TWIN_MEMORY (10 * PGM_SECOND)
 
@@ -37,6 +36,9 @@ void pgm_nak_timing_answered(pgm_nak_timing *timing, uint64_t elapsed)
         timing->round_trip.variation = elapsed / 16;
     timing->timeout =
         pgm_clamp(pgm_round_trip_timeout(&timing->round_trip), MIN_TIMEOUT, MAX_TIMEOUT);
+    /* Answers that vary widely, as when some were meant for others, still come within the reach. */
+    if (timing->reach >= elapsed - elapsed / 8)
+        timing->timeout = pgm_min(timing->timeout, timing->reach * 3 / 2 + USUAL_PATIENCE);
     /* What is left is a step of one of the clocks. */
     if (timing->queued > elapsed) {
         timing->least_offset += (uint32_t)(timing->queued - elapsed);
@@ -102,7 +104,7 @@ static void measure_queue(pgm_nak_timing *timing, uint32_t source_clock, uint64_
     timing->least_offset += (uint32_t)(now / CLOCK_DRIFT - timing->clock_heard_at / CLOCK_DRIFT);
     if (timing->clock_heard_at == 0 || (int32_t)(offset - timing->least_offset) < 0)
         timing->least_offset = offset;
-    const uint64_t queued = pgm_min(offset - timing->least_offset, LONGEST_QUEUE);
+    const uint64_t queued = pgm_min(offset - timing->least_offset, PGM_LONGEST_QUEUE);
     timing->steady_queued =
         pgm_min(queued, elapsed >= ONE_READ ? timing->queued : timing->steady_queued);
     timing->queued = queued;
@@ -112,7 +114,7 @@ static void measure_queue(pgm_nak_timing *timing, uint32_t source_clock, uint64_
 void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, uint64_t now)
 {
     measure_queue(timing, told->clock_us, now);
-    timing->repair_interval = pgm_min(told->repair_us, MAX_TIMEOUT);
+    timing->repair_interval = pgm_min(told->repair_us, PGM_LONGEST_QUEUE);
     /* A source that has heard us knows a better bound. */
     timing->reach = told->reach_ms * PGM_MS;
     if (timing->round_trip.smoothed == 0 && timing->reach)

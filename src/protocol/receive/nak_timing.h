@@ -10,6 +10,8 @@
 #include "protocol/context.h"
 #include "protocol/round_trip.h"
 
+#define PGM_LONGEST_QUEUE (300 * PGM_SECOND)
+
 typedef struct pgm_nak_timing {
     pgm_round_trip round_trip;
     pgm_round_trip repair_lag; /* from an NCF to its repair */

@@ -5,6 +5,7 @@
 
 #define LEAST_BUDGETED_WAIT (500 * PGM_MS)
 #define BACKLOG_MEMORY (500 * PGM_MS)
+#define OWN_PAUSE (200 * PGM_MS)
 #define READER_WAIT (20 * PGM_MS)
 #define MEMORY_WAIT (10 * PGM_MS)
 
@@ -49,10 +50,15 @@ static void await(pgm_peer *peer, pgm_gap *gap, pgm_gap_state state)
     pgm_rxw_schedule(&peer->window, gap, state, pgm_later(peer->context->now, patience) | grid);
 }
 
-static void note_answer(pgm_peer *peer, uint64_t sqn)
+static void note_answer(pgm_peer *peer, const pgm_gap *gap)
 {
-    if (sqn != peer->naks.probe_sqn)
+    if (gap->sqn != peer->naks.probe_sqn)
         return;
+    /* A timer that is long overdue shows that the time went by in a pause of our own. */
+    if (peer->context->now > pgm_later(gap->deadline, OWN_PAUSE)) {
+        peer->naks.probe_sqn = 0;
+        return;
+    }
     const uint64_t elapsed = peer->context->now - peer->naks.probe_at;
     if (peer->naks.is_probe_repeated)
         pgm_nak_timing_answered_late(&peer->naks.timing, elapsed);
@@ -99,7 +105,7 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
     if (gap->sqn == peer->naks.probe_sqn &&
         pgm_nak_waited_its_turn(&peer->naks.timing, peer->context->now - peer->naks.probe_at))
         peer->naks.probe_sqn = 0;
-    note_answer(peer, gap->sqn);
+    note_answer(peer, gap);
     note_backlog_served(peer, gap);
     if (gap->confirmed_at)
         pgm_round_trip_add(&peer->naks.timing.repair_lag, peer->context->now - gap->confirmed_at);
@@ -134,7 +140,7 @@ static void confirm_gap(pgm_peer *peer, pgm_gap *gap, const pgm_packet *ncf)
         gap->ticket = ++peer->naks.tickets;
     }
     gap->confirmed_at = ncf->type == PGM_NCF && peer->spm.has_timing ? peer->context->now : 0;
-    note_answer(peer, gap->sqn);
+    note_answer(peer, gap);
     await(peer, gap, PGM_GAP_WAIT_DATA);
 }
 

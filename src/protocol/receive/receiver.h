@@ -11,6 +11,7 @@
 #ifndef PGM_PROTOCOL_RECEIVE_RECEIVER_H
 #define PGM_PROTOCOL_RECEIVE_RECEIVER_H
 
+#include "protocol/receive/crowding.h"
 #include "protocol/receive/delivery.h"
 #include "protocol/receive/forgotten.h"
 #include "protocol/receive/subscriptions.h"
@@ -31,6 +32,7 @@ struct pgm_receiver {
     pgm_node stale;   /* peers whose backlog has outlived `max-age`, for the caller to skip */
     uint32_t sharers; /* sources under flow control, among which the memory is divided */
     uint64_t taken;   /* grows as the program takes messages */
+    pgm_crowding crowding;
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;

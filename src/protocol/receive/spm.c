@@ -140,6 +140,17 @@ static uint64_t arrival_of(const pgm_peer *peer, const pgm_packet *spm)
     return heard->has_timing && due < heard->woke_at ? due : peer->context->now;
 }
 
+/* A queue that was there before the first SPM shows only on the wall clocks. Those may disagree, so
+ * they count only once the path has shown itself slow. */
+static uint64_t queue_towards_us(const pgm_peer *peer)
+{
+    const uint64_t seen = peer->naks.timing.steady_queued;
+    const uint64_t proven = pgm_max(seen, peer->receiver->crowding.queue);
+    const uint64_t delay = peer->presence.least_delay;
+    const uint64_t standing = delay - pgm_min(delay, PGM_LONGEST_TRIP / 2);
+    return seen + (proven >= PGM_LONG_QUEUE && standing <= PGM_LONGEST_QUEUE ? standing : 0);
+}
+
 static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
 {
     pgm_spms_heard *heard = &peer->spm;
@@ -150,11 +161,17 @@ static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
         heard->called_since = peer->context->now;
     pgm_peer_notice_pause(peer);
     heard->arrived_at = arrival_of(peer, spm);
+    const bool is_apart = is_first || peer->context->now >= peer->life.heard_at + PGM_MS;
     heard->has_timing = true;
     heard->timing = spm->timing;
     heard->timed_at = peer->context->now;
     pgm_nak_timing_hear_pace(&peer->naks.timing, &spm->timing, peer->context->now);
     pgm_peer_take_timing(peer, is_first);
+    pgm_crowding *crowding = &peer->receiver->crowding;
+    const bool is_networks =
+        pgm_crowding_explains(crowding, peer->naks.timing.queued, peer->context->now);
+    heard->came_alone = is_apart && is_networks;
+    pgm_crowding_note(crowding, is_networks ? queue_towards_us(peer) : 0, peer->context->now);
 }
 
 void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin)

@@ -10,6 +10,7 @@ typedef struct pgm_spms_heard {
     bool has_come;
     bool has_session; /* the source runs pgmcast */
     pgm_session session;
+    bool came_alone; /* the latest with OPT_TIMING, a while after the packet before it */
     bool has_timing;
     pgm_timing timing; /* zeros if not */
     uint64_t timed_at;

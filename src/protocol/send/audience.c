@@ -7,6 +7,8 @@
 
 #define COOKIE_PERIOD (60 * PGM_SECOND)
 
+enum { SLOW_COOKIE_PERIODS = 16 };
+
 bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
 {
     const pgm_config *config = context->config;
@@ -34,6 +36,19 @@ static uint64_t cookie_for(const pgm_context *context, const pgm_addr *address, 
     uint64_t input[4] = { period, address->port };
     memcpy(&input[2], address->bytes, sizeof address->bytes);
     return pgm_keyed_hash(context->secret, input, sizeof input);
+}
+
+/* On a path so slow that answers are rationed, a cookie may spend minutes in a queue. */
+static bool is_cookie_good(const pgm_context *context, const pgm_packet *packet,
+                           const pgm_addr *from, uint64_t spacing)
+{
+    const uint64_t period = context->now / COOKIE_PERIOD;
+    const uint64_t periods = spacing >= PGM_SECOND ? SLOW_COOKIE_PERIODS : 2;
+    for (uint64_t age = 0; age < periods; age++) {
+        if (packet->subscribe.cookie == cookie_for(context, from, period - age))
+            return true;
+    }
+    return false;
 }
 
 static void set_count(pgm_audience *audience, size_t count)
@@ -70,8 +85,7 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
     const uint64_t period = context->now / COOKIE_PERIOD;
     const uint64_t cookie = cookie_for(context, from, period);
     const bool is_request = packet->subscribe.step == PGM_SUBSCRIBE_REQUEST;
-    if (packet->subscribe.cookie != cookie &&
-        packet->subscribe.cookie != cookie_for(context, from, period - 1)) {
+    if (!is_cookie_good(context, packet, from, spacing)) {
         if (is_request)
             challenge(audience, cookie, from, spacing / 4);
         return false;
@@ -97,12 +111,25 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
     }
     audience->times[at].renewed_at = context->now;
     audience->deadline = pgm_min(audience->deadline, context->now + PGM_SUBSCRIPTION_LIFE);
-    const uint64_t turn = pgm_min(spacing * audience->count, COOKIE_PERIOD / 4);
+    const uint64_t turn = pgm_min(spacing * audience->count,
+                                  spacing >= PGM_SECOND ? 2 * COOKIE_PERIOD : COOKIE_PERIOD / 4);
     if (is_new || context->now >= audience->times[at].accepted_at + turn) {
         audience->times[at].accepted_at = context->now;
         pgm_post_subscription(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
     }
     return is_new;
+}
+
+uint16_t pgm_audience_place_of(const pgm_audience *audience, const pgm_addr *host)
+{
+    const pgm_addr_list *listed = &audience->context->config->to;
+    const pgm_addr *destinations = audience->destinations ? audience->destinations : listed->items;
+    const size_t count = pgm_min(pgm_max(audience->count, listed->count), UINT16_MAX);
+    for (size_t at = 0; at < count; at++) {
+        if (pgm_addr_same_host(&destinations[at], host))
+            return (uint16_t)(at + 1);
+    }
+    return 0;
 }
 
 void pgm_audience_run(pgm_audience *audience)

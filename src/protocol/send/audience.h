@@ -34,6 +34,9 @@ void pgm_audience_free(pgm_audience *audience);
 bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from,
                        uint64_t spacing);
 
+/* Where that host first is among the destinations, counted from 1; 0 if it is not. */
+uint16_t pgm_audience_place_of(const pgm_audience *audience, const pgm_addr *host);
+
 /* Ends the subscriptions that were not renewed. */
 void pgm_audience_run(pgm_audience *audience);
 

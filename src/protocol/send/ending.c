@@ -36,7 +36,7 @@ uint64_t pgm_ending_beat(const pgm_source *source)
     const uint64_t copies = reach > PGM_LONGEST_TRIP ? pgm_max(source->audience.count, 1) : 1;
     const uint64_t for_path = pgm_max(reach * copies / 16, closing_for / 32);
     return pgm_clamp(pgm_max(SPM_SHARE * pgm_spm_interval(source), for_path), SHORTEST_BEAT,
-                     LONGEST_BEAT);
+                     source->relief.pace ? PGM_LONGEST_SPM_SPACING : LONGEST_BEAT);
 }
 
 uint64_t pgm_ending_spare_spacing(const pgm_source *source)
@@ -71,6 +71,12 @@ void pgm_ending_take(pgm_source *source, const pgm_packet *request)
             pgm_max(call->deaf_round,
                     USUAL_ROUND + 2 * trip + pgm_min(BACKOFF_TRIPS * trip, LONGEST_BACKOFF));
     }
+}
+
+void pgm_ending_note_return(pgm_source *source)
+{
+    if (source->fin_sent_at && source->context->now < source->fin_sent_at + OUTAGE_WAIT)
+        source->last_call.down_at = source->context->now;
 }
 
 static bool has_repairs_to_send(const pgm_source *source)
@@ -129,21 +135,19 @@ static uint64_t call_ends_at(const pgm_source *source)
 }
 
 /* Nothing that the source has heard can rule out a receiver that is too far away to have answered.
- * It waits for the farthest, unless all that it knows speaks of a sound local network. */
+ * It waits for the farthest, unless it knows whom to expect, or no router lets its packets pass. */
 static uint64_t strangers_heard_at(const pgm_source *source)
 {
     const pgm_config *config = source->context->config;
     const uint64_t reach = source->reach.longest;
     const bool is_brief = config->habits.ends_after_one_fin;
     uint64_t wait = FARTHEST_WAIT;
-    if (pgm_addr_is_loopback(&source->context->addresses[0]))
+    if (pgm_addr_is_loopback(&source->context->addresses[0]) ||
+        (config->audience && source->flow.confirmations >= config->audience))
         wait = 0;
-    else if (source->repairs.needed_at || reach > NEARBY || is_linger_set(config))
-        wait = FARTHEST_WAIT;
-    else if (reach > 0)
-        wait = is_brief ? 0 : SATELLITE_WAIT;
-    else if (config->ttl <= 1 && !config->unicast) /* no router lets it pass */
-        wait = SATELLITE_WAIT;
+    else if (config->ttl <= 1 && !config->unicast && !source->repairs.needed_at &&
+             reach <= NEARBY && !is_linger_set(config))
+        wait = is_brief && reach > 0 ? 0 : SATELLITE_WAIT;
     return pgm_max(source->spm.started_at, source->reach.stranger_at) + wait;
 }
 

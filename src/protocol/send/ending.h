@@ -18,7 +18,7 @@ typedef struct pgm_last_call {
     uint64_t sent_at;        /* of the latest SPM that counted */
     uint64_t deaf_asked_at;  /* the latest NAK of a receiver that does not know the call */
     uint64_t deaf_round;     /* how long such a receiver may take to ask again */
-    uint64_t down_at;        /* when the link last kept a FIN from leaving */
+    uint64_t down_at;        /* when a link last kept the FIN from someone */
     uint64_t repairs_before; /* the count when the FIN was first sent */
 } pgm_last_call;
 
@@ -33,6 +33,9 @@ bool pgm_ending_is_patient(const pgm_source *source);
 
 /* Learns from any request. */
 void pgm_ending_take(pgm_source *source, const pgm_packet *request);
+
+/* A receiver asks for repairs after a silence, or for the first time. */
+void pgm_ending_note_return(pgm_source *source);
 
 /* For an SPM that is being sent: whether it is a last call. Counts it if so. */
 bool pgm_ending_call(pgm_source *source);

@@ -147,10 +147,12 @@ static void note_ending(pgm_flow_control *flow, pgm_member *member, uint8_t told
     *flags |= (told & PGM_PROGRESS_DONE ? PGM_RECEIVER_DONE : 0U) |
               (told & PGM_PROGRESS_INCOMPLETE ? PGM_RECEIVER_INCOMPLETE : 0U) |
               (told & PGM_PROGRESS_LEAVING ? PGM_RECEIVER_LEFT : 0U);
+    const bool was_through = member->reader.is_through;
     member->reader.is_through |= (told & (PGM_PROGRESS_DONE | PGM_PROGRESS_HOLDS_ALL)) != 0;
     if (!member->reader.is_through && !(*flags & PGM_RECEIVER_LEFT))
         return;
     const bool has_all = member->reader.is_through && !(*flags & PGM_RECEIVER_INCOMPLETE);
+    flow->confirmations += has_all && !was_through && !is_own_socket(flow, member);
     if (has_all && *flags & PGM_RECEIVER_EVICTED)
         admit(flow, member);
     pgm_node_remove(&member->in_flow);
@@ -218,6 +220,19 @@ static uint64_t most_patience(const pgm_flow_control *flow, const pgm_member *me
     return is_beyond_help ? pgm_time_to_recover(&member->reception) : PGM_NEVER;
 }
 
+/* The reader knows of the queue that other sources fill, even if nothing of ours gets through it.
+ */
+static uint64_t time_behind_queue(const pgm_flow_control *flow, const pgm_member *member)
+{
+    const pgm_reception *reception = &member->reception;
+    const uint64_t told = member->who.stats->round_trip_us;
+    if (!flow->context->config->congestion || reception->lossy_since)
+        return 0;
+    return pgm_time_to_get_through(pgm_max(told - pgm_min(told, reception->empty_trip),
+                                           pgm_reception_queue(reception))) +
+           TRIPS_FOR_A_PACKET * flow->packet_time;
+}
+
 /* When to look again at a reader that holds the source up; 0 if its time has run out. */
 static uint64_t patience_for(const pgm_flow_control *flow, pgm_member *member)
 {
@@ -236,7 +251,9 @@ static uint64_t patience_for(const pgm_flow_control *flow, pgm_member *member)
                   QUEUES_FOR_A_PACKET * (reception->trip - reception->shortest_trip)
             : 0;
     /* One that has stopped reporting has used up its time in silence. */
-    const uint64_t limit = pgm_later(pgm_min(reader->held_since + trips, member->heard_at), evict);
+    const uint64_t crowded = awaits_packets ? time_behind_queue(flow, member) : 0;
+    const uint64_t limit =
+        pgm_later(pgm_min(reader->held_since + trips + crowded, member->heard_at), evict);
     /* It may be the source that was away, so the last of that time must pass while it listens. */
     const uint64_t last = pgm_min(evict / 4, LAST_CHANCE);
     if (now + last < limit || (flow->context->stats->link_down && now < limit + LINK_PATIENCE)) {

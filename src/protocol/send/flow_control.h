@@ -16,13 +16,15 @@ typedef struct pgm_flow_control {
     pgm_context *context;
     const pgm_txw *txw;
     const uint64_t *tally; /* the source's */
+    uint64_t packet_time;  /* at the pace that relieves a swamped link; or 0 */
     pgm_node readers;
     /* The least of the readers' marks. They only rise, so a stale value errs on the safe side and
      * the readers are walked only when it gets in the way. */
     uint64_t read_end;
     uint64_t room_end;
-    uint64_t held_since; /* 0 while the source is not waiting */
-    uint32_t failures;   /* readers that are not waited for, and lack part of the stream */
+    uint64_t held_since;    /* 0 while the source is not waiting */
+    uint32_t confirmations; /* readers that have had all of it */
+    uint32_t failures;      /* readers that are not waited for, and lack part of the stream */
 
     uint64_t opened_at;
     uint64_t roll_call_ends;

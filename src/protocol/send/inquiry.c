@@ -40,7 +40,7 @@ void pgm_inquiry_take_answer(pgm_source *source)
     }
     /* An SPM tells the other witnesses not to speak. If another does, they may all have missed it.
      */
-    if (inquiry->closings_left > 0) {
+    if (inquiry->closings_left > 0 && !source->relief.pace) {
         inquiry->closings_left--;
         pgm_spm_send(source);
     }

@@ -26,6 +26,10 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
     header->is_private = packet->is_bundle;
     header->sqn = (uint32_t)sqn;
     header->trail = (uint32_t)source->txw.trail;
+    /* libpgm marks no first packet, so receivers take a window that holds only 0 for a beginning.
+     */
+    if (header->sqn == 0 && header->trail == 0 && sqn != source->first_sqn)
+        header->trail--;
     header->payload_length = packet->length;
     if (packet->fragment.total) {
         header->has = PGM_HAS_FRAGMENT | (packet->pad_length ? PGM_HAS_PAD : 0U);
@@ -67,6 +71,7 @@ static size_t collect_repairs(pgm_source *source)
             repair.parity
                 ? to_group(repair.parity->start, repair.parity->length, PGM_OUT_ROUTER_ALERT)
                 : build(source, PGM_RDATA, repair.sqn, packet);
+        source->collected[count - 1].needed_by = repair.needed_by;
     }
     return source->repairs.staged_count = count;
 }

@@ -134,7 +134,8 @@ uint64_t pgm_parity_deadline(const pgm_source *source)
         pgm_source_unsent(source) > 0)
         return PGM_NEVER;
     /* Waiting for the rate limit is not being idle. */
-    const uint64_t paid =
-        pgm_max((uint64_t)source->data_rate.paid_until, (uint64_t)source->pace.bucket.paid_until);
+    const uint64_t paid = pgm_max(
+        pgm_max((uint64_t)source->data_rate.paid_until, (uint64_t)source->total_rate.paid_until),
+        (uint64_t)source->pace.bucket.paid_until);
     return pgm_later(pgm_max(source->data_sent_at, paid), context->config->fec_delay);
 }

@@ -8,7 +8,6 @@
 #define NEWSWORTHY (10 * PGM_MS)
 
 enum {
-    SPM_BYTES = 88,
     CLOCK_DRIFT = 5000, /* two clocks differ by less than one part in this */
     /* So many come only when the clocks of the group disagree, and then they all look far. */
     ENOUGH_GREETINGS = 1024
@@ -20,7 +19,9 @@ static uint64_t trip_of(const pgm_source *source, const pgm_packet *request)
     if (!(request->has & PGM_HAS_ECHO))
         return pgm_min(told, MAX_ECHO);
     const int32_t echoed = (int32_t)((uint32_t)source->context->now - request->echo.clock_us);
-    return pgm_min(echoed > 0 ? (uint64_t)echoed : 1, pgm_clamp(2 * told, MAX_ECHO, MAX_REACH));
+    const uint64_t most =
+        source->relief.pace ? MAX_REACH : pgm_clamp(2 * told, MAX_ECHO, MAX_REACH);
+    return pgm_min(echoed > 0 ? (uint64_t)echoed : 1, most);
 }
 
 pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request)
@@ -87,14 +88,16 @@ uint64_t pgm_repair_interval(const pgm_source *source)
 
 uint64_t pgm_path_spacing(const pgm_source *source)
 {
-    return pgm_max(time_to_send(source->context->ip_overhead + SPM_BYTES, source->pace.rate),
+    const uint64_t bytes = source->context->ip_overhead + PGM_SPM_BYTES;
+    return pgm_max(pgm_max(time_to_send(bytes, source->pace.rate),
+                           time_to_send(2 * bytes, source->relief.pace)),
                    pgm_flight_control_spacing(&source->flight, source->audience.count));
 }
 
 uint64_t pgm_spm_interval(const pgm_source *source)
 {
     const pgm_context *context = source->context;
-    const uint64_t bytes = context->ip_overhead + SPM_BYTES;
+    const uint64_t bytes = context->ip_overhead + PGM_SPM_BYTES;
     return pgm_max(pgm_max(time_to_send(bytes, context->stats->rate_limit),
                            time_to_send(bytes, context->config->total_rate)),
                    pgm_path_spacing(source));

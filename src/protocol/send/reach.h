@@ -6,9 +6,14 @@
 #ifndef PGM_PROTOCOL_SEND_REACH_H
 #define PGM_PROTOCOL_SEND_REACH_H
 
+#include "base/numbers.h"
 #include "wire/packet.h"
 
 typedef struct pgm_source pgm_source;
+
+#define PGM_LONGEST_SPM_SPACING (60 * PGM_SECOND) /* that a slow path calls for */
+
+enum { PGM_SPM_BYTES = 88 }; /* with the usual options */
 
 typedef struct pgm_reach {
     uint64_t longest; /* 0 until a receiver is heard */

@@ -1,7 +1,5 @@
 #include "protocol/send/reception.h"
 
-#include "protocol/round_trip.h"
-
 #include <math.h>
 
 #define PERIOD_SLACK (100 * PGM_MS) /* covers the delay of a report, and a host that is busy */
@@ -106,23 +104,50 @@ static uint64_t loss_percent(pgm_reception *reception, uint64_t passed, uint64_t
                : 0;
 }
 
+enum { SPMS_OVERDUE = 4 };
+
+/* A path that brings the odd packet, but none of several SPMs, has lost what it cannot tell of. */
+static bool misses_spms(pgm_reception *reception, const pgm_context *context)
+{
+    const uint64_t sent = context->stats->spms_sent;
+    if (reception->reached_at != context->now || sent < reception->spms_at_spm + SPMS_OVERDUE ||
+        context->now < reception->spm_heard_at + 2 * reception->trip + PGM_SECOND)
+        return false;
+    reception->spms_at_spm = sent + 1 - SPMS_OVERDUE;
+    return true;
+}
+
+static void note_spm_heard(pgm_reception *reception, const pgm_context *context)
+{
+    reception->repairs_at_spm = context->stats->repairs_sent;
+    reception->spms_at_spm = context->stats->spms_sent;
+    reception->spms_when_heard = context->stats->spms_sent;
+    reception->spm_heard_at = context->now;
+}
+
 /* A receiver learns that repairs were lost only from the next SPM. Until it has heard one, good
  * news counts only if it would hold with all of them lost. */
 static void judge_loss(pgm_reception *reception, const pgm_context *context,
-                       struct pgm_receiver_stats *stats, unsigned spms_heard, unsigned spms_missed)
+                       struct pgm_receiver_stats *stats, unsigned spms_heard, unsigned spms_missed,
+                       uint64_t untold)
 {
     const pgm_config *config = context->config;
     const int64_t worth =
         config->flow || config->congestion ? WORTH_IF_WAITED_FOR : WORTH_OTHERWISE;
     const uint64_t passed = reception->unjudged_passed;
     const uint64_t arrived = reception->unjudged_arrived;
-    const int64_t change = (int64_t)(passed - pgm_min(passed, arrived) + spms_missed) -
-                           worth * (int64_t)(arrived + spms_heard);
+    int64_t change = (int64_t)(passed - pgm_min(passed, arrived) + spms_missed) -
+                     worth * (int64_t)(arrived + spms_heard);
     if (spms_heard > 0)
-        reception->repairs_at_spm = context->stats->repairs_sent;
-    if (change <= 0 &&
-        change + (int64_t)(context->stats->repairs_sent - reception->repairs_at_spm) > 0)
+        note_spm_heard(reception, context);
+    else if (misses_spms(reception, context))
+        change += (int64_t)untold;
+    const uint64_t in_doubt = pgm_max(context->stats->repairs_sent - reception->repairs_at_spm,
+                                      reception->suspicion > 0 ? untold : 0);
+    if (change <= 0 && change + (int64_t)in_doubt > 0)
         return;
+    if (reception->is_swamped && change > 0)
+        change = 0;
     reception->unjudged_passed = reception->unjudged_arrived = 0;
     stats->loss_percent = loss_percent(reception, passed, arrived);
     if (reception->suspicion == 0)
@@ -194,7 +219,7 @@ static void begin(pgm_reception *reception, const pgm_context *context, const pg
     reception->latest = *intake;
     reception->passed = passed;
     reception->period_began = context->now;
-    reception->repairs_at_spm = context->stats->repairs_sent;
+    note_spm_heard(reception, context);
     reception->flight = PGM_FIRST_FLIGHT;
     if (context->config->congestion)
         set_pace(reception, (double)PGM_FIRST_FLIGHT * PGM_SECOND / (double)period_of(reception));
@@ -228,7 +253,10 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     count_missed(reception, who->stats, passed, got);
     reception->unjudged_passed += passed;
     reception->unjudged_arrived += got;
-    judge_loss(reception, context, who->stats, spms, missed);
+    judge_loss(reception, context, who->stats, spms, missed, tally - reception->passed);
+    reception->is_trip_stale =
+        context->stats->spms_sent >= reception->spms_when_heard + 2 * (uint64_t)SPMS_OVERDUE &&
+        context->now >= reception->spm_heard_at + reception->trip + PGM_SECOND;
     measure(reception, context, passed, got);
     judge_sizes(reception, spms, missed);
     publish(reception, context, who);

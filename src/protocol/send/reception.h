@@ -7,6 +7,7 @@
 #define PGM_PROTOCOL_SEND_RECEPTION_H
 
 #include "protocol/known_receiver.h"
+#include "protocol/round_trip.h"
 #include "protocol/token_bucket.h"
 
 enum { PGM_FIRST_FLIGHT = 16 };
@@ -48,11 +49,16 @@ typedef struct pgm_reception {
     uint64_t unjudged_passed;
     uint64_t unjudged_arrived;
     uint64_t repairs_at_spm; /* the source's count, when it last told of hearing one */
+    uint64_t spms_at_spm;    /* likewise */
+    uint64_t spm_heard_at;
+    uint64_t spms_when_heard;
+    bool is_trip_stale; /* it has since missed so many that its echo tells of the past */
     double recent_passed;
     double recent_arrived;
     int64_t suspicion;
     uint64_t suspected_since;
     uint64_t lossy_since; /* or 0 */
+    bool is_swamped;      /* so its losses may be the source's doing (relief.h) */
 
     pgm_size_trial trial;
 } pgm_reception;
@@ -67,6 +73,15 @@ bool pgm_reception_charge(pgm_reception *reception, uint64_t now, uint16_t paylo
 
 /* 0 if it may have a repair now, else when. */
 uint64_t pgm_reception_wait(const pgm_reception *reception, uint64_t now);
+
+/* A queue that was full before our first SPM came shows only in those of other sources. */
+static inline uint64_t pgm_reception_queue(const pgm_reception *reception)
+{
+    const uint64_t queue = reception->trip - reception->empty_trip;
+    const bool is_crowded =
+        reception->latest.flags & PGM_INTAKE_CROWDED && reception->trip >= PGM_LONG_QUEUE;
+    return is_crowded ? pgm_max(queue, PGM_LONG_QUEUE) : reception->is_trip_stale ? 0 : queue;
+}
 
 /* Whether it has been lossy for `evict`. The worse a path, the longer the proof takes to come, so
  * that time counts too; but half is always left to cure a path that was merely overloaded. */

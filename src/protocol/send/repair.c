@@ -4,6 +4,7 @@
 #include "protocol/send/source.h"
 
 #define DEFAULT_HOLDOFF PGM_MS
+#define ABSENCE PGM_SECOND
 #define MAX_HOLDOFF (200 * PGM_MS)
 
 /* This many duplicate requests, at eight or more for each repair, are news worth an early SPM. */
@@ -76,7 +77,8 @@ static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
             packet->is_wanted = true;
         }
     }
-    return packet->is_wanted;
+    /* A confirmation would keep others from asking, for a repair that may be long in coming. */
+    return packet->is_wanted && !(packet->waits_on_rations && member->reception.lossy_since);
 }
 
 static bool request_parity(pgm_source *source, pgm_member *member, uint64_t group, unsigned count,
@@ -155,6 +157,8 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);
     context->stats->repair_requests += requests;
+    if (context->now >= member->asked_at + ABSENCE)
+        pgm_ending_note_return(source);
     if (member->who.stats->naks == 0)
         member->history_end = source->sent_end;
     if (pgm_roster_note_nak(&source->roster, member, requests,
@@ -251,6 +255,8 @@ void pgm_repair_stage(pgm_source *source)
             continue;
         const uint64_t sqn = pgm_sqn_unwrap(request.sqn, source->sent_end);
         pgm_rations_charge(source, member, pgm_txw_get(&source->txw, sqn)->length, bytes);
+        source->repairs.staged[source->repairs.staged_count - 1].needed_by =
+            pgm_audience_place_of(&source->audience, &member->who.address);
         member->who.stats->repairs_sent++;
         source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);

@@ -13,6 +13,7 @@ enum { PGM_MAX_STAGED_REPAIRS = 64 };
 typedef struct pgm_staged_repair {
     uint64_t sqn;
     pgm_parity *parity; /* or NULL for the packet itself */
+    uint16_t needed_by; /* as in pgm_outgoing */
 } pgm_staged_repair;
 
 typedef struct pgm_repairs {

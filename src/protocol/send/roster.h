@@ -5,7 +5,7 @@
 
 #include "base/chain.h"
 #include "base/hash_index.h"
-#include "protocol/send/reception.h"
+#include "protocol/send/relief.h"
 
 enum { PGM_MAX_QUEUED_REQUESTS = 8192 };
 
@@ -56,6 +56,7 @@ typedef struct pgm_member {
     uint64_t rests_until; /* or 0 */
 
     pgm_reception reception;
+    pgm_relief_sample sample;
     uint64_t repairs_seen;   /* of all that were staged, as last charged to its pace */
     uint64_t tried_large_at; /* when it last had a repair that may be too large */
     uint64_t trusted_at;     /* or one that it has had too often */

@@ -14,10 +14,28 @@ static void set_rates(pgm_source *source)
     source->context->stats->rate_limit = config->rate ? config->rate : config->total_rate;
 }
 
+static pgm_effort effort_of(const pgm_source *source)
+{
+    const struct pgm_socket_stats *stats = source->context->stats;
+    const uint64_t payload = stats->data_bytes_sent / pgm_max(stats->data_packets_sent, 1);
+    return (pgm_effort){ .packets = source->tally,
+                         .spms = stats->spms_sent,
+                         .packet_size = (uint32_t)(source->packet_overhead + payload),
+                         .spm_size = source->context->ip_overhead + PGM_SPM_BYTES };
+}
+
 static void follow_pace(pgm_source *source)
 {
-    pgm_pace_set(&source->pace, source->is_unpaced ? 0 : source->congestion->pace,
-                 source->context->now);
+    uint64_t pace = source->congestion->pace;
+    if (source->relief.pace) {
+        const pgm_effort effort = effort_of(source);
+        pgm_relief_run(&source->relief, source->context, &effort);
+    }
+    source->flow.packet_time =
+        source->relief.pace ? source->context->config->mtu * PGM_SECOND / source->relief.pace : 0;
+    if (source->relief.pace && (pace == 0 || source->relief.pace < pace))
+        pace = source->relief.pace;
+    pgm_pace_set(&source->pace, source->is_unpaced ? 0 : pace, source->context->now);
 }
 
 void pgm_source_lift_pace(pgm_source *source)
@@ -104,6 +122,11 @@ static void tell_controller(pgm_source *source, pgm_member *member, const pgm_pa
         controller->forget(source->congestion, &member->who);
     else
         controller->take(source->congestion, &member->who, packet, source->sent_end);
+    if (member->reception.has_report && !pgm_is_written_off(source, member)) {
+        const pgm_effort effort = effort_of(source);
+        pgm_relief_take(&source->relief, &member->sample, &member->reception, source->context,
+                        &effort);
+    }
     pgm_flight_hear(&source->flight, member, source->context->now);
     follow_pace(source);
     source->repairs.ncfs.spacing = pgm_path_spacing(source);
@@ -145,9 +168,9 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
     if (packet->has & PGM_HAS_ECHO && packet->echo.flags & PGM_ECHO_WITNESS)
         pgm_inquiry_take_answer(source);
     const pgm_reach_news news = pgm_reach_take(source, packet);
-    if (news == PGM_TELL_AT_ONCE)
+    if (news == PGM_TELL_AT_ONCE && !source->relief.pace)
         pgm_spm_send(source);
-    else if (news == PGM_TELL_SOON)
+    else if (news != PGM_NO_NEWS)
         pgm_spm_request(source);
     /* Null NAKs and poll responses only inform; this source sends no polls. */
     if (packet->type == PGM_NAK || packet->type == PGM_ACK ||
@@ -203,7 +226,7 @@ void pgm_source_run(pgm_source *source)
         pgm_parity_protect(source);
     if (owes_first_fin(source)) {
         source->fin_sent_at = source->context->now;
-        for (int copy = 0; copy < 3; copy++)
+        for (int copy = 0; copy < (source->relief.pace ? 1 : 3); copy++)
             pgm_spm_send(source);
         pgm_spm_restart_heartbeat(source);
     }

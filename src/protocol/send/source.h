@@ -23,6 +23,7 @@
  *   retention, ncf, flow_control, audience, sizes
  *   stamps
  *   roster, transmit_window
+ *   relief
  *   reception, pace */
 #ifndef PGM_PROTOCOL_SEND_SOURCE_H
 #define PGM_PROTOCOL_SEND_SOURCE_H
@@ -62,6 +63,7 @@ struct pgm_source {
     pgm_bucket repair_rate;
     pgm_bucket total_rate;
     pgm_congestion_control *congestion; /* NULL if it is off */
+    pgm_relief relief;
     pgm_pace pace;
     bool is_unpaced; /* for good: what it holds must leave now or never */
     pgm_flight flight;

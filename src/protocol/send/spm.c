@@ -8,7 +8,7 @@
 #define FIRST_FIN_INTERVAL (2 * PGM_MS)
 #define LOSS_MEMORY PGM_SECOND
 
-enum { OPENING_SPMS = 3 };
+enum { OPENING_SPMS = 3, SPMS_PER_QUEUE = 8 };
 
 /* At a low rate, SPMs that the user did not time are this many of their own lengths apart. */
 enum { AMBIENT_SPACING = 10, HEARTBEAT_SPACING = 4 };
@@ -21,10 +21,14 @@ static uint64_t at_least_spaced(const pgm_source *source, int option, uint64_t s
                           : pgm_path_spacing(source));
 }
 
+/* A round trip that is longer than any path is a queue, which these SPMs must not keep full. */
 static uint64_t ambient_interval(const pgm_source *source)
 {
-    return pgm_max(source->context->config->ambient_spm,
-                   at_least_spaced(source, PGM_SO_SPM, AMBIENT_SPACING));
+    const uint64_t queued =
+        source->reach.longest - pgm_min(source->reach.longest, PGM_LONGEST_TRIP);
+    const uint64_t least = pgm_max(at_least_spaced(source, PGM_SO_SPM, AMBIENT_SPACING),
+                                   pgm_min(queued / SPMS_PER_QUEUE, 2 * PGM_SECOND));
+    return pgm_max(source->context->config->ambient_spm, pgm_min(least, PGM_LONGEST_SPM_SPACING));
 }
 
 static uint32_t saturated_ms(uint64_t time)

@@ -5,6 +5,8 @@
 /* What a source's window takes for a packet beside its bytes, at most. */
 enum { BLOCK_OVERHEAD = 256 };
 
+#define LONGEST_TRIP (2200 * SIM_MS) /* that a source allows for before it has heard anyone */
+
 /* One packet that a receiver did not get. */
 typedef struct loss {
     const path *way;
@@ -19,7 +21,9 @@ bool may_be_evicted(const path *way, uint64_t from, uint64_t to)
     const pgm_config *config = &way->source->config;
     const uint64_t evict = config->evict;
     const uint64_t reading = way->receiver->node->plan->read_time;
-    if (way->is_hopeless || config->min_rate || 2 * reading >= evict ||
+    const bool took_source_for_gone = user_set(way->receiver, PGM_SO_PEER_EXPIRY) &&
+                                      way->seen->silence >= way->receiver->config.peer_expiry;
+    if (way->is_hopeless || config->min_rate || took_source_for_gone || 2 * reading >= evict ||
         (user_set(way->source, PGM_SO_EVICT) && evict < way->repair_time))
         return true;
     /* It may have been out of reach when the source first asked who is there. */
@@ -173,6 +177,21 @@ static bool was_out_of_reach_at_the_end(const loss *lost)
            was_held_up_by_reader(lost, closed);
 }
 
+/* Nor for one that cannot know of it, because other streams keep all its packets from getting
+ * through in time. It must still have waited for the longest round trip. */
+static bool was_crowded_out(const loss *lost)
+{
+    const path *way = lost->way;
+    const party *source = way->source;
+    const uint64_t deadline = MIN(source->closed_at, lost->sent->left_window_at);
+    const uint64_t could_be_heard =
+        MIN(way->seen->first_spm_at, way->seen->first_data_at) - source->opened_at;
+    return source->node->run->witness->sources->len > 1 &&
+           (source->node->plan->bottleneck || way->receiver->node->plan->bandwidth) &&
+           deadline <= lost->report->time && deadline >= source->opened_at + LONGEST_TRIP &&
+           could_be_heard + way->shortest_trip / 2 >= deadline - source->opened_at;
+}
+
 static bool path_stayed_dead(const loss *lost)
 {
     const path *way = lost->way;
@@ -227,7 +246,7 @@ static bool is_excused(const loss *lost)
     return preceded_a_late_start(lost) || left_the_window(lost) || ran_out_of_budget(lost) ||
            could_not_ask(lost) || spent_users_retries(lost) || overflowed(lost) ||
            outlasted_expiry(lost) || source_was_stopped(lost) ||
-           was_out_of_reach_at_the_end(lost) || path_stayed_dead(lost);
+           was_out_of_reach_at_the_end(lost) || was_crowded_out(lost) || path_stayed_dead(lost);
 }
 
 /* The start of the message was in an earlier report, or came before the receiver listened. */

@@ -154,7 +154,8 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
     if (!(has_key ? is_well_sealed : datagram->packet.is_valid))
         sim_fail(socket->world, "host %u sends a malformed packet", socket->host->number);
     if (is_copy || sim_passes_filters(&datagram->packet, SIM_SENT, socket->host)) {
-        const size_t first = target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count) : 0;
+        const size_t first =
+            target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count, packet) : 0;
         for (unsigned i = 0; i < target_count; i++)
             send_copy(socket, datagram, &targets[(first + i) % target_count], path, i == 0);
     }

@@ -1,0 +1,263 @@
+/* Drawn scenarios that once broke a rule, one for each kind of fault. */
+#include "judge/judge.h"
+#include "support.h"
+
+static void assert_keeps_the_rules(const char *flags)
+{
+    g_autofree char *error = NULL;
+    g_autofree char *line = g_strconcat("--judge --options max-message=16MiB ", flags, NULL);
+    scenario *plan = scenario_from_line(line, &error);
+    if (!plan)
+        fail_msg("%s", error);
+    run *test = run_new(plan);
+    const char *failure = run_to_end(test);
+    if (failure)
+        fail_msg("%s\nreplay: pgmsim %s", failure, line);
+    verdict found = judge_and_free(test);
+    g_autofree char *breaches = verdict_text(&found);
+    verdict_clear(&found);
+    scenario_free(plan);
+    if (breaches)
+        fail_msg("%s\nreplay: pgmsim %s", breaches, line);
+}
+
+TEST(many_sources_do_not_swamp_a_narrow_link_with_their_spms)
+{
+    assert_keeps_the_rules(
+        "--seed 8545 --sources 11 --receivers 1 --messages 27 --size 1400 --options "
+        "rate=100kbit&congestion=on --for r1:bandwidth=10kbit --queue 4KiB --loss 0.2% "
+        "--shared-loss 5% --delay 5ms --for r1:delay=300ms --api blocking --for r:api=poll --for "
+        "r:read-time=1ms --for r:buffer=16KiB");
+}
+
+TEST(unicast_copies_of_spms_do_not_swamp_a_narrow_link)
+{
+    assert_keeps_the_rules(
+        "--seed 93943 --receivers 4 --messages 8 --size 0-1500 --interval 0-128ms --options "
+        "rate=1kbit&congestion=on --bottleneck 1kbit --queue 4KiB --delay 50ms --api poll "
+        "--early-wake 30% --options unicast=on --for r:options=from=10.1.0.1 --at "
+        "17329ms+106ms:s1:cut");
+}
+
+TEST(a_cookie_outlasts_a_queue_of_minutes)
+{
+    assert_keeps_the_rules(
+        "--seed 38272 --sources 3 --receivers 4 --messages 10 --size 1400 --options "
+        "rate=1kbit&congestion=on --bottleneck 1kbit --queue 16KiB --for r1:delay=5ms --for "
+        "r2:loss=20% --jitter 2ms --duplicate 30% --api blocking --for r4:buffer=208KiB --options "
+        "events=on&unicast=on --for r:options=from=10.1.0.1,10.1.0.2,10.1.0.3 --for "
+        "r2:options=order=arrival");
+}
+
+TEST(a_reader_behind_the_queue_of_other_sources_is_not_evicted)
+{
+    assert_keeps_the_rules(
+        "--seed 2177 --sources 8 --receivers 3 --messages 1 --size 2000-20000 --interval 1024ms "
+        "--options rate=1kbit&congestion=on --for r1:bandwidth=1kbit --queue 16KiB --loss 0.2% "
+        "--delay 1ms --api blocking");
+}
+
+TEST(a_late_receiver_behind_a_full_queue_keeps_asking)
+{
+    assert_keeps_the_rules(
+        "--seed 86222 --receivers 1 --messages 106 --size 0-1500 --hold 2s --options "
+        "rate=10kbit&congestion=on&repair-rate=10kbit --for r1:bandwidth=1kbit --queue 4KiB "
+        "--loss 1% --ipv6 --api blocking --options events=on --for r1:start=3732ms --options "
+        "first-sqn=12345&mtu=1280&history=on --at 13940ms+210ms:s1:down --at 9342ms+245ms:s1:down");
+}
+
+TEST(spms_that_the_user_timed_let_a_queue_drain)
+{
+    assert_keeps_the_rules(
+        "--seed 52222 --receivers 2 --messages 1 --size 2000-20000 --interval 256ms --options "
+        "rate=1kbit --bottleneck 1kbit --queue 4KiB --loss 5% --delay 20ms --duplicate 2% --ipv6 "
+        "--api blocking --options events=on&spm=100ms");
+}
+
+TEST(a_far_receiver_is_heard_beside_near_ones)
+{
+    assert_keeps_the_rules(
+        "--seed 11175 --sources 12 --receivers 4 --messages 4 --size 0-64KiB --hold 100ms "
+        "--options rate=1000000kbit --loss 10% --shared-loss 5% --burst 2 --for r4:delay=1s "
+        "--reorder 2% --api blocking --options events=on&history=on --for r:options=join=live "
+        "--for r1:options=retries=1000");
+}
+
+TEST(a_libpgm_program_stays_for_a_far_receiver_too)
+{
+    assert_keeps_the_rules(
+        "--seed 35540 --sources 12 --receivers 3 --messages 9 --size 2000-20000 --options "
+        "rate=20000kbit&flow=on&evict=60s --loss 2% --delay 10us --for r1:delay=300ms --api "
+        "classic --for r:api=blocking --for r3:read-time=1ms --options "
+        "events=on&redundant=eth1&bundle=on&holdoff=100us&window=5s --at 13ms+1352ms:r1:cut2");
+}
+
+TEST(a_closing_source_stays_for_a_receiver_that_comes_back)
+{
+    assert_keeps_the_rules(
+        "--seed 77703 --receivers 1 --messages 36 --size 2000-20000 --options rate=100000kbit "
+        "--loss 5% --return-loss 2% --api poll --no-buffer 20% --options "
+        "first-sqn=4294967200&batch=on&fec=2&mtu=1280&history=on --for r:options=order=arrival "
+        "--at 20ms+2207ms:r1:cut --at 17ms+10ms:s1:down");
+}
+
+TEST(the_start_of_a_stream_waits_out_a_pause_of_its_source)
+{
+    assert_keeps_the_rules(
+        "--seed 60106 --receivers 2 --messages 193 --size 0-1500 --options "
+        "rate=20000kbit&flow=on&repair-rate=40000kbit --loss 10% --return-loss 2% --burst 4 "
+        "--reorder 30% --api blocking --options "
+        "events=on&first-sqn=4294967295&fec=16&history=on&linger=500ms --for "
+        "r:options=max-memory=4MiB --at 12ms+267ms:s1:freeze");
+}
+
+TEST(a_window_that_has_wrapped_to_zero_is_no_beginning)
+{
+    assert_keeps_the_rules(
+        "--seed 97535 --receivers 3 --messages 29 --size 200 --options rate=1kbit --burst 2 --for "
+        "r2:loss=90% --api blocking --options events=on&first-sqn=4294967295 --for "
+        "r3:options=order=arrival --options repair-age=1s --for r:options=max-memory=1MiB --at "
+        "40171ms+17ms:s1:cut --at 36960ms+13ms:s1:down");
+}
+
+TEST(a_path_that_brings_hardly_an_spm_is_found_hopeless)
+{
+    assert_keeps_the_rules(
+        "--seed 73508 --receivers 3 --messages 3 --size 100000 --interval 32ms --options "
+        "rate=20000kbit&flow=on&total-rate=160000kbit --loss 0.2% --shared-loss 5% --for "
+        "r2:loss=97% --corrupt 2% --api blocking --for r:read-time=1ms --options window=100 --at "
+        "125ms+10ms:r2:freeze");
+}
+
+TEST(repairs_on_their_way_are_no_sign_of_a_better_path)
+{
+    assert_keeps_the_rules(
+        "--seed 75456 --receivers 4 --messages 175 --size 200 --options rate=100000kbit --loss 2% "
+        "--delay 400ms --for r2:loss=97% --api poll --for r:read-time=10ms --for "
+        "r2:options=service=off --options mtu=1280 --for r:options=join=oldest --at "
+        "11ms+412ms:r3:down");
+}
+
+TEST(a_hopeless_receiver_does_not_silence_the_others)
+{
+    assert_keeps_the_rules(
+        "--seed 66402 --receivers 16 --messages 51 --size 1400 --options "
+        "rate=1000kbit&repair-rate=2000kbit&total-rate=4000kbit --loss 2% --delay 160ms --for "
+        "r2:loss=97% --api poll --for r:api=poll --options holdoff=100us --for "
+        "r14:options=order=arrival --for r16:options=join=oldest --for "
+        "r10:options=max-memory=1MiB");
+}
+
+TEST(waiting_for_the_total_rate_draws_no_parity)
+{
+    assert_keeps_the_rules(
+        "--seed 17028 --sources 2 --receivers 4 --messages 68 --size 0-1500 --options "
+        "rate=10kbit&total-rate=10kbit --for r2:loss=97% --duplicate 30% --api classic --for "
+        "r2:api=poll --early-wake 30% --options profile=video&repair-age=10ms");
+}
+
+TEST(answers_to_others_do_not_spend_a_far_receivers_retries)
+{
+    assert_keeps_the_rules(
+        "--seed 80230 --receivers 3 --messages 45 --size 0-5000 --options congestion=on&evict=1s "
+        "--bottleneck 40000kbit --queue 256KiB --loss 10% --for r1:delay=1s --api poll --options "
+        "first-sqn=4294967295&batch=on&profile=low-latency --for r3:options=join=oldest --for "
+        "r1:options=max-memory=4MiB --for r:options=retries=1");
+}
+
+TEST(answers_to_others_do_not_stretch_a_receivers_timeout)
+{
+    assert_keeps_the_rules(
+        "--seed 40335 --sources 3 --receivers 23 --messages 6 --size 2000-20000 --options "
+        "rate=20000kbit&total-rate=40000kbit --loss 10% --delay 1s --for r18:delay=300ms --api "
+        "blocking --options history=on --for r:options=join=live --options window=256KiB --at "
+        "28ms:r15:cut --at 18ms:r17:kill");
+}
+
+TEST(a_pause_is_not_taken_for_a_round_trip)
+{
+    assert_keeps_the_rules(
+        "--seed 72261 --receivers 3 --messages 5 --size 100000 --options rate=200000kbit --loss "
+        "10% --api blocking --for r2:read-time=1ms --options fec=8&window=5s --at "
+        "26ms+1819ms:r3:freeze");
+}
+
+TEST(a_link_that_is_down_gets_its_time_however_old_the_gap)
+{
+    assert_keeps_the_rules(
+        "--seed 35052 --receivers 3 --messages 101 --size 0-5000 --options rate=10kbit "
+        "--bottleneck 8kbit --queue 4KiB --loss 2% --delay 1s --raw --api blocking --for "
+        "r3:api=blocking --options events=on&unicast=on --for "
+        "s:options=to=10.1.0.2,10.1.0.3,10.1.0.4 --options mtu=1280&history=on --at "
+        "42997ms+7737ms:r3:down");
+}
+
+TEST(a_unicast_repair_goes_first_to_whoever_asked)
+{
+    g_autoptr(GString) hosts = g_string_new("10.1.0.2");
+    for (int host = 3; host <= 29; host++)
+        g_string_append_printf(hosts, ",10.1.0.%d", host);
+    g_autofree char *flags = g_strdup_printf(
+        "--seed 14443 --receivers 28 --messages 1 --size 100000 --options rate=20000kbit "
+        "--bottleneck 64000kbit --queue 16KiB --shared-loss 5%% --api poll --for "
+        "r16:read-time=100ms --for r:options=service=off --options events=on --for r28:start=27ms "
+        "--options unicast=on --for s:options=to=%s --options window=1000",
+        hosts->str);
+    assert_keeps_the_rules(flags);
+}
+
+TEST(a_stale_round_trip_does_not_keep_a_source_slow)
+{
+    assert_keeps_the_rules(
+        "--seed 2576 --receivers 2 --messages 164 --size 1400 --interval 0-8ms --options "
+        "congestion=on --bottleneck 200kbit --queue 256KiB --loss 1% --return-loss 2% --for "
+        "r2:loss=97% --duplicate 30% --ipv6 --api blocking --for r:api=poll --options "
+        "events=on&fec=16+4 --for r1:options=join=live --options window=50ms");
+}
+
+TEST(a_slow_reader_is_not_taken_for_a_swamped_link)
+{
+    assert_keeps_the_rules(
+        "--seed 3241 --sources 2 --receivers 3 --messages 113 --size 0-64 --options "
+        "rate=1000000kbit&repair-rate=1000000kbit --loss 2% --api classic-blocking --for "
+        "r:read-time=100ms --options redundant=eth1 --at 11ms+19ms:r2:restart");
+}
+
+TEST(a_source_that_does_not_linger_is_soon_taken_for_gone)
+{
+    assert_keeps_the_rules(
+        "--seed 80267 --receivers 1 --messages 8 --size 200 --options rate=1kbit&total-rate=2kbit "
+        "--loss 5% --return-loss 10% --api blocking --for r:options=service=off --options "
+        "unicast=on --for r:options=from=10.1.0.1 --options window=16&linger=0 --for "
+        "r1:options=retries=3 --at 3522ms+9ms:s1:restart");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(many_sources_do_not_swamp_a_narrow_link_with_their_spms),
+        cmocka_unit_test(unicast_copies_of_spms_do_not_swamp_a_narrow_link),
+        cmocka_unit_test(a_cookie_outlasts_a_queue_of_minutes),
+        cmocka_unit_test(a_reader_behind_the_queue_of_other_sources_is_not_evicted),
+        cmocka_unit_test(a_late_receiver_behind_a_full_queue_keeps_asking),
+        cmocka_unit_test(spms_that_the_user_timed_let_a_queue_drain),
+        cmocka_unit_test(a_far_receiver_is_heard_beside_near_ones),
+        cmocka_unit_test(a_libpgm_program_stays_for_a_far_receiver_too),
+        cmocka_unit_test(a_closing_source_stays_for_a_receiver_that_comes_back),
+        cmocka_unit_test(the_start_of_a_stream_waits_out_a_pause_of_its_source),
+        cmocka_unit_test(a_window_that_has_wrapped_to_zero_is_no_beginning),
+        cmocka_unit_test(a_path_that_brings_hardly_an_spm_is_found_hopeless),
+        cmocka_unit_test(repairs_on_their_way_are_no_sign_of_a_better_path),
+        cmocka_unit_test(a_hopeless_receiver_does_not_silence_the_others),
+        cmocka_unit_test(waiting_for_the_total_rate_draws_no_parity),
+        cmocka_unit_test(answers_to_others_do_not_spend_a_far_receivers_retries),
+        cmocka_unit_test(answers_to_others_do_not_stretch_a_receivers_timeout),
+        cmocka_unit_test(a_pause_is_not_taken_for_a_round_trip),
+        cmocka_unit_test(a_link_that_is_down_gets_its_time_however_old_the_gap),
+        cmocka_unit_test(a_unicast_repair_goes_first_to_whoever_asked),
+        cmocka_unit_test(a_stale_round_trip_does_not_keep_a_source_slow),
+        cmocka_unit_test(a_slow_reader_is_not_taken_for_a_swamped_link),
+        cmocka_unit_test(a_source_that_does_not_linger_is_soon_taken_for_gone),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
