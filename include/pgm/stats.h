@@ -78,7 +78,11 @@ PGM_BEGIN_DECLS
     X(challenges_sent, COUNTER, "Times that a sealed source was asked to prove that it is live") \
     X(challenges_answered, COUNTER, "Such challenges that this source answered") \
     X(sources_unproven, COUNTER, "Sealed sources that gave no answer: recordings, or out of reach") \
-    X(local_readers, GAUGE, "Readers attached over ipc")
+    X(local_readers, GAUGE, "Readers attached over ipc") \
+    X(parity_group, GAUGE, "Packets in a group whose parity may be asked for, or 0") \
+    X(parity_proactive, GAUGE, "Parity packets sent unasked after each stride") \
+    X(parity_stride, GAUGE, "Data packets in that stride, or 0") \
+    X(parity_cause, GAUGE, "Why that parity is in force, or none: enum pgm_parity_cause")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -173,6 +177,21 @@ enum pgm_congestion_state {
     PGM_CONGESTION_FOLLOWING,
     PGM_CONGESTION_AT_FLOOR,
     PGM_CONGESTION_NO_FEEDBACK
+};
+
+/* All from PGM_PARITY_CLEAN on are for fec=auto, which sends parity for two of them only. */
+enum pgm_parity_cause {
+    PGM_PARITY_OFF,
+    PGM_PARITY_FIXED,          /* `fec` names a size */
+    PGM_PARITY_CLEAN,          /* none: next to nothing is lost */
+    PGM_PARITY_NEAR,           /* none: plain repairs are quick and cheap */
+    PGM_PARITY_LONG_PATH,      /* proactive, and perhaps on demand too */
+    PGM_PARITY_MANY_RECEIVERS, /* on demand */
+    PGM_PARITY_BUSY,           /* none: it would take the place of data that is waiting */
+    PGM_PARITY_CONGESTED,      /* none: a queue stands, or the loss is heavy or rose with parity */
+    PGM_PARITY_BURSTS,         /* none: losses come in runs too long for it */
+    PGM_PARITY_OLD_RECEIVER,   /* none: a receiver that cannot read it was heard lately */
+    PGM_PARITY_NO_ROOM         /* none: `mtu` or `window` is too small */
 };
 
 enum pgm_receiver_flag {

@@ -97,12 +97,17 @@ bool pgm_fec_is_valid(uint64_t group, uint64_t proactive)
            proactive <= MIN(group, 255 - group);
 }
 
+enum { AUTO_FEC_GROUP = 32 };
+
 static char *set_fec(pgm_config *config, const pgm_option *option, const char *text)
 {
     uint64_t group = 0;
     uint64_t proactive = 0;
     bool is_on = false;
-    if (is_none(text) || (strcmp(text, "1") != 0 && pgm_parse_flag(text, &is_on) == NULL)) {
+    const bool is_auto = g_ascii_strcasecmp(text, "auto") == 0;
+    if (is_auto) {
+        group = AUTO_FEC_GROUP;
+    } else if (is_none(text) || (strcmp(text, "1") != 0 && pgm_parse_flag(text, &is_on) == NULL)) {
         group = is_on ? 16 : 0;
     } else {
         g_auto(GStrv) parts = g_strsplit(text, "+", 2);
@@ -113,6 +118,7 @@ static char *set_fec(pgm_config *config, const pgm_option *option, const char *t
             return g_strdup_printf("a group of %u takes at most %u parity packets", (unsigned)group,
                                    (unsigned)MIN(group, 255 - group));
     }
+    config->fec_is_auto = is_auto;
     config->fec_group = (uint32_t)group;
     config->fec_proactive = (uint32_t)proactive;
     return NULL;
@@ -120,6 +126,8 @@ static char *set_fec(pgm_config *config, const pgm_option *option, const char *t
 
 static char *fec_text(const pgm_config *config)
 {
+    if (config->fec_is_auto)
+        return g_strdup("auto");
     if (config->fec_group == 0)
         return g_strdup("off");
     if (config->fec_proactive == 0)

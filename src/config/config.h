@@ -133,6 +133,7 @@ typedef struct pgm_config {
     uint32_t fec_group; /* 0: off */
     uint32_t fec_proactive;
     bool fec_on_demand;
+    bool fec_is_auto;   /* the source decides which parity its groups get */
     uint64_t fec_delay; /* idle time after which an unfilled group gets its parity */
     enum pgm_congestion congestion;
     bool reports_congestion; /* the program understands PGM_IO_STATUS_CONGESTION */

@@ -224,10 +224,16 @@ static char *choose_rates(pgm_config *config)
 
 static char *choose_fec(pgm_config *config)
 {
+    /* A reader of a ring is never far, and loses packets only by being slow. */
+    if (config->fec_is_auto && pgm_config_is_local(config)) {
+        config->fec_is_auto = false;
+        config->fec_group = 0;
+    }
     if (!is_set(config, PGM_SO_FEC_ON_DEMAND) || config->fec_group == 0 ||
         outranks(config, PGM_SO_FEC, PGM_SO_FEC_ON_DEMAND))
         config->fec_on_demand = config->fec_group > 0;
-    if (config->fec_group > 0 && config->fec_proactive == 0 && !config->fec_on_demand)
+    if (config->fec_group > 0 && config->fec_proactive == 0 && !config->fec_on_demand &&
+        !config->fec_is_auto)
         return g_strdup_printf("fec=%u with fec-on-demand=off would never send parity; add "
                                "proactive packets, as in fec=%u+2",
                                config->fec_group, config->fec_group);

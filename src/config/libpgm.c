@@ -197,6 +197,7 @@ static void set_fec(pgm_config *config, const struct pgm_fecinfo_t *fec)
     config->fec_proactive = MIN(fec->proactive_packets, fec->group_size);
     bool is_used = config->fec_proactive > 0 || fec->ondemand_parity_enabled;
     config->fec_group = is_used ? fec->group_size : 0;
+    config->fec_is_auto = false;
     config->fec_on_demand = fec->ondemand_parity_enabled;
     pgm_config_note(config, PGM_SO_FEC, PGM_FROM_LIBPGM);
     pgm_config_note(config, PGM_SO_FEC_ON_DEMAND, PGM_FROM_LIBPGM);

@@ -96,9 +96,9 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help = "The longest that a message waits in a bundle. If it is given, a bundle waits that "
               "long to fill; if not, it leaves as soon as the kernel and the rate allow." },
     { KEY(PGM_SO_FEC, "fec", SOURCE), .type = PGM_TYPE_FEC, .initial = "off",
-      .syntax = "off, a group size (16: a power of two from 2 to 128), or that plus the "
+      .syntax = "off, auto, a group size (16: a power of two from 2 to 128), or that plus the "
                 "parity packets to send unasked (16+4)",
-      .help = "Forward error correction. Parity breaks OpenPGM receivers." },
+      .help = "Forward error correction. auto sends parity only where it pays, and is safe with any receiver. A fixed size breaks OpenPGM receivers." },
     { KEY(PGM_SO_FEC_ON_DEMAND, "fec-on-demand", SOURCE), .type = PGM_TYPE_FLAG,
       FIELD(fec_on_demand), .derived = "on with fec",
       .help = "Offer parity in answer to NAKs." },

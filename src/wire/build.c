@@ -30,6 +30,7 @@ static const struct option_kind {
     { PGM_HAS_ECHO, PGM_OPT_ECHO, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_TALLY, PGM_OPT_TALLY, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_CLOCK, PGM_OPT_CLOCK, PGM_OPTION_CLOCK_SIZE },
+    { PGM_HAS_PARITY_OFFER, PGM_OPT_PARITY_OFFER, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
 };
 
@@ -194,7 +195,13 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         *own = packet->echo.flags;
         pgm_put32(at, packet->echo.clock_us);
         break;
+    case PGM_HAS_PARITY_OFFER:
+        *own = packet->parity_modes;
+        put_pair(at, packet->parity_group_size << 16 | packet->offer.stride,
+                 packet->offer.first_sqn);
+        break;
     case PGM_HAS_RECEIVER:
+        *own = packet->receiver.flags;
         put_pair(at, packet->receiver.id, packet->receiver.round_trip_us);
         break;
     case PGM_HAS_PROGRESS:
@@ -255,14 +262,20 @@ static void put_checksum(uint8_t *header, uint32_t sum)
     memcpy(header + PGM_AT_CHECKSUM, &checksum, sizeof checksum);
 }
 
+static uint32_t private_type(uint8_t type)
+{
+    if (type == PGM_NCF)
+        return PGM_PRIVATE_NCF;
+    return type + (pgm_type_is_data(type) ? PGM_PRIVATE_ODATA - PGM_ODATA : 0U);
+}
+
 size_t pgm_packet_build(const pgm_packet *packet, uint32_t payload_sum, uint8_t *header)
 {
     const bool is_upstream = pgm_type_is_upstream(packet->type);
     const uint16_t ports[2] = { is_upstream ? packet->port : packet->tsi.sport,
                                 is_upstream ? packet->tsi.sport : packet->port };
     const bool is_data = pgm_type_is_data(packet->type);
-    const uint32_t type =
-        packet->type + (is_data && packet->is_private ? PGM_PRIVATE_ODATA - PGM_ODATA : 0U);
+    const uint32_t type = packet->is_private ? private_type(packet->type) : packet->type;
 
     memcpy(header, ports, sizeof ports);
     pgm_put32(header + PGM_AT_TYPE, type << 24 | (uint32_t)header_flags(packet) << 16);

@@ -18,6 +18,7 @@ enum {
      * bundles or a group that will still grow. */
     PGM_PRIVATE_ODATA = 0x06,
     PGM_PRIVATE_RDATA = 0x07,
+    PGM_PRIVATE_NCF = 0x0b, /* for parity that was offered in OPT_PARITY_OFFER */
 
     /* Our options, which any peer may ignore. */
     PGM_OPT_SESSION = 0x20,
@@ -31,7 +32,8 @@ enum {
     PGM_OPT_TALLY = 0x28,
     PGM_OPT_INTAKE = 0x29,
     PGM_OPT_SENT = 0x2a,
-    PGM_OPT_CLOCK = 0x2b
+    PGM_OPT_CLOCK = 0x2b,
+    PGM_OPT_PARITY_OFFER = 0x3c
 };
 
 /* Bits of pgm_packet.has. */
@@ -58,6 +60,7 @@ enum pgm_has {
     PGM_HAS_ECHO = 1 << 19,
     PGM_HAS_TALLY = 1 << 20,
     PGM_HAS_INTAKE = 1 << 21,
+    PGM_HAS_PARITY_OFFER = 1 << 28,
     PGM_HAS_SENT = 1 << 29,
     PGM_HAS_CLOCK = 1 << 30
 };
@@ -108,6 +111,10 @@ typedef struct pgm_source_clock {
     pgm_clock_state state;
 } pgm_source_clock;
 
+enum pgm_identity_flag {
+    PGM_RECEIVER_READS_PARITY = 1 /* it understands OPT_PARITY_OFFER */
+};
+
 enum pgm_echo_flag {
     PGM_ECHO_STAY = 1,   /* the receiver still lacks data */
     PGM_ECHO_WITNESS = 2 /* it misses what another asks for */
@@ -153,7 +160,7 @@ enum pgm_subscribe_step {
 /* Only the first group of fields is always meaningful; the others are for the types and options
  * named. The parser leaves the rest untouched and the builder does not read them. */
 typedef struct pgm_packet {
-    uint8_t type;  /* enum pgm_type_e; the private types appear as ODATA and RDATA */
+    uint8_t type;  /* enum pgm_type_e; the private types appear as ODATA, RDATA and NCF */
     uint8_t flags; /* PGM_OPT_PARITY and PGM_OPT_VAR_PKTLEN; the builder adds the others */
     bool is_private;
     pgm_tsi_t tsi; /* the source's, whichever way the packet goes; sport in network order */
@@ -184,6 +191,10 @@ typedef struct pgm_packet {
     bool rst_no_repairs;
     uint8_t parity_modes; /* PGM_PARITY_PRM_PRO and _OND, with libpgm's values */
     uint32_t parity_group_size;
+    struct {
+        uint32_t first_sqn; /* parity may be asked for groups from here on */
+        uint16_t stride;    /* proactive parity follows every so many packets */
+    } offer;                /* with the two fields above */
     uint32_t parity_group;
     uint32_t current_group_size;
     struct {
@@ -203,6 +214,7 @@ typedef struct pgm_packet {
     struct {
         uint32_t id;
         uint32_t round_trip_us; /* 0: not known */
+        uint8_t flags;
     } receiver;
     struct {
         uint32_t next_sqn; /* all before it is read */

@@ -184,7 +184,14 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
     } else if (type == PGM_OPT_RECEIVER && length >= PGM_OPTION_PAIR_SIZE) {
         packet->receiver.id = pgm_get32(option + 4);
         packet->receiver.round_trip_us = pgm_get32(option + 8);
+        packet->receiver.flags = own;
         packet->has |= PGM_HAS_RECEIVER;
+    } else if (type == PGM_OPT_PARITY_OFFER && length >= PGM_OPTION_PAIR_SIZE) {
+        packet->parity_modes = own & PGM_PARITY_PRM_MASK;
+        packet->parity_group_size = pgm_get16(option + 4);
+        packet->offer.stride = pgm_get16(option + 6);
+        packet->offer.first_sqn = pgm_get32(option + 8);
+        packet->has |= PGM_HAS_PARITY_OFFER;
     } else if (type == PGM_OPT_PROGRESS && length >= PGM_OPTION_PAIR_SIZE) {
         packet->progress.next_sqn = pgm_get32(option + 4);
         packet->progress.window = pgm_get32(option + 8);
@@ -285,6 +292,10 @@ static inline void parse_common_header(const uint8_t *bytes, pgm_packet *packet)
 
     packet->is_private = type == PGM_PRIVATE_ODATA || type == PGM_PRIVATE_RDATA;
     packet->type = packet->is_private ? (uint8_t)(type - (PGM_PRIVATE_ODATA - PGM_ODATA)) : type;
+    if (type == PGM_PRIVATE_NCF) {
+        packet->is_private = true;
+        packet->type = PGM_NCF;
+    }
     packet->flags = bytes[PGM_AT_FLAGS] & (PGM_OPT_PARITY | PGM_OPT_VAR_PKTLEN);
     memcpy(&packet->tsi.gsi, bytes + PGM_AT_GSI, sizeof packet->tsi.gsi);
     memcpy(&packet->tsi.sport, bytes + (is_upstream ? 2 : 0), sizeof packet->tsi.sport);

@@ -98,6 +98,8 @@ char *endpoint_for_sender(const struct request *request, pgm_config *config)
         refuse_if(is_given(config, PGM_SO_LABEL), "label, which --name sets");
         add(endpoint, "label=%u", frame_label_of_name(request->name));
     }
+    if (!is_given(config, PGM_SO_FEC) && !pgm_config_is_local(config))
+        add(endpoint, "fec=auto");
     /* Disks and pipes can stall for longer than the library's default. */
     if (!is_given(config, PGM_SO_EVICT))
         add(endpoint, "evict=30s");

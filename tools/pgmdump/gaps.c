@@ -218,7 +218,7 @@ struct range gaps_add(struct gaps *gaps, const struct record *record)
     if (!gaps->has_started || !(is_spm || pgm_type_is_data(packet->type)))
         return no_range;
 
-    if (packet->has & PGM_HAS_PARITY_PRM)
+    if (packet->has & (PGM_HAS_PARITY_PRM | PGM_HAS_PARITY_OFFER))
         learn_group_size(gaps, packet->parity_group_size);
     gaps->trail = MAX(gaps->trail, gaps_position(gaps, packet->trail));
     if (is_spm)

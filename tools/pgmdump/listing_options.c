@@ -34,6 +34,7 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_INTAKE] = "INTAKE",
     [PGM_OPT_SENT] = "SENT",
     [PGM_OPT_CLOCK] = "CLOCK",
+    [PGM_OPT_PARITY_OFFER] = "PARITY_OFFER",
     [PGM_OPT_INVALID] = "INVALID",
 };
 
@@ -101,6 +102,10 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         output_number("code", parsed->rst_code);
         output_flag("no_repairs", parsed->rst_no_repairs);
         break;
+    case PGM_HAS_PARITY_OFFER:
+        output_number("stride", parsed->offer.stride);
+        output_number("first_sqn", parsed->offer.first_sqn);
+        __attribute__((fallthrough));
     case PGM_HAS_PARITY_PRM:
         output_number("group_size", parsed->parity_group_size);
         output_flag("proactive", parsed->parity_modes & PGM_PARITY_PRM_PRO);
@@ -159,6 +164,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_RECEIVER:
         output_number("id", parsed->receiver.id);
         output_number("round_trip_us", parsed->receiver.round_trip_us);
+        output_flag("reads_parity", parsed->receiver.flags & PGM_RECEIVER_READS_PARITY);
         break;
     case PGM_HAS_PROGRESS:
         output_number("next_sqn", parsed->progress.next_sqn);

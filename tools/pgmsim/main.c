@@ -12,6 +12,7 @@ static GPtrArray *words;
 static gboolean wants_json;
 static gint random_runs;
 static gint drawn_runs;
+static gboolean wants_auto_parity;
 static char *(*random_line)(uint64_t seed) = scenario_random_line;
 
 static gboolean keep_flag(const char *name, const char *value, gpointer data, GError **error)
@@ -32,6 +33,8 @@ static void parse_command_line(int argc, char **argv)
           "Test the library on N random scenarios, from --seed on", "N" },
         { "draw", 0, 0, G_OPTION_ARG_INT, &drawn_runs,
           "Judge the library on N drawn scenarios, from --seed on", "N" },
+        { "auto-parity", 0, 0, G_OPTION_ARG_NONE, &wants_auto_parity,
+          "With --draw: draw longer streams, with fec=auto", NULL },
     };
     GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
     scenario_add_options(entries, keep_flag);
@@ -55,6 +58,8 @@ static void parse_command_line(int argc, char **argv)
     const char *sweeping = drawn_runs ? "--draw" : "--random";
     if (random_runs < 0 || drawn_runs < 0)
         tool_usage_error("%s takes a count of 1 or more", random_runs < 0 ? "--random" : "--draw");
+    if (wants_auto_parity && !drawn_runs)
+        tool_usage_error("--auto-parity goes with --draw; for one run, give --options fec=auto");
     for (guint i = 0; random_runs && i < words->len; i++) {
         if (strcmp(words->pdata[i], "--intruder") == 0) {
             random_line = scenario_intruded_line;
@@ -118,7 +123,9 @@ static int run_and_report(const scenario *plan)
 
 static int run_many(uint64_t first_seed)
 {
-    const bool has_passed = drawn_runs ? sweep(scenario_drawn_line, first_seed, drawn_runs)
+    char *(*const drawn_line)(uint64_t) =
+        wants_auto_parity ? scenario_drawn_line_with_auto_parity : scenario_drawn_line;
+    const bool has_passed = drawn_runs ? sweep(drawn_line, first_seed, drawn_runs)
                                        : sweep(random_line, first_seed, random_runs);
     return tool_finish(has_passed ? TOOL_OK : BROKEN_INVARIANT);
 }

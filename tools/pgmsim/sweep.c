@@ -11,6 +11,7 @@ typedef struct tally {
     int passed;
     int broke_invariant;
     int judged;
+    int sent_parity;
     int broke_rule[RULE_COUNT];
 } tally;
 
@@ -30,6 +31,7 @@ static bool run_plan(const scenario *plan, tally *counts)
     run *simulation = run_new(plan);
     const char *failure = run_to_end(simulation);
     bool has_passed = !failure;
+    counts->sent_parity += simulation->parity.packets > 0;
     counts->judged += plan->is_judged;
     counts->broke_invariant += failure != NULL;
     if (failure)
@@ -84,7 +86,8 @@ bool sweep(char *(*line_of)(uint64_t seed), uint64_t first_seed, int count)
     printf("%d of %d scenarios kept the invariant%s\n", counts.passed, count,
            counts.judged ? " and the four rules" : "");
     if (counts.judged)
-        printf("%7d broke the invariant\n", counts.broke_invariant);
+        printf("%7d sent parity\n%7d broke the invariant\n", counts.sent_parity,
+               counts.broke_invariant);
     for (enum rule rule = 0; counts.judged && rule < RULE_COUNT; rule++)
         printf("%7d broke %s\n", counts.broke_rule[rule], rule_name(rule));
     return counts.passed == count;

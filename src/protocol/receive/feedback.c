@@ -42,6 +42,7 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
         return;
     packet->has = PGM_HAS_RECEIVER;
     packet->receiver.id = peer->receiver->id;
+    packet->receiver.flags = PGM_RECEIVER_READS_PARITY;
     /* A source that has gone unheard may be stuck behind what others send. */
     const bool is_starved = peer->context->now >= peer->life.heard_at + PGM_LONGEST_TRIP;
     packet->receiver.round_trip_us =

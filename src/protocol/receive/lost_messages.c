@@ -14,7 +14,7 @@ static void count_unseen(pgm_peer *peer, uint64_t end)
     const uint64_t packets = end - lost->counted_end;
     lost->counted_end = end;
     /* With parity, a source skips the rest of a group whenever it falls idle. */
-    if (peer->window.group_size > 1) {
+    if (peer->window.group_size > 1 && !peer->parity.is_offered) {
         lost->uncounted_packets += packets;
     } else if (!(lost->shapes & PGM_SKB_BUNDLE) &&
                peer->stats->data_packets >= PACKETS_FOR_A_HABIT &&

@@ -9,14 +9,25 @@
 
 enum { BUCKETS = 256, MAX_HELD = 4096, REQUESTS = 4, FOREIGN_REQUESTS = 2 };
 
+static bool is_group_size(uint32_t size)
+{
+    return size >= 2 && size <= PGM_FEC_MAX_GROUP && (size & (size - 1)) == 0;
+}
+
 void pgm_peer_set_parity(pgm_peer *peer, const pgm_packet *spm)
 {
-    const uint32_t size = spm->has & PGM_HAS_PARITY_PRM ? spm->parity_group_size : 1;
-    const bool is_valid = size >= 2 && size <= PGM_FEC_MAX_GROUP && (size & (size - 1)) == 0;
+    const uint32_t size =
+        spm->has & (PGM_HAS_PARITY_PRM | PGM_HAS_PARITY_OFFER) ? spm->parity_group_size : 1;
+    const bool is_offered = spm->has & PGM_HAS_PARITY_OFFER;
+    const uint32_t stride = is_offered ? spm->offer.stride : size;
+    const bool is_valid = is_group_size(size) && is_group_size(stride) && stride <= size;
     if (peer->window.group_size != (is_valid ? size : 1))
         pgm_peer_drop_parity(peer);
     peer->window.group_size = is_valid ? size : 1;
     peer->parity.modes = is_valid ? spm->parity_modes : 0;
+    peer->parity.stride = is_valid ? stride : 1;
+    peer->parity.is_offered = is_offered;
+    peer->parity.first_sqn = is_offered ? spm->offer.first_sqn : 0;
 }
 
 void pgm_peer_drop_parity(pgm_peer *peer)
@@ -140,9 +151,11 @@ uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap)
     const pgm_context *context = peer->context;
     const uint64_t budget = context->config->budget;
     const uint64_t age = context->now - gap->found_at;
+    const uint64_t span =
+        peer->parity.modes & PGM_PARITY_PRM_OND ? peer->window.group_size : peer->parity.stride;
     /* Proactive parity comes before the next group does. */
-    const uint64_t awaited = group_of(peer, gap->sqn) + peer->window.group_size +
-                             (peer->parity.modes & PGM_PARITY_PRM_PRO ? 1 : 0);
+    const uint64_t awaited =
+        (gap->sqn & ~(span - 1)) + span + (peer->parity.modes & PGM_PARITY_PRM_PRO ? 1 : 0);
     if (peer->parity.modes == 0 || peer->window.end >= awaited ||
         peer->life.ending != PGM_NOT_ENDING ||
         context->now >= peer->parity.data_heard_at + IDLE_TIME ||
@@ -157,6 +170,7 @@ unsigned pgm_peer_parity_need(const pgm_peer *peer, const pgm_gap *gap)
     const uint64_t group = group_of(peer, gap->sqn);
     if (!(peer->parity.modes & PGM_PARITY_PRM_OND) || group + size > peer->window.end ||
         group < pgm_max(peer->edges.trail, peer->window.base) ||
+        (peer->parity.is_offered && (int32_t)((uint32_t)group - peer->parity.first_sqn) < 0) ||
         gap->requests + gap->data_tries / 2 >=
             (peer->spm.has_session ? REQUESTS : FOREIGN_REQUESTS))
         return 0;

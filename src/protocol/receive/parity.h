@@ -12,7 +12,10 @@
 typedef struct pgm_peer pgm_peer;
 
 typedef struct pgm_held_parity {
-    uint8_t modes; /* that the source offers */
+    uint8_t modes;      /* that the source offers */
+    bool is_offered;    /* in OPT_PARITY_OFFER, so it comes and goes */
+    uint32_t stride;    /* proactive parity follows every so many packets */
+    uint32_t first_sqn; /* of an offer */
     uint32_t count;
     pgm_skb_queue *buckets; /* by group; NULL until first needed */
     uint64_t short_end;     /* where the latest short group ends */

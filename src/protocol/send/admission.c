@@ -100,7 +100,7 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
     if (config->send_timestamps && !packet->is_bundle)
         pgm_tx_set_sent(packet, source->sent_ns);
     pgm_txw_append(&source->txw, packet);
-    if (config->fec_proactive && (source->txw.end & (config->fec_group - 1)) == 0)
+    if (source->parity.proactive && (source->txw.end & (source->parity.stride - 1)) == 0)
         pgm_parity_protect(source);
 }
 

@@ -34,6 +34,7 @@ void pgm_ncfs_add(pgm_ncfs *ncfs, pgm_context *context, const pgm_packet *nak, u
     if (ncfs->count == 0) {
         pgm_packet_begin(context, ncf, PGM_NCF, &context->tsi);
         ncf->flags = flags;
+        ncf->is_private = flags && context->config->fec_is_auto;
         ncf->sqn = sqn;
         ncf->nla = context->addresses[0];
         ncf->group = context->group;

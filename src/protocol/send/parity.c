@@ -54,7 +54,7 @@ static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, 
     pgm_packet packet;
     pgm_packet_begin(context, &packet, type, &context->tsi);
     packet.flags = PGM_OPT_PARITY;
-    packet.is_private = group->has_bundles || group->count < k;
+    packet.is_private = group->has_bundles || group->count < k || context->config->fec_is_auto;
     packet.sqn = (uint32_t)group->first | (index & (k - 1));
     packet.trail = (uint32_t)source->txw.trail;
     packet.payload_length = group->longest;
@@ -76,6 +76,10 @@ static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, 
                  (group->count < k ? PGM_HAS_CURR_TGSIZE : 0U);
 
     const size_t header = pgm_packet_header_size(&packet);
+    if (context->config->fec_is_auto && header + packet.payload_length > pgm_packet_room(context)) {
+        pgm_trash_put(&source->txw.trash, parity, size);
+        return NULL;
+    }
     *parity = (pgm_parity){ .after = group->first + group->count,
                             .block_size = size,
                             .start = symbol.payload - header,
@@ -90,17 +94,39 @@ void pgm_parity_discard(pgm_source *source, pgm_parity *parity)
     pgm_trash_put(&source->txw.trash, parity, parity->block_size);
 }
 
+void pgm_parity_drop_waiting(pgm_source *source)
+{
+    for (pgm_node *link; (link = pgm_chain_first(&source->proactive.waiting));)
+        pgm_parity_discard(source, PGM_OWNER(link, pgm_parity, link));
+}
+
 pgm_parity *pgm_parity_for_repair(pgm_source *source, uint64_t first)
 {
     const pgm_config *config = source->context->config;
     group group;
-    if (!gather(source, first, config->fec_group, &group))
+    if (!pgm_parity_policy_serves(source) || !gather(source, first, config->fec_group, &group))
         return NULL;
     pgm_tx_packet *packet = pgm_txw_get(&source->txw, first);
     const unsigned indexes = PGM_FEC_MAX_BLOCK - config->fec_group;
-    const unsigned index = (config->fec_proactive + packet->parity_next) % indexes;
+    const unsigned most_proactive =
+        config->fec_is_auto ? config->fec_group / 2 : config->fec_proactive;
+    const unsigned index = (most_proactive + packet->parity_next) % indexes;
     packet->parity_next = (uint8_t)((packet->parity_next + 1U) % indexes);
     return encode(source, &group, PGM_RDATA, index);
+}
+
+/* In a slow stream each packet ends up alone, and must not draw a whole group's parity. Nor does
+ * fec=auto ever add more than half. */
+static uint64_t count_proactive(pgm_source *source, uint64_t unprotected)
+{
+    const pgm_config *config = source->context->config;
+    const uint64_t count = pgm_min(source->parity.proactive, unprotected);
+    if (!config->fec_is_auto)
+        return pgm_min(count, PGM_FEC_MAX_BLOCK - config->fec_group);
+    const uint64_t credit = pgm_min(source->proactive.credit + unprotected, config->fec_group);
+    const uint64_t allowed = pgm_min(count, credit / 2);
+    source->proactive.credit = credit - 2 * allowed;
+    return allowed;
 }
 
 void pgm_parity_protect(pgm_source *source)
@@ -109,15 +135,13 @@ void pgm_parity_protect(pgm_source *source)
     const uint64_t end = source->txw.end;
     const uint64_t unprotected = end - source->proactive.protected_end;
     source->proactive.protected_end = end;
-    if (config->fec_proactive == 0 || unprotected == 0)
+    if (source->parity.proactive == 0 || unprotected == 0)
         return;
     const uint64_t first = (end - 1) & ~(uint64_t)(config->fec_group - 1);
     group group;
     if (!gather(source, first, (unsigned)(end - first), &group))
         return;
-    /* In a slow stream each packet ends up alone, and must not draw a whole group's parity. */
-    const uint64_t count =
-        pgm_min(pgm_min(config->fec_proactive, unprotected), PGM_FEC_MAX_BLOCK - config->fec_group);
+    const uint64_t count = count_proactive(source, unprotected);
     for (unsigned index = 0; index < count; index++) {
         pgm_parity *parity = encode(source, &group, PGM_ODATA, index);
         if (!parity)
@@ -130,7 +154,7 @@ void pgm_parity_protect(pgm_source *source)
 uint64_t pgm_parity_deadline(const pgm_source *source)
 {
     const pgm_context *context = source->context;
-    if (context->config->fec_proactive == 0 || source->proactive.protected_end == source->txw.end ||
+    if (source->parity.proactive == 0 || source->proactive.protected_end == source->txw.end ||
         pgm_source_unsent(source) > 0)
         return PGM_NEVER;
     /* Waiting for the rate limit is not being idle. */

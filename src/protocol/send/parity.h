@@ -21,10 +21,11 @@ typedef struct pgm_parity {
 typedef struct pgm_proactive_parity {
     pgm_node waiting;
     uint64_t protected_end; /* data below this has had its parity */
+    uint64_t credit;        /* with fec=auto: packets of data that have yet to draw parity */
 } pgm_proactive_parity;
 
 /* Makes the next on-demand parity of a whole group, for the caller to discard. NULL if the group
- * has left the window, or when out of memory. */
+ * has left the window, if fec=auto has none for it, or when out of memory. */
 pgm_parity *pgm_parity_for_repair(pgm_source *source, uint64_t first);
 
 /* Queues proactive parity for the newest group, as far as it is filled. */
@@ -35,5 +36,6 @@ uint64_t pgm_parity_deadline(const pgm_source *source);
 
 /* Also takes it off the queue, if it waits there. */
 void pgm_parity_discard(pgm_source *source, pgm_parity *parity);
+void pgm_parity_drop_waiting(pgm_source *source);
 
 #endif

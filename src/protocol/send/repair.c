@@ -138,9 +138,11 @@ static bool is_twin(pgm_member *member, const pgm_packet *nak)
 void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packet *nak)
 {
     pgm_context *context = source->context;
-    if (nak->flags & PGM_OPT_PARITY &&
-        !(context->config->fec_group && context->config->fec_on_demand)) {
-        context->stats->dropped_malformed++;
+    if (nak->flags & PGM_OPT_PARITY && !pgm_parity_policy_serves(source)) {
+        if (source->parity.was_on_demand)
+            pgm_spm_request(source); /* the receiver has missed the end of the offer */
+        else
+            context->stats->dropped_malformed++;
         return;
     }
     context->stats->naks_received++;
@@ -157,6 +159,7 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);
     context->stats->repair_requests += requests;
+    pgm_parity_policy_note_requests(source, member, requests);
     if (context->now >= member->asked_at + ABSENCE)
         pgm_ending_note_return(source);
     if (member->who.stats->naks == 0)
@@ -228,6 +231,10 @@ static size_t stage(pgm_source *source, const pgm_member *member, pgm_request re
         return copies * (context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length);
     }
     pgm_parity *parity = pgm_parity_for_repair(source, sqn);
+    if (!parity && source->parity.is_automatic) {
+        pgm_parity_policy_pass_over(source, sqn + context->config->fec_group);
+        pgm_spm_request(source);
+    }
     if (!parity)
         return 0;
     packet->parity_recent = (uint8_t)pgm_min(packet->parity_recent + 1U, UINT8_MAX);

@@ -6,7 +6,7 @@ uint64_t pgm_source_keep_from(const pgm_source *source)
 {
     const pgm_config *config = source->context->config;
     const uint64_t sqn = pgm_min(source->sent_end, pgm_flow_keep_from(&source->flow));
-    return config->fec_proactive
+    return source->parity.proactive
                ? pgm_min(sqn, source->txw.end & ~(uint64_t)(config->fec_group - 1))
                : sqn;
 }

@@ -57,6 +57,7 @@ pgm_source *pgm_source_new(pgm_context *context)
     pgm_txw_init(&source->txw, source->first_sqn, config->txw_packets, config->txw_bytes);
     pgm_chain_init(&source->proactive.waiting);
     set_rates(source);
+    pgm_parity_policy_init(source);
 
     const size_t options = pgm_data_options_size(context);
     source->packet_overhead =
@@ -64,8 +65,8 @@ pgm_source *pgm_source_new(pgm_context *context)
     source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + options +
                        (config->send_timestamps ? PGM_STAMP_ROOM : 0U);
     source->bundle.delay_size = config->send_timestamps ? PGM_BUNDLE_DELAY : 0;
-    source->bundle.size = config->bundle_size ? pgm_min(config->bundle_size, source->sizes.whole)
-                                              : source->sizes.whole;
+    source->bundle.size = config->bundle_size ? pgm_min(config->bundle_size, source->sizes.bundle)
+                                              : source->sizes.bundle;
 
     const pgm_controller *controller = pgm_congestion_controller(config);
     source->congestion = controller ? controller->create(context, source->first_sqn) : NULL;
@@ -88,8 +89,7 @@ static void drop_waiting_output(pgm_source *source)
             pgm_parity_discard(source, source->repairs.staged[i].parity);
     }
     source->repairs.staged_count = 0;
-    for (pgm_node *link; (link = pgm_chain_first(&source->proactive.waiting));)
-        pgm_parity_discard(source, PGM_OWNER(link, pgm_parity, link));
+    pgm_parity_drop_waiting(source);
 }
 
 void pgm_source_free(pgm_source *source)
@@ -107,6 +107,12 @@ void pgm_source_free(pgm_source *source)
     pgm_source_end_reservation(source);
     pgm_txw_free(&source->txw);
     free(source);
+}
+
+static void withdraw_parity(pgm_source *source)
+{
+    pgm_parity_drop_waiting(source);
+    pgm_spm_send(source);
 }
 
 static void expect_stranger(pgm_source *source)
@@ -137,8 +143,12 @@ static void take_feedback(pgm_source *source, const pgm_packet *packet, const pg
 {
     pgm_member *member = pgm_roster_meet(&source->roster, packet, from);
     if (packet->has & PGM_HAS_INTAKE && member->id) {
+        const uint64_t due = member->who.stats->packets_due;
+        const uint64_t missed = member->who.stats->packets_missed;
         pgm_reception_take(&member->reception, source->context, &member->who, packet,
                            source->tally);
+        pgm_parity_policy_note_loss(source, member, member->who.stats->packets_due - due,
+                                    member->who.stats->packets_missed - missed);
         pgm_roster_wake(&source->roster, member);
     }
     if (!pgm_is_dismissed(source, member))
@@ -167,6 +177,8 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
     }
     if (packet->has & PGM_HAS_ECHO && packet->echo.flags & PGM_ECHO_WITNESS)
         pgm_inquiry_take_answer(source);
+    if (pgm_parity_policy_hear(source, packet))
+        withdraw_parity(source);
     const pgm_reach_news news = pgm_reach_take(source, packet);
     if (news == PGM_TELL_AT_ONCE && !source->relief.pace)
         pgm_spm_send(source);
@@ -222,6 +234,8 @@ void pgm_source_run(pgm_source *source)
         source->congestion->controller->run(source->congestion, source->sent_end);
         follow_pace(source);
     }
+    if (pgm_parity_policy_run(source))
+        pgm_spm_send(source);
     if (source->context->now >= pgm_parity_deadline(source))
         pgm_parity_protect(source);
     if (owes_first_fin(source)) {

@@ -18,6 +18,7 @@
  *   rations
  *   flight
  *   spm, parity
+ *   parity_policy
  *   ending
  *   reach
  *   retention, ncf, flow_control, audience, sizes
@@ -38,6 +39,7 @@
 #include "protocol/send/inquiry.h"
 #include "protocol/send/output.h"
 #include "protocol/send/pace.h"
+#include "protocol/send/parity_policy.h"
 #include "protocol/send/rations.h"
 #include "protocol/send/reach.h"
 #include "protocol/send/repair.h"
@@ -81,6 +83,7 @@ struct pgm_source {
 
     /* Packets on their way out */
     pgm_repairs repairs;
+    pgm_parity_policy parity;
     pgm_proactive_parity proactive;
     pgm_spm_schedule spm;
     pgm_outgoing collected[PGM_MAX_COLLECTED];

@@ -80,12 +80,10 @@ void pgm_spm_send(pgm_source *source)
     spm.clock = (pgm_source_clock){ pgm_time_of_day(context) * 1000, context->clock };
     spm.tally.sent = (uint32_t)source->tally;
     spm.tally.flags = source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0;
-    spm.parity_group_size = config->fec_group;
-    spm.parity_modes = (uint8_t)((config->fec_proactive ? PGM_PARITY_PRM_PRO : 0) |
-                                 (config->fec_on_demand ? PGM_PARITY_PRM_OND : 0));
     spm.rst_code = source->abort_code;
     spm.rst_no_repairs = true;
     spm.has = source->sizes.spm_options;
+    pgm_parity_policy_describe(source, &spm);
     if (source->fin_sent_at)
         spm.has |= source->is_aborted ? PGM_HAS_RST : PGM_HAS_FIN;
 

@@ -4,12 +4,16 @@
 
 enum { PACKET_BUDGET = 2500, LONGEST_SECONDS = 120, HEADERS = 60 };
 
+/* fec=auto takes some hundreds of packets to begin. */
+enum { AUTO_PARITY_BUDGET = 4 * PACKET_BUDGET };
+
 typedef struct scale {
     uint64_t kbits;    /* a second */
     uint64_t duration; /* about how long the sources send, in milliseconds */
+    uint64_t spacing;  /* of messages at that rate, in microseconds */
 } scale;
 
-static void add_workload(dice *self, scale *size)
+static void add_workload(dice *self, scale *size, unsigned budget)
 {
     static const unsigned rates[] = {
         1, 10, 100, 1000, 2000, 10000, 20000, 100000, 200000, 1000000
@@ -24,13 +28,14 @@ static void add_workload(dice *self, scale *size)
     size->kbits = rates[below(self, G_N_ELEMENTS(rates))];
     const uint64_t most_bytes =
         MIN(size->kbits * 125 * LONGEST_SECONDS,
-            UINT64_C(1400) * PACKET_BUDGET / ((uint64_t)self->sources * (self->receivers + 1)));
+            UINT64_C(1400) * budget / ((uint64_t)self->sources * (self->receivers + 1)));
     unsigned load = below(self, G_N_ELEMENTS(loads));
     while (loads[load].mean > most_bytes)
         load = below(self, load);
     const uint64_t each = loads[load].mean + HEADERS;
     const unsigned most = (unsigned)MAX(most_bytes / MAX(each, size->kbits > 100 ? 1400 : 400), 1);
     const unsigned messages = 1 + below(self, one_in(self, 4) ? MIN(most, 20) : most);
+    size->spacing = each * 8000 / size->kbits;
     size->duration = MAX(messages * each * 8 / size->kbits, 10);
     g_string_append_printf(self->line, " --messages %u --size %s --options max-message=16MiB",
                            messages, loads[load].size);
@@ -169,18 +174,30 @@ static void add_fault(dice *self, const scale *size)
     g_string_free(prefix, true);
 }
 
-char *scenario_drawn_line(uint64_t seed)
+/* Proactive parity needs a long path, and a source with time to spare. */
+static void add_auto_parity(dice *self, const scale *size)
+{
+    g_string_append(self->line, " --options fec=auto");
+    if (!strstr(self->line->str, "--delay"))
+        maybe(self, 2, "--delay ", "10ms 20ms 50ms");
+    if (!strstr(self->line->str, "--interval") && size->kbits >= 10000 && !one_in(self, 3))
+        g_string_append_printf(self->line, " --interval %" G_GUINT64_FORMAT "us",
+                               MAX(size->spacing * 3, 300));
+}
+
+static char *draw(uint64_t seed, bool has_auto_parity)
 {
     dice self = { .state = seed ^ UINT64_C(0x6a75646765) << 24, .line = g_string_new(NULL) };
     scale size;
     self.sources = one_in(&self, 5) ? 2 + below(&self, one_in(&self, 4) ? 15 : 2) : 1;
     self.receivers = 1 + below(&self, self.sources < 4 && one_in(&self, 8) ? 30 : 4);
+    self.receivers += has_auto_parity && one_in(&self, 3) ? 3 : 0;
     self.has_classic = one_in(&self, 5);
     self.is_unicast = one_in(&self, 8);
     self.is_redundant = !self.is_unicast && one_in(&self, 8);
     g_string_printf(self.line, "--judge --seed %" G_GUINT64_FORMAT " --sources %u --receivers %u",
                     seed, self.sources, self.receivers);
-    add_workload(&self, &size);
+    add_workload(&self, &size, has_auto_parity ? AUTO_PARITY_BUDGET : PACKET_BUDGET);
     add_control(&self, &size);
     add_network(&self);
     add_programs(&self, &size);
@@ -192,5 +209,17 @@ char *scenario_drawn_line(uint64_t seed)
         add_fault(&self, &size);
     if (self.receivers > 1)
         maybe(&self, 40, "--for r2:port-mtu=", "1200 1400");
+    if (has_auto_parity)
+        add_auto_parity(&self, &size);
     return g_string_free(self.line, false);
+}
+
+char *scenario_drawn_line(uint64_t seed)
+{
+    return draw(seed, false);
+}
+
+char *scenario_drawn_line_with_auto_parity(uint64_t seed)
+{
+    return draw(seed, true);
 }

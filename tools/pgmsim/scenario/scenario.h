@@ -125,4 +125,7 @@ char *scenario_intruded_line(uint64_t seed);
 /* The same for the judge, with a far wider range of rates, delays and limits. */
 char *scenario_drawn_line(uint64_t seed);
 
+/* Another draw, with fec=auto and streams that are long enough for it to act. */
+char *scenario_drawn_line_with_auto_parity(uint64_t seed);
+
 #endif
