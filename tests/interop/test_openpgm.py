@@ -78,6 +78,23 @@ def test_openpgm_never_takes_a_bundle_for_a_message(testbed):
     assert "not a message" not in listener.out
 
 
+def test_openpgm_drops_the_parity_of_fec_auto_and_ends_it_by_asking(testbed):
+    bed = testbed(hosts=6)
+    parity = bed.nft(2, f"udp dport {PORT} @th,96,8 7 counter")
+    receivers = [classic(bed, 2, "openpgm", "recv")]
+    loss = f"udp dport {PORT} numgen random mod 100 <= 4 counter drop"
+    for host in range(3, 7):
+        bed.nft(host, loss)
+        receivers.append(modern(bed, host, "recv", endpoint()))
+    sender = modern(bed, 1, "send", endpoint() + "?rate=15Mbit&spm=30ms&fec=auto")
+    wait_until(lambda: parity.packets() > 20, "parity")
+    lost = bed.nft(2, loss)
+    for receiver in receivers:
+        assert f"received {COUNT}\n" in receiver.finish().out
+    end(sender)
+    assert lost.packets() > 0
+
+
 def test_tshark_finds_nothing_wrong_in_our_traffic(testbed, tmp_path):
     bed = testbed(hosts=2, loss=5)
     capture = tmp_path / "ours.pcap"

@@ -3,6 +3,7 @@
 import pytest
 
 from apps.transfers import noise, noise_file, receive, send, three_in_a_row
+from network.nodes import lose, udp_data
 from releases import ENDPOINT, TODAY
 
 
@@ -28,3 +29,25 @@ def test_a_name_changes_nothing_for_a_release_and_its_transfers_have_none(
     for host, each in [(2, receiver), (3, named)]:
         each.finish()
         assert (tmp_path / str(host)).read_bytes() == noise(20_000)
+
+
+@pytest.mark.parametrize("old", ["silent receiver", "reporting receiver", "sender"])
+def test_parity_that_sets_itself_never_harms_a_release(release, testbed, tmp_path, old):
+    """Four of today's receivers lose enough to draw parity, if nobody objects."""
+    bed = testbed(hosts=6)
+    pgmcat = release.program("pgmcat")
+    parity = bed.nft(2, udp_data("7") + " counter")
+    query = "?flow=off" if old == "silent receiver" else ""
+    receivers = {2: bed.spawn(2, pgmcat, "recv", ENDPOINT + query, tmp_path / "2")}
+    receivers[2].wait_for("waiting for a")
+    for host in range(3, 7):
+        lose(bed, host, 5)
+        receivers[host] = receive(bed, host, tmp_path / str(host))
+    sender = pgmcat if old == "sender" else TODAY.program("pgmcat")
+    count = "-n4" if old == "silent receiver" else "-n5"
+    where = ENDPOINT + "?rate=40Mbit&linger=50ms"
+    bed.spawn(1, sender, "send", where, noise_file(tmp_path, 3_000_000), count).finish()
+    for host, each in receivers.items():
+        each.finish()
+        assert (tmp_path / str(host)).read_bytes() == noise(3_000_000)
+    assert (parity.packets() > 0) == (old == "silent receiver")

@@ -28,6 +28,9 @@ void view_finding(sheet *page, const socket_view *socket, const finding *found);
 /* Every counter of one socket, with its findings and repair times. */
 void view_details(sheet *page, const socket_view *socket);
 
+/* A table of those of the sockets that have `fec`, if any do. */
+void view_parity(sheet *page, const socket_view *const *sockets, guint count);
+
 /* The local time of day, or the date too if that is not today. Free with g_free(). */
 char *view_time(uint64_t time_us);
 

@@ -62,7 +62,6 @@ static pgm_session describe_session(pgm_source *source)
 void pgm_spm_send(pgm_source *source)
 {
     pgm_context *context = source->context;
-    const pgm_config *config = context->config;
     pgm_source_trim(source);
 
     pgm_packet spm;
