@@ -30,7 +30,7 @@ static const struct option_kind {
     { PGM_HAS_ECHO, PGM_OPT_ECHO, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_TALLY, PGM_OPT_TALLY, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_CLOCK, PGM_OPT_CLOCK, PGM_OPTION_CLOCK_SIZE },
-    { PGM_HAS_PARITY_OFFER, PGM_OPT_PARITY_OFFER, PGM_OPTION_PAIR_SIZE },
+    { PGM_HAS_PARITY_OFFER, PGM_OPT_PARITY_OFFER, PGM_OPTION_OFFER_SIZE },
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
 };
 
@@ -197,8 +197,8 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         break;
     case PGM_HAS_PARITY_OFFER:
         *own = packet->parity_modes;
-        put_pair(at, packet->parity_group_size << 16 | packet->offer.stride,
-                 packet->offer.first_sqn);
+        at = pgm_put32(at, packet->parity_group_size << 16 | packet->offer.stride);
+ put_pair(at, packet->offer.first_sqn, packet->offer.report_ms);
         break;
     case PGM_HAS_RECEIVER:
         *own = packet->receiver.flags;

@@ -193,6 +193,7 @@ typedef struct pgm_packet {
     uint32_t parity_group_size;
     struct {
         uint32_t first_sqn; /* parity may be asked for groups from here on */
+        uint32_t report_ms; /* between the reports of a receiver that parity serves */
         uint16_t stride;    /* proactive parity follows every so many packets */
     } offer;                /* with the two fields above */
     uint32_t parity_group;

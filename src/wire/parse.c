@@ -186,11 +186,12 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->receiver.round_trip_us = pgm_get32(option + 8);
         packet->receiver.flags = own;
         packet->has |= PGM_HAS_RECEIVER;
-    } else if (type == PGM_OPT_PARITY_OFFER && length >= PGM_OPTION_PAIR_SIZE) {
+    } else if (type == PGM_OPT_PARITY_OFFER && length >= PGM_OPTION_OFFER_SIZE) {
         packet->parity_modes = own & PGM_PARITY_PRM_MASK;
         packet->parity_group_size = pgm_get16(option + 4);
         packet->offer.stride = pgm_get16(option + 6);
         packet->offer.first_sqn = pgm_get32(option + 8);
+        packet->offer.report_ms = pgm_get32(option + 12);
         packet->has |= PGM_HAS_PARITY_OFFER;
     } else if (type == PGM_OPT_PROGRESS && length >= PGM_OPTION_PAIR_SIZE) {
         packet->progress.next_sqn = pgm_get32(option + 4);

@@ -67,7 +67,7 @@ TEST(a_long_path_gets_proactive_parity_that_follows_its_loss)
     for (int loss = 1; loss <= 9; loss *= 3) {
         const run *done = simulate(FAR_FEED "--loss %d%%" AUTO, loss);
         const double share = (double)done->parity.packets / (double)done->data.packets;
-        assert_between(share, former_share * 1.2, 0.06 + 0.045 * loss);
+        assert_between(share, former_share * 1.2, 0.12 + 0.04 * loss);
         assert_at_most(done->repairs.packets, 0.25 * loss / 100 * 15000);
         assert_exactly(cause_of(done), PGM_PARITY_LONG_PATH);
         former_share = share;
@@ -83,6 +83,15 @@ TEST(most_messages_on_a_long_path_wait_for_no_repair)
         assert_at_most(run_delivery_time(simulate("%s --seed %d" AUTO, flags, seed), 0.75),
                        26 * SIM_MS);
     }
+}
+
+TEST(the_reports_of_a_large_group_stay_few)
+{
+    const run *done = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms --shared-loss 2%% --interval 500us --expect-all" AUTO);
+    const struct traffic feedback = done->feedback;
+    assert_exactly(cause_of(done), PGM_PARITY_LONG_PATH);
+    const run *plain = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms --shared-loss 2%% --interval 500us --expect-all");
+    assert_at_most(feedback.packets, plain->feedback.packets + 4000 / 100);
 }
 
 TEST(bursts_draw_more_parity_than_random_loss)
@@ -231,6 +240,7 @@ int main(void)
         SIM_TEST(near_receivers_that_lose_the_same_packets_get_plain_repairs),
         SIM_TEST(a_long_path_gets_proactive_parity_that_follows_its_loss),
         SIM_TEST(most_messages_on_a_long_path_wait_for_no_repair),
+        SIM_TEST(the_reports_of_a_large_group_stay_few),
         SIM_TEST(bursts_draw_more_parity_than_random_loss),
         SIM_TEST(parity_ends_when_the_loss_does),
         SIM_TEST(a_source_that_is_held_back_spends_nothing_on_proactive_parity),

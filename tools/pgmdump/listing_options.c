@@ -105,6 +105,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_PARITY_OFFER:
         output_number("stride", parsed->offer.stride);
         output_number("first_sqn", parsed->offer.first_sqn);
+        output_number("report_ms", parsed->offer.report_ms);
         __attribute__((fallthrough));
     case PGM_HAS_PARITY_PRM:
         output_number("group_size", parsed->parity_group_size);

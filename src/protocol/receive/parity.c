@@ -6,6 +6,7 @@
 #define IDLE_TIME (10 * PGM_MS)
 #define GROUP_WAIT (100 * PGM_MS)
 #define SHORTEST_WAIT 200
+#define SHORTEST_REPORT_INTERVAL (100 * PGM_MS)
 
 enum { BUCKETS = 256, MAX_HELD = 4096, REQUESTS = 4, FOREIGN_REQUESTS = 2 };
 
@@ -28,6 +29,7 @@ void pgm_peer_set_parity(pgm_peer *peer, const pgm_packet *spm)
     peer->parity.stride = is_valid ? stride : 1;
     peer->parity.is_offered = is_offered;
     peer->parity.first_sqn = is_offered ? spm->offer.first_sqn : 0;
+    peer->parity.report_interval = is_offered ? pgm_max(spm->offer.report_ms * PGM_MS, SHORTEST_REPORT_INTERVAL) : 0;
 }
 
 void pgm_peer_drop_parity(pgm_peer *peer)
@@ -144,6 +146,18 @@ bool pgm_peer_is_parity_to_come(const pgm_peer *peer, uint64_t sqn)
 {
     return peer->parity.modes & PGM_PARITY_PRM_PRO && peer->life.ending == PGM_NOT_ENDING &&
            peer->window.end <= group_of(peer, sqn) + peer->window.group_size;
+}
+
+/* The source sets the interval by the receivers that it knows, so only those speak. */
+bool pgm_peer_take_parity_report(pgm_peer *peer)
+{
+    pgm_held_parity *parity = &peer->parity;
+    if (!parity->is_offered || !(parity->modes & PGM_PARITY_PRM_PRO) || peer->stats->naks_sent == 0 ||
+        peer->stats->rebuilt_from_parity == parity->reported_rebuilt ||
+        peer->context->now < pgm_max(peer->reports.sent_at, peer->naks.asked_at) + parity->report_interval)
+        return false;
+    parity->reported_rebuilt = peer->stats->rebuilt_from_parity;
+    return true;
 }
 
 uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap)

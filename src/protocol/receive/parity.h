@@ -16,6 +16,8 @@ typedef struct pgm_held_parity {
     bool is_offered;    /* in OPT_PARITY_OFFER, so it comes and goes */
     uint32_t stride;    /* proactive parity follows every so many packets */
     uint32_t first_sqn; /* of an offer */
+    uint64_t report_interval;
+    uint64_t reported_rebuilt;
     uint32_t count;
     pgm_skb_queue *buckets; /* by group; NULL until first needed */
     uint64_t short_end;     /* where the latest short group ends */
@@ -50,6 +52,9 @@ void pgm_peer_free_parity(pgm_peer *peer);
 
 /* Whether the source has yet to send the proactive parity of this packet's whole group. */
 bool pgm_peer_is_parity_to_come(const pgm_peer *peer, uint64_t sqn);
+
+/* True once for each report that a source needs, to know of the loss that its parity hides. */
+bool pgm_peer_take_parity_report(pgm_peer *peer);
 
 /* How long to wait for the rest of a gap's group and its parity before asking; 0 for no longer. */
 uint64_t pgm_peer_parity_wait(const pgm_peer *peer, const pgm_gap *gap);

@@ -139,6 +139,8 @@ void pgm_peer_run_reports(pgm_peer *peer)
         report_steadily(peer);
     else
         report_backlog(peer);
+    if (pgm_peer_take_parity_report(peer))
+        send_report(peer, 0);
 }
 
 void pgm_peer_take_leave(pgm_peer *peer)

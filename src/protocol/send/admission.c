@@ -290,10 +290,17 @@ static bool is_for_bundle(const pgm_source *source, size_t length)
                source->bundle.size;
 }
 
+/* The parity of a group that holds a fragment carries that option, whatever its longest member. */
+static bool crowds_parity_out(const pgm_source *source, size_t length)
+{
+    return source->marks_data && length > source->sizes.fragment && source->parity.is_automatic &&
+           (source->parity.proactive || source->parity.is_on_demand);
+}
+
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
     const bool needs_fragments =
-        length > source->sizes.whole ||
+        length > source->sizes.whole || crowds_parity_out(source, length) ||
         (source->marks_data && length > source->sizes.fragment && !source->congestion &&
          !source->context->config->send_timestamps && length + MARK_SIZE > source->sizes.whole);
     if (!needs_fragments && is_for_bundle(source, length))

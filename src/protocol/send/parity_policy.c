@@ -3,10 +3,12 @@
 #include "protocol/send/source.h"
 
 #include <math.h>
+#include <stdio.h> //DBG
+#include <stdlib.h> //DBG
 
 #define VETO_TIME (60 * PGM_SECOND)
 #define SHORTEST_PERIOD (50 * PGM_MS)
-#define LOSER_MEMORY (60 * PGM_SECOND)
+#define LOSER_MEMORY (10 * PGM_SECOND)
 #define STALE (2 * PGM_SECOND)
 #define FIRST_REST (2 * PGM_SECOND)
 #define LONGEST_REST (64 * PGM_SECOND)
@@ -14,11 +16,15 @@
 #define FAR_TRIP (10 * PGM_MS)
 #define LONGEST_FILL (50 * PGM_MS) /* a receiver waits for a group's end before it asks */
 #define SHORT_QUEUE (5 * PGM_MS)
+#define REPORT_INTERVAL (100 * PGM_MS) /* between reports from any of the receivers */
 
 #define LEAST_LOSS 0.002
 #define MOST_LOSS 0.15
 #define LOSS_RISE 0.03
-#define UNCOVERED 0.04     /* of random losses, the share that is left to repairs */
+#define WAITING_SHARE 0.01 /* of the messages may stand behind a loss that parity does not cover */
+#define TRIPS_PER_REPAIR 2
+#define LEAST_UNCOVERED 0.001
+#define MOST_UNCOVERED 0.04
 #define TOO_MANY_ASKED 0.2 /* of the losses; bursts defeat the parity */
 #define FUTILE 0.6
 #define MANY_REPAIRS (1.0 / 16) /* two in a group, so that one packet may serve for both */
@@ -29,6 +35,7 @@ enum {
     REPAIR_MEMORY = 512, /* likewise */
     TELLING_PACKETS = 256,
     TELLING_LOSSES = 48,
+    PACKETS_PER_REPORT = 256,
     SHORTEST_STRIDE = 4,
     MANY_RECEIVERS = 4,
     GROUPS_IN_WINDOW = 4,
@@ -123,11 +130,10 @@ static double loss_of(const pgm_loss_pool *pool)
     return pool->missed / fmax(pool->due, TELLING_PACKETS);
 }
 
-/* Receivers that lose nothing say nothing. Those that parity serves fully say nothing either, and
- * so speak again once it is weaker. */
+/* Receivers that lose nothing say nothing. */
 static void fade_if_stale(const pgm_source *source, pgm_loss_pool *pool)
 {
-    if (source->context->now < pool->heard_at + STALE ||
+    if (pool->missed == 0 || source->context->now < pool->heard_at + STALE ||
         source->sent_end < pool->heard_sqn + LOSS_MEMORY)
         return;
     add_to_pool(source, pool, LOSS_MEMORY, 0);
@@ -135,11 +141,9 @@ static void fade_if_stale(const pgm_source *source, pgm_loss_pool *pool)
 
 /* Those that lose nothing would water the loss down, and one on a hopeless path would have the
  * whole group pay for it. */
-static bool counts(const pgm_source *source, const pgm_member *member)
+static bool counts(const pgm_member *member)
 {
-    return source->parity.is_automatic && member->who.stats->naks > 0 &&
-           source->context->now < member->asked_at + LOSER_MEMORY &&
-           !member->reception.lossy_since &&
+    return member->who.stats->naks > 0 && !member->reception.lossy_since &&
            !(member->who.stats->flags & (PGM_RECEIVER_CRYBABY | PGM_RECEIVER_SMALL_MTU));
 }
 
@@ -153,14 +157,15 @@ void pgm_parity_policy_note_loss(pgm_source *source, const pgm_member *member, u
 {
     pgm_parity_policy *policy = &source->parity;
     const pgm_reception *reception = &member->reception;
-    if (due == 0 || !counts(source, member))
+    if (!policy->is_automatic || due == 0 || !counts(member) || (missed == 0 && source->context->now >= member->asked_at + LOSER_MEMORY))
         return;
     add_to_pool(source, &policy->all, due, missed);
     if (!is_far(member))
         return;
     add_to_pool(source, &policy->far, due, missed);
+    policy->period.far_due += due;
     policy->period.far_missed += pgm_min(missed, due);
-    const double gain = policy->trip > 0 ? 1.0 / 8 : 1;
+    const double gain = policy->trip > 0 ? fmin(fmax((double)due / REPAIR_MEMORY, 1.0 / 8), 0.5) : 1;
     const uint64_t queue = reception->trip - pgm_min(reception->trip, reception->empty_trip);
     policy->trip += gain * ((double)reception->empty_trip - policy->trip);
     policy->queue += gain * ((double)queue - policy->queue);
@@ -168,7 +173,7 @@ void pgm_parity_policy_note_loss(pgm_source *source, const pgm_member *member, u
 
 void pgm_parity_policy_note_requests(pgm_source *source, const pgm_member *member, uint64_t count)
 {
-    if (counts(source, member) && is_far(member))
+    if (source->parity.is_automatic && counts(member) && is_far(member))
         source->parity.period.far_asked += count;
 }
 
@@ -187,8 +192,10 @@ static void begin_rest(pgm_parity_rest *rest, uint64_t now)
 
 /* The least parity for a stride that leaves few random losses unrepaired. A lost packet stays lost
  * if `count` or more of the others in its block are lost too. */
-static unsigned parity_for(double loss, unsigned stride)
+static unsigned parity_for(double loss, unsigned stride, double packets_per_trip)
 {
+    const double held_up = loss * packets_per_trip * TRIPS_PER_REPAIR;
+    const double uncovered = fmin(fmax(WAITING_SHARE / held_up, LEAST_UNCOVERED), MOST_UNCOVERED);
     for (unsigned count = 1; count < stride / 2; count++) {
         const unsigned others = stride + count - 1;
         double chance = pow(1 - loss, others);
@@ -197,7 +204,7 @@ static unsigned parity_for(double loss, unsigned stride)
             fewer += chance;
             chance *= loss / (1 - loss) * (others - lost) / (lost + 1);
         }
-        if (1 - fewer <= UNCOVERED)
+        if (1 - fewer <= uncovered)
             return count;
     }
     return stride / 2;
@@ -217,6 +224,12 @@ static uint32_t choose_stride(const pgm_source *source, double spacing)
     return stride;
 }
 
+/* Quicker than a pool to show loss that has just begun. */
+static double loss_in_period(const pgm_parity_policy *policy)
+{
+    return (double)policy->period.far_missed / (double)pgm_max(policy->period.far_due, PACKETS_PER_PERIOD);
+}
+
 /* Loss in bursts needs more than its rate suggests. What receivers still ask for shows how much.
  * False if no parity that is worth sending will do. */
 static bool follow_bursts(pgm_parity_policy *policy)
@@ -230,7 +243,7 @@ static bool follow_bursts(pgm_parity_policy *policy)
     policy->missed = policy->asked = 0;
     if (uncovered > TOO_MANY_ASKED && !is_at_most)
         policy->extra += 1 + policy->proactive / 4;
-    else if (uncovered < UNCOVERED && policy->extra > 0)
+    else if (uncovered < MOST_UNCOVERED && policy->extra > 0)
         policy->extra--;
     return !is_at_most || uncovered < FUTILE;
 }
@@ -243,6 +256,12 @@ static enum pgm_parity_cause judge_proactive(pgm_source *source, double held_sha
     const double loss = loss_of(&policy->far);
     if (loss < (is_on ? LEAST_LOSS / 2 : LEAST_LOSS))
         return loss_of(&policy->all) < LEAST_LOSS / 2 ? PGM_PARITY_CLEAN : PGM_PARITY_NEAR;
+    /* The first reports are still of packets that had no parity. */
+    if (policy->is_new) {
+        policy->is_new = false;
+        policy->loss_before = fmax(policy->loss_before, loss_in_period(policy));
+        policy->period.far_missed = policy->period.far_asked = 0;
+    }
     if (source->context->now < policy->proactive_rest.until)
         return policy->rest_cause;
     if (held_share > (is_on ? 0.5 : 0.125))
@@ -271,6 +290,13 @@ static bool pays_on_demand(pgm_source *source, double spacing, uint64_t repairs)
            (is_on || policy->repair_share >= 2 * loss_of(&policy->all));
 }
 
+static void begin_proactive(pgm_parity_policy *policy)
+{
+    policy->loss_before = fmax(loss_of(&policy->far), loss_in_period(policy));
+    policy->missed = policy->asked = policy->extra = 0;
+    policy->is_new = true;
+}
+
 static void decide(pgm_source *source, double spacing, double held_share, uint64_t repairs)
 {
     pgm_parity_policy *policy = &source->parity;
@@ -279,20 +305,20 @@ static void decide(pgm_source *source, double spacing, double held_share, uint64
     const double loss = loss_of(&policy->far);
     uint32_t proactive = 0;
     if (cause == PGM_PARITY_LONG_PATH) {
-        if (policy->proactive == 0) {
-            policy->loss_before = loss;
-            policy->missed = policy->asked = policy->extra = 0;
-        }
-        proactive = (uint32_t)pgm_min(parity_for(loss, stride) + policy->extra, stride / 2);
+        if (policy->proactive == 0)
+            begin_proactive(policy);
+        proactive = (uint32_t)pgm_min(parity_for(loss, stride, policy->trip / spacing) + policy->extra, stride / 2);
     } else if (policy->proactive > 0 && cause != PGM_PARITY_CLEAN && cause != PGM_PARITY_NEAR) {
         begin_rest(&policy->proactive_rest, source->context->now);
         policy->rest_cause = cause;
     }
+    policy->report_interval = pgm_max(REPORT_INTERVAL, (uint64_t)(PACKETS_PER_REPORT * spacing));
     const bool is_on_demand = pays_on_demand(source, spacing, repairs);
     if (is_on_demand && proactive == 0)
         cause = PGM_PARITY_MANY_RECEIVERS;
     enforce(source, proactive, stride, is_on_demand);
     publish(source, cause);
+if (getenv("PT")) fprintf(stderr,"%.2f cause %d %u+%u od %d far %.3f(%.0f) all %.3f before %.3f trip %.0f q %.0f rs %.3f held %.2f extra %u crowd %u\n",(double)source->context->now/1e6,cause,stride,proactive,is_on_demand,loss,policy->far.due,loss_of(&policy->all),policy->loss_before,policy->trip,policy->queue,policy->repair_share,held_share,policy->extra,source->roster.crowd_size); //DBG
 }
 
 bool pgm_parity_policy_run(pgm_source *source)
@@ -318,7 +344,8 @@ bool pgm_parity_policy_run(pgm_source *source)
     policy->period.data = stats->data_packets_sent;
     policy->period.repairs = stats->repairs_sent;
     policy->period.held_us = held_us;
-    policy->period.far_missed = policy->period.far_asked = policy->misfits = 0;
+    policy->period.far_due = policy->period.far_missed = policy->period.far_asked = 0;
+    policy->misfits = 0;
     if (policy->announcements == 0)
         return false;
     policy->announcements--;
@@ -332,6 +359,7 @@ void pgm_parity_policy_describe(const pgm_source *source, pgm_packet *spm)
     spm->parity_modes = (uint8_t)((policy->proactive ? PGM_PARITY_PRM_PRO : 0) |
                                   (policy->is_on_demand ? PGM_PARITY_PRM_OND : 0));
     spm->offer.stride = (uint16_t)policy->stride;
+    spm->offer.report_ms = (uint32_t)pgm_min(policy->report_interval / PGM_MS * pgm_max(source->roster.count, 1), UINT32_MAX);
     spm->offer.first_sqn = (uint32_t)pgm_max(policy->first, source->txw.trail);
     if (policy->is_automatic && is_in_force(policy))
         spm->has |= PGM_HAS_PARITY_OFFER;

@@ -4,7 +4,7 @@
  * repair takes long and the source has time to spare; a source that is held back would send it in
  * place of data. Neither is sent while a receiver is heard that cannot read it.
  *
- * It judges by what receivers send anyway, and keeps nothing for any one of them. */
+ * It judges by receivers' NAKs and reports, and keeps nothing for any one of them. */
 #ifndef PGM_PROTOCOL_SEND_PARITY_POLICY_H
 #define PGM_PROTOCOL_SEND_PARITY_POLICY_H
 
@@ -45,6 +45,7 @@ typedef struct pgm_parity_policy {
         uint64_t data;
         uint64_t repairs;
         uint64_t held_us;
+        uint64_t far_due;
         uint64_t far_missed;
         uint64_t far_asked;
     } period;
@@ -54,7 +55,9 @@ typedef struct pgm_parity_policy {
     double trip;  /* of the far receivers, with no queue */
     double queue; /* and what queues add to that */
     double repair_share;
+    uint64_t report_interval; /* for the whole group */
 
+    bool is_new;
     double loss_before; /* proactive parity began */
     double missed;      /* by far receivers since its strength was last judged */
     double asked;
