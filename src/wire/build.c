@@ -198,7 +198,7 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
     case PGM_HAS_PARITY_OFFER:
         *own = packet->parity_modes;
         at = pgm_put32(at, packet->parity_group_size << 16 | packet->offer.stride);
- put_pair(at, packet->offer.first_sqn, packet->offer.report_ms);
+        put_pair(at, packet->offer.first_sqn, packet->offer.report_ms);
         break;
     case PGM_HAS_RECEIVER:
         *own = packet->receiver.flags;

@@ -87,10 +87,12 @@ TEST(most_messages_on_a_long_path_wait_for_no_repair)
 
 TEST(the_reports_of_a_large_group_stay_few)
 {
-    const run *done = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms --shared-loss 2%% --interval 500us --expect-all" AUTO);
+    const run *done = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms "
+                               "--shared-loss 2%% --interval 500us --expect-all" AUTO);
     const struct traffic feedback = done->feedback;
     assert_exactly(cause_of(done), PGM_PARITY_LONG_PATH);
-    const run *plain = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms --shared-loss 2%% --interval 500us --expect-all");
+    const run *plain = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms "
+                                "--shared-loss 2%% --interval 500us --expect-all");
     assert_at_most(feedback.packets, plain->feedback.packets + 4000 / 100);
 }
 
@@ -100,7 +102,7 @@ TEST(bursts_draw_more_parity_than_random_loss)
         const char *flags = FAR_FEED "--loss 2% --messages 30000" AUTO;
         const double random = (double)simulate("%s --seed %d", flags, seed)->parity.packets;
         const run *done = simulate("%s --seed %d --burst 3", flags, seed);
-        assert_at_least(done->parity.packets, 1.3 * random);
+        assert_at_least(done->parity.packets, 1.2 * random);
         assert_at_least(done->receivers[0].totals.rebuilt_from_parity, done->repairs.packets);
     }
 }

@@ -1,6 +1,8 @@
 /* The table of the parity that sources have in force. */
+#include "fields.h"
 #include "tool.h"
 #include "views.h"
+#include "watch.h"
 
 #include <inttypes.h>
 

@@ -29,7 +29,8 @@ void pgm_peer_set_parity(pgm_peer *peer, const pgm_packet *spm)
     peer->parity.stride = is_valid ? stride : 1;
     peer->parity.is_offered = is_offered;
     peer->parity.first_sqn = is_offered ? spm->offer.first_sqn : 0;
-    peer->parity.report_interval = is_offered ? pgm_max(spm->offer.report_ms * PGM_MS, SHORTEST_REPORT_INTERVAL) : 0;
+    peer->parity.report_interval =
+        is_offered ? pgm_max(spm->offer.report_ms * PGM_MS, SHORTEST_REPORT_INTERVAL) : 0;
 }
 
 void pgm_peer_drop_parity(pgm_peer *peer)
@@ -152,9 +153,11 @@ bool pgm_peer_is_parity_to_come(const pgm_peer *peer, uint64_t sqn)
 bool pgm_peer_take_parity_report(pgm_peer *peer)
 {
     pgm_held_parity *parity = &peer->parity;
-    if (!parity->is_offered || !(parity->modes & PGM_PARITY_PRM_PRO) || peer->stats->naks_sent == 0 ||
+    if (!parity->is_offered || !(parity->modes & PGM_PARITY_PRM_PRO) ||
+        peer->stats->naks_sent == 0 ||
         peer->stats->rebuilt_from_parity == parity->reported_rebuilt ||
-        peer->context->now < pgm_max(peer->reports.sent_at, peer->naks.asked_at) + parity->report_interval)
+        peer->context->now <
+            pgm_max(peer->reports.sent_at, peer->naks.asked_at) + parity->report_interval)
         return false;
     parity->reported_rebuilt = peer->stats->rebuilt_from_parity;
     return true;

@@ -3,8 +3,6 @@
 #include "protocol/send/source.h"
 
 #include <math.h>
-#include <stdio.h> //DBG
-#include <stdlib.h> //DBG
 
 #define VETO_TIME (60 * PGM_SECOND)
 #define SHORTEST_PERIOD (50 * PGM_MS)
@@ -21,7 +19,8 @@
 #define LEAST_LOSS 0.002
 #define MOST_LOSS 0.15
 #define LOSS_RISE 0.03
-#define WAITING_SHARE 0.01 /* of the messages may stand behind a loss that parity does not cover */
+#define WAITING_SHARE 0.01 /* of the messages may stand behind a loss that parity does not cover \
+                            */
 #define TRIPS_PER_REPAIR 2
 #define LEAST_UNCOVERED 0.001
 #define MOST_UNCOVERED 0.04
@@ -157,7 +156,8 @@ void pgm_parity_policy_note_loss(pgm_source *source, const pgm_member *member, u
 {
     pgm_parity_policy *policy = &source->parity;
     const pgm_reception *reception = &member->reception;
-    if (!policy->is_automatic || due == 0 || !counts(member) || (missed == 0 && source->context->now >= member->asked_at + LOSER_MEMORY))
+    if (!policy->is_automatic || due == 0 || !counts(member) ||
+        (missed == 0 && source->context->now >= member->asked_at + LOSER_MEMORY))
         return;
     add_to_pool(source, &policy->all, due, missed);
     if (!is_far(member))
@@ -165,7 +165,8 @@ void pgm_parity_policy_note_loss(pgm_source *source, const pgm_member *member, u
     add_to_pool(source, &policy->far, due, missed);
     policy->period.far_due += due;
     policy->period.far_missed += pgm_min(missed, due);
-    const double gain = policy->trip > 0 ? fmin(fmax((double)due / REPAIR_MEMORY, 1.0 / 8), 0.5) : 1;
+    const double gain =
+        policy->trip > 0 ? fmin(fmax((double)due / REPAIR_MEMORY, 1.0 / 8), 0.5) : 1;
     const uint64_t queue = reception->trip - pgm_min(reception->trip, reception->empty_trip);
     policy->trip += gain * ((double)reception->empty_trip - policy->trip);
     policy->queue += gain * ((double)queue - policy->queue);
@@ -227,7 +228,8 @@ static uint32_t choose_stride(const pgm_source *source, double spacing)
 /* Quicker than a pool to show loss that has just begun. */
 static double loss_in_period(const pgm_parity_policy *policy)
 {
-    return (double)policy->period.far_missed / (double)pgm_max(policy->period.far_due, PACKETS_PER_PERIOD);
+    return (double)policy->period.far_missed /
+           (double)pgm_max(policy->period.far_due, PACKETS_PER_PERIOD);
 }
 
 /* Loss in bursts needs more than its rate suggests. What receivers still ask for shows how much.
@@ -307,7 +309,8 @@ static void decide(pgm_source *source, double spacing, double held_share, uint64
     if (cause == PGM_PARITY_LONG_PATH) {
         if (policy->proactive == 0)
             begin_proactive(policy);
-        proactive = (uint32_t)pgm_min(parity_for(loss, stride, policy->trip / spacing) + policy->extra, stride / 2);
+        proactive = (uint32_t)pgm_min(
+            parity_for(loss, stride, policy->trip / spacing) + policy->extra, stride / 2);
     } else if (policy->proactive > 0 && cause != PGM_PARITY_CLEAN && cause != PGM_PARITY_NEAR) {
         begin_rest(&policy->proactive_rest, source->context->now);
         policy->rest_cause = cause;
@@ -318,7 +321,6 @@ static void decide(pgm_source *source, double spacing, double held_share, uint64
         cause = PGM_PARITY_MANY_RECEIVERS;
     enforce(source, proactive, stride, is_on_demand);
     publish(source, cause);
-if (getenv("PT")) fprintf(stderr,"%.2f cause %d %u+%u od %d far %.3f(%.0f) all %.3f before %.3f trip %.0f q %.0f rs %.3f held %.2f extra %u crowd %u\n",(double)source->context->now/1e6,cause,stride,proactive,is_on_demand,loss,policy->far.due,loss_of(&policy->all),policy->loss_before,policy->trip,policy->queue,policy->repair_share,held_share,policy->extra,source->roster.crowd_size); //DBG
 }
 
 bool pgm_parity_policy_run(pgm_source *source)
@@ -346,8 +348,9 @@ bool pgm_parity_policy_run(pgm_source *source)
     policy->period.held_us = held_us;
     policy->period.far_due = policy->period.far_missed = policy->period.far_asked = 0;
     policy->misfits = 0;
+    /* A full queue drops parity first, and only an SPM's tally shows a receiver that it did. */
     if (policy->announcements == 0)
-        return false;
+        return policy->proactive > 0;
     policy->announcements--;
     return true;
 }
@@ -359,7 +362,8 @@ void pgm_parity_policy_describe(const pgm_source *source, pgm_packet *spm)
     spm->parity_modes = (uint8_t)((policy->proactive ? PGM_PARITY_PRM_PRO : 0) |
                                   (policy->is_on_demand ? PGM_PARITY_PRM_OND : 0));
     spm->offer.stride = (uint16_t)policy->stride;
-    spm->offer.report_ms = (uint32_t)pgm_min(policy->report_interval / PGM_MS * pgm_max(source->roster.count, 1), UINT32_MAX);
+    spm->offer.report_ms = (uint32_t)pgm_min(
+        policy->report_interval / PGM_MS * pgm_max(source->roster.count, 1), UINT32_MAX);
     spm->offer.first_sqn = (uint32_t)pgm_max(policy->first, source->txw.trail);
     if (policy->is_automatic && is_in_force(policy))
         spm->has |= PGM_HAS_PARITY_OFFER;

@@ -80,7 +80,7 @@ void pgm_parity_policy_note_requests(pgm_source *source, const pgm_member *membe
 /* The group that ends there can have no parity, so receivers are to ask for its packets. */
 void pgm_parity_policy_pass_over(pgm_source *source, uint64_t end);
 
-/* Needs no deadline, since only data draws parity. True if an SPM should tell of a change. */
+/* Needs no deadline, since only data draws parity. True if an SPM should follow. */
 bool pgm_parity_policy_run(pgm_source *source);
 
 /* Sets the SPM's fields for parity, and adds OPT_PARITY_OFFER if fec=auto has any in force. */

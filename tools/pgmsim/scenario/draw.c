@@ -5,12 +5,13 @@
 enum { PACKET_BUDGET = 2500, LONGEST_SECONDS = 120, HEADERS = 60 };
 
 /* fec=auto takes some hundreds of packets to begin. */
-enum { AUTO_PARITY_BUDGET = 4 * PACKET_BUDGET };
+enum { AUTO_PARITY_BUDGET = 4 * PACKET_BUDGET, AUTO_PARITY_PACKETS = 700 };
 
 typedef struct scale {
     uint64_t kbits;    /* a second */
     uint64_t duration; /* about how long the sources send, in milliseconds */
     uint64_t spacing;  /* of messages at that rate, in microseconds */
+    uint64_t packets;  /* from each source, roughly */
 } scale;
 
 static void add_workload(dice *self, scale *size, unsigned budget)
@@ -35,6 +36,7 @@ static void add_workload(dice *self, scale *size, unsigned budget)
     const uint64_t each = loads[load].mean + HEADERS;
     const unsigned most = (unsigned)MAX(most_bytes / MAX(each, size->kbits > 100 ? 1400 : 400), 1);
     const unsigned messages = 1 + below(self, one_in(self, 4) ? MIN(most, 20) : most);
+    size->packets = messages * (1 + each / 1500);
     size->spacing = each * 8000 / size->kbits;
     size->duration = MAX(messages * each * 8 / size->kbits, 10);
     g_string_append_printf(self->line, " --messages %u --size %s --options max-message=16MiB",
@@ -174,13 +176,22 @@ static void add_fault(dice *self, const scale *size)
     g_string_free(prefix, true);
 }
 
+static void add_long_workload(dice *self, scale *size)
+{
+    const gsize length = self->line->len;
+    for (int tries = 0; tries == 0 || (tries < 20 && size->packets < AUTO_PARITY_PACKETS);
+         tries++) {
+        g_string_truncate(self->line, length);
+        add_workload(self, size, AUTO_PARITY_BUDGET);
+    }
+}
+
 /* Proactive parity needs a long path, and a source with time to spare. */
 static void add_auto_parity(dice *self, const scale *size)
 {
     g_string_append(self->line, " --options fec=auto");
-    if (!strstr(self->line->str, "--delay"))
-        maybe(self, 2, "--delay ", "10ms 20ms 50ms");
-    if (!strstr(self->line->str, "--interval") && size->kbits >= 10000 && !one_in(self, 3))
+    maybe(self, 2, "--delay ", "10ms 20ms 50ms");
+    if (!strstr(self->line->str, "--interval") && size->kbits >= 1000 && !one_in(self, 4))
         g_string_append_printf(self->line, " --interval %" G_GUINT64_FORMAT "us",
                                MAX(size->spacing * 3, 300));
 }
@@ -197,7 +208,10 @@ static char *draw(uint64_t seed, bool has_auto_parity)
     self.is_redundant = !self.is_unicast && one_in(&self, 8);
     g_string_printf(self.line, "--judge --seed %" G_GUINT64_FORMAT " --sources %u --receivers %u",
                     seed, self.sources, self.receivers);
-    add_workload(&self, &size, has_auto_parity ? AUTO_PARITY_BUDGET : PACKET_BUDGET);
+    if (has_auto_parity)
+        add_long_workload(&self, &size);
+    else
+        add_workload(&self, &size, PACKET_BUDGET);
     add_control(&self, &size);
     add_network(&self);
     add_programs(&self, &size);
