@@ -1,5 +1,4 @@
 /* The table of the parity that sources have in force. */
-#include "fields.h"
 #include "tool.h"
 #include "views.h"
 #include "watch.h"
