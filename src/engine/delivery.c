@@ -166,6 +166,8 @@ int pgm_receive_end(pgm_sock_t *sock, int status)
         if (sock->service_stands_back && sock->is_behind && !pgm_sock_has_item(sock))
             pgm_sock_attend(sock);
     }
+    if (status == PGM_IO_STATUS_WOULD_BLOCK || status == PGM_IO_STATUS_TIMER_PENDING)
+        sock->has_shown_input = false;
     /* Reading may have called for a report to the source, or made room to ask it for more. */
     if (sock->receiver)
         pgm_receiver_peek(sock->receiver);

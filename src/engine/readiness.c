@@ -96,6 +96,7 @@ static uint64_t review_refusal(pgm_sock_t *sock)
     const pgm_admission admission = pgm_source_gate(sock->source);
     sock->can_resume = admission == PGM_ADMITTED;
     sock->resumable_at = sock->context.now;
+    sock->has_shown_resume = false;
     const bool is_awaited = sock->wants_resume || sock->refusal == PGM_WAIT_FOR_RECEIVERS;
     return is_awaited && (admission == PGM_WAIT_FOR_RATE || admission == PGM_WAIT_FOR_RECEIVERS)
                ? sock->source->resume_at
@@ -127,13 +128,25 @@ static bool has_unshown_input(pgm_sock_t *sock, bool is_pending)
            !local->ops->arm(local);
 }
 
+/* A program that waits for edges needs one for each reason, though the other keeps the signal up.
+ */
+static void renew_edge(pgm_sock_t *sock, bool has_input, bool may_resume)
+{
+    if (sock->wants_resume &&
+        ((has_input && !sock->has_shown_input) || (may_resume && !sock->has_shown_resume)))
+        set_signal(sock, PGM_FD_PENDING, false);
+    sock->has_shown_input = has_input;
+    sock->has_shown_resume = may_resume;
+}
+
 void pgm_sock_settle(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
     const uint64_t resume_at = review_refusal(sock);
-    bool is_pending = pgm_sock_has_item(sock) ||
-                      (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver)) ||
-                      (sock->can_resume && sock->wants_resume && !sock->told_resume);
+    const bool has_input =
+        pgm_sock_has_item(sock) || (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver));
+    const bool may_resume = sock->can_resume && sock->wants_resume && !sock->told_resume;
+    bool is_pending = has_input || may_resume;
     uint64_t deadline = pgm_min(pgm_sock_deadline(sock), resume_at);
     if (has_unshown_input(sock, is_pending))
         deadline = now;
@@ -162,6 +175,7 @@ void pgm_sock_settle(pgm_sock_t *sock)
                sock->source && sock->blockage == PGM_SENT && deadline <= now &&
                    pgm_roster_has_requests(&sock->source->roster));
     update_timer(sock, deadline);
+    renew_edge(sock, has_input, may_resume);
     set_signal(sock, PGM_FD_PENDING, is_pending); /* last, for whom it wakes wants the lock */
 }
 

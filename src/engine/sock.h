@@ -114,7 +114,9 @@ struct pgm_sock_t {
     bool service_stands_back; /* it watches only the timer, which must call it back */
     uint64_t timer_at;
     uint64_t timer_set_at;
-    unsigned raised; /* a bit for each pgm_descriptor */
+    unsigned raised;       /* a bit for each pgm_descriptor */
+    bool has_shown_input;  /* PGM_FD_PENDING has risen for what waits to be received, */
+    bool has_shown_resume; /* and for the send that can go on */
 
     pgm_config config;
     pgm_context context;

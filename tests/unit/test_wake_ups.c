@@ -96,20 +96,78 @@ TEST(each_wake_up_of_poll_brings_a_message)
     end_feed(&self);
 }
 
+static int watch_edges(pgm_sock_t *sock)
+{
+    struct epoll_event event = { .events = EPOLLIN | EPOLLET };
+    const int set = epoll_create1(EPOLL_CLOEXEC);
+    assert_int_equal(epoll_ctl(set, EPOLL_CTL_ADD, pgm_fd(sock), &event), 0);
+    return set;
+}
+
+static void await_edge(int set)
+{
+    assert_int_equal(epoll_wait(set, &(struct epoll_event){ 0 }, 1, PATIENCE_MS), 1);
+}
+
 TEST(a_program_that_reads_to_the_end_on_each_edge_misses_none)
 {
     feed self = start_feed();
-    struct epoll_event event = { .events = EPOLLIN | EPOLLET };
-    const int set = epoll_create1(EPOLL_CLOEXEC);
-    assert_int_equal(epoll_ctl(set, EPOLL_CTL_ADD, pgm_fd(self.receiver), &event), 0);
+    const int set = watch_edges(self.receiver);
     while (self.received < MESSAGES) {
-        assert_int_equal(epoll_wait(set, &event, 1, PATIENCE_MS), 1);
+        await_edge(set);
         assert_true(take_one(&self));
         while (take_one(&self)) {
         }
     }
     close(set);
     end_feed(&self);
+}
+
+static gpointer send_until_refused(gpointer sock)
+{
+    static const char bytes[1000];
+    while (pgm_send(sock, bytes, sizeof bytes, NULL) == PGM_IO_STATUS_NORMAL) {
+    }
+    return NULL;
+}
+
+/* The receiver sends too, to a port where nobody listens. */
+static feed open_both_ways(void)
+{
+    const unsigned port = free_port();
+    g_autofree char *options =
+        g_strdup_printf("unicast=on&to=127.0.0.1:%u&rate=1Mbit&nonblock=on", free_port());
+    feed self = { .receiver = open_on(port, options, PGM_SENDER | PGM_RECEIVER) };
+    self.source = open_on(port, "to=127.0.0.1", PGM_SENDER);
+    return self;
+}
+
+TEST(a_message_is_an_edge_though_another_thread_has_yet_to_send_again)
+{
+    feed self = open_both_ways();
+    const int set = watch_edges(self.receiver);
+    g_thread_join(g_thread_new(NULL, send_until_refused, self.receiver));
+    await_edge(set);
+    assert_false(take_one(&self));
+    pgm_send(self.source, "", 1, NULL);
+    await_edge(set);
+    assert_true(take_one(&self));
+    close(set);
+    pgm_close(self.source, false);
+    pgm_close(self.receiver, false);
+}
+
+TEST(room_to_send_is_an_edge_though_a_message_is_unread)
+{
+    feed self = open_both_ways();
+    const int set = watch_edges(self.receiver);
+    pgm_send(self.source, "", 1, NULL);
+    await_edge(set);
+    send_until_refused(self.receiver);
+    await_edge(set);
+    close(set);
+    pgm_close(self.source, false);
+    pgm_close(self.receiver, false);
 }
 
 static gboolean on_result(G_GNUC_UNUSED pgm_sock_t *sock, gpointer self)
@@ -170,6 +228,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(each_wake_up_of_poll_brings_a_message),
         cmocka_unit_test(a_program_that_reads_to_the_end_on_each_edge_misses_none),
+        cmocka_unit_test(a_message_is_an_edge_though_another_thread_has_yet_to_send_again),
+        cmocka_unit_test(room_to_send_is_an_edge_though_a_message_is_unread),
         cmocka_unit_test(each_dispatch_of_a_gsource_brings_a_message_and_the_close_removes_it),
         cmocka_unit_test(a_gsource_with_no_callback_rests_and_leaves_with_its_socket),
         cmocka_unit_test(a_refused_send_is_woken_when_it_can_go_on),
