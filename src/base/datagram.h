@@ -45,7 +45,7 @@ typedef struct pgm_incoming {
     pgm_addr from;
     pgm_addr to;         /* the group, or this host's address */
     uint64_t arrival_ns; /* the kernel's wall-clock stamp, or 0 */
-    uint64_t sent_us;    /* on the wall clock, if the link knows that; else 0 */
+    uint64_t sent_us;    /* on the socket's clock, if the link knows that; else 0 */
     uint8_t path;
     bool is_forwarded; /* by another socket of this host; never forward it again */
     bool is_intact;    /* so its checksum, which may be wrong, is not looked at */

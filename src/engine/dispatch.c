@@ -133,10 +133,8 @@ void pgm_sock_take_plain(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
         return;
     }
     /* An SPM that was read late would make its source seem to have started after this receiver. */
-    if (packet.type == PGM_SPM && origin->sent_us) {
-        const uint64_t now = context->now + context->wall_offset;
-        held = now - pgm_min(origin->sent_us, now);
-    }
+    if (packet.type == PGM_SPM && origin->sent_us)
+        held = context->now - pgm_min(origin->sent_us, context->now);
     if (held > 0)
         allow_for_holding(&packet, held);
     const bool is_for_receiver = sock->receiver && is_our_port(sock, packet.port);

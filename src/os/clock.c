@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/timerfd.h>
 #include <sys/timex.h>
 #include <unistd.h>
@@ -46,6 +47,12 @@ uint64_t pgm_clock_host(void)
     if (id == 0)
         id = read_boot_id();
     return id;
+}
+
+uint64_t pgm_clock_namespace(void)
+{
+    struct stat file;
+    return stat("/proc/self/ns/time", &file) == 0 ? file.st_ino : 0;
 }
 
 bool pgm_clock_is_synchronised(bool is_wanted)

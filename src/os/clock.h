@@ -19,6 +19,9 @@ struct timespec pgm_to_timespec(uint64_t microseconds);
 /* Tells this boot of this kernel from any other, in containers too; 0 if it cannot be read. */
 uint64_t pgm_clock_host(void);
 
+/* Processes of one host that get the same number have the same CLOCK_MONOTONIC. */
+uint64_t pgm_clock_namespace(void);
+
 /* Whether the kernel says that something, such as NTP or PTP, keeps its time of day right. A
  * seccomp filter may kill the process that asks, so under one it is asked only if `is_wanted`. */
 bool pgm_clock_is_synchronised(bool is_wanted);

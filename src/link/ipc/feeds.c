@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "link/ipc/greeting.h"
 #include "link/ipc/memory.h"
+#include "os/clock.h"
 #include "os/system.h"
 
 #include <glib.h>
@@ -21,8 +22,8 @@ struct pgm_ipc_feed {
     pgm_addr address;
     pgm_addr group;
     unsigned seat;
-    ino_t identity; /* of the ring */
-    uint64_t wall_offset;
+    ino_t identity;        /* of the ring */
+    uint64_t clock_offset; /* a time in the ring plus this is our own, modulo 2^64 */
 };
 
 static pgm_ipc_slip *slip_of(const pgm_ipc_feed *feed)
@@ -81,6 +82,22 @@ static bool has_ring(const pgm_ipc_feeds *feeds, ino_t identity)
     return false;
 }
 
+/* The time of day may be set at any moment, so it serves only to relate two time namespaces. */
+static uint64_t clock_offset_of(const pgm_ipc_greeting *greeting)
+{
+    if (greeting->time_namespace == pgm_clock_namespace())
+        return 0;
+    /* In this order, a delay between the two makes packets seem younger, and none is missed. */
+    const uint64_t time_of_day = pgm_clock_read(CLOCK_REALTIME);
+    return greeting->wall_offset - (time_of_day - pgm_clock_read(CLOCK_MONOTONIC));
+}
+
+static uint64_t read_wall_offset(void)
+{
+    const uint64_t now = pgm_clock_read(CLOCK_MONOTONIC);
+    return pgm_clock_read(CLOCK_REALTIME) - now;
+}
+
 /* Returns 0 or an errno: EALREADY if the two sides have called each other at once, or the ring
  * is not wanted. */
 static int attach(pgm_ipc_feed *feed, const pgm_ipc_greeting *greeting, const int *fds)
@@ -103,8 +120,8 @@ static int attach(pgm_ipc_feed *feed, const pgm_ipc_greeting *greeting, const in
     feed->identity = file.st_ino;
     feed->seat = greeting->seat;
     feed->group = greeting->group;
-    feed->wall_offset = greeting->wall_offset;
-    const uint64_t since = feed->feeds->since - feed->wall_offset;
+    feed->clock_offset = clock_offset_of(greeting);
+    const uint64_t since = feed->feeds->since - feed->clock_offset;
     pgm_ring_reader_init(&feed->reader, pgm_ring_in(feed->ring.bytes, size),
                          since <= INT64_MAX ? since : 0);
     slip_of(feed)->is_reading = true;
@@ -207,14 +224,15 @@ static void read_feed(pgm_ipc_feed *feed)
 {
     const pgm_ipc_hub *hub = feed->feeds->hub;
     pgm_ring_reader *reader = &feed->reader;
+    const uint64_t wall_offset = hub->config->timestamps ? read_wall_offset() : 0;
     uint8_t *room;
     size_t length;
     while ((room = pgm_ipc_batch_room(hub->batch)) && (length = pgm_ring_read(reader, room))) {
         pgm_incoming *datagram =
             pgm_ipc_batch_add(hub->batch, length, &feed->address, &feed->group);
-        datagram->sent_us = reader->time + feed->wall_offset;
+        datagram->sent_us = reader->time + feed->clock_offset;
         if (hub->config->timestamps)
-            datagram->arrival_ns = datagram->sent_us * 1000;
+            datagram->arrival_ns = (datagram->sent_us + wall_offset) * 1000;
     }
     if (reader->overtaken | reader->nonsense) {
         hub->stats->kernel_drops += reader->overtaken;

@@ -11,7 +11,7 @@ typedef struct pgm_ipc_feeds {
     pgm_ipc_feed *first;
     pgm_ipc_feed *next_to_read; /* NULL: the first */
     unsigned count;
-    uint64_t since;    /* wall clock: what was sent earlier is not for this reader */
+    uint64_t since;    /* what was sent earlier is not for this reader */
     bool has_vacancy;  /* a source has left its seat; the owner clears this */
     int warned_reason; /* an errno */
 } pgm_ipc_feeds;

@@ -17,7 +17,8 @@ typedef struct pgm_ipc_greeting {
     uint16_t answer;
     uint16_t seat;
     uint64_t wall_offset; /* a time in the ring plus this is the wall clock, modulo 2^64 */
-    pgm_addr group;       /* that its packets are made for */
+    uint64_t time_namespace;
+    pgm_addr group; /* that its packets are made for */
 } pgm_ipc_greeting;
 
 /* All the memory that a reader can write. Each has its own, and any content is harmless. */

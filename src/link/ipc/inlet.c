@@ -139,7 +139,7 @@ static bool explain(const pgm_ipc_place *place, refusal last, pgm_error_t **erro
 
 bool pgm_ipc_inlet_open(pgm_ipc_inlet *inlet, pgm_ipc_hub *hub, pgm_error_t **error)
 {
-    *inlet = (pgm_ipc_inlet){ .feeds = { .hub = hub, .since = pgm_clock_read(CLOCK_REALTIME) },
+    *inlet = (pgm_ipc_inlet){ .feeds = { .hub = hub, .since = pgm_clock_read(CLOCK_MONOTONIC) },
                               .door = { -1, answer_door },
                               .folder = { -1, read_folder_news } };
     struct stat file;

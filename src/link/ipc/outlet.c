@@ -83,8 +83,12 @@ static pgm_ipc_greeting greeting_of(const pgm_ipc_outlet *outlet, enum pgm_ipc_a
 {
     /* In this order, a delay between the two makes packets seem younger, and none is missed. */
     const uint64_t now = pgm_clock_read(CLOCK_MONOTONIC);
-    return (pgm_ipc_greeting){ PGM_IPC_VERSION, (uint16_t)answer, (uint16_t)outlet->seat.number,
-                               pgm_clock_read(CLOCK_REALTIME) - now, outlet->hub->group };
+    return (pgm_ipc_greeting){ PGM_IPC_VERSION,
+                               (uint16_t)answer,
+                               (uint16_t)outlet->seat.number,
+                               pgm_clock_read(CLOCK_REALTIME) - now,
+                               pgm_clock_namespace(),
+                               outlet->hub->group };
 }
 
 static void warn_once(pgm_ipc_outlet *outlet, const char *reason)

@@ -35,10 +35,21 @@ static uint64_t age_in_window(const pgm_peer *peer)
                : 0;
 }
 
+/* A ring loses its oldest packets, so the gap and its repairs are younger than what lies behind. */
+static uint64_t age_of_newest(const pgm_peer *peer)
+{
+    const pgm_rxw *window = &peer->window;
+    if (window->unread_messages == 0 || window->stored_end <= window->next)
+        return 0;
+    pgm_skb *skb = pgm_rxw_packet(window, window->stored_end - 1);
+    return skb && !(pgm_notes(skb)->flags & PGM_SKB_DELIVERED) ? age_of(peer, skb) : 0;
+}
+
 uint64_t pgm_peer_backlog_age(const pgm_peer *peer)
 {
     const pgm_item *item = pgm_peer_peeked_message(peer);
-    return pgm_max(pgm_max(age_in_window(peer), age_of(peer, peer->delivery.early.first)),
+    const uint64_t in_window = pgm_max(age_in_window(peer), age_of_newest(peer));
+    return pgm_max(pgm_max(in_window, age_of(peer, peer->delivery.early.first)),
                    item ? time_since(peer, item->message.whole_at) : 0);
 }
 
