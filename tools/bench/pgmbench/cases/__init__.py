@@ -1,6 +1,6 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, files, groups, latency, networks, sealing, same_host, speed
+from . import costs, experiments, files, groups, latency, networks, same_host, sealing, speed
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
