@@ -83,6 +83,10 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
         end_refusal(sock);
         pgm_batcher_look(&sock->batcher, sock->context.now);
         sock->sender = pthread_self();
+        /* Beside a system call a bundle of one costs nothing, but over ipc it shows. */
+        sock->source->bundle.is_bypassed = pgm_config_is_local(&sock->config) &&
+                                           !sock->batcher.is_holding &&
+                                           !sock->config.bundle_waits && sock->config.rate == 0;
         const bool bundles =
             sock->batcher.blind_calls > 0 && sock->config.bundle && !sock->config.send_timestamps;
         atomic_store_explicit(&sock->bundles, bundles, memory_order_relaxed);
@@ -329,6 +333,7 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
 
 int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t count, size_t *done)
 {
+    call->sock->source->bundle.is_bypassed &= count == 1;
     for (; *done < count; ++*done) {
         const struct pgm_iovec *message = &messages[*done];
         const int status = message->iov_base || message->iov_len == 0

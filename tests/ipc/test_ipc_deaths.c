@@ -89,7 +89,9 @@ static void follow(story *so_far, item next)
     } else if (next.event.type == PGM_EVENT_LOSS) {
         /* Only the message that it was in the middle of. */
         assert_true(next.event.causes & (PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE));
-        assert_true(size_of(so_far->next) > 8000);
+        char text[400];
+        if (size_of(so_far->next) < 8000)
+            fail_msg("%s", pgm_event_describe(&next.event, text, sizeof text));
         so_far->next = UINT64_MAX;
     } else {
         assert_int_equal(next.event.type, PGM_EVENT_SOURCE_GONE);

@@ -165,7 +165,7 @@ static void with_flow_a_slow_reader_is_waited_for_and_never_overtaken(void **sta
     const size_t sizes[] = { 8, USUAL_SIZE, 1400, 4200, 100000 };
     for (size_t i = 0; i < G_N_ELEMENTS(sizes); i++) {
         pgm_sock_t *socks[] = { open_reader(name, "flow=on&service=off"),
-                                open_source(name, "flow=on&evict=1h&nonblock=on") };
+                                open_source(name, "flow=on&evict=1h&nonblock=on&ipc-size=4MiB") };
         uint64_t sent = 1;
         send_numbers(socks[1], 0, sent, sizes[i]);
         expect_numbers(socks[0], 0, sent);
@@ -174,7 +174,7 @@ static void with_flow_a_slow_reader_is_waited_for_and_never_overtaken(void **sta
             const uint64_t read = sent;
             EVENTUALLY(send_number(socks[1], sent, sizes[i]) == PGM_IO_STATUS_NORMAL);
             while (send_number(socks[1], ++sent, sizes[i]) == PGM_IO_STATUS_NORMAL)
-                assert_true((sent - read) * sizes[i] < 8 << 20);
+                assert_true((sent - read) * sizes[i] < 3 << 20);
             expect_numbers(socks[0], read, sent);
         }
         assert_int_equal(stats_of(socks[0]).kernel_drops, 0);

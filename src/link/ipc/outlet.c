@@ -44,13 +44,13 @@ static void free_reader(local_reader *reader)
     free(reader);
 }
 
-static void remove_reader(local_reader *reader)
+static void remove_reader(pgm_ipc_outlet *outlet, local_reader *reader)
 {
-    local_reader **link = &reader->outlet->readers;
+    local_reader **link = &outlet->readers;
     while (*link != reader)
         link = &(*link)->next;
     *link = reader->next;
-    reader->outlet->hub->stats->local_readers--;
+    outlet->hub->stats->local_readers--;
     free_reader(reader);
 }
 
@@ -72,7 +72,7 @@ static void read_requests(pgm_ipc_watch *watch)
                                               .has_died = slip_of(reader)->is_reading != 0 };
             if (!pgm_ipc_batch_add_departure(batch, departure))
                 break;
-            remove_reader(reader);
+            remove_reader(reader->outlet, reader);
             return;
         }
     }
@@ -230,7 +230,7 @@ void pgm_ipc_outlet_close(pgm_ipc_outlet *outlet)
         pgm_ipc_outlet_admit(outlet);
     pgm_ipc_watch_close(outlet->hub, &outlet->listener);
     while (outlet->readers)
-        remove_reader(outlet->readers);
+        remove_reader(outlet, outlet->readers);
     pgm_ipc_memory_unmap(&outlet->memory);
     pgm_close_descriptor(&outlet->ring_fd);
     free(outlet);

@@ -285,7 +285,7 @@ static void append_whole(pgm_source *source, pgm_tx_packet *packet, size_t lengt
 
 static bool is_for_bundle(const pgm_source *source, size_t length)
 {
-    return source->context->config->bundle &&
+    return source->context->config->bundle && !source->bundle.is_bypassed &&
            length + (size_t)2 * PGM_BUNDLE_PREFIX + source->bundle.delay_size <=
                source->bundle.size;
 }

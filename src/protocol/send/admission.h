@@ -26,6 +26,7 @@ typedef struct pgm_open_bundle {
     size_t delay_size; /* for each message; `length` counts these, which lie at the end of `size` */
     uint64_t opened_at;
     bool may_open_early; /* ahead of the rate, and then wait for it */
+    bool is_bypassed;    /* the next message will leave alone anyway */
 } pgm_open_bundle;
 
 /* The message is `length` bytes, at most sizes.message, in pieces. One of over 16 fragments may

@@ -17,6 +17,13 @@ enum { TRIPS_FOR_A_PACKET = 16, QUEUES_FOR_A_PACKET = 4, MOST_DOUBLINGS = 8 };
 #define NOT_WAITED_FOR ((uint32_t)(PGM_RECEIVER_EVICTED | PGM_RECEIVER_LEFT_BEHIND))
 #define HOPELESS ((uint32_t)(PGM_RECEIVER_LOSSY | PGM_RECEIVER_SMALL_MTU))
 
+/* Over ipc, any more would let the source overtake a reader that it is waiting for. */
+static uint64_t roll_call_bytes(const pgm_config *config)
+{
+    const uint64_t bytes = pgm_min(ROLL_CALL_BYTES, config->max_memory);
+    return pgm_config_is_local(config) ? pgm_min(bytes, config->ipc_size / 2) : bytes;
+}
+
 void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *txw,
                    const uint64_t *tally)
 {
@@ -27,7 +34,7 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
         .read_end = UINT64_MAX,
         .room_end = UINT64_MAX,
         .opened_at = context->now,
-        .roll_call_bytes = pgm_min(ROLL_CALL_BYTES, context->config->max_memory),
+        .roll_call_bytes = roll_call_bytes(context->config),
         .roll_call_ends = context->config->flow ? context->now + ROLL_CALL : 0,
     };
     pgm_chain_init(&flow->readers);
