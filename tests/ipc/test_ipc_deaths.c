@@ -139,7 +139,7 @@ static void read_for_ever(const char *name, int news)
 
 static void witness(const char *name)
 {
-    pgm_sock_t *reader = open_reader(name, "flow=on&join=oldest");
+    pgm_sock_t *reader = open_reader(name, "flow=on&join=oldest&silence=1h");
     story so_far = { 0 };
     for (item next; (next = next_item(reader, 0)).event.type != PGM_EVENT_SOURCE_ENDED;) {
         assert_int_not_equal(next.status, PGM_IO_STATUS_RESET);
