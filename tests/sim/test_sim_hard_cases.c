@@ -232,6 +232,22 @@ TEST(a_source_that_does_not_linger_is_soon_taken_for_gone)
         "r1:options=retries=3 --at 3522ms+9ms:s1:restart");
 }
 
+static bool hide_early_spms(const sim_packet *packet, enum sim_stage stage, sim_host *host,
+                            void *data)
+{
+    const bool is_hidden = packet->pgm.type == PGM_SPM ? packet->time < SIM_START + 100 * SIM_SECOND
+                                                       : packet->pgm.sqn == 0;
+    return stage != SIM_SENT || host != data || !is_hidden;
+}
+
+TEST(a_missed_start_is_reported_though_another_source_was_forgotten)
+{
+    run *test = prepare(
+        "--sources 2 --receivers 1 --for s1:messages=1 --for s2:messages=120 --interval 1s");
+    sim_add_filter(test->world, hide_early_spms, test->sources[1].host);
+    assert_exactly(complete(test)->receivers[0].messages_lost, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,6 +274,7 @@ int main(void)
         cmocka_unit_test(a_stale_round_trip_does_not_keep_a_source_slow),
         cmocka_unit_test(a_slow_reader_is_not_taken_for_a_swamped_link),
         cmocka_unit_test(a_source_that_does_not_linger_is_soon_taken_for_gone),
+        SIM_TEST(a_missed_start_is_reported_though_another_source_was_forgotten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -46,7 +46,7 @@ static bool was_listening_first(const pgm_peer *peer)
     const uint64_t age = peer->spm.session.age_ms * PGM_MS;
     return peer->spm.has_session && !(peer->spm.session.flags & PGM_SESSION_WRAPPED) &&
            peer->spm.session.age_ms < UINT32_MAX &&
-           pgm_later(peer->receiver->listening_since, age) <= peer->context->now;
+           pgm_later(peer->life.listening_since, age) <= peer->context->now;
 }
 
 /* An SPM that was read late makes its source seem younger, so it takes a second one to believe that

@@ -14,6 +14,7 @@ typedef enum pgm_ending { PGM_NOT_ENDING, PGM_BY_FIN, PGM_BY_RST, PGM_BY_ABSENCE
 
 typedef struct pgm_life {
     uint64_t met_at;
+    uint64_t listening_since; /* the receiver's then; forgetting another source moves that on */
     uint64_t heard_at;
     pgm_ending ending;
     uint8_t abort_code;

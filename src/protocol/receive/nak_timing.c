@@ -11,6 +11,7 @@
 #define MAX_BACKOFF PGM_SECOND
 #define SHORTEST_SLEEP 25 /* a timer costs more than it would wait */
 
+#define LONGEST_REPAIR_INTERVAL (120 * PGM_SECOND)
 #define ONE_READ PGM_MS
 #define TWIN_MEMORY (10 * PGM_SECOND)
 
@@ -114,7 +115,7 @@ static void measure_queue(pgm_nak_timing *timing, uint32_t source_clock, uint64_
 void pgm_nak_timing_hear_pace(pgm_nak_timing *timing, const pgm_timing *told, uint64_t now)
 {
     measure_queue(timing, told->clock_us, now);
-    timing->repair_interval = pgm_min(told->repair_us, PGM_LONGEST_QUEUE);
+    timing->repair_interval = pgm_min(told->repair_us, LONGEST_REPAIR_INTERVAL);
     /* A source that has heard us knows a better bound. */
     timing->reach = told->reach_ms * PGM_MS;
     if (timing->round_trip.smoothed == 0 && timing->reach)

@@ -192,6 +192,7 @@ pgm_peer *pgm_peer_add(pgm_receiver *receiver, const pgm_tsi_t *tsi, const pgm_i
     peer->receiver = receiver;
     peer->context = context;
     peer->life.met_at = peer->life.heard_at = context->now;
+    peer->life.listening_since = receiver->listening_since;
     pgm_paths_init(&peer->paths, context, origin);
     pgm_addr_format(&origin->from, peer->stats->address, sizeof peer->stats->address);
     pgm_nak_timing_init(&peer->naks.timing, context->config);
