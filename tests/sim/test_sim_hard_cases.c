@@ -248,6 +248,20 @@ TEST(a_missed_start_is_reported_though_another_source_was_forgotten)
     assert_exactly(complete(test)->receivers[0].messages_lost, 1);
 }
 
+static bool hide_early_packets(const sim_packet *packet, enum sim_stage stage, sim_host *host,
+                               void *data)
+{
+    return stage != SIM_SENT || host != data || packet->time >= SIM_START + 100 * SIM_SECOND;
+}
+
+TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_start)
+{
+    run *test = prepare("--sources 2 --receivers 1 --for s1:messages=1 --for s2:messages=120 "
+                        "--interval 1s --expect-all");
+    sim_add_filter(test->world, hide_early_packets, test->sources[1].host);
+    assert_exactly(complete(test)->receivers[0].messages, 121);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -275,6 +289,7 @@ int main(void)
         cmocka_unit_test(a_slow_reader_is_not_taken_for_a_swamped_link),
         cmocka_unit_test(a_source_that_does_not_linger_is_soon_taken_for_gone),
         SIM_TEST(a_missed_start_is_reported_though_another_source_was_forgotten),
+        SIM_TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_start),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

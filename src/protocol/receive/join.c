@@ -41,11 +41,18 @@ static void store_held(pgm_peer *peer)
     }
 }
 
+static const pgm_bookmark *bookmark_of(const pgm_peer *peer)
+{
+    return peer->spm.has_session
+               ? pgm_forgotten_find(&peer->receiver->forgotten, peer->spm.session.nonce)
+               : NULL;
+}
+
 static bool was_listening_first(const pgm_peer *peer)
 {
     const uint64_t age = peer->spm.session.age_ms * PGM_MS;
     return peer->spm.has_session && !(peer->spm.session.flags & PGM_SESSION_WRAPPED) &&
-           peer->spm.session.age_ms < UINT32_MAX &&
+           peer->spm.session.age_ms < UINT32_MAX && !bookmark_of(peer) &&
            pgm_later(peer->life.listening_since, age) <= peer->context->now;
 }
 
@@ -60,13 +67,6 @@ void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm)
         peer->stats->met = PGM_MET_AFTER_END;
     else if (!has_ended || peer->context->now >= peer->life.met_at + SECOND_OPINION)
         peer->stats->met = PGM_MET_IN_TIME;
-}
-
-static const pgm_bookmark *bookmark_of(const pgm_peer *peer)
-{
-    return peer->spm.has_session
-               ? pgm_forgotten_find(&peer->receiver->forgotten, peer->spm.session.nonce)
-               : NULL;
 }
 
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
@@ -118,7 +118,7 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
 
 void pgm_peer_review_join(pgm_peer *peer)
 {
-    if (peer->join.is_from_first || !was_listening_first(peer) || bookmark_of(peer))
+    if (peer->join.is_from_first || !was_listening_first(peer))
         return;
     const uint64_t first = pgm_sqn_unwrap(peer->spm.session.first_sqn, peer->join.start);
     peer->join.is_late = false;

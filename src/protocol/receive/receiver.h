@@ -26,9 +26,10 @@ struct pgm_receiver {
     pgm_skb_pool pool;
     pgm_peer_table peers;
     pgm_forgotten forgotten;
-    pgm_node touched; /* peers that the next run must look at */
-    pgm_node ready;   /* peers that may have something to deliver */
-    pgm_node starved; /* peers whose next message waits for memory */
+    uint64_t bookmarked_since; /* every forgotten source began before this */
+    pgm_node touched;          /* peers that the next run must look at */
+    pgm_node ready;            /* peers that may have something to deliver */
+    pgm_node starved;          /* peers whose next message waits for memory */
     pgm_node stale;   /* peers whose backlog has outlived `max-age`, for the caller to skip */
     uint32_t sharers; /* sources under flow control, among which the memory is divided */
     uint64_t taken;   /* grows as the program takes messages */

@@ -88,7 +88,11 @@ void pgm_peer_forget(pgm_peer *peer)
 {
     pgm_receiver *receiver = peer->receiver;
     const uint64_t known_since = pgm_min(peer->life.heard_at, peer->life.met_at + DELAY_MARGIN);
-    receiver->listening_since = pgm_max(receiver->listening_since, known_since + PGM_MS);
+    /* A bookmark tells this source from a new one. Without room for it, only its age can. */
+    if (!peer->spm.has_session || receiver->forgotten.count >= PGM_FORGOTTEN_SESSIONS)
+        receiver->listening_since = pgm_max(
+            receiver->listening_since, pgm_max(known_since + PGM_MS, receiver->bookmarked_since));
+    receiver->bookmarked_since = pgm_max(receiver->bookmarked_since, known_since + PGM_MS);
     if (peer->spm.has_session)
         pgm_forgotten_add(&receiver->forgotten, (pgm_bookmark){ peer->tsi, peer->spm.session.nonce,
                                                                 (uint32_t)peer->window.next });
