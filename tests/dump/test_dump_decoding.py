@@ -87,6 +87,20 @@ def test_options_that_tshark_does_not_decode(every_kind):
         assert any(o["name"] == name and fields.items() <= o.items() for o in seen), name
 
 
+def test_the_packets_of_parity_that_sets_itself(tmp_path):
+    offer = option(0x3C, struct.pack("!HH", 32, 8) + words(64, 300), own=1)
+    packets = [
+        spm(1, 99, options=[offer]),
+        nak(65, kind=0x0B, flags=0x80),
+        pgm(c.SPMR, options=[option(0x21, words(5, 250), own=1)]),
+    ]
+    told, confirmed, report = listed(c.write(tmp_path / "auto.pcap", map(frame, packets)))
+    fields = {"group_size": 32, "stride": 8, "first_sqn": 64, "report_ms": 300, "proactive": True}
+    assert fields.items() <= told["options"][-1].items()
+    assert (confirmed["type"], confirmed["private"], confirmed["parity"]) == ("NCF", True, True)
+    assert report["options"][-1]["reads_parity"]
+
+
 def test_text_is_one_line_a_packet(every_kind):
     lines = pgmdump("-r", every_kind, env={"TZ": "UTC"}).out.splitlines()
     assert len(lines) == len(EVERY_KIND)

@@ -93,7 +93,7 @@ TEST(the_reports_of_a_large_group_stay_few)
     assert_exactly(cause_of(done), PGM_PARITY_LONG_PATH);
     const run *plain = simulate("--receivers 300 --messages 4000 --size 100 --delay 20ms "
                                 "--shared-loss 2%% --interval 500us --expect-all");
-    assert_at_most(feedback.packets, plain->feedback.packets + 4000 / 100);
+    assert_at_most(feedback.packets, (double)plain->feedback.packets + 0.01 * 4000);
 }
 
 TEST(bursts_draw_more_parity_than_random_loss)

@@ -221,6 +221,8 @@ static void keys_win_over_a_profile_wherever_they_stand(void **state)
     (void)state;
     endpoint(PGM_SENDER, "budget=5ms&profile=video&fec=off");
     assert_true(config.budget == 5000 && config.fec_group == 0 && config.join == PGM_JOIN_LIVE);
+    endpoint(PGM_SENDER, "fec=auto&profile=video&fec-on-demand=off");
+    assert_true(config.fec_is_auto && config.fec_proactive == 0 && !config.fec_on_demand);
     endpoint(PGM_SENDER, "profile=bulk");
     assert_true(config.congestion == PGM_FOLLOW_SLOWEST && config.txw_bytes == 256 << 20);
     endpoint(PGM_SENDER, "profile=bulk&rate=1G");

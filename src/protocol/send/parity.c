@@ -96,8 +96,12 @@ void pgm_parity_discard(pgm_source *source, pgm_parity *parity)
 
 void pgm_parity_drop_waiting(pgm_source *source)
 {
-    for (pgm_node *link; (link = pgm_chain_first(&source->proactive.waiting));)
-        pgm_parity_discard(source, PGM_OWNER(link, pgm_parity, link));
+    const pgm_node *waiting = &source->proactive.waiting;
+    for (pgm_node *link = pgm_chain_first(waiting); link;) {
+        pgm_parity *parity = PGM_OWNER(link, pgm_parity, link);
+        link = pgm_chain_after(waiting, link);
+        pgm_parity_discard(source, parity);
+    }
 }
 
 pgm_parity *pgm_parity_for_repair(pgm_source *source, uint64_t first)

@@ -19,8 +19,7 @@
 #define LEAST_LOSS 0.002
 #define MOST_LOSS 0.15
 #define LOSS_RISE 0.03
-#define WAITING_SHARE 0.01 /* of the messages may stand behind a loss that parity does not cover \
-                            */
+#define WAITING_SHARE 0.01 /* of the messages may wait for a repair */
 #define TRIPS_PER_REPAIR 2
 #define LEAST_UNCOVERED 0.001
 #define MOST_UNCOVERED 0.04
