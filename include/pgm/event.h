@@ -45,7 +45,11 @@ enum pgm_event_type {
     /* Small packets reach the receiver at `address`, but none of `code` bytes or more. */
     PGM_EVENT_RECEIVER_SMALL_MTU,
     /* A reader that was attached over ipc has ended without closing, and is not waited for. */
-    PGM_EVENT_RECEIVER_GONE
+    PGM_EVENT_RECEIVER_GONE,
+    /* The multicast of a source in `from` does not arrive, so its stream comes by unicast; and then
+     * multicast works again. Neither says that anything was lost. */
+    PGM_EVENT_UNICAST_FALLBACK,
+    PGM_EVENT_MULTICAST_RESTORED
 };
 
 /* Bits of pgm_event.causes. */

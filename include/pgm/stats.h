@@ -82,7 +82,10 @@ PGM_BEGIN_DECLS
     X(parity_group, GAUGE, "Packets in a group whose parity may be asked for, or 0") \
     X(parity_proactive, GAUGE, "Parity packets sent unasked after each stride") \
     X(parity_stride, GAUGE, "Data packets in that stride, or 0") \
-    X(parity_cause, GAUGE, "Why that parity is in force, or none: enum pgm_parity_cause")
+    X(parity_cause, GAUGE, "Why that parity is in force, or none: enum pgm_parity_cause") \
+    X(unicast_fallbacks, COUNTER, "Times that a source's multicast did not arrive, so that unicast took over") \
+    X(fallen_back, GAUGE, "Sources that now come by unicast for that reason") \
+    X(subscriptions_refused, COUNTER, "Requests to subscribe that were refused for the limit")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -130,7 +133,8 @@ PGM_BEGIN_DECLS
     X(delivery_p99_us, GAUGE, "99th percentile of those delivery times") \
     X(delivery_p999_us, GAUGE, "99.9th percentile of those delivery times") \
     X(delivery_max_us, GAUGE, "The longest of those delivery times") \
-    X(clock_doubts, GAUGE, "Bits of enum pgm_clock_doubt; 0 if delivery times can be trusted")
+    X(clock_doubts, GAUGE, "Bits of enum pgm_clock_doubt; 0 if delivery times can be trusted") \
+    X(by_unicast, GAUGE, "1 while it comes by unicast because its multicast does not arrive")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \
@@ -204,7 +208,8 @@ enum pgm_receiver_flag {
     PGM_RECEIVER_LEFT_BEHIND = 0x40, /* slower than `min-rate` */
     PGM_RECEIVER_LEFT = 0x80,        /* closed its socket */
     PGM_RECEIVER_LOSSY = 0x100,      /* gets less than a quarter of what is sent */
-    PGM_RECEIVER_SMALL_MTU = 0x200   /* gets small packets, and none of `lost_size` or more */
+    PGM_RECEIVER_SMALL_MTU = 0x200,  /* gets small packets, and none of `lost_size` or more */
+    PGM_RECEIVER_UNICAST = 0x400     /* a source that multicasts sends it a copy of its own */
 };
 
 struct pgm_socket_stats {

@@ -532,7 +532,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='4480' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='4672' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -743,8 +743,17 @@
       <data-member access='public' layout-offset-in-bits='4416'>
         <var-decl name='parity_cause' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='4480'>
+        <var-decl name='unicast_fallbacks' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4544'>
+        <var-decl name='fallen_back' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4608'>
+        <var-decl name='subscriptions_refused' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='pgm_source_stats' size-in-bits='4992' is-struct='yes' visibility='default' id='10409bed'>
+    <class-decl name='pgm_source_stats' size-in-bits='5056' is-struct='yes' visibility='default' id='10409bed'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='tsi' type-id='502e120c' visibility='default'/>
       </data-member>
@@ -894,6 +903,9 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='4928'>
         <var-decl name='clock_doubts' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4992'>
+        <var-decl name='by_unicast' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1536' id='38d7011e'>

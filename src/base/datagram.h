@@ -25,12 +25,15 @@ typedef struct pgm_link_traits {
 
 enum pgm_outgoing_flag {
     PGM_OUT_ROUTER_ALERT = 1, /* carries the IP router alert, if the socket asks for those */
-    PGM_OUT_ONE_HOP = 2       /* multicast with a TTL of at most 1 */
+    PGM_OUT_ONE_HOP = 2,      /* multicast with a TTL of at most 1 */
+    /* For a multicast link that also has unicast destinations, and a packet with no `to`: */
+    PGM_OUT_GROUP_ONLY = 4,
+    PGM_OUT_COPIES_ONLY = 8
 };
 
 typedef struct pgm_outgoing {
     const uint8_t *bytes; /* a whole PGM packet */
-    const pgm_addr *to;   /* NULL: the send group, or each unicast destination in its place */
+    const pgm_addr *to;   /* NULL: the send group, if any, and each unicast destination */
     uint16_t length;
     uint8_t flags;
     uint8_t path;       /* an index, or PGM_ALL_PATHS */

@@ -81,7 +81,8 @@ typedef struct pgm_config {
     char redundant[64];       /* a second interface, or "" */
     pgm_addr_list sources;    /* if any, hear only these, and join source-specific */
     pgm_addr_list blocked;    /* never hear these */
-    bool unicast;             /* no multicast at all; implied by the next three */
+    bool unicast;             /* sends no multicast; implied by to, from and subscribers */
+    bool tries_multicast;     /* yet takes it from the sources in `from`, where it arrives */
     pgm_addr_list to;         /* a source sends to each of these */
     pgm_addr_list from;       /* a receiver subscribes to each of these */
     uint32_t max_subscribers; /* a source takes this many subscriptions */

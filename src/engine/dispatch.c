@@ -40,35 +40,54 @@ static bool is_of_our_source(const pgm_sock_t *sock, const pgm_packet *packet)
            memcmp(&packet->tsi, &sock->context.tsi, sizeof packet->tsi) == 0;
 }
 
+static bool is_from_subscriber(const pgm_packet *packet)
+{
+    return packet->subscribe.step == PGM_SUBSCRIBE_REQUEST ||
+           packet->subscribe.step == PGM_SUBSCRIBE_CANCEL;
+}
+
 /* The kernel gave it to this socket alone, whose filters are not that source's. */
 static bool is_for_another_source(const pgm_sock_t *sock, const pgm_packet *packet,
                                   const pgm_incoming *origin)
 {
-    return pgm_type_is_upstream(packet->type) && !(packet->has & PGM_HAS_SUBSCRIBE) &&
-           !pgm_addr_is_multicast(&origin->to) && !is_of_our_source(sock, packet);
+    return pgm_type_is_upstream(packet->type) && !pgm_addr_is_multicast(&origin->to) &&
+           !is_of_our_source(sock, packet) &&
+           (!(packet->has & PGM_HAS_SUBSCRIBE) ||
+            (is_from_subscriber(packet) && !pgm_tsi_is_nobody(&packet->tsi)));
 }
 
 /* Each of these returns whether the packet was for this socket. */
 
-static bool take_subscription(pgm_sock_t *sock, const pgm_packet *packet, const pgm_addr *from)
+static bool take_answer(pgm_sock_t *sock, const pgm_packet *packet, const pgm_addr *from)
 {
-    const uint8_t step = packet->subscribe.step;
-    if (packet->port != sock->context.port || packet->type != PGM_SPMR)
+    return packet->port == sock->context.port && sock->receiver &&
+           pgm_receiver_take_answer(sock->receiver, packet, from);
+}
+
+/* One that names no source is for each that shares the port. */
+static bool take_subscription(pgm_sock_t *sock, const pgm_packet *packet, const uint8_t *bytes,
+                              size_t length, const pgm_incoming *origin)
+{
+    const bool is_for_all = pgm_tsi_is_nobody(&packet->tsi);
+    const bool is_for_us = is_of_our_source(sock, packet);
+    if (pgm_addr_is_multicast(&origin->to))
         return false;
-    if (step != PGM_SUBSCRIBE_REQUEST && step != PGM_SUBSCRIBE_CANCEL)
-        return sock->receiver &&
-               pgm_subscriptions_take(&sock->receiver->subscriptions, packet, from);
-    if (!sock->source || sock->config.max_subscribers == 0)
-        return false;
-    pgm_source_take(sock->source, packet, from);
-    return true;
+    if (sock->source && !is_for_us && !sock->seal)
+        pgm_links_forward(&sock->links, origin, bytes, length);
+    if (!sock->source || packet->port != sock->context.port || !(is_for_all || is_for_us))
+        return origin->is_forwarded;
+    if (sock->config.max_subscribers > 0)
+        pgm_source_take(sock->source, packet, &origin->from);
+    return sock->config.max_subscribers > 0 || !sock->config.unicast;
 }
 
 static bool take_upstream(pgm_sock_t *sock, const pgm_packet *packet, const uint8_t *bytes,
                           size_t length, const pgm_incoming *origin)
 {
     if (packet->has & PGM_HAS_SUBSCRIBE)
-        return take_subscription(sock, packet, &origin->from);
+        return packet->type == PGM_SPMR &&
+               (is_from_subscriber(packet) ? take_subscription(sock, packet, bytes, length, origin)
+                                           : take_answer(sock, packet, &origin->from));
     const bool is_ours = is_of_our_source(sock, packet);
     if (is_ours)
         pgm_source_take(sock->source, packet, &origin->from);
@@ -87,15 +106,17 @@ static bool take_upstream(pgm_sock_t *sock, const pgm_packet *packet, const uint
 static bool sort_by_names(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
                           const pgm_incoming *origin)
 {
-    static const pgm_tsi_t nobody;
     struct pgm_socket_stats *stats = sock->context.stats;
     const uint8_t type = bytes[PGM_AT_TYPE];
     const bool is_upstream = type == PGM_SEALED_UPSTREAM || pgm_type_is_upstream(type);
     pgm_packet names;
     pgm_read_names(bytes, &names.tsi, &names.port);
-    if (is_upstream && !pgm_addr_is_multicast(&origin->to) && !is_of_our_source(sock, &names) &&
-        memcmp(&names.tsi, &nobody, sizeof nobody) != 0) {
+    const bool is_for_others =
+        is_upstream && !pgm_addr_is_multicast(&origin->to) && !is_of_our_source(sock, &names);
+    const bool is_for_all = pgm_tsi_is_nobody(&names.tsi);
+    if (is_for_others && (sock->source || !is_for_all))
         pgm_links_forward(&sock->links, origin, bytes, length);
+    if (is_for_others && !is_for_all) {
         stats->dropped_foreign += !origin->is_forwarded;
     } else if (is_filtered(&sock->config, is_upstream, &origin->from)) {
         stats->dropped_filtered++;
@@ -189,8 +210,31 @@ static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
         pgm_sock_take_plain(sock, bytes, length, origin, 0);
 }
 
+/* A receiver with `from` hears only those sources, and answers where they take requests, which is
+ * not the port that their multicast leaves from. */
+static bool adopt_multicast(const pgm_config *config, pgm_incoming *datagram)
+{
+    for (uint32_t i = 0; i < config->from.count; i++) {
+        const pgm_addr *source = &config->from.items[i];
+        if (pgm_addr_same_host(source, &datagram->from)) {
+            datagram->from.port = source->port ? source->port : (uint16_t)config->unicast_port;
+            return true;
+        }
+    }
+    return false;
+}
+
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram)
 {
+    pgm_incoming adopted;
+    if (pgm_is_tried_multicast(&sock->context, datagram)) {
+        adopted = *datagram;
+        datagram = &adopted;
+        if (!adopt_multicast(&sock->config, &adopted)) {
+            sock->context.stats->dropped_filtered++;
+            return;
+        }
+    }
     const size_t segment = datagram->segment ? datagram->segment : datagram->length;
     size_t at = 0;
     do {

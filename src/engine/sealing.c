@@ -18,6 +18,12 @@ bool pgm_sock_load_keys(pgm_sock_t *sock, pgm_error_t **error)
 static void take_opened(void *owner, const pgm_incoming *opened, uint64_t held)
 {
     pgm_sock_t *sock = owner;
+    pgm_incoming on_first_path;
+    if (sock->config.tries_multicast) {
+        on_first_path = *opened;
+        on_first_path.path = 0;
+        opened = &on_first_path;
+    }
     pgm_sock_take_plain(sock, opened->bytes, opened->length, opened, held);
     if (sock->context.outbox.count > PGM_OUTBOX_SIZE / 2)
         pgm_sock_transmit(sock, 0);
@@ -60,9 +66,16 @@ static void review_keys(pgm_sock_t *sock)
 void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet)
 {
     review_keys(sock);
-    pgm_seal_open(sock->seal, packet);
-    if (sock->seal->has_new_source && sock->receiver)
+    pgm_incoming in_lane = *packet;
+    in_lane.path = pgm_lane_of(&sock->context, packet);
+    pgm_seal_open(sock->seal, &in_lane);
+    if (sock->seal->has_new_source && sock->receiver) {
+        pgm_tsi_t tsi;
+        uint16_t port = 0;
+        pgm_read_names(packet->bytes, &tsi, &port);
         pgm_subscriptions_hurry(&sock->receiver->subscriptions, &packet->from);
+        pgm_fallback_expect(&sock->receiver->fallback, &tsi, &packet->from);
+    }
     sock->seal->has_new_source = false;
 }
 

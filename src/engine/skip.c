@@ -5,6 +5,8 @@
 static bool reach_live_edge(pgm_sock_t *sock)
 {
     pgm_sock_drain(sock);
+    if (sock->links.listener)
+        sock->links.listener->ops->count_drops(sock->links.listener);
     for (unsigned i = 0; i < sock->links.count; i++) {
         pgm_link *link = sock->links.each[i];
         if (link->ops->count_drops)

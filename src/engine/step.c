@@ -53,6 +53,8 @@ void pgm_sock_run(pgm_sock_t *sock)
 {
     pgm_context *context = &sock->context;
     follow_addresses(sock);
+    if (sock->links.listener_waits && sock->receiver->fallback.has_met_multicaster)
+        pgm_links_start_listener(&sock->links, &context->group);
     if (pgm_sock_has_backlog(sock)) {
         pgm_sock_transmit(sock, SIZE_MAX);
         pgm_sock_clear_way(sock);
@@ -123,24 +125,30 @@ bool pgm_sock_watch_memory(pgm_sock_t *sock)
     return false;
 }
 
-void pgm_sock_drain(pgm_sock_t *sock)
+static void drain_link(pgm_sock_t *sock, pgm_link *link)
 {
     const struct pgm_socket_stats *stats = sock->context.stats;
+    /* Packets may come faster than they are read. */
+    uint64_t room = pgm_max(stats->receive_buffer, LEAST_DRAINED) / SMALLEST_PACKET;
+    for (uint64_t before = stats->packets_received; room > 0 && read_link(sock, link);
+         before = stats->packets_received)
+        room -= pgm_clamp(stats->packets_received - before, 1, room);
+}
+
+void pgm_sock_drain(pgm_sock_t *sock)
+{
     sock->has_slept = true;
-    for (unsigned i = 0; i < sock->links.count; i++) {
-        /* Packets may come faster than they are read. */
-        uint64_t room = pgm_max(stats->receive_buffer, LEAST_DRAINED) / SMALLEST_PACKET;
-        for (uint64_t before = stats->packets_received;
-             room > 0 && read_link(sock, sock->links.each[i]); before = stats->packets_received)
-            room -= pgm_clamp(stats->packets_received - before, 1, room);
-    }
+    if (sock->links.listener)
+        drain_link(sock, sock->links.listener);
+    for (unsigned i = 0; i < sock->links.count; i++)
+        drain_link(sock, sock->links.each[i]);
     sock->has_slept = false;
     sock->stepped_at = sock->context.now;
 }
 
 bool pgm_sock_step(pgm_sock_t *sock)
 {
-    bool has_more = false;
+    bool has_more = sock->links.listener && read_link(sock, sock->links.listener);
     for (unsigned i = 0; i < sock->links.count; i++)
         has_more |= read_link(sock, sock->links.each[i]);
     if (sock->links.repeats_locally)

@@ -73,7 +73,7 @@ typedef struct pgm_link_ops {
     bool (*membership)(pgm_link *self, const pgm_membership *request, pgm_error_t **error);
     bool (*connect)(pgm_link *self, const pgm_addr *send_group, pgm_error_t **error);
 
-    /* Optional: replaces those who get the group's packets, one copy each. Copies the list. */
+    /* Optional: replaces those who get a copy each of the group's packets. Copies the list. */
     bool (*set_destinations)(pgm_link *self, const pgm_addr *destinations, size_t count);
 
     /* Sends packets that have the same `to`, in order. Returns how many are dealt with; if that is
@@ -147,6 +147,12 @@ struct pgm_link_factory {
     unsigned (*open)(pgm_link_factory *self, const pgm_link_request *request,
                      pgm_link *links[PGM_MAX_PATHS], pgm_error_t **error);
     void (*destroy)(pgm_link_factory *self);
+
+    /* Optional: a link that hears, once connected, the group of a unicast link. NULL if there can
+     * be none. It `must_wait` to be connected if it could take the port from a source of this host
+     * that does not multicast, and has yet to open. */
+    pgm_link *(*open_listener)(pgm_link_factory *self, const pgm_link_request *request,
+                               const pgm_link *beside, bool *must_wait);
 };
 
 static inline uint32_t pgm_ip_header_size(int family)

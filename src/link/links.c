@@ -1,6 +1,31 @@
 #include "link/links.h"
 
+#include "base/log.h"
+
 #include <errno.h>
+
+static void open_listener(pgm_links *links, pgm_link_factory *factory,
+                          const pgm_link_request *request)
+{
+    links->listener =
+        factory->open_listener(factory, request, links->each[0], &links->listener_waits);
+    if (!links->listener)
+        return;
+    pgm_poll_set *all = &request->poller->links;
+    all->inputs[all->input_count++] = links->listener->descriptors.inputs[0];
+    all->interface_news = links->listener->descriptors.interface_news;
+}
+
+void pgm_links_start_listener(pgm_links *links, const pgm_addr *group)
+{
+    pgm_error_t *error = NULL;
+    links->listener_waits = false;
+    if (!links->listener || links->listener->ops->connect(links->listener, group, &error))
+        return;
+    pgm_log(PGM_LOG_LEVEL_NORMAL, PGM_LOG_ROLE_NETWORK, "multicast cannot be tried: %s",
+            error ? error->message : "no memory");
+    pgm_error_free(error);
+}
 
 bool pgm_links_open(pgm_links *links, pgm_link_factory *factory, const pgm_link_request *request,
                     pgm_error_t **error)
@@ -15,6 +40,8 @@ bool pgm_links_open(pgm_links *links, pgm_link_factory *factory, const pgm_link_
         for (unsigned input = 0; input < own->input_count; input++)
             all->inputs[all->input_count++] = own->inputs[input];
     }
+    if (request->config->tries_multicast && factory->open_listener)
+        open_listener(links, factory, request);
     return true;
 }
 
@@ -34,7 +61,9 @@ void pgm_links_close(pgm_links *links)
 {
     if (links->repeats_locally)
         links->local->ops->destroy(links->local);
-    links->local = NULL;
+    if (links->listener)
+        links->listener->ops->destroy(links->listener);
+    links->local = links->listener = NULL;
     links->repeats_locally = false;
     while (links->count > 0) {
         pgm_link *link = links->each[--links->count];
@@ -76,6 +105,8 @@ bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t
         if (!links->each[i]->ops->connect(links->each[i], send_group, error))
             return false;
     }
+    if (!links->listener_waits)
+        pgm_links_start_listener(links, send_group);
     return !links->repeats_locally || links->local->ops->connect(links->local, send_group, error);
 }
 
@@ -156,6 +187,7 @@ size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t coun
             alike++;
         const size_t sent = send_alike(links, first, alike);
         if (links->repeats_locally && sent > 0 && !first->to &&
+            !(first->flags & PGM_OUT_COPIES_ONLY) &&
             (first->path == PGM_ALL_PATHS || first->path == 0)) {
             const int reason = errno;
             links->local->ops->send(links->local, first, sent);
@@ -183,6 +215,8 @@ void pgm_links_disown(pgm_links *links)
 {
     if (links->repeats_locally)
         links->local->ops->disown(links->local);
+    if (links->listener)
+        links->listener->ops->disown(links->listener);
     for (unsigned i = 0; i < links->count; i++) {
         if (links->each[i]->ops->disown)
             links->each[i]->ops->disown(links->each[i]);
@@ -200,6 +234,8 @@ void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8
 void pgm_links_review(pgm_links *links, pgm_poller *poller)
 {
     poller->ops->signal(poller, PGM_FD_REVIEW, false);
+    if (links->listener)
+        links->listener->ops->review(links->listener);
     for (unsigned i = 0; i < links->count; i++) {
         if (links->each[i]->ops->review)
             links->each[i]->ops->review(links->each[i]);

@@ -13,6 +13,10 @@ typedef struct pgm_links {
      * repeats for this host what the others have taken for the group. */
     pgm_link *local;
     bool repeats_locally;
+    /* Hears the group for a unicast receiver that tries multicast, and is no path either; or NULL.
+     */
+    pgm_link *listener;
+    bool listener_waits; /* for pgm_links_start_listener() */
 } pgm_links;
 
 /* Also tells the request's poller of their descriptors. */
@@ -30,6 +34,9 @@ const pgm_link *pgm_links_narrowest(const pgm_links *links);
 bool pgm_links_change_membership(pgm_links *links, const pgm_membership *request,
                                  pgm_error_t **error);
 bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t **error);
+
+/* If it cannot start, the log says why, and the socket does without it. */
+void pgm_links_start_listener(pgm_links *links, const pgm_addr *group);
 bool pgm_links_set_destinations(pgm_links *links, const pgm_addr *destinations, size_t count);
 
 /* Sends in order. Returns how many are dealt with; if that is not all, *result says why the next
@@ -46,7 +53,7 @@ pgm_send_result pgm_links_pay(pgm_links *links);
 
 static inline bool pgm_links_owe(const pgm_links *links)
 {
-    return links->each[0]->owes_copies; /* a unicast link is a socket's only one */
+    return links->each[0]->owes_copies; /* a link with destinations is the only path */
 }
 
 bool pgm_links_is_any_up(const pgm_links *links);

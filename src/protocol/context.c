@@ -150,14 +150,19 @@ static bool make_room(pgm_news *news)
     return true;
 }
 
+void pgm_announce(pgm_context *context, struct pgm_event *event)
+{
+    pgm_record_event(context, event);
+    if (context->config->events && make_room(&context->news))
+        context->news.events[context->news.end++] = *event;
+}
+
 void pgm_announce_own(pgm_context *context, uint32_t type, const pgm_addr *address, uint32_t code)
 {
     struct pgm_event event = { .type = type, .tsi = context->tsi, .code = code };
     pgm_addr_format(address ? address : &context->addresses[0], event.address,
                     sizeof event.address);
-    pgm_record_event(context, &event);
-    if (context->config->events && make_room(&context->news))
-        context->news.events[context->news.end++] = event;
+    pgm_announce(context, &event);
 }
 
 bool pgm_news_take(pgm_news *news, struct pgm_event *event)

@@ -47,6 +47,7 @@ typedef struct pgm_context {
     uint32_t ip_overhead; /* IP and UDP headers, and what sealing adds */
     uint32_t receiver_id; /* of its receiving side, or 0 */
     bool is_lingering;    /* its program waits for the stream to end, and reads nothing */
+    bool lacks_multicast; /* of some source in `from` that sends it */
     pgm_link_traits link;
     pgm_addr group;
     unsigned path_count;
@@ -59,6 +60,24 @@ typedef struct pgm_context {
 static inline uint64_t pgm_time_of_day(const pgm_context *context)
 {
     return context->now + context->wall_offset;
+}
+
+static inline bool pgm_tsi_is_nobody(const pgm_tsi_t *tsi)
+{
+    static const pgm_tsi_t nobody;
+    return memcmp(tsi, &nobody, sizeof nobody) == 0;
+}
+
+static inline bool pgm_is_tried_multicast(const pgm_context *context, const pgm_incoming *origin)
+{
+    return context->config->tries_multicast && pgm_addr_is_multicast(&origin->to);
+}
+
+/* Each lane may bring its own copy of a packet, so whatever counts arrivals keeps them apart. They
+ * are the paths; or, for a receiver that tries multicast, unicast and multicast. */
+static inline uint8_t pgm_lane_of(const pgm_context *context, const pgm_incoming *origin)
+{
+    return pgm_is_tried_multicast(context, origin) ? 1 : origin->path;
 }
 
 void pgm_context_seed(pgm_context *context, uint64_t seed);
@@ -100,6 +119,9 @@ void pgm_record_event(pgm_context *context, struct pgm_event *event);
 /* Records an event of our own source, and queues it if the program listens. `address` may be
  * NULL. */
 void pgm_announce_own(pgm_context *context, uint32_t type, const pgm_addr *address, uint32_t code);
+
+/* The same for any event that needs no place among a source's messages. */
+void pgm_announce(pgm_context *context, struct pgm_event *event);
 
 bool pgm_news_take(pgm_news *news, struct pgm_event *event);
 

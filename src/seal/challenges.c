@@ -100,7 +100,8 @@ static uint64_t run_knock(pgm_challenger *challenger, struct pgm_knock *knock, c
     if (context->now < knock->at)
         return knock->at;
     const pgm_sealed_session *session = pgm_sessions_at(challenger->sessions, to);
-    if (session && context->now < session->heard_at + SILENCE) {
+    /* Where multicast does not reach us, nothing else tells of a second source at that address. */
+    if (session && context->now < session->heard_at + SILENCE && !context->lacks_multicast) {
         *knock = (struct pgm_knock){ .at = session->heard_at + SILENCE };
     } else {
         post_challenge(challenger, &nobody, challenger->context->port, &nothing, to, 0);
@@ -166,13 +167,14 @@ static void flush(pgm_answerer *answerer)
     answerer->next_at = answerer->context->now + ANSWER_SPACING;
 }
 
-void pgm_answerer_take(pgm_answerer *answerer, const uint8_t *challenge, const pgm_incoming *origin)
+void pgm_answerer_take(pgm_answerer *answerer, const uint8_t *challenge, const pgm_incoming *origin,
+                       bool is_knock)
 {
     pgm_context *context = answerer->context;
     const uint8_t *token = challenge + PGM_COMMON_HEADER_SIZE;
     context->stats->challenges_answered++;
     /* Readers of shared memory hear only what is for everyone. */
-    if (context->config->unicast && !origin->is_intact) {
+    if ((context->config->unicast || is_knock) && !origin->is_intact) {
         post_answer(context, token, PGM_TOKEN_SIZE, &origin->from, origin->path);
         return;
     }

@@ -41,8 +41,8 @@ typedef struct pgm_answerer {
 } pgm_answerer;
 
 /* Where all receivers hear the same packets, one answer serves many. */
-void pgm_answerer_take(pgm_answerer *answerer, const uint8_t *challenge,
-                       const pgm_incoming *origin);
+void pgm_answerer_take(pgm_answerer *answerer, const uint8_t *challenge, const pgm_incoming *origin,
+                       bool is_knock);
 void pgm_answerer_run(pgm_answerer *answerer);
 
 static inline uint64_t pgm_answerer_deadline(const pgm_answerer *answerer)

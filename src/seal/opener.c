@@ -51,19 +51,13 @@ static bool unseal(pgm_seal *seal, arrival *packet, pgm_sender_key *key, bool is
 
 /* Towards a source */
 
-static bool is_nobody(const pgm_tsi_t *tsi)
-{
-    static const pgm_tsi_t nobody;
-    return memcmp(tsi, &nobody, sizeof nobody) == 0;
-}
-
 static pgm_addressee *find_addressee(pgm_seal *seal, const arrival *packet)
 {
     const pgm_context *context = seal->context;
     const pgm_tsi_t *tsi = &packet->envelope.header.tsi;
     if (context->config->can_send && memcmp(tsi, &context->tsi, sizeof *tsi) == 0)
         return &seal->own;
-    if (context->config->can_send && context->config->max_subscribers > 0 && is_nobody(tsi))
+    if (context->config->can_send && context->config->max_subscribers > 0 && pgm_tsi_is_nobody(tsi))
         return &seal->nobody;
     pgm_sealed_session *session =
         pgm_addr_is_multicast(&packet->opened.to) ? pgm_sessions_named(&seal->sessions, tsi) : NULL;
@@ -77,7 +71,7 @@ static void take_challenge(pgm_seal *seal, arrival *packet, bool is_knock)
     const pgm_context *context = seal->context;
     if (packet->opened.length < PGM_CHALLENGE_SIZE)
         return;
-    pgm_answerer_take(&seal->answerer, seal->opened, &packet->opened);
+    pgm_answerer_take(&seal->answerer, seal->opened, &packet->opened, is_knock);
     if (is_knock)
         return;
     pgm_answerer_run(&seal->answerer);
@@ -120,7 +114,8 @@ static void open_upstream(pgm_seal *seal, arrival *packet)
         envelope->source.count = pgm_echoed_count(&envelope->header, addressee->latest.count);
     pgm_requester *requester = pgm_requesters_find(table, &envelope->header.mark.salt, addressee);
     if (pgm_requester_is_replay(requester, addressee, envelope)) {
-        stats->dropped_replayed++;
+        /* A knock that this socket forwards comes back to it. */
+        stats->dropped_replayed += !(is_knock && packet->opened.is_forwarded);
         return;
     }
     pgm_sender_key key = requester ? requester->key : (pgm_sender_key){ 0 };
@@ -246,7 +241,7 @@ static void follow(pgm_seal *seal, pgm_sealed_session *session, const arrival *p
         pgm_sessions_note(&seal->sessions, session, &packet->envelope.header, &packet->opened);
     pgm_proof proof;
     /* Each path has SPMs of its own, which name its way back. */
-    if (is_copy && seal->opened[PGM_AT_TYPE] == PGM_SPM)
+    if (is_copy && seal->opened[PGM_AT_TYPE] == PGM_SPM && seal->context->path_count > 1)
         seal->context->stats->dropped_replayed++;
     else if (session->standing == PGM_PROVEN)
         deliver(seal, session, &packet->opened, 0);

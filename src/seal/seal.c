@@ -66,12 +66,15 @@ static bool address_to(const pgm_sealed_session *session, pgm_sealed *header, pg
     return true;
 }
 
-/* These name no TSI, and go both ways as SPMRs. */
+/* These may name no TSI, and go both ways as SPMRs. */
 static bool address_subscription(pgm_seal *seal, const pgm_outgoing *packet, uint8_t step,
                                  pgm_sealed *header, pgm_mark *source)
 {
     if (step == PGM_SUBSCRIBE_REQUEST || step == PGM_SUBSCRIBE_CANCEL)
-        return address_to(pgm_sessions_at(&seal->sessions, packet->to), header, source);
+        return address_to(pgm_tsi_is_nobody(&header->tsi)
+                              ? pgm_sessions_at(&seal->sessions, packet->to)
+                              : pgm_sessions_named(&seal->sessions, &header->tsi),
+                          header, source);
     header->tsi = seal->context->tsi;
     for (unsigned age = 1; age <= PGM_RECENT_SUBSCRIBERS; age++) {
         const struct pgm_recent_subscriber *recent =

@@ -214,7 +214,7 @@ bool pgm_sessions_note(pgm_sessions *table, pgm_sealed_session *session, const p
     const bool is_copy = may_be_copy(session, count, origin->path, PGM_COUNT_SEEN) &&
                          !may_be_copy(session, count, origin->path, PGM_COUNT_TOO_OLD);
     if (count > window->highest)
-        session->addresses[origin->path] = origin->from;
+        session->addresses[table->context->path_count > 1 ? origin->path : 0] = origin->from;
     pgm_window_note(window, count);
     if (count > session->addressee.latest.count) {
         session->addressee.latest.count = count;

@@ -120,6 +120,16 @@ static void describe(line *to, const struct pgm_event *event)
     case PGM_EVENT_SOURCE_GONE:
         describe_source(to, event, "is gone without closing");
         break;
+    case PGM_EVENT_UNICAST_FALLBACK:
+        append(to, "no multicast arrives from ");
+        append_source(to, event);
+        append(to, ": falling back to unicast");
+        break;
+    case PGM_EVENT_MULTICAST_RESTORED:
+        append(to, "multicast arrives from ");
+        append_source(to, event);
+        append(to, ": leaving unicast");
+        break;
     case PGM_EVENT_LINK_DOWN:
         append(to, "the link is down, so nothing leaves this host");
         /* GLib keeps the text of every number that it is asked about. */

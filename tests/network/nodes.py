@@ -27,6 +27,8 @@ class Event(enum.IntEnum):
     LINK_UP = 9
     PATH_MTU = 10
     RECEIVER_JOINED = 11
+    UNICAST_FALLBACK = 17
+    MULTICAST_RESTORED = 18
 
 
 class Cause(enum.IntFlag):

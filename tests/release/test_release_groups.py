@@ -165,3 +165,33 @@ def test_send_timestamps_do_a_release_no_harm(release, testbed, stream):
     lose(bed, 2, 10)
     source.send(1000, 8, longest)
     assert was_used(report := receiver.gets(1001)), report
+
+
+def test_an_old_receiver_subscribes_to_sources_that_multicast_and_share_a_port(release, testbed):
+    bed = testbed()
+    listener = node("recv", bed, 2, endpoint("from=10.77.0.1"), release).read()
+    sources = [node("send", bed, 1, endpoint("rate=50Mbit"), TODAY) for _ in range(2)]
+    for source in sources:
+        source.until(lambda report: report.subscribers == 1, "it to subscribe")
+        source.send(1)
+    listener.gets(2)
+    lose(bed, 2, 10)
+    for source in sources:
+        source.send(250)
+    listener.gets(502)
+
+
+def test_a_receiver_leaves_the_port_to_an_old_source_on_its_host(release, testbed):
+    bed = testbed(hosts=1)
+    listener = node("recv", bed, 1, endpoint("from=10.77.0.1"), TODAY).read()
+    source = node("send", bed, 1, endpoint("unicast=on"), release)
+    source.until(lambda report: report.subscribers == 1, "it to subscribe")
+    source.send(50)
+    listener.gets(50)
+
+
+def test_a_receiver_with_from_hears_the_multicast_of_an_old_source(release, testbed):
+    bed = testbed(loss=5)
+    listener = node("recv", bed, 2, endpoint("from=10.77.0.1"), TODAY).read()
+    node("send", bed, 1, endpoint("rate=50Mbit"), release).send(500)
+    assert repaired(listener.gets(500))

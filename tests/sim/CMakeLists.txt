@@ -31,6 +31,13 @@ endif()
 add_test(NAME sim_four_rules COMMAND pgmsim --draw ${count} --seed 1)
 set_tests_properties(sim_four_rules PROPERTIES LABELS sim TIMEOUT 300)
 
+set(count 150)
+if(PGMCAST_SANITIZE)
+  set(count 40)
+endif()
+add_test(NAME sim_four_rules_mixed COMMAND pgmsim --draw ${count} --mixed --seed 1)
+set_tests_properties(sim_four_rules_mixed PROPERTIES LABELS sim TIMEOUT 300)
+
 set(count 200)
 if(PGMCAST_SANITIZE)
   set(count 40)

@@ -177,7 +177,7 @@ static void a_mistake_is_named(void **state)
         { "rate=1M&min-rate=2M", "above rate=1Mbit" },
         { "passive=on&flow=on", "passive=on forbids" },
         { "to=10.0.0.2&redundant=eth1", "cannot go with" },
-        { "to=10.0.0.2&unicast=off", "unicast is off" },
+        { "from=10.0.0.2&unicast=off", "unicast is off" },
     };
     for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
         if (try_endpoint(PGM_SENDER | PGM_RECEIVER, cases[i][0]))

@@ -104,8 +104,9 @@ static void append_name(GString *list, const char *name)
 
 char *receiver_flag_names(uint32_t flags)
 {
-    static const char *const names[] = { "crybaby", "acker",       "flow", "done",  "incomplete",
-                                         "evicted", "left-behind", "left", "lossy", "small-mtu" };
+    static const char *const names[] = { "crybaby",    "acker",     "flow",        "done",
+                                         "incomplete", "evicted",   "left-behind", "left",
+                                         "lossy",      "small-mtu", "unicast" };
     GString *list = g_string_new(NULL);
 
     for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)

@@ -164,6 +164,7 @@ static void check_source(const exam *self, const source_view *source, const find
     check_loss(self, source, root, kernel);
     check_silence(self, source);
     check_clocks(self, source);
+    check_fallback(self, source);
 }
 
 static int worst_first(gconstpointer a, gconstpointer b)
@@ -186,6 +187,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
     if (!firewall)
         check_receivers(&self);
     check_sending(&self);
+    check_guests(&self);
     check_discards(&self);
     if (!check_sealing(&self))
         check_nothing_heard(&self);

@@ -40,6 +40,8 @@ void check_clocks(const exam *self, const source_view *source);
 /* Returns whether a mismatch of keys or clocks keeps packets out. */
 bool check_sealing(const exam *self);
 
+void check_fallback(const exam *self, const source_view *source);
+void check_guests(const exam *self);
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);
 void check_receivers(const exam *self);

@@ -70,6 +70,10 @@ static void make_room_for_receivers(GString *endpoint, const pgm_config *config,
 
     const bool is_by_subscription = config->unicast && config->to.count == 0;
     const int64_t most_subscribers = pgm_option_numbered(PGM_SO_SUBSCRIBERS)->max;
+    /* Any of them may have to fall back to unicast. */
+    if (!config->unicast && config->max_subscribers > 0 && receivers > config->max_subscribers &&
+        !is_given(config, PGM_SO_SUBSCRIBERS))
+        add(endpoint, "unicast=off&subscribers=%u", (unsigned)MIN(receivers, most_subscribers));
     if (!is_by_subscription || receivers <= config->max_subscribers)
         return;
     if (is_given(config, PGM_SO_SUBSCRIBERS) || receivers > most_subscribers)

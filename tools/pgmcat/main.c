@@ -52,9 +52,9 @@ static const struct tool_info info = {
                 "Messages from a shell, one a line:\n"
                 "  pgmcat recv 'epgm://eth0;239.192.0.1:7500' --lines --count 1\n"
                 "  echo hello | pgmcat send 'epgm://eth0;239.192.0.1:7500' --lines\n"
-                "Without multicast, from 10.0.0.1:\n"
+                "From 10.0.0.1, by unicast wherever its multicast does not arrive:\n"
                 "  pgmcat recv 'epgm://eth0;239.192.0.1:7500?from=10.0.0.1' disk.img\n"
-                "  pgmcat send 'epgm://eth0;239.192.0.1:7500?unicast=on' disk.img -n 3\n",
+                "  pgmcat send 'epgm://eth0;239.192.0.1:7500' disk.img -n 3\n",
     .options = options,
 };
 

@@ -15,8 +15,8 @@ static struct pgm_socket_stats read_stats(const struct outlet *outlet)
 /* The counters of packets count each once, and the firewall sees every copy. */
 static int64_t count_passed(const pgm_config *config, const struct pgm_socket_stats *stats)
 {
-    const uint64_t copies = config->unicast ? config->to.count + stats->subscribers
-                                            : 1U + (config->redundant[0] != '\0');
+    const uint64_t copies =
+        config->to.count + stats->subscribers + !config->unicast + (config->redundant[0] != '\0');
     const uint64_t packets = stats->spms_sent + stats->data_packets_sent + stats->repairs_sent +
                              stats->parity_sent + stats->ncfs_sent;
     return (int64_t)(packets * copies) - (int64_t)stats->firewall_refusals;

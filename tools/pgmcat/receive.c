@@ -264,7 +264,8 @@ static int take_event_before_data(struct receiver *receiver, const struct pgm_ev
 static int take_event(struct receiver *receiver, const struct pgm_event *event)
 {
     char text[512];
-    if (event->type == PGM_EVENT_LINK_DOWN || event->type == PGM_EVENT_LINK_UP)
+    if (event->type == PGM_EVENT_LINK_DOWN || event->type == PGM_EVENT_LINK_UP ||
+        event->type == PGM_EVENT_UNICAST_FALLBACK || event->type == PGM_EVENT_MULTICAST_RESTORED)
         say("%s", pgm_event_describe(event, text, sizeof text));
     if (!receiver->following)
         return take_event_before_data(receiver, event);

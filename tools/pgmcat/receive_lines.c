@@ -134,7 +134,8 @@ static void report_event(struct listener *listener)
         complain("after line %" PRIu64 ": %s", listener->lines, text);
     else if (event.type == PGM_EVENT_SOURCE_GONE || event.type == PGM_EVENT_SOURCE_ABORTED)
         complain("%s", text);
-    else if (event.type == PGM_EVENT_SOURCE_STARTED && event.code == 0)
+    else if ((event.type == PGM_EVENT_SOURCE_STARTED && event.code == 0) ||
+             event.type == PGM_EVENT_UNICAST_FALLBACK || event.type == PGM_EVENT_MULTICAST_RESTORED)
         say("%s", text);
 }
 

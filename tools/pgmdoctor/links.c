@@ -50,7 +50,7 @@ static bool check_state(patient *self, const pgm_interface *link)
         found = finding_add(self->findings, SEVERITY_PROBLEM, "no-multicast",
                             "Multicast is off on %s", name);
         finding_cause(found, "The interface lacks the MULTICAST flag. If its network cannot carry "
-                             "multicast, use the to= and from= options.");
+                             "multicast, give receivers the source's address with from=.");
         finding_fix(found, "sudo ip link set %s multicast on", name);
     }
     return found == NULL;

@@ -99,7 +99,7 @@ static void examine(patient *self, gint64 duration_us)
     const bool is_probing = is_usable && (sends || listens);
     if (is_probing)
         check_sockets(self, true);
-    if (is_usable && !sends && !self->config.unicast)
+    if (is_usable && !sends && (!self->config.unicast || listens))
         survey_begin(self, listens || (duration_us > 0 && has_deaf_socket(self)));
     const drop_counters before = read_drop_counters(self);
     if (is_probing)
@@ -205,7 +205,7 @@ int main(int argc, char **argv)
         tool_usage_error("--send and --listen are for two different hosts");
     gint64 duration_us = parse_duration();
     patient_init(&self, argv[1], (listens ? 0 : PGM_SENDER) | (sends ? 0 : PGM_RECEIVER));
-    if ((sends || listens) && self.config.unicast)
+    if ((sends || listens) && self.config.unicast && !self.config.tries_multicast)
         tool_usage_error("the probe tests multicast, and this endpoint uses unicast");
     const bool is_local = pgm_config_is_local(&self.config);
     if (is_local && (sends || listens || peers))

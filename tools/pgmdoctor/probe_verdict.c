@@ -39,7 +39,7 @@ static void judge_silence(patient *self, const probe_record *record)
     finding_cause(found, "It cannot be told from here which it is: no sender ran; it used another "
                          "group or port; or multicast does not get here, for a firewall, another "
                          "VLAN, a router or a TTL in the way, or a cloud or Wi-Fi network that "
-                         "carries none. There, use the to= and from= options.");
+                         "carries none. There, give receivers the source's address with from=.");
     finding_fix(found,
                 "sudo pgmdump -i %s  # meanwhile: if it shows packets, this host's firewall drops "
                 "them; if not, the network does",

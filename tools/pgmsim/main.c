@@ -13,6 +13,7 @@ static gboolean wants_json;
 static gint random_runs;
 static gint drawn_runs;
 static gboolean wants_auto_parity;
+static gboolean draws_mixed;
 static char *(*random_line)(uint64_t seed) = scenario_random_line;
 
 static gboolean keep_flag(const char *name, const char *value, gpointer data, GError **error)
@@ -35,6 +36,8 @@ static void parse_command_line(int argc, char **argv)
           "Judge the library on N drawn scenarios, from --seed on", "N" },
         { "auto-parity", 0, 0, G_OPTION_ARG_NONE, &wants_auto_parity,
           "With --draw: draw longer streams, with fec=auto", NULL },
+        { "mixed", 0, 0, G_OPTION_ARG_NONE, &draws_mixed,
+          "With --draw: some receivers must fall back to unicast", NULL },
     };
     GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
     scenario_add_options(entries, keep_flag);
@@ -66,6 +69,9 @@ static void parse_command_line(int argc, char **argv)
             g_ptr_array_remove_index(words, i);
         }
     }
+    if (draws_mixed && (!drawn_runs || wants_auto_parity))
+        tool_usage_error(
+            "--mixed goes with --draw and --seed only; for one scenario, see --multicast");
     const bool has_seed_only = words->len == 2 && strcmp(words->pdata[0], "--seed") == 0;
     const bool has_others = wants_json || (words->len > 0 && !has_seed_only);
     if ((random_runs && drawn_runs) || ((random_runs || drawn_runs) && has_others))
@@ -123,8 +129,9 @@ static int run_and_report(const scenario *plan)
 
 static int run_many(uint64_t first_seed)
 {
-    char *(*const drawn_line)(uint64_t) =
-        wants_auto_parity ? scenario_drawn_line_with_auto_parity : scenario_drawn_line;
+    char *(*const drawn_line)(uint64_t) = draws_mixed         ? scenario_mixed_line
+                                          : wants_auto_parity ? scenario_drawn_line_with_auto_parity
+                                                              : scenario_drawn_line;
     const bool has_passed = drawn_runs ? sweep(drawn_line, first_seed, drawn_runs)
                                        : sweep(random_line, first_seed, random_runs);
     return tool_finish(has_passed ? TOOL_OK : BROKEN_INVARIANT);

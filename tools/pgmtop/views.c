@@ -198,7 +198,10 @@ static void lay_out_sources(sheet *page, const host_view *host)
         table_row(&grid, source_style(&source->lately), socket);
         table_cell(&grid, "%d", socket->pid);
         table_cell(&grid, "%s", source->total.address);
-        table_cell(&grid, "%s", source_state_name(source->total.state));
+        const bool has_fallen_back =
+            source->total.by_unicast && source->total.state == PGM_SOURCE_ACTIVE;
+        table_cell(&grid, "%s",
+                   has_fallen_back ? "unicast" : source_state_name(source->total.state));
         rate_cell(&grid, socket, source->recent.data_bytes);
         percent_cell(&grid, source_missed_percent(&source->lately));
         table_count(&grid, per_second(socket, source->recent.naks_sent));

@@ -22,6 +22,8 @@ static const pgm_habits pgm_libpgm_habits = {
     /* So that they use no more descriptors than on OpenPGM. */
     .lists_kernel_sockets = true,
     .closes_at_shutdown = true,
+    /* Nobody who runs them expects their data to go anywhere but to the group. */
+    .takes_no_subscribers = true,
 };
 
 /* Those of a socket that libzmq makes. */

@@ -137,6 +137,38 @@ static unsigned open_links(pgm_link_factory *factory, const pgm_link_request *re
     return count;
 }
 
+static bool has_source_on_this_host(const pgm_config *config)
+{
+    for (uint32_t i = 0; i < config->from.count; i++) {
+        const pgm_addr *source = &config->from.items[i];
+        const pgm_addr local = address_towards(*source);
+        if (pgm_addr_is_loopback(source) || pgm_addr_same_host(&local, source))
+            return true;
+    }
+    return false;
+}
+
+static pgm_link *open_listener(pgm_link_factory *factory, const pgm_link_request *request,
+                               const pgm_link *beside, bool *must_wait)
+{
+    const ip_factory *self = (ip_factory *)factory;
+    pgm_ip_plan plan = { .request = request,
+                         .encapsulation = self->encapsulation,
+                         .path_count = 1,
+                         .is_listener = true };
+    pgm_interface_monitor *monitor = pgm_monitor_get();
+    if (!monitor)
+        return NULL;
+    plan.monitor_mark = pgm_monitor_mark(monitor);
+    pgm_link *link = NULL;
+    if (pgm_interface_select(beside->interface, &beside->address, self->family, &plan.interface,
+                             NULL))
+        link = pgm_multicast_link_open(&plan, NULL);
+    pgm_monitor_put(monitor);
+    *must_wait = has_source_on_this_host(request->config);
+    return link;
+}
+
 static void destroy(pgm_link_factory *factory)
 {
     ip_factory *self = (ip_factory *)factory;
@@ -152,7 +184,7 @@ pgm_link_factory *pgm_ip_factory_new(int family, int protocol, pgm_error_t **err
         return NULL;
     }
     *self = (ip_factory){
-        .public = { open_links, destroy },
+        .public = { .open = open_links, .destroy = destroy, .open_listener = open_listener },
         .family = family,
         .encapsulation = protocol == IPPROTO_PGM ? pgm_in_raw_ip(family, error) : pgm_in_udp(),
     };

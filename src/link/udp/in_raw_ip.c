@@ -41,6 +41,22 @@ static bool open_for_multicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_e
     return pgm_ip_link_bind_writer(link, error);
 }
 
+/* The unicast link beside it has the first pair. */
+static bool open_for_listening(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error)
+{
+    link->reader.path = 1;
+    const bool is_open = take_sockets(self, link, error);
+    link->reader.path = 0;
+    pgm_close_descriptor(&link->writer.fd);
+    return is_open;
+}
+
+static bool start_listening(pgm_ip_link *link, const pgm_addr *group)
+{
+    (void)group;
+    return follow_address(link);
+}
+
 static void destroy(pgm_encapsulation *encapsulation)
 {
     raw_ip *self = (raw_ip *)encapsulation;
@@ -79,6 +95,8 @@ pgm_encapsulation *pgm_in_raw_ip(int family, pgm_error_t **error)
         self->public = (pgm_encapsulation){ .scheme = "pgm",
                                             .open_for_multicast = open_for_multicast,
                                             .open_for_unicast = take_sockets,
+                                            .open_for_listening = open_for_listening,
+                                            .start_listening = start_listening,
                                             .follow_address = follow_address,
                                             .destroy = destroy };
         return &self->public;

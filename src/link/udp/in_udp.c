@@ -3,9 +3,11 @@
  *   upstream   this host's address, unicast port; NAKs for a source
  *   forwarded  127.255.255.255, unicast port; NAKs that the kernel gave to another socket
  *   writer     this host's address, any port; never read
- * A unicast link has one for both ways, so that replies find it, also through NAT. */
+ * A unicast link has one for both ways, so that replies find it, also through NAT. A listener
+ * has one, bound to its group. */
 #include "link/udp/encapsulations.h"
 
+#include "base/chain.h"
 #include "base/kernel_abi.h"
 #include "base/log.h"
 #include "link/udp/forwarding.h"
@@ -39,6 +41,37 @@ static bool bind_shared(pgm_input *input, const pgm_addr *address)
     if (address->family == AF_INET && pgm_addr_is_unspecified(address))
         pgm_input_hear_all_groups(input);
     return bind_alone(input, address);
+}
+
+static bool bind_later(pgm_input *input, const pgm_addr *address)
+{
+    (void)input;
+    (void)address;
+    return true;
+}
+
+static bool is_port_free_at(const pgm_addr *address, uint16_t port)
+{
+    int fd = open_socket(address->family);
+    const bool is_free = fd >= 0 && pgm_bind_socket(fd, address, port);
+    pgm_close_descriptor(&fd);
+    return is_free;
+}
+
+/* As bind_alone(), but beside listeners, which are bound to their groups and take no unicast. */
+static bool bind_beside_listeners(pgm_input *input, const pgm_addr *address)
+{
+    if (bind_alone(input, address))
+        return true;
+    const pgm_ip_link *link = PGM_OWNER(input, pgm_ip_link, reader.data);
+    if (errno != EADDRINUSE)
+        return false;
+    if (!is_port_free_at(&link->public.address, input->port)) {
+        errno = EADDRINUSE;
+        return false;
+    }
+    pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEADDR, 1);
+    return bind_alone(input, address) && pgm_set_int_option(input->fd, SOL_SOCKET, SO_REUSEADDR, 0);
 }
 
 static bool open_input(const pgm_ip_link *link, pgm_input *input, const pgm_addr *address,
@@ -136,13 +169,25 @@ static bool open_for_unicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_err
     const bool is_listed = config->can_receive && config->from.count == 0;
     const uint32_t port = takes_subscriptions || is_listed ? config->multicast_port : 0;
     if (!open_data_input(link, link->is_local_only ? &link->public.address : &any, port,
-                         bind_alone))
+                         bind_beside_listeners))
         return pgm_system_fail(error, "cannot listen on UDP port %u%s", port,
                                errno == EADDRINUSE ? ": a unicast port serves one socket, but any "
                                                      "number of receivers can subscribe with from="
                                                    : "");
     link->writer.fd = link->reader.data.fd;
     return true;
+}
+
+static bool open_for_listening(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error)
+{
+    (void)self;
+    return open_data_input(link, &link->public.address, link->config->multicast_port, bind_later) ||
+           pgm_system_fail(error, "cannot open a UDP socket");
+}
+
+static bool start_listening(pgm_ip_link *link, const pgm_addr *group)
+{
+    return bind_shared(&link->reader.data, group);
 }
 
 static void keep(pgm_encapsulation *self)
@@ -157,6 +202,8 @@ pgm_encapsulation *pgm_in_udp(void)
                                      .has_ports = true,
                                      .open_for_multicast = open_for_multicast,
                                      .open_for_unicast = open_for_unicast,
+                                     .open_for_listening = open_for_listening,
+                                     .start_listening = start_listening,
                                      .follow_address = follow_address,
                                      .destroy = keep };
     return &udp;

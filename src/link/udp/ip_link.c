@@ -130,7 +130,18 @@ bool pgm_ip_link_tune(pgm_ip_link *link, pgm_error_t **error)
     const pgm_poll_set *own = &link->public.descriptors;
     for (unsigned i = 0; i < own->input_count; i++)
         size_receive_buffer(link, own->inputs[i]);
-    return tune_writer(link, error);
+    return link->writer.fd < 0 || tune_writer(link, error);
+}
+
+void pgm_ip_link_tune_for_copies(const pgm_ip_link *link, int fd)
+{
+    const pgm_config *config = link->config;
+    size_send_buffer(link, fd);
+    set_ip_option(link, fd, IP_TTL, IPV6_UNICAST_HOPS, MAX(config->ttl, 1));
+    if (config->tos >= 0)
+        set_ip_option(link, fd, IP_TOS, IPV6_TCLASS, config->tos);
+    if (!config->habits.sends_ip_fragments)
+        set_ip_option(link, fd, IP_MTU_DISCOVER, IPV6_MTU_DISCOVER, IP_PMTUDISC_DO);
 }
 
 bool pgm_ip_link_bind_writer(pgm_ip_link *link, pgm_error_t **error)

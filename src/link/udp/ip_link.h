@@ -17,6 +17,10 @@ struct pgm_encapsulation {
     /* Each gives the link's reader and writer their sockets. */
     bool (*open_for_multicast)(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error);
     bool (*open_for_unicast)(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error);
+    /* For a listener: the first gives the reader its socket, and the second has that hear a group.
+     */
+    bool (*open_for_listening)(pgm_encapsulation *self, pgm_ip_link *link, pgm_error_t **error);
+    bool (*start_listening)(pgm_ip_link *link, const pgm_addr *group);
     /* Has a multicast link hear what is sent to its new address. False with errno set. */
     bool (*follow_address)(pgm_ip_link *link);
     void (*destroy)(pgm_encapsulation *self);
@@ -29,6 +33,7 @@ typedef struct pgm_ip_plan {
     pgm_interface interface;
     uint8_t path; /* its place among the socket's links */
     uint8_t path_count;
+    bool is_listener;      /* a multicast link that never sends, beside a unicast one */
     bool is_local_only;    /* the program named the loopback interface */
     uint64_t monitor_mark; /* from before the interface was looked at */
 } pgm_ip_plan;
@@ -59,6 +64,10 @@ void pgm_ip_link_list_descriptors(pgm_ip_link *link);
 
 /* Sets what a program may still change between bind and connect: TTL, loop, TOS and buffers. */
 bool pgm_ip_link_tune(pgm_ip_link *link, pgm_error_t **error);
+
+/* Readies another socket of a multicast link to send unicast, no farther than its multicast goes.
+ */
+void pgm_ip_link_tune_for_copies(const pgm_ip_link *link, int fd);
 
 pgm_arrivals pgm_ip_link_receive(pgm_link *self, bool is_spinning);
 void pgm_ip_link_count_drops(pgm_link *self);

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "link/udp/forwarding.h"
+#include "link/udp/guests.h"
 #include "os/clock.h"
 #include "os/memberships.h"
 #include "os/system.h"
@@ -15,6 +16,7 @@ typedef struct multicast_link {
     pgm_interface_monitor *monitor;
     pgm_follower interface;
     bool (*follow_address)(pgm_ip_link *link);
+    bool (*start_listening)(pgm_ip_link *link, const pgm_addr *group); /* NULL unless a listener */
     bool is_up;
     bool lacks_only_carrier;
     bool has_local_receivers; /* as of `looked_at`, while there is no carrier */
@@ -22,6 +24,7 @@ typedef struct multicast_link {
     pgm_target group;
     uint32_t joined_index; /* where the writer joined its own group, for TTL 0 */
     pgm_forwarding forwarding;
+    pgm_guests guests;
 } multicast_link;
 
 /* Traffic that stays on the host needs no carrier. */
@@ -147,9 +150,31 @@ static bool change_membership(pgm_link *self, const pgm_membership *request, pgm
            pgm_groups_change(&link->groups, request, self->interface_name, error);
 }
 
+static bool needs_named_sources(const pgm_addr *group)
+{
+    return group->family == AF_INET ? group->bytes[0] == 232 : group->bytes[1] >> 4 == 3;
+}
+
+static bool listen_to(multicast_link *link, const pgm_addr *group, pgm_error_t **error)
+{
+    const pgm_config *config = link->ip.config;
+    pgm_membership join = { .change = PGM_MEMBER_JOIN, .group = *group };
+    if (needs_named_sources(group) && config->sources.count == 0) {
+        join.change = PGM_MEMBER_INCLUDE_ONLY;
+        join.sources = config->from.items;
+        join.source_count = config->from.count;
+    }
+    const pgm_addr name = with_port(link, *group);
+    return (link->start_listening(&link->ip, &name) ||
+            pgm_system_fail(error, "cannot listen on UDP port %u", config->multicast_port)) &&
+           change_membership(&link->ip.public, &join, error) && pgm_ip_link_tune(&link->ip, error);
+}
+
 static bool connect_link(pgm_link *self, const pgm_addr *send_group, pgm_error_t **error)
 {
     multicast_link *link = (multicast_link *)self;
+    if (link->start_listening)
+        return listen_to(link, send_group, error);
     if (!pgm_ip_link_check_group(&link->ip, send_group, pgm_addr_is_multicast(send_group), error) ||
         !pgm_ip_link_tune(&link->ip, error))
         return false;
@@ -186,6 +211,22 @@ static bool can_deliver_locally(multicast_link *link, const pgm_outgoing *packet
     return link->has_local_receivers;
 }
 
+static size_t hand_to_kernel(multicast_link *link, const pgm_outgoing *packets, size_t count)
+{
+    const pgm_addr *to = packets->to;
+    if (!to)
+        return pgm_guests_are_present(&link->guests)
+                   ? pgm_guests_send_with_group(&link->guests, &link->group, packets, count)
+                   : pgm_writer_send(&link->ip.writer, &link->group, packets, count);
+    /* A request for another source names no port. */
+    const bool is_for_guest = link->ip.config->can_send && !pgm_addr_is_multicast(to) &&
+                              (link->ip.has_ports ? to->port != 0 : !link->ip.config->can_receive);
+    if (is_for_guest)
+        return pgm_guests_send_to_one(&link->guests, packets, count);
+    const pgm_target target = { .address = with_port(link, *to), .local = link->group.local };
+    return pgm_writer_send(&link->ip.writer, &target, packets, count);
+}
+
 static size_t send_packets(pgm_link *self, const pgm_outgoing *packets, size_t count)
 {
     multicast_link *link = (multicast_link *)self;
@@ -196,15 +237,21 @@ static size_t send_packets(pgm_link *self, const pgm_outgoing *packets, size_t c
         errno = ENETDOWN;
         return 0;
     }
-    const size_t sent =
-        pgm_writer_send(&link->ip.writer,
-                        packets->to ? &(pgm_target){ .address = with_port(link, *packets->to),
-                                                     .local = link->group.local }
-                                    : &link->group,
-                        packets, count);
+    const size_t sent = hand_to_kernel(link, packets, count);
     if (sent < count && !packets->to && pgm_send_result_of(errno) == PGM_SEND_LINK_DOWN)
         suspect_interface(link);
     return sent;
+}
+
+static bool set_destinations(pgm_link *self, const pgm_addr *destinations, size_t count)
+{
+    multicast_link *link = (multicast_link *)self;
+    return pgm_destinations_set(&link->guests.copies.destinations, destinations, count);
+}
+
+static bool pay(pgm_link *self)
+{
+    return pgm_guests_pay(&((multicast_link *)self)->guests);
 }
 
 static void forward(pgm_link *self, const pgm_incoming *origin, const uint8_t *bytes, size_t length)
@@ -245,6 +292,8 @@ static bool admit(pgm_reader *reader, pgm_input *input, pgm_incoming *datagram, 
         note_stray(&link->ip, input, datagram);
         return false;
     }
+    if (link->start_listening)
+        return false;
     if (pgm_addr_same_host(&datagram->to, &pgm_forwarding_address))
         return admit_forwarded(link, datagram);
     return !input->hears_every_address || link->ip.path_count == 1 ||
@@ -256,16 +305,33 @@ static void destroy(pgm_link *self)
     multicast_link *link = (multicast_link *)self;
     pgm_interface_monitor *monitor = link->monitor;
     pgm_forwarding_free(&link->forwarding);
+    pgm_copies_free(&link->guests.copies);
     pgm_unfollow(&link->interface);
     pgm_ip_link_free(&link->ip);
     pgm_monitor_put(monitor);
+}
+
+static bool open_sockets(multicast_link *link, const pgm_ip_plan *plan, pgm_error_t **error)
+{
+    pgm_encapsulation *kind = plan->encapsulation;
+    pgm_guests_init(&link->guests, &link->ip);
+    if (plan->is_listener) {
+        link->start_listening = kind->start_listening;
+        return kind->open_for_listening(kind, &link->ip, error);
+    }
+    const pgm_addr_list *to = &link->ip.config->to;
+    if (to->count > 0 && !set_destinations(&link->ip.public, to->items, to->count))
+        return pgm_system_fail(error, "cannot keep the list of destinations");
+    return kind->open_for_multicast(kind, &link->ip, error);
 }
 
 pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
 {
     static const pgm_link_ops ops = { .membership = change_membership,
                                       .connect = connect_link,
+                                      .set_destinations = set_destinations,
                                       .send = send_packets,
+                                      .pay = pay,
                                       .receive = pgm_ip_link_receive,
                                       .count_drops = pgm_ip_link_count_drops,
                                       .forward = forward,
@@ -280,8 +346,7 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
     link->monitor = pgm_monitor_get();
     if (!link->monitor)
         pgm_system_fail(error, "cannot follow the interfaces");
-    if (!link->monitor ||
-        !plan->encapsulation->open_for_multicast(plan->encapsulation, &link->ip, error)) {
+    if (!link->monitor || !open_sockets(link, plan, error)) {
         destroy(self);
         return NULL;
     }
@@ -297,7 +362,7 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
     link->follow_address = plan->encapsulation->follow_address;
     link->is_up = can_carry(link, plan->interface.flags);
     link->lacks_only_carrier = !link->is_up && (plan->interface.flags & IFF_UP);
-    if (!link->is_up)
+    if (!link->is_up && !plan->is_listener)
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
                 "interface %s is down or has no carrier; it is used once that changes",
                 self->interface_name);

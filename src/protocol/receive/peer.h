@@ -14,6 +14,7 @@
  *   edges, parity, presence, reports
  *   delivery_times
  *   clocks, feedback, describe, paths, evidence, lag, lost_messages
+ *   fallback
  *   intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H

@@ -29,6 +29,7 @@ pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock)
     pgm_chain_init(&receiver->stale);
     context->needs_time_of_day |= context->config->max_age != 0;
     pgm_subscriptions_init(&receiver->subscriptions, context);
+    pgm_fallback_init(&receiver->fallback, context, &receiver->subscriptions);
     if (!pgm_peer_table_init(receiver)) {
         pgm_receiver_free(receiver);
         return NULL;
@@ -43,6 +44,7 @@ void pgm_receiver_free(pgm_receiver *receiver)
     pgm_receiver_reclaim(receiver);
     pgm_assembly_clear(&receiver->item.message, &receiver->pool);
     pgm_peer_table_free(receiver);
+    pgm_fallback_free(&receiver->fallback);
     pgm_trash_empty(&receiver->pool.trash);
     free(receiver);
 }
@@ -63,6 +65,11 @@ static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pg
     pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
     if (!peer && may_be_new)
         peer = pgm_peer_add(receiver, &packet->tsi, origin);
+    if (receiver->context->config->from.count > 0) {
+        const bool is_by_unicast = pgm_fallback_hear(&receiver->fallback, packet, origin);
+        if (peer)
+            peer->stats->by_unicast = is_by_unicast;
+    }
     if (peer && peer->life.is_ignored) {
         receiver->context->stats->dropped_filtered++;
         return NULL;
@@ -112,7 +119,7 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
-    pgm_intake_note(&peer->intake, packet, origin->path);
+    pgm_intake_note(&peer->intake, packet, pgm_lane_of(receiver->context, origin));
     if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->join.is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)
@@ -143,6 +150,14 @@ void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet, const p
         pgm_peer_overhear_spmr(peer);
     else if (packet->type == PGM_POLL)
         pgm_peer_take_poll(peer, packet);
+}
+
+bool pgm_receiver_take_answer(pgm_receiver *receiver, const pgm_packet *packet,
+                              const pgm_addr *from)
+{
+    return pgm_tsi_is_nobody(&packet->tsi)
+               ? pgm_subscriptions_take(&receiver->subscriptions, packet, from)
+               : pgm_fallback_take(&receiver->fallback, packet, from);
 }
 
 static void publish_gauges(const pgm_peer *peer)
@@ -211,6 +226,7 @@ void pgm_receiver_run(pgm_receiver *receiver)
     const pgm_peer_table *table = &receiver->peers;
     pgm_skb_pool_review(&receiver->pool, context->now);
     pgm_subscriptions_run(&receiver->subscriptions);
+    pgm_fallback_run(&receiver->fallback);
     while (pgm_receiver_can_run(receiver)) {
         pgm_peer *peer = PGM_OWNER(pgm_chain_first(&receiver->touched), pgm_peer, in_touched);
         if (!peer && pgm_heap_earliest(&table->heap) <= context->now)
@@ -225,9 +241,9 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
 {
     if (pgm_chain_first(&receiver->touched) || pgm_chain_first(&receiver->stale))
         return receiver->context->now;
+    const uint64_t asks_at = pgm_min(receiver->subscriptions.deadline, receiver->fallback.deadline);
     const uint64_t shrinks_at = receiver->pool.shrinks_at ? receiver->pool.shrinks_at : PGM_NEVER;
-    return pgm_min(pgm_min(receiver->subscriptions.deadline, shrinks_at),
-                   pgm_heap_earliest(&receiver->peers.heap));
+    return pgm_min(pgm_min(asks_at, shrinks_at), pgm_heap_earliest(&receiver->peers.heap));
 }
 
 pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
@@ -420,5 +436,6 @@ bool pgm_receiver_take_leave(pgm_receiver *receiver, uint32_t *cursor)
         return true;
     }
     pgm_subscriptions_cancel(&receiver->subscriptions);
+    pgm_fallback_cancel(&receiver->fallback);
     return false;
 }

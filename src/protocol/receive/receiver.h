@@ -13,8 +13,8 @@
 
 #include "protocol/receive/crowding.h"
 #include "protocol/receive/delivery.h"
+#include "protocol/receive/fallback.h"
 #include "protocol/receive/forgotten.h"
-#include "protocol/receive/subscriptions.h"
 #include "protocol/receive/table.h"
 
 struct pgm_receiver {
@@ -37,6 +37,7 @@ struct pgm_receiver {
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;
+    pgm_fallback fallback;
 };
 
 /* NULL when out of memory. */
@@ -50,6 +51,10 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
 /* Takes any other packet, already verified. */
 void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet,
                        const pgm_incoming *origin);
+
+/* Takes an answer to a subscription. False if it is from nobody in `from`. */
+bool pgm_receiver_take_answer(pgm_receiver *receiver, const pgm_packet *packet,
+                              const pgm_addr *from);
 
 /* False while the outbox is too full for a run to do anything. */
 bool pgm_receiver_can_run(const pgm_receiver *receiver);

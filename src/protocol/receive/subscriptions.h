@@ -1,4 +1,5 @@
-/* A unicast receiver's subscriptions to the sources of its `from` list. See handshake.h. */
+/* A unicast receiver's subscriptions to the sources of its `from` list. See handshake.h.
+ * Its requests name no TSI, so they are also its search for those that multicast (fallback.h). */
 #ifndef PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
 #define PGM_PROTOCOL_RECEIVE_SUBSCRIPTIONS_H
 
@@ -13,10 +14,23 @@ typedef struct pgm_subscriptions {
         uint64_t answered_at;
         uint64_t beat; /* of the source's SPMs, which shows how slow its path is */
         bool was_refused;
+
+        /* Of sources at this address that multicast */
+        uint64_t search_after; /* until then, a new one would be heard too */
+        uint64_t stream_answered_at;
     } each[PGM_MAX_LISTED];
 } pgm_subscriptions;
 
 void pgm_subscriptions_init(pgm_subscriptions *subscriptions, pgm_context *context);
+
+/* NULL if the address is not on the list. */
+struct pgm_subscription *pgm_subscriptions_find(pgm_subscriptions *subscriptions,
+                                                const pgm_addr *from);
+
+/* For any one subscription: takes its answer; and tells how long to wait for one. */
+void pgm_subscription_take(struct pgm_subscription *subscription, const pgm_context *context,
+                           const pgm_packet *packet, const pgm_addr *from);
+uint64_t pgm_subscription_retry(const struct pgm_subscription *subscription);
 
 /* Takes a source's answer. False if it is from nobody on the list. */
 bool pgm_subscriptions_take(pgm_subscriptions *subscriptions, const pgm_packet *packet,

@@ -6,6 +6,8 @@
 #include <stdlib.h>
 
 #define COOKIE_PERIOD (60 * PGM_SECOND)
+#define STILL_SERVED (3 * PGM_SUBSCRIPTION_RENEWAL)
+#define ECHO_TIME (5 * PGM_MS)
 
 enum { SLOW_COOKIE_PERIODS = 16 };
 
@@ -13,7 +15,7 @@ bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
 {
     const pgm_config *config = context->config;
     *audience = (pgm_audience){ .context = context, .deadline = PGM_NEVER };
-    if (config->max_subscribers == 0)
+    if (config->max_subscribers == 0 && (config->unicast || config->to.count == 0))
         return true;
     const size_t capacity = (size_t)config->to.count + config->max_subscribers;
     audience->destinations = calloc(capacity, sizeof *audience->destinations);
@@ -65,6 +67,22 @@ static void remove_at(pgm_audience *audience, size_t at)
     audience->times[at] = audience->times[audience->count];
 }
 
+static void answer(pgm_context *context, uint8_t step, uint64_t cookie, const pgm_addr *to)
+{
+    pgm_post_subscription(context, context->config->unicast ? NULL : &context->tsi, step, cookie,
+                          to);
+}
+
+size_t pgm_audience_find(const pgm_audience *audience, const pgm_addr *address, size_t first)
+{
+    size_t at = first;
+    while (at < audience->count && !(pgm_addr_same_host(&audience->destinations[at], address) &&
+                                     (audience->destinations[at].port == address->port ||
+                                      audience->destinations[at].port == 0)))
+        at++;
+    return at;
+}
+
 /* A receiver asks ten times a second until it is answered, which is more than a slow link carries.
  * Two that share a slot only draw more answers, so nobody can keep another out. */
 static void challenge(pgm_audience *audience, uint64_t cookie, const pgm_addr *to, uint64_t pause)
@@ -74,7 +92,7 @@ static void challenge(pgm_audience *audience, uint64_t cookie, const pgm_addr *t
     if (last->cookie == cookie && context->now < last->sent_at + pause)
         return;
     *last = (struct pgm_challenge){ cookie, context->now };
-    pgm_post_subscription(context, PGM_SUBSCRIBE_CHALLENGE, cookie, to);
+    answer(context, PGM_SUBSCRIBE_CHALLENGE, cookie, to);
 }
 
 bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const pgm_addr *from,
@@ -85,24 +103,27 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
     const uint64_t period = context->now / COOKIE_PERIOD;
     const uint64_t cookie = cookie_for(context, from, period);
     const bool is_request = packet->subscribe.step == PGM_SUBSCRIBE_REQUEST;
+    const size_t at = pgm_audience_find(audience, from, config->to.count);
+    const bool is_new = at >= audience->count;
+    /* A request that names nobody reaches every source on the port, and its forwarder twice. Those
+     * that already serve its sender leave it to the others. */
+    const bool is_shared = !config->unicast && pgm_tsi_is_nobody(&packet->tsi);
+    const bool is_for_others =
+        is_shared && !is_new && context->now < audience->times[at].renewed_at + STILL_SERVED;
     if (!is_cookie_good(context, packet, from, spacing)) {
-        if (is_request)
-            challenge(audience, cookie, from, spacing / 4);
+        if (is_request && !is_for_others)
+            challenge(audience, cookie, from, pgm_max(spacing / 4, is_shared ? ECHO_TIME : 0));
         return false;
     }
 
-    size_t at = config->to.count;
-    while (at < audience->count && !(pgm_addr_same_host(&audience->destinations[at], from) &&
-                                     audience->destinations[at].port == from->port))
-        at++;
-    const bool is_new = at >= audience->count;
     if (!is_request) {
         if (!is_new)
             remove_at(audience, at);
         return false;
     }
     if (is_new && context->stats->subscribers >= config->max_subscribers) {
-        pgm_post_subscription(context, PGM_SUBSCRIBE_FULL, cookie, from);
+        context->stats->subscriptions_refused++;
+        answer(context, PGM_SUBSCRIBE_FULL, cookie, from);
         return false;
     }
     if (is_new) {
@@ -115,7 +136,7 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
                                   spacing >= PGM_SECOND ? 2 * COOKIE_PERIOD : COOKIE_PERIOD / 4);
     if (is_new || context->now >= audience->times[at].accepted_at + turn) {
         audience->times[at].accepted_at = context->now;
-        pgm_post_subscription(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
+        answer(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);
     }
     return is_new;
 }

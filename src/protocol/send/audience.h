@@ -1,4 +1,4 @@
-/* Who gets a unicast source's packets: its `to` list, and receivers that subscribe.
+/* Who gets a source's packets by unicast: its `to` list, and receivers that subscribe.
  *
  * A request is answered with a cookie that only its true sender can see, and nothing else is
  * sent until the cookie comes back, so the source cannot be turned on a stranger. */
@@ -36,6 +36,9 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
 
 /* Where that host first is among the destinations, counted from 1; 0 if it is not. */
 uint16_t pgm_audience_place_of(const pgm_audience *audience, const pgm_addr *host);
+
+/* The place of the destination with this address and port, from `first` on; else `count`. */
+size_t pgm_audience_find(const pgm_audience *audience, const pgm_addr *address, size_t first);
 
 /* Ends the subscriptions that were not renewed. */
 void pgm_audience_run(pgm_audience *audience);

@@ -308,6 +308,10 @@ uint64_t pgm_flow_wait(pgm_flow_control *flow)
     if (!flow->has_heard_reader && is_calling_roll(flow) && pgm_txw_is_full(flow->txw) &&
         !context->config->min_rate)
         return flow->roll_call_ends;
+    if (context->now < flow->guest_due_at && is_calling_roll(flow) && pgm_txw_is_full(flow->txw) &&
+        flow->txw->bytes + context->config->mtu >= flow->roll_call_bytes &&
+        !context->config->min_rate)
+        return flow->guest_due_at;
     const uint64_t deadline =
         blocks(flow->txw, flow->read_end, flow->room_end) ? review(flow, false) : 0;
     if (deadline == 0 && flow->held_since) {

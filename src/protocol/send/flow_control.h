@@ -29,6 +29,7 @@ typedef struct pgm_flow_control {
     uint64_t opened_at;
     uint64_t roll_call_ends;
     uint64_t roll_call_bytes;
+    uint64_t guest_due_at; /* one that multicast does not reach will have reported by then */
     bool has_heard_reader;
 
     /* The stretch of time over which the rate is compared with `min-rate`. */

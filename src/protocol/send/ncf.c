@@ -21,15 +21,19 @@ void pgm_ncfs_flush(pgm_ncfs *ncfs, pgm_context *context)
     pgm_bucket_charge(&ncfs->rate, 1, context->now);
     ncfs->packet.list_length = (uint8_t)(count - 1);
     ncfs->packet.has = count > 1 ? PGM_HAS_NAK_LIST : 0;
-    pgm_post(context, &ncfs->packet, NULL, PGM_ALL_PATHS, PGM_OUT_ROUTER_ALERT);
+    const pgm_recipients *to = &ncfs->recipients;
+    pgm_post(context, &ncfs->packet, to->guest.family ? &to->guest : NULL, PGM_ALL_PATHS,
+             PGM_OUT_ROUTER_ALERT | to->flags);
     context->stats->ncfs_sent++;
 }
 
-void pgm_ncfs_add(pgm_ncfs *ncfs, pgm_context *context, const pgm_packet *nak, uint32_t sqn)
+void pgm_ncfs_add(pgm_ncfs *ncfs, pgm_context *context, const pgm_packet *nak, uint32_t sqn,
+                  const pgm_recipients *recipients)
 {
     pgm_packet *ncf = &ncfs->packet;
     const uint8_t flags = nak->flags & PGM_OPT_PARITY;
-    if (ncfs->count > 0 && (ncfs->count >= pgm_request_limit(context, ncf) || ncf->flags != flags))
+    if (ncfs->count > 0 && (ncfs->count >= pgm_request_limit(context, ncf) || ncf->flags != flags ||
+                            !pgm_recipients_equal(recipients, &ncfs->recipients)))
         pgm_ncfs_flush(ncfs, context);
     if (ncfs->count == 0) {
         pgm_packet_begin(context, ncf, PGM_NCF, &context->tsi);
@@ -38,6 +42,7 @@ void pgm_ncfs_add(pgm_ncfs *ncfs, pgm_context *context, const pgm_packet *nak, u
         ncf->sqn = sqn;
         ncf->nla = context->addresses[0];
         ncf->group = context->group;
+        ncfs->recipients = *recipients;
         ncfs->count = 1;
         return;
     }

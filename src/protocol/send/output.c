@@ -55,6 +55,18 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
     return to_group(start, size + packet->length, type == PGM_RDATA ? PGM_OUT_ROUTER_ALERT : 0);
 }
 
+/* Packets leave as a run only if they have the very same `to`. */
+static void address_repairs(pgm_source *source)
+{
+    const pgm_recipients *shared = NULL;
+    for (size_t i = 0; i < source->repairs.staged_count; i++) {
+        const pgm_recipients *own = &source->repairs.staged[i].recipients;
+        shared = shared && pgm_recipients_equal(shared, own) ? shared : own;
+        source->collected[i].to = shared->guest.family ? &shared->guest : NULL;
+        source->collected[i].flags |= shared->flags;
+    }
+}
+
 static size_t collect_repairs(pgm_source *source)
 {
     if (source->context->config->txw_age)
@@ -85,6 +97,7 @@ static pgm_parity *parity_due(pgm_node *link, uint64_t sqn)
 size_t pgm_source_collect(pgm_source *source, size_t data_limit)
 {
     size_t count = collect_repairs(source);
+    address_repairs(source);
     uint64_t sqn = source->sent_end;
     const uint64_t end = sqn + pgm_min(data_limit, pgm_source_unsent(source));
     pgm_node *link = pgm_chain_first(&source->proactive.waiting);
@@ -144,9 +157,19 @@ void pgm_source_sent_control(pgm_source *source, const pgm_outgoing *packets, si
     }
 }
 
+static void log_repairs(pgm_source *source, size_t count)
+{
+    for (size_t i = 0; i < pgm_min(count, source->repairs.staged_count); i++) {
+        const size_t bytes = source->context->ip_overhead + source->collected[i].length;
+        pgm_routing_note_sent(&source->routing, &source->repairs.staged[i].recipients,
+                              source->tally + i, 0, bytes);
+    }
+}
+
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
+    log_repairs(source, count);
     source->tally += count;
     const size_t repairs = pgm_min(count, source->repairs.staged_count);
     if (repairs > 0)

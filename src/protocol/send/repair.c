@@ -59,9 +59,13 @@ static bool enqueue(pgm_source *source, pgm_member *member, uint64_t sqn, bool i
 static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
                            pgm_tx_packet *packet)
 {
+    const bool is_recent = is_held_off(source, member, packet, packet->repaired_at);
     const bool is_served =
-        !packet->is_wanted && (is_held_off(source, member, packet, packet->repaired_at) ||
-                               pgm_rations_are_spent(source, member, packet));
+        !packet->is_wanted &&
+        ((is_recent && pgm_routing_has_reached(&source->audience, member, packet)) ||
+         pgm_rations_are_spent(source, member, packet));
+    if (!is_served)
+        pgm_routing_add(&source->audience, member, packet, is_recent);
     note_asker(source, member, packet);
     if (is_served || packet->is_wanted)
         source->context->stats->requests_duplicate++;
@@ -84,8 +88,11 @@ static bool request_packet(pgm_source *source, pgm_member *member, uint64_t sqn,
 static bool request_parity(pgm_source *source, pgm_member *member, uint64_t group, unsigned count,
                            pgm_tx_packet *first)
 {
-    if (!is_held_off(source, member, first, first->parity_at))
+    const bool is_recent = is_held_off(source, member, first, first->parity_at);
+    if (!is_recent || !pgm_routing_has_reached(&source->audience, member, first))
         first->parity_recent = 0;
+    if (count > first->parity_recent)
+        pgm_routing_add(&source->audience, member, first, is_recent);
     note_asker(source, member, first);
     const unsigned needed = count - (unsigned)pgm_min(first->parity_recent, count);
     const unsigned shared = (unsigned)pgm_min(first->parity_wanted, needed);
@@ -118,9 +125,10 @@ static unsigned take_request(pgm_source *source, pgm_member *member, const pgm_p
         member->who.stats->requests_late += count;
         pgm_spm_request(source); /* its trail says that there is no use in asking */
     }
+    const pgm_recipients asker = pgm_recipients_of_ncf(&source->audience, member);
     if (!packet || (is_parity ? request_parity(source, member, sqn, count, packet)
                               : request_packet(source, member, sqn, packet)))
-        pgm_ncfs_add(&source->repairs.ncfs, source->context, nak, requested);
+        pgm_ncfs_add(&source->repairs.ncfs, source->context, nak, requested, &asker);
     /* Requests for what is gone must not keep a closing source waiting. */
     if (packet)
         source->repairs.needed_at = source->context->now;
@@ -264,6 +272,8 @@ void pgm_repair_stage(pgm_source *source)
         pgm_rations_charge(source, member, pgm_txw_get(&source->txw, sqn)->length, bytes);
         source->repairs.staged[source->repairs.staged_count - 1].needed_by =
             pgm_audience_place_of(&source->audience, &member->who.address);
+        source->repairs.staged[source->repairs.staged_count - 1].recipients =
+            pgm_recipients_of_repair(&source->audience, member, pgm_txw_get(&source->txw, sqn));
         member->who.stats->repairs_sent++;
         source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);

@@ -14,6 +14,7 @@ typedef struct pgm_staged_repair {
     uint64_t sqn;
     pgm_parity *parity; /* or NULL for the packet itself */
     uint16_t needed_by; /* as in pgm_outgoing */
+    pgm_recipients recipients;
 } pgm_staged_repair;
 
 typedef struct pgm_repairs {

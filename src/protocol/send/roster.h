@@ -33,6 +33,12 @@ typedef struct pgm_reader {
     bool is_through; /* it has all of the stream that it will get */
 } pgm_reader;
 
+/* Of the repairs that went only to others; see routing.h. */
+typedef struct pgm_spared {
+    uint64_t seen;
+    uint32_t sum;
+} pgm_spared;
+
 typedef struct pgm_member {
     pgm_hashed hashed;
     pgm_node by_use;    /* among those that may be forgotten, least recently heard first */
@@ -47,6 +53,9 @@ typedef struct pgm_member {
     uint64_t history_end; /* what was sent before its first NAK */
     uint64_t last_nak;    /* its first request and its echo, by which a copy is known */
     pgm_fading asked;
+    pgm_addr guest_address; /* with its port, while it has PGM_RECEIVER_UNICAST */
+    pgm_spared spared_packets;
+    pgm_spared spared_bytes;
 
     pgm_request *requests;
     uint32_t capacity;

@@ -1,6 +1,9 @@
 #include "protocol/send/source.h"
 
+#include "protocol/handshake.h"
 #include "protocol/send/retention.h"
+
+#define GUEST_WAIT (150 * PGM_MS) /* outlasts the pause between two of its requests */
 
 static void set_rates(pgm_source *source)
 {
@@ -100,6 +103,7 @@ void pgm_source_free(pgm_source *source)
     pgm_backlog_free(&source->backlog);
     if (source->congestion)
         source->congestion->controller->destroy(source->congestion);
+    pgm_routing_free(&source->routing);
     pgm_audience_free(&source->audience);
     pgm_roster_free(&source->roster);
     if (source->bundle.packet)
@@ -119,6 +123,17 @@ static void expect_stranger(pgm_source *source)
 {
     source->reach.stranger_at = source->context->now;
     pgm_flow_expect_stranger(&source->flow);
+}
+
+/* The group may have reported already, and would carry the window past the start. */
+static void expect_subscriber(pgm_source *source)
+{
+    /* One that never hears our answers would ask for ever. */
+    if (source->context->config->unicast || source->fin_sent_at == 0 ||
+        source->context->now < source->fin_sent_at + PGM_SUBSCRIPTION_LIFE)
+        expect_stranger(source);
+    if (!source->context->config->unicast && source->txw.trail == source->first_sqn)
+        source->flow.guest_due_at = source->context->now + GUEST_WAIT + source->reach.longest;
 }
 
 static void tell_controller(pgm_source *source, pgm_member *member, const pgm_packet *packet)
@@ -142,6 +157,13 @@ static void tell_controller(pgm_source *source, pgm_member *member, const pgm_pa
 static void take_feedback(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
 {
     pgm_member *member = pgm_roster_meet(&source->roster, packet, from);
+    pgm_routing_place(&source->audience, member, from);
+    pgm_packet credited;
+    if (source->routing.logged > 0) {
+        credited = *packet;
+        packet = &credited;
+        pgm_routing_credit(&source->routing, member, &credited);
+    }
     if (packet->has & PGM_HAS_INTAKE && member->id) {
         const uint64_t due = member->who.stats->packets_due;
         const uint64_t missed = member->who.stats->packets_missed;
@@ -163,15 +185,22 @@ static void take_feedback(pgm_source *source, const pgm_packet *packet, const pg
         tell_controller(source, member, packet);
 }
 
+/* From a receiver that wants to learn whether our multicast reaches it. */
+static bool is_probe(const pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
+{
+    return !source->context->config->unicast && packet->subscribe.cookie <= PGM_COOKIE_OF_PROBE &&
+           pgm_audience_find(&source->audience, from, 0) == source->audience.count;
+}
+
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
 {
     struct pgm_socket_stats *stats = source->context->stats;
     if (packet->has & PGM_HAS_SUBSCRIBE) {
         const bool is_new =
             pgm_audience_take(&source->audience, packet, from, pgm_ending_spare_spacing(source));
-        if (is_new || packet->subscribe.cookie == 0)
-            expect_stranger(source);
-        if (is_new)
+        if (is_new || packet->subscribe.cookie == PGM_COOKIE_OF_NEWCOMER)
+            expect_subscriber(source);
+        if (is_new || is_probe(source, packet, from))
             pgm_spm_request(source);
         return;
     }

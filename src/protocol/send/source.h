@@ -21,7 +21,9 @@
  *   parity_policy
  *   ending
  *   reach
- *   retention, ncf, flow_control, audience, sizes
+ *   retention, ncf, flow_control, sizes
+ *   routing
+ *   audience
  *   stamps
  *   roster, transmit_window
  *   relief
@@ -92,6 +94,7 @@ struct pgm_source {
     /* Receivers */
     pgm_roster roster;
     pgm_audience audience;
+    pgm_routing routing;
     pgm_reach reach;
     pgm_inquiry inquiry;
 

@@ -26,7 +26,10 @@ typedef struct pgm_tx_packet {
     bool is_in_arena : 1;
     bool is_wanted : 1;
     bool waits_on_rations : 1; /* only in the queues of receivers that are held back */
-    uint8_t repairs;           /* stops at 255 */
+    bool is_for_group : 1;     /* these three: its next repair, or else its latest; see routing.h */
+    bool is_for_a_guest : 1;
+    bool is_for_all_guests : 1;
+    uint8_t repairs; /* stops at 255 */
     uint8_t parity_next;
     uint8_t parity_wanted;
     uint8_t parity_recent;

@@ -76,7 +76,7 @@ static void enter_path(pace *self, const path *way, uint64_t repairs)
     const pgm_config *config = &source->config;
     runner *entry = &self->runners[receiver - receiver->run->receivers];
     const bool is_followed = config->congestion && !way->receiver->config.passive;
-    const uint64_t fan_out = config->unicast ? source->bytes : 0;
+    const uint64_t fan_out = config->unicast || copies_sent_by(source) > 1 ? source->bytes : 0;
     path fair = path_of(way->seen, repairs);
     const bool had_losses = way->failure > 0 || count_losses(way->seen) > 0;
     entry->is_sick |= way->is_overloaded || way->failure > HEALTHY_FAILURE ||

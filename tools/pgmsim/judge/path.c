@@ -6,6 +6,8 @@
 
 #define TRY_SLACK (250 * SIM_MS)
 #define TRIPS_PER_TRY 2
+#define SWITCH_TIME (250 * SIM_MS)
+#define SWITCH_TRIPS 4
 #define SPM_BYTES 116.0
 #define NEGLIGIBLE 1e-6
 
@@ -41,6 +43,27 @@ bool path_gave_a_chance(const path *way, uint64_t from, uint64_t to)
            to - from > way->repair_time + time_within(way->outages, from, to);
 }
 
+static bool may_need_unicast(const party *receiver)
+{
+    const GArray *faults = receiver->node->run->plan->faults;
+    bool is_at_risk = !receiver->config.tries_multicast || receiver->node->plan->lacks_multicast;
+    for (guint i = 0; i < faults->len; i++)
+        is_at_risk |= g_array_index(faults, fault, i).action == ACTION_NO_MULTICAST;
+    return receiver->config.from.count > 0 && is_at_risk;
+}
+
+uint64_t copies_sent_by(const party *source)
+{
+    const run *simulation = source->node->run;
+    const GPtrArray *parties = simulation->witness->parties;
+    if (source->config.unicast)
+        return simulation->plan->receivers;
+    uint64_t copies = 1;
+    for (guint i = 0; source->config.max_subscribers > 0 && i < parties->len; i++)
+        copies += may_need_unicast(parties->pdata[i]);
+    return copies;
+}
+
 /* The rate that a source keeps to whatever its links do, with its repairs and the SPMs that
  * the user timed. */
 static double insisted_rate(const party *source)
@@ -48,7 +71,7 @@ static double insisted_rate(const party *source)
     const pgm_config *config = &source->config;
     const node_plan *plan = source->node->plan;
     const uint64_t card = source->node->host->card_rate;
-    const double copies = config->unicast ? (double)source->node->run->plan->receivers : 1;
+    const double copies = (double)copies_sent_by(source);
     const double spms =
         user_set(source, PGM_SO_SPM) ? SPM_BYTES * 1e6 / (double)config->ambient_spm : 0;
     if (config->congestion != PGM_FOLLOW_NOBODY)
@@ -104,6 +127,20 @@ static void add_double_cuts(path *way, const GArray *faults, period first)
     }
 }
 
+static bool can_fall_back(const path *way)
+{
+    return way->receiver->config.from.count > 0 && way->source->config.max_subscribers > 0;
+}
+
+/* Where unicast can stand in, dead multicast excuses only the time to notice and to subscribe. */
+static void add_switch(path *way, period span)
+{
+    const node_plan *plan = way->receiver->node->plan;
+    span.to = MIN(span.to, span.from + SWITCH_TIME + SWITCH_TRIPS * 2 * plan->delay);
+    if (way->receiver->config.tries_multicast)
+        g_array_append_val(way->outages, span);
+}
+
 static void find_outages(path *way)
 {
     const GArray *faults = way->source->node->run->plan->faults;
@@ -117,7 +154,9 @@ static void find_outages(path *way)
         if (!is_on_path(way, staged) || staged->action >= ACTION_KILL ||
             staged->action == ACTION_CUT_SECOND)
             continue;
-        if (staged->action == ACTION_CUT_FIRST && has_two_paths)
+        if (staged->action == ACTION_NO_MULTICAST && can_fall_back(way))
+            add_switch(way, span);
+        else if (staged->action == ACTION_CUT_FIRST && has_two_paths)
             add_double_cuts(way, faults, span);
         else if (staged->action == ACTION_STALL && way->receiver->config.service_thread)
             g_array_append_val(way->pauses, span);
@@ -138,7 +177,7 @@ static void find_times(path *way, uint64_t group_losses)
     const pgm_config *receiving = &way->receiver->config;
     const uint64_t card = way->source->node->host->card_rate;
     const uint64_t links = lower_rate(lower_rate(from->bottleneck, to->bandwidth), card);
-    const uint64_t copies = sending->unicast ? way->source->node->run->plan->receivers : 1;
+    const uint64_t copies = copies_sent_by(way->source);
     const uint64_t queued = time_to_send(from->queue, from->bottleneck) +
                             time_to_send(to->queue, to->bandwidth) +
                             time_to_send(MIN(way->source->bytes * copies, 4 << 20), card);

@@ -27,6 +27,9 @@ typedef struct path {
 path path_of(view *seen, uint64_t group_losses);
 void path_clear(path *way);
 
+/* How many times a packet for all may have to cross its link. */
+uint64_t copies_sent_by(const party *source);
+
 bool strikes(const fault *staged, const party *who);
 period period_of(const fault *staged);
 

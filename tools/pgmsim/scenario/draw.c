@@ -176,6 +176,36 @@ static void add_fault(dice *self, const scale *size)
     g_string_free(prefix, true);
 }
 
+static void add_broken_multicast(dice *self, const scale *size)
+{
+    static const unsigned longest[] = { 300, 3000, 20000 };
+    const bool is_ipv6 = strstr(self->line->str, "--ipv6") != NULL;
+    if (self->has_classic)
+        g_string_append(self->line, " --for 's:options=unicast=off&subscribers=64'");
+    for (unsigned number = 1; number <= self->receivers; number++) {
+        if (number > 1 && one_in(self, 3))
+            continue;
+        g_string_append_printf(self->line, " --for r%u:options=from=", number);
+        for (unsigned source = 1; source <= self->sources; source++)
+            g_string_append_printf(self->line, is_ipv6 ? "%sfd00:1::%x" : "%s10.1.0.%u",
+                                   source > 1 ? "," : "", source);
+        const unsigned fate = below(self, 6);
+        if (fate == 0)
+            g_string_append_printf(self->line, " --for r%u:options=unicast=on", number);
+        if (fate == 1 || fate == 2)
+            g_string_append_printf(self->line, " --for r%u:multicast=off", number);
+        if (fate != 3 && fate != 4)
+            continue;
+        g_string_append_printf(self->line, " --at %ums",
+                               10 + below(self, (unsigned)size->duration));
+        if (fate == 4) {
+            const unsigned limit = longest[below(self, G_N_ELEMENTS(longest))];
+            g_string_append_printf(self->line, "+%ums", 1 + below(self, limit));
+        }
+        g_string_append_printf(self->line, ":r%u:no-multicast", number);
+    }
+}
+
 static void add_long_workload(dice *self, scale *size)
 {
     const gsize length = self->line->len;
@@ -196,7 +226,7 @@ static void add_auto_parity(dice *self, const scale *size)
                                MAX(size->spacing * 3, 300));
 }
 
-static char *draw(uint64_t seed, bool has_auto_parity)
+static char *draw(uint64_t seed, bool has_auto_parity, bool is_mixed)
 {
     dice self = { .state = seed ^ UINT64_C(0x6a75646765) << 24, .line = g_string_new(NULL) };
     scale size;
@@ -206,6 +236,10 @@ static char *draw(uint64_t seed, bool has_auto_parity)
     self.has_classic = one_in(&self, 5);
     self.is_unicast = one_in(&self, 8);
     self.is_redundant = !self.is_unicast && one_in(&self, 8);
+    if (is_mixed) {
+        self.is_unicast = true; /* which rules out passive receivers */
+        self.is_redundant = false;
+    }
     g_string_printf(self.line, "--judge --seed %" G_GUINT64_FORMAT " --sources %u --receivers %u",
                     seed, self.sources, self.receivers);
     if (has_auto_parity)
@@ -215,7 +249,10 @@ static char *draw(uint64_t seed, bool has_auto_parity)
     add_control(&self, &size);
     add_network(&self);
     add_programs(&self, &size);
-    add_addressing(&self);
+    if (is_mixed)
+        add_broken_multicast(&self, &size);
+    else
+        add_addressing(&self);
     add_policies(&self);
     if (one_in(&self, 2))
         add_limits(&self);
@@ -230,10 +267,15 @@ static char *draw(uint64_t seed, bool has_auto_parity)
 
 char *scenario_drawn_line(uint64_t seed)
 {
-    return draw(seed, false);
+    return draw(seed, false, false);
 }
 
 char *scenario_drawn_line_with_auto_parity(uint64_t seed)
 {
-    return draw(seed, true);
+    return draw(seed, true, false);
+}
+
+char *scenario_mixed_line(uint64_t seed)
+{
+    return draw(seed, false, true);
 }

@@ -16,6 +16,8 @@ static void count_link_fault(node *target, enum action action, int change)
         const enum action own_cut = path == 0 ? ACTION_CUT_FIRST : ACTION_CUT_SECOND;
         host->in[path].is_cut = active[ACTION_CUT] > 0 || active[own_cut] > 0;
         host->out[path].is_cut = host->in[path].is_cut || active[ACTION_MUTE] > 0;
+        host->in[path].blocks_multicast = host->out[path].blocks_multicast =
+            active[ACTION_NO_MULTICAST] > 0 || target->plan->lacks_multicast;
         host->is_down[path] = active[ACTION_DOWN] > 0;
     }
 }

@@ -10,6 +10,7 @@ enum { CHANGEABLE = 16 }; /* --at can set it */
 enum { MAX_BURST = 1000000 };
 enum kind {
     SWITCH,
+    UNLESS, /* on or off, for a field that is true when it is off */
     COUNT,
     TIME,
     SIZE,
@@ -26,6 +27,7 @@ enum kind {
 };
 
 static const char *const placeholders[] = {
+    [UNLESS] = "on|off",
     [COUNT] = "N",
     [TIME] = "TIME",
     [SIZE] = "SIZE",
@@ -89,6 +91,8 @@ static const flag flags[] = {
     { "read-time", RECEIVERS, TIME, OF_NODE(read_time), "Time that a reader spends on a message" },
     { "skip-at", RECEIVERS, TIME, OF_NODE(skip_at),
       "Lag at which a reader skips its backlog (never)" },
+    { "multicast", NODES, UNLESS, OF_NODE(lacks_multicast),
+      "Whether multicast passes a host's links (on)" },
     { "start", NODES, TIME, OF_NODE(start), "When a socket opens (receivers 0, sources 10ms)" },
     { "hold", SOURCES, TIME, OF_NODE(hold), "Time from the last message to closing (0)" },
     { "api", NODES, API, OF_NODE(api), "poll (default), blocking, classic or classic-blocking" },
@@ -96,8 +100,8 @@ static const flag flags[] = {
     { "early-wake", NODES, SHARE, OF_NODE(early_wake), "Waits that a signal cuts short" },
     { "for", LATER, FOR, 0, "Set a flag for some: s, r, s1, r3 or r2-5" },
     { "at", LATER, AT, 0,
-      "cut, cut1, cut2, mute, down, freeze, stall, kill, restart or abort, for a time; or a link's "
-      "FLAG=VALUE" },
+      "cut, cut1, cut2, mute, no-multicast, down, freeze, stall, kill, restart or abort, for a "
+      "time; or a link's FLAG=VALUE" },
     { "measure", WORLD, TIME, OF_WORLD(measure),
       "Report shares, queues and feedback from this time on" },
     { "timeline", WORLD, TIME, OF_WORLD(timeline), "Report them for each step of this length too" },
@@ -115,10 +119,12 @@ static const flag flags[] = {
       "Print each packet and event on standard error" },
 };
 
+static const char *const switch_names[] = { "off", "on", NULL };
 static const char *const api_names[] = { "poll", "blocking", "classic", "classic-blocking", NULL };
 static const char *const tcp_names[] = { "none", "cubic", "bbr", NULL };
-static const char *const action_names[] = { "cut",   "cut1", "cut2",    "mute",  "down", "freeze",
-                                            "stall", "kill", "restart", "abort", NULL };
+static const char *const action_names[] = { "cut",          "cut1",    "cut2",   "mute",
+                                            "no-multicast", "down",    "freeze", "stall",
+                                            "kill",         "restart", "abort",  NULL };
 
 void scenario_add_options(GArray *entries, GOptionArgFunc callback)
 {
@@ -215,6 +221,9 @@ static const char *set_field(scenario *plan, void *owner, const flag *entry, con
     case SWITCH:
         *(bool *)field = true;
         return NULL;
+    case UNLESS:
+        *(bool *)field = find_name(switch_names, text) == 0;
+        return find_name(switch_names, text) < 0 ? "choose on or off" : NULL;
     case SIZES:
         return parse_range(text, parse_message_size, field);
     case TIMES:

@@ -25,6 +25,7 @@ typedef struct node_plan {
     uint64_t queue;
     double no_buffer;
     double early_wake;
+    bool lacks_multicast;
 
     uint64_t messages;
     range size;
@@ -58,6 +59,7 @@ enum action {
     ACTION_CUT_FIRST,
     ACTION_CUT_SECOND,
     ACTION_MUTE,
+    ACTION_NO_MULTICAST,
     ACTION_DOWN,
     ACTION_FREEZE,
     ACTION_STALL,
@@ -127,5 +129,8 @@ char *scenario_drawn_line(uint64_t seed);
 
 /* Another draw, with fec=auto and streams that are long enough for it to act. */
 char *scenario_drawn_line_with_auto_parity(uint64_t seed);
+
+/* The same, with receivers that name their sources, and multicast that fails for some. */
+char *scenario_mixed_line(uint64_t seed);
 
 #endif

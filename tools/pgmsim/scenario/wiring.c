@@ -57,6 +57,9 @@ void node_wire(node *self)
 {
     self->wiring = *self->plan;
     wire(self);
+    for (unsigned path = 0; path < PGM_MAX_PATHS; path++)
+        self->host->in[path].blocks_multicast = self->host->out[path].blocks_multicast =
+            self->plan->lacks_multicast;
     if (self->plan->tcp)
         sim_after(self->run->world, self->plan->tcp_start, start_tcp, self);
 }

@@ -107,6 +107,10 @@ static void address_envelope(const sim_socket *socket, sim_packet *envelope, con
 {
     envelope->from = socket->links[path].public.address;
     envelope->from.port = socket->is_raw ? 0 : socket->own_port;
+    /* A source that multicasts serves its guests from the port where it takes requests. */
+    if (!socket->is_raw && !socket->config->unicast && socket->config->can_send &&
+        !pgm_addr_is_multicast(to) && to->port != 0)
+        envelope->from.port = (uint16_t)socket->config->unicast_port;
     envelope->to = *to;
     envelope->path = (uint8_t)path;
     if (envelope->to.port == 0)
@@ -143,9 +147,10 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
                             .sender = socket->host,
                             .flags = packet->flags };
     address_envelope(socket, &envelope, targets, path);
-    if (!packet->to && socket->config->unicast) {
+    const bool has_group = !socket->config->unicast && !(packet->flags & PGM_OUT_COPIES_ONLY);
+    if (!packet->to) {
         targets = (const pgm_addr *)(void *)socket->destinations->data;
-        target_count = socket->destinations->len;
+        target_count = packet->flags & PGM_OUT_GROUP_ONLY ? 0 : socket->destinations->len;
     }
     const bool has_key = socket->config->key_file[0] != '\0';
     const bool is_well_sealed = has_key && sim_insider_check(socket, packet, is_copy);
@@ -154,10 +159,14 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
     if (!(has_key ? is_well_sealed : datagram->packet.is_valid))
         sim_fail(socket->world, "host %u sends a malformed packet", socket->host->number);
     if (is_copy || sim_passes_filters(&datagram->packet, SIM_SENT, socket->host)) {
+        const bool is_multicast = !packet->to && has_group;
+        if (is_multicast)
+            send_copy(socket, datagram, &socket->send_group, path, true);
         const size_t first =
             target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count, packet) : 0;
         for (unsigned i = 0; i < target_count; i++)
-            send_copy(socket, datagram, &targets[(first + i) % target_count], path, i == 0);
+            send_copy(socket, datagram, &targets[(first + i) % target_count], path,
+                      i == 0 && !is_multicast);
     }
     sim_datagram_release(datagram);
 }
@@ -394,7 +403,7 @@ pgm_link_factory *sim_socket_link_factory(sim_socket *socket, int family, int pr
 {
     socket->family = family;
     socket->is_raw = protocol == IPPROTO_PGM;
-    socket->factory = (pgm_link_factory){ open_links, keep_factory };
+    socket->factory = (pgm_link_factory){ .open = open_links, .destroy = keep_factory };
     sim_alarm_init(&socket->writable, socket->world, on_writable, socket);
     return &socket->factory;
 }

@@ -69,7 +69,8 @@ bool sim_socket_change_membership(sim_socket *socket, const pgm_membership *requ
 bool sim_socket_is_member(const sim_socket *socket, const sim_packet *packet)
 {
     const sim_membership *membership = find_group(socket, &packet->to);
-    return membership && socket->config->can_receive && !socket->config->unicast &&
+    return membership && socket->config->can_receive &&
+           (!socket->config->unicast || socket->config->tries_multicast) &&
            membership->is_exclusive == (find_source(membership, &packet->from) < 0);
 }
 

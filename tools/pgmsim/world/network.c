@@ -108,7 +108,8 @@ static void cross(sim_host *host, sim_link *link, sim_datagram *datagram, uint64
 {
     sim_world *world = host->world;
     uint64_t *random = &world->random;
-    if (!sim_link_carry(host, link, datagram->packet.path, size_on_wire(datagram), &time)) {
+    if ((link->blocks_multicast && pgm_addr_is_multicast(&datagram->packet.to)) ||
+        !sim_link_carry(host, link, datagram->packet.path, size_on_wire(datagram), &time)) {
         sim_trace_packet(&datagram->packet, "lost at", host);
         return;
     }

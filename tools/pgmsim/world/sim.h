@@ -77,11 +77,12 @@ typedef struct sim_link {
     double reorder;         /* holds a packet back, by up to reorder_delay */
     uint64_t reorder_delay; /* at first 1 ms */
     double duplicate;
-    double corrupt; /* flips one bit */
-    uint64_t rate;  /* a bottleneck in bytes a second, IP headers included; 0: none */
-    uint64_t queue; /* bytes that may wait for it; at first 256 KiB */
-    uint64_t mtu;   /* larger packets are dropped, and nobody is told; 0: any size passes */
-    bool is_cut;    /* drops everything, and tells nobody */
+    double corrupt;        /* flips one bit */
+    uint64_t rate;         /* a bottleneck in bytes a second, IP headers included; 0: none */
+    uint64_t queue;        /* bytes that may wait for it; at first 256 KiB */
+    uint64_t mtu;          /* larger packets are dropped, and nobody is told; 0: any size passes */
+    bool blocks_multicast; /* drops that alone, and tells nobody */
+    bool is_cut;           /* drops everything, and tells nobody */
 
     /* A policer: a token bucket that drops what exceeds it, and delays nothing. 0: none. */
     uint64_t policed_rate;
