@@ -180,7 +180,7 @@ TEST(a_flood_of_recorded_salts_is_rationed_and_keeps_no_newcomer_out)
     assert_exactly(drain(new_receiver), 2);
     assert_at_most(counters_of(receiver).key_derivations, 512 + 2 * ROUNDS + 10);
     assert_at_most(counters_of(source).key_derivations, 512 + 2 * ROUNDS + 10);
-    assert_at_least(counters_of(source).dropped_seal_limit, ROUNDS * A_ROUND / 2);
+    assert_at_least(counters_of(source).dropped_seal_limit, 0.5 * ROUNDS * A_ROUND);
     assert_at_most(counters_of(receiver).challenges_sent, 64 * 8);
     g_ptr_array_unref(recordings[0]);
     g_ptr_array_unref(recordings[1]);
