@@ -195,7 +195,7 @@ TEST(a_subscription_and_its_cancelling)
 {
     begin();
     pgm_sock_t *source = open_alone("unicast=on", PGM_SENDER);
-    pgm_sock_t *gone = open_alone("from=10.1.0.1", PGM_RECEIVER);
+    pgm_sock_t *gone = open_alone("from=10.1.0.1&unicast=on", PGM_RECEIVER);
     sim_run_for(world, 5 * SIM_MS);
     assert_exactly(counters_of(source).subscribers, 1);
     pgm_close(gone, true);
