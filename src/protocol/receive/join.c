@@ -143,12 +143,26 @@ static uint64_t hold_time(const pgm_peer *peer, const pgm_packet *packet)
     return budget ? pgm_min(budget, time) : time;
 }
 
+static bool can_hold(const pgm_peer *peer, uint64_t bytes)
+{
+    return bytes <= peer->context->config->rxw_bytes / 2 &&
+           pgm_skb_pool_allows(&peer->receiver->pool, bytes, 0);
+}
+
 void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *packet)
 {
     const pgm_config *config = peer->context->config;
     const bool is_alone = peer->join.held.packets.first == NULL;
     const uint64_t sqn = is_alone ? pgm_sqn_origin(packet->sqn)
                                   : pgm_sqn_unwrap(packet->sqn, peer->join.held.lowest);
+    /* A source that waits for us keeps what we turn away, but a wrong start cannot be undone. */
+    const bool can_wait = pgm_peer_may_be_waited_for(peer);
+    if (can_wait && !is_alone && !can_hold(peer, peer->join.held.bytes + skb->truesize)) {
+        peer->context->stats->dropped_window_full++;
+        pgm_skb_release(&peer->receiver->pool, skb);
+        pgm_peer_hear(peer);
+        return;
+    }
     if (is_alone) {
         peer->join.held.until = peer->context->now + hold_time(peer, packet);
         pgm_peer_want_spm(peer);
@@ -169,8 +183,7 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
         store_held(peer);
     } else if ((is_oldest && !config->events) ||
                (config->passive && packet->sqn - packet->trail > MAX_OVERTAKERS) ||
-               peer->join.held.bytes > config->rxw_bytes / 2 ||
-               !pgm_skb_pool_allows(&peer->receiver->pool, peer->join.held.bytes, 0)) {
+               !can_hold(peer, peer->join.held.bytes)) {
         pgm_peer_join_without_spm(peer);
     }
 }

@@ -24,6 +24,12 @@ bool pgm_peer_reports_progress(const pgm_peer *peer)
            peer->spm.session.flags & PGM_SESSION_FLOW && !peer->context->config->passive;
 }
 
+bool pgm_peer_may_be_waited_for(const pgm_peer *peer)
+{
+    const pgm_config *config = peer->context->config;
+    return peer->spm.has_come ? pgm_peer_reports_progress(peer) : config->flow && !config->passive;
+}
+
 static void set_share(pgm_peer *peer, bool has_share)
 {
     peer->receiver->sharers += (uint32_t)has_share - peer->reports.has_share;

@@ -10,7 +10,7 @@ static pgm_insert_result insert_making_room(pgm_peer *peer, pgm_skb *skb)
     pgm_peer_pass_losses(peer);
     pgm_gap *head = pgm_rxw_gap(window, window->next);
     /* A source that waits for us keeps what we turn away. */
-    if (head && !pgm_peer_reports_progress(peer) && head->sqn != pgm_notes(skb)->sqn &&
+    if (head && !pgm_peer_may_be_waited_for(peer) && head->sqn != pgm_notes(skb)->sqn &&
         (head->requests >= REQUESTS_BEFORE_OVERFLOW || peer->context->config->passive ||
          !peer->spm.has_come) &&
         !pgm_rxw_has_room(window, pgm_notes(skb)->sqn)) {
