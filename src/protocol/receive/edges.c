@@ -39,7 +39,9 @@ bool pgm_peer_believe(pgm_peer *peer, uint64_t end)
 static void blame_kernel(pgm_peer *peer, uint64_t from, uint64_t end)
 {
     pgm_edges *edges = &peer->edges;
-    if (edges->kernel_drops_end <= peer->window.next || from < edges->kernel_drops_from)
+    const uint64_t unreported =
+        peer->delivery.loss_causes ? peer->delivery.loss_from : peer->window.next;
+    if (edges->kernel_drops_end <= unreported || from < edges->kernel_drops_from)
         edges->kernel_drops_from = from;
     edges->kernel_drops_end = pgm_max(edges->kernel_drops_end, end);
 }

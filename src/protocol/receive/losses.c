@@ -189,6 +189,5 @@ void pgm_peer_pass_skipped(pgm_peer *peer)
         pgm_node_remove(&delivery->in_starved);
         delivery->starved_since = 0;
     }
-    blame_kernel(peer); /* later drops may take the place of these before the report is made */
     grow_peeked_report(peer);
 }
