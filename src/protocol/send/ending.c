@@ -31,10 +31,9 @@ enum {
 uint64_t pgm_ending_beat(const pgm_source *source)
 {
     const uint64_t reach = source->reach.longest;
-    const bool may_crowd = source->fin_sent_at && reach > CALL_PAUSE;
-    const uint64_t closing_for = may_crowd ? source->context->now - source->fin_sent_at : 0;
+    const uint64_t dragged = reach > CALL_PAUSE ? source->last_call.dragged : 0;
     const uint64_t copies = reach > PGM_LONGEST_TRIP ? pgm_max(source->audience.count, 1) : 1;
-    const uint64_t for_path = pgm_max(reach * copies / 16, closing_for / 32);
+    const uint64_t for_path = pgm_max(reach * copies / 16, dragged / 32);
     return pgm_clamp(pgm_max(SPM_SHARE * pgm_spm_interval(source), for_path), SHORTEST_BEAT,
                      source->relief.pace ? PGM_LONGEST_SPM_SPACING : LONGEST_BEAT);
 }
@@ -98,11 +97,32 @@ static uint64_t call_begins_at(const pgm_source *source)
     return source->repairs.needed_at ? source->repairs.needed_at + CALL_PAUSE : 0;
 }
 
+static bool is_call_on(const pgm_source *source)
+{
+    return source->last_call.sent_at && source->last_call.follows == source->repairs.needed_at;
+}
+
+static bool is_call_complete(const pgm_source *source)
+{
+    return is_call_on(source) && source->last_call.length >= (CALLS - 1) * pgm_ending_beat(source);
+}
+
+/* A beat that grew after the call was complete would open it again. */
+static void note_drag(pgm_source *source)
+{
+    pgm_last_call *call = &source->last_call;
+    const uint64_t now = source->context->now;
+    if (source->fin_sent_at && !is_call_complete(source))
+        call->dragged += now - pgm_max(call->dragged_until, source->fin_sent_at);
+    call->dragged_until = now;
+}
+
 /* Only SPMs that leave count, so a source that was paused or cut off does not wake up to leave. */
 bool pgm_ending_call(pgm_source *source)
 {
     pgm_last_call *call = &source->last_call;
     const pgm_context *context = source->context;
+    note_drag(source);
     if (source->fin_sent_at == 0)
         call->repairs_before = context->stats->repairs_sent;
     else if (context->stats->link_down && context->now < source->fin_sent_at + OUTAGE_WAIT)
@@ -111,8 +131,7 @@ bool pgm_ending_call(pgm_source *source)
         context->now < call_begins_at(source))
         return false;
     const uint64_t beat = pgm_ending_beat(source);
-    if (call->sent_at == 0 || call->follows != source->repairs.needed_at ||
-        context->stats->link_down) {
+    if (!is_call_on(source) || context->stats->link_down) {
         call->follows = source->repairs.needed_at;
         call->length = 0;
         call->sent_at = context->now;
@@ -127,11 +146,10 @@ static uint64_t call_ends_at(const pgm_source *source)
 {
     const pgm_last_call *call = &source->last_call;
     const uint64_t needed = (CALLS - 1) * pgm_ending_beat(source);
-    const bool is_on = call->sent_at && call->follows == source->repairs.needed_at;
-    if (is_on && call->length >= needed)
+    if (is_call_complete(source))
         return call->sent_at;
     return pgm_max(source->context->now, call_begins_at(source)) + needed -
-           (is_on ? call->length : 0);
+           (is_call_on(source) ? call->length : 0);
 }
 
 /* Nothing that the source has heard can rule out a receiver that is too far away to have answered.

@@ -19,6 +19,8 @@ typedef struct pgm_last_call {
     uint64_t deaf_asked_at;  /* the latest NAK of a receiver that does not know the call */
     uint64_t deaf_round;     /* how long such a receiver may take to ask again */
     uint64_t down_at;        /* when a link last kept the FIN from someone */
+    uint64_t dragged;        /* the time since the FIN for which no call stood complete */
+    uint64_t dragged_until;  /* the latest SPM */
     uint64_t repairs_before; /* the count when the FIN was first sent */
 } pgm_last_call;
 
