@@ -82,6 +82,12 @@ static bool are_retries_set(const pgm_config *config, bool lacks_ncf)
            pgm_config_origin(config, PGM_SO_RETRIES) != PGM_FROM_DEFAULT;
 }
 
+bool pgm_peer_has_set_retries(const pgm_peer *peer)
+{
+    const pgm_config *config = peer->context->config;
+    return are_retries_set(config, true) || are_retries_set(config, false);
+}
+
 /* On a long path the retries would otherwise go on for minutes after the source has left. */
 static bool is_beyond_hope(const pgm_peer *peer)
 {

@@ -24,4 +24,7 @@ pgm_gap_prospect pgm_peer_spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf
 uint64_t pgm_peer_gap_expiry(const pgm_peer *peer, const pgm_gap *gap);
 void pgm_peer_expire_gaps(pgm_peer *peer);
 
+/* Whether the user has limited them, so that asking sooner would mean giving up sooner. */
+bool pgm_peer_has_set_retries(const pgm_peer *peer);
+
 #endif

@@ -10,6 +10,7 @@
 #define MEMORY_WAIT (10 * PGM_MS)
 
 enum { TRIES_BEFORE_OVERFLOW = 12, HURRIED_TRIES = 12, QUEUE_TURNS = 16, QUICK_TRIES = 2 };
+enum { UNLUCKY_AGEING = 4 };
 
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
@@ -17,6 +18,20 @@ typedef struct request_list {
     unsigned count;
     bool has_repeat; /* of a request that has failed once */
 } request_list;
+
+/* Waits grow with a gap's age, in case the path is dead or full. But while repairs fill other gaps,
+ * an old one has only been unlucky, and under flow control the whole group is waiting for it.
+ * That does not hold for what was turned away for lack of room. */
+static uint64_t time_in_vain(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const uint64_t now = peer->context->now;
+    const uint64_t age = now - gap->found_at;
+    if (peer->naks.served_at <= gap->found_at || !pgm_peer_reports_progress(peer) ||
+        pgm_peer_has_set_retries(peer) || gap->sqn < peer->edges.overflow_end)
+        return age;
+    return pgm_min(age, pgm_max((now - peer->naks.served_at) / UNLUCKY_AGEING,
+                                pgm_nak_answer_time(&peer->naks.timing)));
+}
 
 static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_state state)
 {
@@ -28,7 +43,7 @@ static uint64_t patience_for(const pgm_peer *peer, const pgm_gap *gap, pgm_gap_s
         peer->life.ending == PGM_BY_FIN &&
         (!peer->spm.has_timing || gap->ncf_tries + gap->data_tries < HURRIED_TRIES);
     const uint64_t age = peer->context->now - gap->found_at;
-    uint64_t patience = pgm_nak_patience(timing, fixed, age, is_hurried);
+    uint64_t patience = pgm_nak_patience(timing, fixed, time_in_vain(peer, gap), is_hurried);
     /* An NCF and its repair take the same path, so the round trip need not pass again. */
     if (!fixed && state == PGM_GAP_WAIT_DATA && gap->confirmed_at &&
         gap->data_tries < QUICK_TRIES && config->data_retries > 2 * QUICK_TRIES)
@@ -90,6 +105,16 @@ static void note_backlog_served(pgm_peer *peer, const pgm_gap *gap)
     peer->naks.backlog_served_at = now;
 }
 
+/* A source that gets our reports has timed this path lately, so its reach needs little slack. */
+static bool has_waited_its_turn(const pgm_peer *peer)
+{
+    const pgm_nak_timing *timing = &peer->naks.timing;
+    const uint64_t elapsed = peer->context->now - peer->naks.probe_at;
+    return pgm_nak_waited_its_turn(timing, elapsed) ||
+           (pgm_peer_reports_progress(peer) && timing->was_answered && timing->reach &&
+            elapsed > 2 * (timing->reach + timing->repair_interval + timing->queued));
+}
+
 void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
 {
     const uint64_t elapsed = peer->context->now - gap->found_at;
@@ -102,8 +127,7 @@ void pgm_peer_note_filled(pgm_peer *peer, const pgm_gap *gap, unsigned flags)
     peer->stats->repair_time_us += elapsed;
     if (!(flags & PGM_SKB_REPAIR))
         return;
-    if (gap->sqn == peer->naks.probe_sqn &&
-        pgm_nak_waited_its_turn(&peer->naks.timing, peer->context->now - peer->naks.probe_at))
+    if (gap->sqn == peer->naks.probe_sqn && has_waited_its_turn(peer))
         peer->naks.probe_sqn = 0;
     note_answer(peer, gap);
     note_backlog_served(peer, gap);

@@ -133,12 +133,21 @@ static uint64_t trust_interval(const pgm_source *source, const pgm_member *membe
                          : TRUST_INTERVAL;
 }
 
+/* A path that loses three packets in four needs four times the tries. */
+static uint64_t repairs_on_trust(const pgm_member *member)
+{
+    const uint64_t loss =
+        pgm_node_is_chained(&member->in_flow) ? member->who.stats->loss_percent : 0;
+    return loss < PGM_HOPELESS_PERCENT ? (uint64_t)REPAIRS_ON_TRUST * 100 / (100 - loss)
+                                       : REPAIRS_ON_TRUST;
+}
+
 bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
                            const pgm_tx_packet *packet)
 {
     const pgm_reception *reception = &member->reception;
     const uint64_t now = source->context->now;
-    if (packet->repairs < REPAIRS_ON_TRUST || !reception->has_report ||
+    if (packet->repairs < repairs_on_trust(member) || !reception->has_report ||
         (reception->suspicion == 0 && reception->reached_at > packet->repaired_at))
         return false;
     if (now < pgm_max(member->trusted_at, packet->repaired_at) + trust_interval(source, member))

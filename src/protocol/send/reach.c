@@ -5,6 +5,7 @@
 #define REACH_MEMORY (60 * PGM_SECOND)
 #define MAX_REACH (60 * PGM_SECOND)
 #define MAX_ECHO (4 * PGM_SECOND) /* a receiver that was paused reads an SPM late */
+#define OVERDUE (100 * PGM_MS)
 #define NEWSWORTHY (10 * PGM_MS)
 
 enum {
@@ -13,22 +14,47 @@ enum {
     ENOUGH_GREETINGS = 1024
 };
 
-static uint64_t trip_of(const pgm_source *source, const pgm_packet *request)
+void pgm_reach_notice_pause(pgm_source *source)
+{
+    pgm_reach *reach = &source->reach;
+    const uint64_t now = source->context->now;
+    if (now > pgm_later(pgm_max(pgm_spm_deadline(&source->spm), reach->awake_at), OVERDUE)) {
+        reach->paused_at = reach->awake_at;
+        reach->woke_at = now;
+    }
+    reach->awake_at = now;
+}
+
+static uint64_t age_of_echo(const pgm_source *source, const pgm_packet *request)
+{
+    const int32_t echoed = (int32_t)((uint32_t)source->context->now - request->echo.clock_us);
+    return echoed > 0 ? (uint64_t)echoed : 0;
+}
+
+uint64_t pgm_reach_time_unread(const pgm_source *source, const pgm_packet *request)
+{
+    const pgm_reach *reach = &source->reach;
+    const uint64_t now = source->context->now;
+    const uint64_t age = request->has & PGM_HAS_ECHO ? age_of_echo(source, request) : 0;
+    const uint64_t from = pgm_max(now - pgm_min(age, now), reach->paused_at);
+    return reach->woke_at - pgm_min(from, reach->woke_at);
+}
+
+static uint64_t trip_of(const pgm_source *source, const pgm_packet *request, uint64_t unread)
 {
     const uint64_t told = request->has & PGM_HAS_RECEIVER ? request->receiver.round_trip_us : 0;
     if (!(request->has & PGM_HAS_ECHO))
         return pgm_min(told, MAX_ECHO);
-    const int32_t echoed = (int32_t)((uint32_t)source->context->now - request->echo.clock_us);
     const uint64_t most =
         source->relief.pace ? MAX_REACH : pgm_clamp(2 * told, MAX_ECHO, MAX_REACH);
-    return pgm_min(echoed > 0 ? (uint64_t)echoed : 1, most);
+    return pgm_clamp(age_of_echo(source, request) - unread, 1, most);
 }
 
 pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request)
 {
     pgm_reach *reach = &source->reach;
     const uint64_t now = source->context->now;
-    const uint64_t trip = trip_of(source, request);
+    const uint64_t trip = trip_of(source, request, pgm_reach_time_unread(source, request));
     const bool is_greeting = request->type == PGM_SPMR && request->has & PGM_HAS_ECHO &&
                              !(request->has & (PGM_HAS_PROGRESS | PGM_HAS_INTAKE)) &&
                              request->echo.flags == 0 && reach->greetings < ENOUGH_GREETINGS;
@@ -59,7 +85,7 @@ uint64_t pgm_reach_trip(const pgm_source *source)
 
 uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak)
 {
-    const uint64_t trip = nak->has & PGM_HAS_ECHO ? trip_of(source, nak) : 0;
+    const uint64_t trip = nak->has & PGM_HAS_ECHO ? trip_of(source, nak, 0) : 0;
     return trip - pgm_min(trip, source->context->config->ambient_spm / CLOCK_DRIFT);
 }
 

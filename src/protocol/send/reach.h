@@ -22,9 +22,18 @@ typedef struct pgm_reach {
     uint64_t shrunk_at;
     uint64_t stranger_at; /* when someone may last have begun to listen, at an unknown distance */
     uint32_t greetings;
+    uint64_t awake_at;  /* when the source last ran */
+    uint64_t paused_at; /* its latest pause lay between these two */
+    uint64_t woke_at;
 } pgm_reach;
 
 typedef enum pgm_reach_news { PGM_NO_NEWS, PGM_TELL_SOON, PGM_TELL_AT_ONCE } pgm_reach_news;
+
+/* Before each request and each run of the timers: one that is long overdue shows a pause. */
+void pgm_reach_notice_pause(pgm_source *source);
+
+/* How much of this request's round trip it may have spent waiting for a paused source. */
+uint64_t pgm_reach_time_unread(const pgm_source *source, const pgm_packet *request);
 
 /* Learns from any request, and says when the receivers should be told the reach. */
 pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request);

@@ -6,11 +6,14 @@
 #define LONGEST_TRIP (60 * PGM_SECOND)
 #define PACE_GAIN 1.5
 #define LOSSY_PACE_GAIN 1.15
+#define MARKED_GROWTH 1.25
+#define CREDIT_SECONDS 0.25 /* it is spent at a pace that would use it up in this time */
 
 enum {
     LEAST_FLIGHT = 4,
     PACKETS_PER_PERIOD = 4, /* fewer say nothing of a rate */
     LOSS_MEMORY = 256,
+    MOST_CREDIT = 2048, /* enough to tell 70% loss from 75% */
 
     /* Each lost packet adds 1 to the suspicion, and each that arrives takes its worth away. One
      * report adds so little that an outage alone makes nobody lossy. */
@@ -39,7 +42,7 @@ static void set_pace(pgm_reception *reception, double pace)
     reception->repairs.us_per_unit = PGM_SECOND / reception->pace;
 }
 
-static void note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now)
+void pgm_reception_note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now)
 {
     const int32_t echoed = (int32_t)((uint32_t)now - packet->echo.clock_us);
     reception->trip = pgm_min(echoed > 0 ? (uint64_t)echoed : 1, LONGEST_TRIP);
@@ -47,6 +50,42 @@ static void note_trip(pgm_reception *reception, const pgm_packet *packet, uint64
         reception->shortest_trip = reception->trip;
     reception->empty_trip =
         pgm_min(reception->trip, reception->empty_trip ? reception->empty_trip : PGM_LONGEST_TRIP);
+}
+
+static bool is_near_line(const pgm_context *context, uint64_t percent)
+{
+    return context->config->flow && percent < PGM_HOPELESS_PERCENT;
+}
+
+/* If more arrives whenever more is sent, and no queue forms, the losses are not the pace's doing.
+ */
+static void follow_growth(pgm_reception *reception, double rate)
+{
+    reception->best_rate = fmax(reception->best_rate, rate);
+    if (reception->lossy_since) {
+        reception->proven_rate = 0;
+        return;
+    }
+    if (rate < MARKED_GROWTH * reception->proven_rate)
+        return;
+    reception->proven_rate = rate;
+    const double sent =
+        rate * (double)reception->period_passed / (double)pgm_max(reception->period_arrived, 1);
+    if (reception->pace > 0 && reception->trip <= reception->empty_trip / 4 * 5 + PGM_MS)
+        set_pace(reception, fmax(reception->pace, PACE_GAIN * fmin(reception->pace, sent)));
+}
+
+/* Chance makes a path near the line seem lossy now and then, and only more packets can clear it.
+ * What it got while it was sound buys those. */
+static void keep_credit(pgm_reception *reception, const pgm_context *context, uint64_t percent,
+                        uint64_t passed, uint64_t arrived)
+{
+    if (!is_near_line(context, percent))
+        reception->credit = 0;
+    else if (!reception->lossy_since)
+        reception->credit = fmin(reception->credit + (double)arrived, MOST_CREDIT);
+    else
+        reception->credit = fmax(reception->credit - (double)passed, 0);
 }
 
 /* A path that is overloaded recovers once it is sent no more than it has shown that it can take.
@@ -58,11 +97,14 @@ static void end_period(pgm_reception *reception, const pgm_context *context, uin
     if (reception->lossy_since && reception->lossy_since <= reception->period_began) {
         reception->poor_rate =
             fmax(reception->poor_rate, (double)reception->period_arrived / seconds);
-        set_pace(reception, reception->poor_rate);
+        const double on_credit =
+            reception->credit / fmax(CREDIT_SECONDS, 2.0 * (double)reception->trip / PGM_SECOND);
+        set_pace(reception, fmax(reception->poor_rate, fmin(on_credit, reception->best_rate)));
     } else if (reception->pace > 0 && reception->suspicion == 0 && !context->config->congestion) {
         set_pace(reception, fmax(reception->pace,
                                  LOSSY_PACE_GAIN * (double)reception->period_passed / seconds));
     }
+    follow_growth(reception, (double)reception->period_arrived / seconds);
     if (reception->was_flight_full) {
         reception->flight = pgm_max(flight, reception->flight / 2);
         /* So few packets make no queue: the path has grown longer, or others fill it. */
@@ -154,8 +196,11 @@ static void judge_loss(pgm_reception *reception, const pgm_context *context,
         reception->suspected_since = context->now;
     const int64_t suspicion =
         reception->suspicion + (change < SUSPICION_PER_REPORT ? change : SUSPICION_PER_REPORT);
-    reception->suspicion =
-        suspicion < 0 ? 0 : (int64_t)pgm_min((uint64_t)suspicion, MOST_SUSPICION);
+    /* Just beyond the line, a short memory would let every run of luck clear it. */
+    const uint64_t most = MOST_SUSPICION + (is_near_line(context, stats->loss_percent)
+                                                ? pgm_min(reception->arrived, MOST_CREDIT) / 8
+                                                : 0);
+    reception->suspicion = suspicion < 0 ? 0 : (int64_t)pgm_min((uint64_t)suspicion, most);
     if (reception->suspicion == 0) {
         reception->lossy_since = 0;
         reception->poor_rate = 0;
@@ -231,8 +276,6 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     const pgm_intake *intake = &packet->intake;
     const int32_t on_the_way = (int32_t)((uint32_t)tally - intake->passed);
     const uint64_t passed_end = tally - pgm_min(on_the_way > 0 ? (uint64_t)on_the_way : 0, tally);
-    if (packet->has & PGM_HAS_ECHO)
-        note_trip(reception, packet, context->now);
     if (!reception->has_report)
         begin(reception, context, intake, passed_end);
     const int32_t arrived = (int32_t)(intake->arrived - reception->latest.arrived);
@@ -257,6 +300,7 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     reception->is_trip_stale =
         context->stats->spms_sent >= reception->spms_when_heard + 2 * (uint64_t)SPMS_OVERDUE &&
         context->now >= reception->spm_heard_at + reception->trip + PGM_SECOND;
+    keep_credit(reception, context, who->stats->loss_percent, passed, got);
     measure(reception, context, passed, got);
     judge_sizes(reception, spms, missed);
     publish(reception, context, who);

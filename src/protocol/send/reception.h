@@ -12,6 +12,10 @@
 
 enum { PGM_FIRST_FLIGHT = 16 };
 
+/* A path that is worth waiting for may seem lossy by chance, but does not seem to lose this much.
+ */
+enum { PGM_HOPELESS_PERCENT = 85 };
+
 /* A trial of whether repairs that are larger than anything that has arrived can get through. */
 typedef struct pgm_size_trial {
     uint16_t payload; /* the least that was tried; 0 if there is no trial */
@@ -44,6 +48,9 @@ typedef struct pgm_reception {
     uint64_t stuck_since; /* its flight has been full, and nothing has passed; or 0 */
     double pace;          /* of its repairs, in packets a second; 0 for no limit */
     double poor_rate;     /* the best that it has had while lossy */
+    double proven_rate;   /* of arrivals, when they last grew markedly */
+    double best_rate;     /* of arrivals, ever */
+    double credit;        /* packets that it may yet have at speed while lossy */
     pgm_bucket repairs;
 
     uint64_t unjudged_passed;
@@ -62,6 +69,9 @@ typedef struct pgm_reception {
 
     pgm_size_trial trial;
 } pgm_reception;
+
+/* For a packet that has OPT_ECHO and was read as it came, before it is taken. */
+void pgm_reception_note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now);
 
 /* Takes a packet that has OPT_INTAKE, and keeps the receiver's flags and gauges true. */
 void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_known_receiver *who,

@@ -167,6 +167,8 @@ static void take_feedback(pgm_source *source, const pgm_packet *packet, const pg
     if (packet->has & PGM_HAS_INTAKE && member->id) {
         const uint64_t due = member->who.stats->packets_due;
         const uint64_t missed = member->who.stats->packets_missed;
+        if (packet->has & PGM_HAS_ECHO && pgm_reach_time_unread(source, packet) == 0)
+            pgm_reception_note_trip(&member->reception, packet, source->context->now);
         pgm_reception_take(&member->reception, source->context, &member->who, packet,
                            source->tally);
         pgm_parity_policy_note_loss(source, member, member->who.stats->packets_due - due,
@@ -195,6 +197,7 @@ static bool is_probe(const pgm_source *source, const pgm_packet *packet, const p
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from)
 {
     struct pgm_socket_stats *stats = source->context->stats;
+    pgm_reach_notice_pause(source);
     if (packet->has & PGM_HAS_SUBSCRIBE) {
         const bool is_new =
             pgm_audience_take(&source->audience, packet, from, pgm_ending_spare_spacing(source));
@@ -257,6 +260,7 @@ static bool owes_first_fin(const pgm_source *source)
 
 void pgm_source_run(pgm_source *source)
 {
+    pgm_reach_notice_pause(source);
     pgm_ncfs_flush(&source->repairs.ncfs, source->context);
     pgm_audience_run(&source->audience);
     if (source->congestion) {
