@@ -93,7 +93,7 @@ static void extensions_have_the_documented_layout(void **state)
                   "26140004 00000001 00000002 00000003 0004 0005 a7080001 00000006");
     assert_layout((pgm_packet){ .type = PGM_SPMR,
                                 .has = PGM_HAS_RECEIVER | PGM_HAS_PROGRESS | PGM_HAS_SUBSCRIBE,
-                                .receiver = { 1, 2 },
+                                .receiver = { 1, 2, 0 },
                                 .progress = { 3, 4, PGM_PROGRESS_LEAVING },
                                 .subscribe = { 0x0102030405060708, PGM_SUBSCRIBE_ACCEPTED } },
                   "",
