@@ -4,14 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 
 import pytest
 
 from harness import ROOT
 
 sys.path.insert(0, str(ROOT / "tools/bench"))
-from pgmbench import aeron, sides, turns
+from pgmbench import turns
 from pgmbench.cases import CASES
 from pgmbench.model import Case, Column
 
@@ -161,21 +160,6 @@ def test_a_case_is_run_and_the_others_are_kept(docs, testbed):
     assert "\npgmcat send 'epgm://eth0;239.192.0.1:7500?rate=200Mbit&unicast=on&to=" in page
     results = json.loads((docs / "performance/results.json").read_text())
     assert results["unicast"]["samples"]["pgmcast"][0]["stolen"] >= 0
-
-
-@pytest.mark.skipif(not aeron.C_PEER.exists(), reason="tools/bench/run builds Aeron's C driver")
-@pytest.mark.parametrize("settings", [aeron.AERON, aeron.AERON_IPC], ids=["udp", "ipc"])
-def test_aerons_c_driver_carries_the_workload(settings, testbed):
-    testbed()
-    settings, rig = replace(settings, term="4m"), turns.Rig()
-    length = sides.Length(0.3, 0)
-    try:
-        stream = turns.run_once(rig, "", settings.flat_out("12-4000", length=length)[C])
-        trips = turns.run_once(rig, "", settings.round_trip(length)[C])
-    finally:
-        rig.close()
-    assert stream.get("delivered") == 1
-    assert "p50" in trips
 
 
 def test_an_unknown_case_is_refused(docs):

@@ -45,7 +45,7 @@ def test_an_unchanged_zeromq_program_does_and_outlives_a_name_that_is_taken(test
     publisher = start(bed, 1, "pub", endpoint(), "--per-second=1000", env=PLACEHOLDERS)
     assert_unbroken(subscriber.wait_for("reached 100."))
     assert len(reader.finish().out) > 20
-    second = start(bed, 1, "pub", endpoint(), "--per-second=1000", env=PLACEHOLDERS)
+    second = start(bed, 1, "pub", endpoint(), "--run=2", "--per-second=1000", env=PLACEHOLDERS)
     second.wait_for("another socket has the ipc name")
     end(second, publisher, subscriber)
 
