@@ -4,6 +4,7 @@
 #ifndef PGM_STATIC_NAMES_H
 #define PGM_STATIC_NAMES_H
 
+#define crc32_iscsi pgm_crc32_iscsi
 #define ec_encode_data_update pgm_ec_encode_data_update
 #define ec_init_tables pgm_ec_init_tables
 

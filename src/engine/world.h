@@ -3,6 +3,7 @@
 #define PGM_ENGINE_WORLD_H
 
 #include "link/link.h"
+#include "os/disk.h"
 
 #include <pgm/socket.h>
 
@@ -30,6 +31,8 @@ struct pgm_world {
 
     /* Optional: the link through shared memory. NULL with *error set. */
     pgm_link *(*open_local_link)(const pgm_link_request *request, pgm_error_t **error);
+
+    pgm_disk *disk; /* for journals and cursors */
 
     /* Statistics stay private, and the process's exit flushes nothing. */
     bool is_simulated;

@@ -46,4 +46,5 @@ pgm_world pgm_host_world = { .resolve = resolve,
                              .start_service = pgm_service_start,
                              .stop_service = pgm_service_stop,
                              .start_news = pgm_service_start_news,
-                             .stop_news = pgm_service_stop_news };
+                             .stop_news = pgm_service_stop_news,
+                             .disk = &pgm_host_disk };

@@ -1,6 +1,7 @@
 /* The static library's own versions of ISA-L's and libmnl's functions, against the real ones. */
 #include <errno.h>
 #include <glib.h>
+#include <isa-l/crc.h>
 #include <isa-l/erasure_code.h>
 #include <libmnl/libmnl.h>
 #include <linux/rtnetlink.h>
@@ -13,7 +14,7 @@
 
 /* clang-format off */
 #define FUNCTIONS(X) \
-    X(ec_init_tables) X(ec_encode_data_update) X(mnl_attr_get_payload) \
+    X(crc32_iscsi) X(ec_init_tables) X(ec_encode_data_update) X(mnl_attr_get_payload) \
     X(mnl_attr_get_payload_len) X(mnl_attr_get_str) X(mnl_attr_get_type) X(mnl_attr_parse) \
     X(mnl_attr_put) X(mnl_attr_validate) X(mnl_cb_run) X(mnl_nlmsg_get_payload) \
     X(mnl_nlmsg_put_extra_header) X(mnl_nlmsg_put_header) X(mnl_socket_bind) X(mnl_socket_close) \
@@ -161,10 +162,26 @@ static void test_the_kernel_answers_as_through_libmnl(void **state)
     assert_both_do_the_same(ask_the_kernel, 3);
 }
 
+static void sum(trace *self, guint32 seed)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(seed);
+    uint8_t bytes[400];
+    for (size_t i = 0; i < sizeof bytes; i++)
+        bytes[i] = (uint8_t)g_rand_int(random);
+    note_result(self, self->library->crc32_iscsi(bytes + seed % 8, (int)seed, g_rand_int(random)));
+}
+
+static void test_each_length_gives_isals_crc(void **state)
+{
+    (void)state;
+    assert_both_do_the_same(sum, 300);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_each_factor_and_length_gives_isals_products),
+        cmocka_unit_test(test_each_length_gives_isals_crc),
         cmocka_unit_test(test_messages_are_written_and_read_as_by_libmnl),
         cmocka_unit_test(test_the_kernel_answers_as_through_libmnl),
     };

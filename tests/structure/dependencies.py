@@ -14,7 +14,7 @@ LAYERS = [
     ["engine"],
     ["protocol/send", "protocol/receive", "seal", "link/udp", "link/ipc"],
     ["protocol/congestion"],
-    ["protocol", "link"],
+    ["protocol", "link", "journal"],
     ["os"],
     ["buffer"],
     ["wire", "fec"],

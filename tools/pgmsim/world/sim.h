@@ -15,6 +15,7 @@
 
 #include "link/link.h"
 #include "wire/packet.h"
+#include "world/disk.h"
 
 #include <pgm/ext.h>
 
@@ -49,6 +50,9 @@ bool sim_run_until(sim_world *world, bool (*done)(void *data), void *data, uint6
 void sim_after(sim_world *world, uint64_t delay, void (*callback)(void *data), void *data);
 
 void sim_step_wall_clock(sim_world *world, int64_t step);
+
+/* The one disk, which all hosts share. */
+sim_disk *sim_disk_of(sim_world *world);
 
 /* NULL, or why the world has stopped: a socket spun, a call blocked for ever, a packet was over
  * the MTU, or sim_fail() was called. From then on time stands still and sockets are interrupted. */

@@ -115,7 +115,7 @@ sim_world *sim_new(uint64_t seed)
     sim_world *world = g_new(sim_world, 1);
     *world = (sim_world){
         .hooks = { resolve, new_poller, new_link_factory, start_service, stop_service,
-                   .is_simulated = true },
+                   .disk = &sim_disk_new(seed)->calls, .is_simulated = true },
         .now = SIM_START,
         .wall_offset = WALL_CLOCK_AT_START - SIM_START,
         .random = sim_random(&seed),
@@ -171,9 +171,15 @@ void sim_free(sim_world *world)
     g_ptr_array_unref(world->blocks);
     g_array_unref(world->filters);
     sim_insider_free(world->insider);
+    sim_disk_free(sim_disk_of(world));
     g_free(world->failure);
     g_free(world->open_error);
     g_free(world);
+}
+
+sim_disk *sim_disk_of(sim_world *world)
+{
+    return (sim_disk *)world->hooks.disk;
 }
 
 const char *sim_failure(const sim_world *world)
