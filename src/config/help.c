@@ -42,7 +42,8 @@ char *pgm_options_help(void)
             g_autofree char *range = pgm_option_range(option);
             g_autofree char *values = g_strdup_printf(
                 "[%s; default %s]", range, option->initial ? option->initial : option->derived);
-            append_wrapped(help, option->name, option->help);
+            g_autofree char *meaning = g_strjoin(" ", option->help, option->when, NULL);
+            append_wrapped(help, option->name, meaning);
             append_wrapped(help, "", values);
         }
     }

@@ -63,7 +63,8 @@ typedef struct pgm_option {
     const char *classic_initial; /* where a socket from pgm_socket() has another */
     const char *derived;         /* describes a default that depends on other options */
     const char *syntax;          /* of a text value; for a choice, "first|second=synonym" */
-    const char *help;
+    const char *help;            /* what it does */
+    const char *when;            /* when a user would change it */
 } pgm_option;
 
 /* In order of number. */

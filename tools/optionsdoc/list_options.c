@@ -6,9 +6,10 @@
 static void list_key(const pgm_option *option)
 {
     g_autofree char *range = pgm_option_range(option);
-    printf("key\t%s\t%s\t%s\t%s\t%s\t%s\n", pgm_section_title(option->section), option->name, range,
-           option->initial != NULL ? option->initial : option->derived,
-           option->classic_initial != NULL ? option->classic_initial : "", option->help);
+    printf("key\t%s\t%s\t%s\t%s\t%s\t%s\t%s\n", pgm_section_title(option->section), option->name,
+           range, option->initial != NULL ? option->initial : option->derived,
+           option->classic_initial != NULL ? option->classic_initial : "", option->help,
+           option->when != NULL ? option->when : "");
 }
 
 static void list_profiles(void)

@@ -12,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 PAGE = ROOT / "docs/options.md"
 MANUAL = ROOT / "man/pgmcast-options.7"
+PROSE_COLUMNS = ["Meaning", "When to change it"]
 Rows = list[list[str]]
 
 
@@ -21,10 +22,10 @@ def table(heads: list[str], rows: Rows) -> str:
 
 def key_tables(keys: Rows) -> str:
     sections: dict[str, Rows] = {}
-    for section, name, values, default, classic, meaning in keys:
+    for section, name, values, default, classic, meaning, when in keys:
         defaults = f"{default} (classic: {classic})" if classic else default
-        sections.setdefault(section, []).append([f"`{name}`", values, defaults, meaning])
-    heads = ["Key", "Values", "Default", "Meaning"]
+        sections.setdefault(section, []).append([f"`{name}`", values, defaults, meaning, when])
+    heads = ["Key", "Values", "Default", *PROSE_COLUMNS]
     return "\n".join(f"### {title}\n\n{table(heads, rows)}" for title, rows in sections.items())
 
 
@@ -59,13 +60,10 @@ def roff_table(lines: list[str]) -> list[str]:
     heads, _, *rows = [[cell.strip() for cell in line[1:-1].split("|")] for line in lines]
     out = []
     for tag, *cells in rows:
-        notes = [
-            cell if head == "Meaning" or len(cells) == 1 else f"{head}: {cell}"
-            for head, cell in zip(heads[1:], cells, strict=True)
-            if cell
-        ]
-        if heads[-1] == "Meaning":
-            notes.insert(0, notes.pop())
+        filled = {head: cell for head, cell in zip(heads[1:], cells, strict=True) if cell}
+        sentences = [filled.pop(head) for head in PROSE_COLUMNS if head in filled]
+        notes = [" ".join(sentences)] if sentences else []
+        notes += [cell if len(cells) == 1 else f"{head}: {cell}" for head, cell in filled.items()]
         out += [".TP", roff(tag), "\n.br\n".join(map(roff, notes))]
     return out
 
