@@ -67,7 +67,8 @@ enum pgm_loss_cause {
     PGM_LOSS_NO_SPM = 0x400,        /* no SPM told where to send NAKs */
     PGM_LOSS_LINK_DOWN = 0x800,     /* this host's own link was down, so NAKs could not leave */
     PGM_LOSS_SKIPPED = 0x1000,      /* the program called pgm_skip_backlog() */
-    PGM_LOSS_TOO_OLD = 0x2000       /* the backlog outlived `max-age` */
+    PGM_LOSS_TOO_OLD = 0x2000,      /* the backlog outlived `max-age` */
+    PGM_LOSS_DECLARED = 0x4000      /* the source did not have them; other causes are its own */
 };
 
 struct pgm_event {
@@ -80,7 +81,11 @@ struct pgm_event {
     uint64_t time_us;                 /* wall clock, since 1970 */
     char address[PGM_ADDRESS_STRLEN]; /* of the source, or of the receiver concerned */
     uint64_t messages;
-    uint64_t reserved[3];
+    /* A loss on a stream with positions takes those from `position` to `end_position` - 1. Either
+     * is 0 if it is not known. `stream` is as in struct pgm_message_info. */
+    uint64_t position;
+    uint64_t end_position;
+    uint64_t stream;
 };
 
 /* Writes one line about the event into text, cut to fit size, and returns text.

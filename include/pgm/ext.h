@@ -36,6 +36,24 @@ struct pgm_message {
 /* What else a source has said of a message. Later releases add fields at the end. */
 struct pgm_message_info {
     uint64_t sent_ns; /* with `send-timestamps=on` there, its send call's time since 1970; else 0 */
+    const char *topic; /* not NUL-terminated, and valid as long as the data; NULL if it has none */
+    size_t topic_length;
+    uint64_t position; /* counts the stream's messages from 1; 0 if the stream has no positions */
+    uint64_t stream;   /* names a durable stream, which outlasts its source's restarts; else 0 */
+};
+
+enum { PGM_MAX_TOPIC = 200 };
+
+/* What a source says of the messages of one call. Later releases add fields at the end. */
+struct pgm_send_info {
+    const char *topic; /* up to PGM_MAX_TOPIC bytes of any value; a length of 0 means none */
+    size_t topic_length;
+    /* Of the first message; the others, and those of later calls, count on from it. 0 means the
+     * next one, or none if the stream has never had one. It may not go back. A jump forward
+     * declares a gap, which receivers get as one exact loss report. */
+    uint64_t position;
+    uint64_t stream;  /* holds from then on and cannot change; positions then start at 1 at least */
+    uint64_t sent_ns; /* with `send-timestamps=on`, stands in for the call's time unless it is 0 */
 };
 
 /* Opens a connected socket, as in pgm_open("epgm://eth0;239.192.0.1:7500?rate=100Mbit", ...).
@@ -51,6 +69,18 @@ bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error);
 /* Sends `count` messages, copying them, and stores how many were taken in *sent whatever the
  * status. Go on from messages[*sent] after RATE_LIMITED, WOULD_BLOCK or CONGESTION. */
 int pgm_send_batch(pgm_sock_t *sock, const struct pgm_iovec *messages, size_t count, size_t *sent);
+
+/* pgm_send_batch() with *info, whose sizeof is `size`, for all of the messages; NULL says nothing.
+ * The topic is copied. To go on from messages[*sent], add *sent to a position that was given. With
+ * a `count` of 0 it only sets the stream and the next position. */
+int pgm_send_messages(pgm_sock_t *sock, const struct pgm_iovec *messages, size_t count,
+                      const struct pgm_send_info *info, size_t size, size_t *sent);
+
+/* Tells receivers that messages are missing at this point of the stream: `messages` of them if
+ * `is_exact`, else at least so many. Positions, if the stream has them, move on by that number.
+ * Receivers get a loss report with PGM_LOSS_DECLARED and the `causes`, which are bits of
+ * enum pgm_loss_cause. Waits, or returns a status, as a send does. */
+int pgm_declare_gap(pgm_sock_t *sock, uint64_t messages, bool is_exact, uint32_t causes);
 
 /* Gives *buffer, room in the transmit window for one message of up to `length` bytes, which is at
  * most PGM_MSS. Waits, or returns a status, as a send does. Write the message there and call
@@ -77,6 +107,13 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
  * valid. False for a NULL argument. Never blocks; any thread. */
 bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_info *info,
                           size_t size);
+
+/* Replaces the socket's `topics`: from now on receive calls give only messages whose topic starts
+ * with one of the prefixes, which are copied. An empty prefix matches every message, with a topic
+ * or without, and a `count` of 0 matches none. Losses and other events are reported as before. A
+ * new prefix is sure to apply only to messages that have yet to arrive. False, with nothing
+ * changed, if the socket does not receive or a limit is passed. Never blocks; any thread. */
+bool pgm_set_topics(pgm_sock_t *sock, const struct pgm_iovec *prefixes, size_t count);
 
 /* Copies out the event behind the latest RESET or EVENT status. False if there has been none.
  * Never blocks. */

@@ -134,7 +134,8 @@ PGM_BEGIN_DECLS
     X(delivery_p999_us, GAUGE, "99.9th percentile of those delivery times") \
     X(delivery_max_us, GAUGE, "The longest of those delivery times") \
     X(clock_doubts, GAUGE, "Bits of enum pgm_clock_doubt; 0 if delivery times can be trusted") \
-    X(by_unicast, GAUGE, "1 while it comes by unicast because its multicast does not arrive")
+    X(by_unicast, GAUGE, "1 while it comes by unicast because its multicast does not arrive") \
+    X(messages_filtered, COUNTER, "Messages passed over because their topic was not wanted")
 
 #define PGM_RECEIVER_STATS(X) \
     X(naks, COUNTER, "NAK packets from this receiver") \

@@ -90,6 +90,32 @@ void pgm_skb_set_payload(pgm_skb *skb, size_t offset, size_t length)
     skb->tail = pgm_skb_payload(skb) + length;
 }
 
+pgm_facts pgm_skb_facts(pgm_skb *skb)
+{
+    pgm_facts facts = { 0 };
+    uint8_t length = 0;
+    const uint8_t *body = pgm_notes(skb)->facts_at ? pgm_skb_facts_body(skb, &length) : NULL;
+    if (body)
+        pgm_facts_read(body, length, &facts);
+    return facts;
+}
+
+bool pgm_skb_fact_table(pgm_skb *skb, unsigned has, pgm_fact_table *table)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    return pgm_table_find(table, has, pgm_skb_payload(skb), notes->length, notes->has_delays);
+}
+
+pgm_facts pgm_skb_message_facts(pgm_skb *skb, size_t index)
+{
+    pgm_facts facts = pgm_skb_facts(skb);
+    pgm_fact_table table;
+    if (facts.has && pgm_notes(skb)->flags & PGM_SKB_BUNDLE &&
+        pgm_skb_fact_table(skb, facts.has, &table))
+        pgm_table_apply(&table, index, &facts);
+    return facts;
+}
+
 void pgm_skb_queue_release(pgm_skb_queue *queue, pgm_skb_pool *pool)
 {
     for (pgm_skb *skb; (skb = pgm_skb_queue_pop(queue));)

@@ -7,7 +7,7 @@
 
 #include "buffer/trash_stack.h"
 #include "wire/bundle.h"
-#include "wire/bytes.h"
+#include "wire/facts.h"
 #include "wire/packet.h"
 
 #include <pgm/skbuff.h>
@@ -42,14 +42,17 @@ typedef struct __attribute__((may_alias)) pgm_skb_notes {
         } parity;
         uint8_t sent[8]; /* in the copy of a message, which has no header to hold that */
     };
-    uint32_t
-        sent_at; /* where the time of sending lies, from the start of the pgm_skb; 0: nowhere */
+    /* Where the time of sending and OPT_FACTS lie, from the start of the pgm_skb; 0: nowhere. */
+    uint16_t sent_at;
+    uint16_t facts_at;
     uint16_t payload_at;
     uint16_t length;
     uint8_t holds;
     uint8_t flags;
     uint8_t path;
-    bool has_delays; /* a bundle that says when each message was sent */
+    bool has_delays : 1; /* a bundle that says when each message was sent */
+    bool is_gap : 1;     /* it stands for messages that the source declares missing */
+    bool is_hollow : 1;  /* nobody wanted its topic, so only `len` tells of its payload */
 } pgm_skb_notes;
 
 _Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "the notes lie in cb");
@@ -147,6 +150,21 @@ static inline unsigned pgm_skb_messages(pgm_skb *skb)
         return pgm_bundle_read_prefix(pgm_skb_payload(skb));
     return !(notes->flags & PGM_SKB_PIECE) || notes->fragment.first_sqn == skb->sequence;
 }
+
+/* The body of its OPT_FACTS, which it must have. */
+static inline uint8_t *pgm_skb_facts_body(pgm_skb *skb, uint8_t *length)
+{
+    uint8_t *option = (uint8_t *)skb + pgm_notes(skb)->facts_at;
+    *length = (uint8_t)(option[1] - PGM_FACTS_HEAD);
+    return option + PGM_FACTS_HEAD;
+}
+
+/* Those of a packet of data, and of one of its messages. `has` is 0 if there are none. */
+pgm_facts pgm_skb_facts(pgm_skb *skb);
+pgm_facts pgm_skb_message_facts(pgm_skb *skb, size_t index);
+
+/* That of a bundle whose facts have these bits. False if there is no room for it. */
+bool pgm_skb_fact_table(pgm_skb *skb, unsigned has, pgm_fact_table *table);
 
 static inline pgm_skb *pgm_skb_hold(pgm_skb *skb)
 {

@@ -2,6 +2,7 @@
 
 #include "config/local.h"
 #include "config/text.h"
+#include "config/topics.h"
 #include "config/values.h"
 
 #include <netinet/in.h>
@@ -281,6 +282,8 @@ char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char 
         return set_fec(config, option, text);
     case PGM_TYPE_TIMES:
         return set_heartbeats(config, option, text);
+    case PGM_TYPE_TOPICS:
+        return pgm_config_set_topics(config, text);
     case PGM_TYPE_PATH:
         return set_path(field, option, text);
     case PGM_TYPE_INTERFACE:
@@ -305,6 +308,8 @@ char *pgm_compound_text(const pgm_config *config, const pgm_option *option)
         return fec_text(config);
     case PGM_TYPE_TIMES:
         return heartbeats_text(config);
+    case PGM_TYPE_TOPICS:
+        return g_strdup(config->topics != NULL ? config->topics : "*");
     case PGM_TYPE_PATH:
         return g_strdup((const char *)config + option->offset);
     case PGM_TYPE_INTERFACE:

@@ -22,7 +22,7 @@ enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_AUDIENCE - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_TOPICS - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -150,6 +150,7 @@ typedef struct pgm_config {
     uint32_t max_sources;
     enum pgm_order order;
     enum pgm_join join;
+    const char *topics;   /* interned, because a configuration is copied; NULL: all */
     bool chooses;         /* reports only to sources that the program follows */
     uint64_t budget;      /* 0: none */
     uint64_t max_age;     /* likewise */

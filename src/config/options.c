@@ -87,7 +87,8 @@ char *pgm_config_text(const pgm_config *config)
     for (size_t i = 0; i < PGM_OPTION_COUNT; i++) {
         const pgm_option *option = &pgm_options[i];
         if (option->type == PGM_TYPE_HOSTS || option->type == PGM_TYPE_PEERS ||
-            option->type == PGM_TYPE_INTERFACE || option->type == PGM_TYPE_PATH)
+            option->type == PGM_TYPE_INTERFACE || option->type == PGM_TYPE_PATH ||
+            option->type == PGM_TYPE_TOPICS)
             continue;
         g_autofree char *value = pgm_option_text(config, option);
         g_autofree char *usual_value = pgm_option_text(&usual, option);

@@ -34,6 +34,7 @@ typedef enum pgm_option_type {
     PGM_TYPE_HOSTS,
     PGM_TYPE_PEERS,
     PGM_TYPE_PATH,
+    PGM_TYPE_TOPICS,
     PGM_TYPE_INTERFACE,
     PGM_TYPE_LOCAL_NAME
 } pgm_option_type;

@@ -474,4 +474,9 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .max = UINT32_MAX, .word = "unknown", .initial = "unknown",
       .help = "How many receivers the stream is for. Once so many under flow control have "
               "confirmed all of it, a closing source does not wait for others to be heard." },
+    { KEY(PGM_SO_TOPICS, "topics", RECEIVER), .type = PGM_TYPE_TOPICS, .initial = "*",
+      .syntax = "prefixes with commas between, in which %XX stands for any byte, or * for all",
+      .help = "The program gets only the messages whose topic starts with one of these. Letter case "
+              "counts, and pgm_set_topics() changes them later.",
+      .when = "Set it if the program wants only some of what its sources send." },
 };

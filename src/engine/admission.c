@@ -298,6 +298,42 @@ static int leave_refused(pgm_send_call *call, const struct pgm_iovec *pieces, si
     return PGM_IO_STATUS_NORMAL;
 }
 
+static int refuse_for_mtu(const pgm_sock_t *sock)
+{
+    pgm_fail("mtu=%u leaves no room for data beside its topic and position", sock->config.mtu);
+    return PGM_IO_STATUS_ERROR;
+}
+
+int pgm_send_clear_way(pgm_send_call *call)
+{
+    int status = PGM_IO_STATUS_NORMAL;
+    for (pgm_admission admission; status == PGM_IO_STATUS_NORMAL &&
+                                  (admission = pgm_sock_clear_way(call->sock)) != PGM_ADMITTED;)
+        status = pgm_send_make_way(call, admission);
+    return status;
+}
+
+int pgm_send_gap(pgm_send_call *call, const pgm_declared_gap *gap)
+{
+    pgm_source *source = call->sock->source;
+    const pgm_facts facts = { .has = (uint8_t)((source->labels.next.has & ~PGM_FACT_TOPIC) |
+                                               PGM_FACT_GAP) };
+    if (pgm_source_fragment_size(source, &facts) == 0)
+        return refuse_for_mtu(call->sock);
+    for (;;) {
+        int status = pgm_send_clear_way(call);
+        if (status != PGM_IO_STATUS_NORMAL)
+            return status;
+        if (gap->messages >= UINT64_MAX - pgm_source_next_position(source))
+            return pgm_refuse("the gap reaches past the last position");
+        const pgm_admission admission = pgm_source_declare_gap(source, gap);
+        if (admission == PGM_ADMITTED)
+            return PGM_IO_STATUS_NORMAL;
+        if ((status = pgm_send_make_way(call, admission)) != PGM_IO_STATUS_NORMAL)
+            return status;
+    }
+}
+
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length)
 {
     pgm_sock_t *sock = call->sock;
@@ -307,8 +343,14 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
                  length, sock->sizes.message, PGM_MAX_MESSAGE);
         return PGM_IO_STATUS_ERROR;
     }
-    if (length > sock->sizes.fragment && pgm_send_make_room(call, length) != PGM_IO_STATUS_NORMAL)
-        return PGM_IO_STATUS_ERROR;
+    const pgm_labels *labels = &sock->source->labels;
+    if (length + PGM_FACTS_HEAD + PGM_MAX_FACTS > sock->sizes.fragment) {
+        const size_t fragment = pgm_source_fragment_size(sock->source, &labels->next);
+        if (fragment == 0)
+            return refuse_for_mtu(sock);
+        if (length > fragment && pgm_send_make_room(call, length) != PGM_IO_STATUS_NORMAL)
+            return PGM_IO_STATUS_ERROR;
+    }
     /* In a call with many messages, runs leave while they are still in the cache. */
     if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
         const size_t run = full_run(sock);

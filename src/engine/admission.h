@@ -27,6 +27,12 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);
  * repeated, nothing of it is taken. */
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
 
+/* Returns NORMAL once no earlier data stands in the way, so that the next position is known. */
+int pgm_send_clear_way(pgm_send_call *call);
+
+/* Declares a gap, as pgm_send_message() takes a message. */
+int pgm_send_gap(pgm_send_call *call, const pgm_declared_gap *gap);
+
 /* The second takes a message at once, into the room in the backlog that the first has made. */
 int pgm_send_make_room(pgm_send_call *call, size_t size);
 void pgm_send_later(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);

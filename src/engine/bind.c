@@ -1,6 +1,7 @@
 /* From a new socket to a running one: bind, memberships and connect. */
 #include "base/log.h"
 #include "config/options.h"
+#include "config/topics.h"
 #include "engine/sock.h"
 
 #include <arpa/inet.h>
@@ -198,6 +199,16 @@ static void publish(pgm_sock_t *sock)
                       (sock->source ? PGM_SENDER : 0) | (sock->receiver ? PGM_RECEIVER : 0));
 }
 
+static pgm_receiver *new_receiver(pgm_sock_t *sock)
+{
+    pgm_receiver *receiver = pgm_receiver_new(&sock->context, sock);
+    if (receiver && sock->config.topics && !(receiver->topics = pgm_config_topics(&sock->config))) {
+        pgm_receiver_free(receiver);
+        return NULL;
+    }
+    return receiver;
+}
+
 static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
 {
     const pgm_config *config = &sock->config;
@@ -205,7 +216,7 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
     if (!pgm_sock_start_seal(sock, error))
         return false;
     sock->source = config->can_send ? pgm_source_new(&sock->context) : NULL;
-    sock->receiver = config->can_receive ? pgm_receiver_new(&sock->context, sock) : NULL;
+    sock->receiver = config->can_receive ? new_receiver(sock) : NULL;
     sock->stage = PGM_CONNECTED;
     if ((config->can_send && !sock->source) || (config->can_receive && !sock->receiver))
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_NOMEM, "no memory to connect");

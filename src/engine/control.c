@@ -39,8 +39,10 @@ const pgm_addr *pgm_sock_send_group(const pgm_sock_t *sock)
 
 void pgm_sock_sizes(const pgm_sock_t *sock, size_t *whole, size_t *fragment, size_t *message)
 {
-    *whole = sock->sizes.whole;
-    *fragment = sock->sizes.fragment;
+    const pgm_source *source = sock->source;
+    *whole = source ? pgm_source_whole_size(source, &source->labels.next) : sock->sizes.whole;
+    *fragment =
+        source ? pgm_source_fragment_size(source, &source->labels.next) : sock->sizes.fragment;
     *message = sock->sizes.message;
 }
 

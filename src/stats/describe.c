@@ -9,6 +9,7 @@
 #include <string.h>
 
 const pgm_cause_words pgm_loss_causes[] = {
+    { PGM_LOSS_DECLARED, "declared", "the source or a relay before it did not have them" },
     { PGM_LOSS_KERNEL_DROPS, "kernel-drops", "this host's socket buffer overflowed" },
     { PGM_LOSS_LINK_DOWN, "link-down", "this host's link was down" },
     { PGM_LOSS_NO_MEMORY, "no-memory", "memory ran out" },
@@ -73,6 +74,11 @@ static void describe_loss(line *to, const struct pgm_event *event)
     if (event->messages > 0)
         append(to, ", with %s%" PRIu64 " message%s", event->code ? "" : "at least ",
                event->messages, event->messages == 1 ? "" : "s");
+    if (event->position && event->end_position == event->position + 1)
+        append(to, " (position %" PRIu64 ")", event->position);
+    else if (event->position && event->end_position > event->position)
+        append(to, " (positions %" PRIu64 "-%" PRIu64 ")", event->position,
+               event->end_position - 1);
     for (const pgm_cause_words *cause = pgm_loss_causes; cause->bit; cause++) {
         if (event->causes & cause->bit) {
             append(to, "%s%s", separator, cause->explanation);

@@ -1,4 +1,5 @@
 #include "wire/checksum.h"
+#include "wire/facts.h"
 #include "wire/layout.h"
 
 /* Network-significant options must come first (RFC 3208, section 9.1). */
@@ -15,6 +16,7 @@ static const struct option_kind {
     { PGM_HAS_PGMCC_DATA, PGM_OPT_PGMCC_DATA, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_PGMCC_FEEDBACK, PGM_OPT_PGMCC_FEEDBACK, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_SENT, PGM_OPT_SENT, PGM_OPTION_PAIR_SIZE },
+    { PGM_HAS_FACTS, PGM_OPT_FACTS, PGM_FACTS_HEAD },
     { PGM_HAS_PAD, PGM_OPT_PAD, 0 },
     { PGM_HAS_PARITY_GRP, PGM_OPT_PARITY_GRP, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_CODED_BUNDLE, PGM_OPT_CODED_BUNDLE, PGM_OPTION_HEAD_SIZE },
@@ -32,6 +34,7 @@ static const struct option_kind {
     { PGM_HAS_CLOCK, PGM_OPT_CLOCK, PGM_OPTION_CLOCK_SIZE },
     { PGM_HAS_PARITY_OFFER, PGM_OPT_PARITY_OFFER, PGM_OPTION_OFFER_SIZE },
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
+    { PGM_HAS_POSITIONS, PGM_OPT_POSITIONS, PGM_OPTION_POSITIONS_SIZE },
 };
 
 /* Takes the next option out of *wanted, which holds at least one bit of enum pgm_has. */
@@ -53,6 +56,8 @@ static size_t option_size(const struct option_kind *kind, const pgm_packet *pack
         return kind->size + pgm_nla_size(&packet->pgmcc.address);
     case PGM_OPT_PAD:
         return packet->pad_length;
+    case PGM_OPT_FACTS:
+        return kind->size + (size_t)packet->facts_length;
     default:
         return kind->size;
     }
@@ -186,6 +191,14 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
     case PGM_HAS_SENT:
         option[2] = packet->flags & PGM_OPT_PARITY ? PGM_OP_ENCODED : 0;
         pgm_put64(at, packet->sent_ns);
+        break;
+    case PGM_HAS_FACTS:
+        option[2] = packet->flags & PGM_OPT_PARITY ? PGM_OP_ENCODED : 0;
+        memcpy(own, packet->facts, packet->facts_length);
+        break;
+    case PGM_HAS_POSITIONS:
+        at = pgm_put64(at, packet->positions.stream);
+        pgm_put64(pgm_put64(at, packet->positions.first), packet->positions.next);
         break;
     case PGM_HAS_CLOCK:
         *own = packet->clock.state.is_synchronised;

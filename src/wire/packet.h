@@ -33,6 +33,8 @@ enum {
     PGM_OPT_INTAKE = 0x29,
     PGM_OPT_SENT = 0x2a,
     PGM_OPT_CLOCK = 0x2b,
+    PGM_OPT_FACTS = 0x2c,
+    PGM_OPT_POSITIONS = 0x2d,
     PGM_OPT_PARITY_OFFER = 0x3c
 };
 
@@ -60,6 +62,8 @@ enum pgm_has {
     PGM_HAS_ECHO = 1 << 19,
     PGM_HAS_TALLY = 1 << 20,
     PGM_HAS_INTAKE = 1 << 21,
+    PGM_HAS_FACTS = 1 << 22,
+    PGM_HAS_POSITIONS = 1 << 23,
     PGM_HAS_PARITY_OFFER = 1 << 28,
     PGM_HAS_SENT = 1 << 29,
     PGM_HAS_CLOCK = 1 << 30
@@ -110,6 +114,13 @@ typedef struct pgm_source_clock {
     uint64_t time_ns; /* since 1970 */
     pgm_clock_state state;
 } pgm_source_clock;
+
+/* OPT_POSITIONS, on the SPMs of a stream that has them. */
+typedef struct pgm_positions {
+    uint64_t stream;
+    uint64_t first; /* that of the session's first packet, or 0 if it had none */
+    uint64_t next;  /* that of the packet after the lead */
+} pgm_positions;
 
 enum pgm_identity_flag {
     PGM_RECEIVER_READS_PARITY = 1 /* it understands OPT_PARITY_OFFER */
@@ -206,8 +217,11 @@ typedef struct pgm_packet {
     pgm_session session;
     pgm_timing timing;
     pgm_source_clock clock;
-    uint64_t sent_ns; /* on parity, as it is coded */
-    uint16_t sent_at; /* parser only: the offset of that number */
+    uint64_t sent_ns;     /* on parity, as it is coded */
+    uint16_t sent_at;     /* parser only: the offset of that number */
+    const uint8_t *facts; /* the body of OPT_FACTS (facts.h); on parity, as it is coded */
+    uint8_t facts_length;
+    pgm_positions positions;
     struct {
         uint32_t clock_us; /* an SPM's, plus the time since it came */
         uint8_t flags;

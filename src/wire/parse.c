@@ -150,6 +150,14 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
     if (type == PGM_OPT_PAD) {
         packet->pad_length = length;
         packet->has |= PGM_HAS_PAD;
+    } else if (type == PGM_OPT_FACTS) {
+        packet->facts = option + PGM_OPTION_AT_OWN_BYTE;
+        packet->facts_length = (uint8_t)(length - PGM_OPTION_AT_OWN_BYTE);
+        packet->has |= PGM_HAS_FACTS;
+    } else if (type == PGM_OPT_POSITIONS && length >= PGM_OPTION_POSITIONS_SIZE) {
+        packet->positions = (pgm_positions){ pgm_get64(option + 4), pgm_get64(option + 12),
+                                             pgm_get64(option + 20) };
+        packet->has |= PGM_HAS_POSITIONS;
     } else if (type == PGM_OPT_CODED_BUNDLE) {
         packet->coded_bundle = own;
         packet->has |= PGM_HAS_CODED_BUNDLE;

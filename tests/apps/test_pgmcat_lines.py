@@ -56,6 +56,18 @@ def test_lines_leave_as_they_are_typed_and_are_appended_from_every_sender(testbe
     typist.finish()
 
 
+@pytest.mark.parametrize("where", [BRIEF, "ipc://topics?linger=2s"])
+def test_a_receiver_gets_only_the_topics_that_it_names(testbed, where):
+    bed = testbed(hosts=1)
+    many = ",".join(f"p{number}." for number in range(10_000))
+    wanted = f"{where}&topics={many},fx.,a%2Cb"
+    receiver = receive(bed, 1, "--lines", "--count=2", endpoint=wanted)
+    for topic in ("news", "a,b", "FX.eur", None, "fx.eur"):
+        flags = [f"--topic={topic}"] if topic else []
+        send_lines(bed, f"{topic}\n".encode(), *flags, endpoint=where).finish()
+    assert receiver.finish().out == "a,b\nfx.eur\n"
+
+
 @pytest.mark.parametrize("end", [b"\nnever\n", b""])
 def test_a_line_over_max_message_is_named_and_those_before_it_arrive(testbed, end):
     bed = testbed()
@@ -123,7 +135,15 @@ def test_a_receiver_that_cannot_finish_says_so(testbed):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["recv --count=1", "send --lines --count=1", "recv --lines --count=0", "send --lines --name=x"],
+    [
+        "recv --count=1",
+        "send --lines --count=1",
+        "recv --lines --count=0",
+        "send --lines --name=x",
+        "send --topic=x",
+        "send --lines --topic=",
+        "recv --lines --topic=x",
+    ],
 )
 def test_flags_that_do_not_fit_are_bad_usage(arguments):
     command = [PGMCAT, *arguments.split(), "epgm://127.0.0.1;239.192.0.1:7500?unicast=on"]

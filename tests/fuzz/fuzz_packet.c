@@ -2,6 +2,7 @@
  * and whatever parses must build into a packet that parses to the same. */
 #include "wire/bundle.h"
 #include "wire/checksum.h"
+#include "wire/facts.h"
 #include "wire/layout.h"
 
 #include <stdio.h>
@@ -32,6 +33,28 @@ static void check_bundle(const uint8_t *payload, size_t length)
     for (unsigned left = pgm_bundle_read_prefix(payload); left > 0; left--)
         at += PGM_BUNDLE_PREFIX + (size_t)pgm_bundle_read_prefix(payload + at);
     REQUIRE(at <= length);
+}
+
+static void check_facts(const pgm_packet *packet)
+{
+    pgm_facts facts;
+    pgm_fact_table table;
+    uint8_t body[UINT8_MAX];
+    if (!(packet->has & PGM_HAS_FACTS) ||
+        !pgm_facts_read(packet->facts, packet->facts_length, &facts))
+        return;
+    pgm_facts_write(&facts, body);
+    REQUIRE(pgm_facts_size(&facts) <= packet->facts_length);
+    REQUIRE(memcmp(body, packet->facts, pgm_facts_size(&facts)) == 0);
+    if (!pgm_bundle_is_valid(packet->payload, packet->payload_length) ||
+        !pgm_table_find(&table, facts.has, packet->payload, packet->payload_length, false))
+        return;
+    for (size_t i = 0; i < pgm_bundle_read_prefix(packet->payload); i++) {
+        pgm_facts own = facts;
+        pgm_table_apply(&table, i, &own);
+        REQUIRE(!own.topic ||
+                (own.topic > packet->payload && own.topic + own.topic_length <= table.rows));
+    }
 }
 
 static uint8_t *rebuild(const pgm_packet *packet, size_t *length)
@@ -77,6 +100,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length)
     REQUIRE((size_t)packet.header_length + packet.payload_length <= length);
     check_checksums(bytes, length);
     check_bundle(packet.payload, packet.payload_length);
+    check_facts(&packet);
     check_round_trip(&packet);
     return 0;
 }

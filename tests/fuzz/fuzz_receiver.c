@@ -27,6 +27,18 @@ static const char *const choices[16] = {
     "join=live",     "evict=100ms", "receive-window=64KiB", "nak-data-wait=2ms",
 };
 
+/* Any bytes, but for flags that make sense more often than not. */
+static void add_facts(script *input, pgm_packet *packet)
+{
+    static uint8_t body[48];
+    packet->has |= PGM_HAS_FACTS;
+    packet->facts = body;
+    packet->facts_length = (uint8_t)(1 + take8(input) % sizeof body);
+    memset(body, take8(input) & 3, sizeof body);
+    body[0] = take8(input);
+    body[1 + take8(input) % (sizeof body - 1)] = take8(input);
+}
+
 static void send_data(trial *test, pgm_packet *packet, source *from, uint8_t form)
 {
     static uint8_t payload[1400];
@@ -62,6 +74,11 @@ static void send_data(trial *test, pgm_packet *packet, source *from, uint8_t for
     } else if (form & 0x40) {
         packet->has |= form & 0x80 ? PGM_HAS_FIN : PGM_HAS_SYN;
     }
+    if ((form & 0xc0) == 0x80) {
+        add_facts(input, packet);
+        for (size_t i = packet->payload_length; i > 6 && i + 6 > packet->payload_length; i--)
+            payload[i - 1] = take8(input);
+    }
 }
 
 static void send_spm(trial *test, pgm_packet *packet, source *from, uint8_t form)
@@ -89,6 +106,10 @@ static void send_spm(trial *test, pgm_packet *packet, source *from, uint8_t form
     packet->has |= (form & 0x10 ? PGM_HAS_JOIN : 0U) | ((form & 0x60) == 0x20 ? PGM_HAS_FIN : 0U) |
                    ((form & 0x60) == 0x60 ? PGM_HAS_RST : 0U);
     packet->join_min = form & 0x10 ? take_near(input, packet->trail) : 0;
+    if (form & 0x80) {
+        packet->has |= PGM_HAS_POSITIONS;
+        packet->positions = (pgm_positions){ 1, take_number(input), take_number(input) };
+    }
 }
 
 static void send_packet(trial *test, uint8_t action)
@@ -154,6 +175,9 @@ static void read_some(trial *test, unsigned calls, bool is_classic)
         for (size_t i = 0; i < count; i++) {
             require(messages[i].length <= MAX_MESSAGE, "a message over max-message");
             memcpy(copy, messages[i].data, messages[i].length);
+            struct pgm_message_info info;
+            if (pgm_get_message_info(&messages[i], &info, sizeof info) && info.topic)
+                memcpy(copy, info.topic, info.topic_length);
             if (messages[i].index == 0)
                 account_for(test, &messages[i].tsi, messages[i].sqn, 1);
         }
@@ -181,6 +205,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         const uint8_t action = take8(&test.input);
         if ((action & 0x38) == 0x38)
             read_some(&test, 1U << (action & 3) * 2, action & 4);
+        else if ((action & 0x3f) == 0x37)
+            pgm_set_topics(test.sock, (struct pgm_iovec[]){ { "\1", 1 }, { "\2\2", 2 }, { "", 0 } },
+                           action >> 6);
         else if ((action & 0x38) == 0x30)
             take_pause(&test.input, test.world);
         else

@@ -2,7 +2,7 @@ if(NOT TARGET pgmsim)
   return()
 endif()
 
-add_library(sim_support STATIC support.c script.c sealed_support.c)
+add_library(sim_support STATIC support.c script.c sealed_support.c numbered.c)
 target_include_directories(sim_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(sim_support PUBLIC pgmsim_scenario PkgConfig::CMOCKA)
 pgmcast_add_tests(sim sim_support)

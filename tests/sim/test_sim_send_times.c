@@ -115,7 +115,7 @@ TEST(a_source_that_does_not_ask_sends_no_time)
     pgm_sock_t *receiver = must_open(sim_add_host(world), "", PGM_RECEIVER);
     send_text(must_open(sim_add_host(world), "", PGM_SENDER), "plain");
     struct pgm_message message;
-    struct pgm_message_info info = { 1 };
+    struct pgm_message_info info = { .sent_ns = 1 };
     size_t count;
     assert_int_equal(pgm_recv_batch(receiver, &message, 1, 0, &count), PGM_IO_STATUS_NORMAL);
     assert_true(pgm_get_message_info(&message, &info, sizeof info));

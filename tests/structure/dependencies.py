@@ -44,7 +44,7 @@ HARMLESS = re.compile(
     | (EVP|ERR|OPENSSL)_\w+             # libcrypto
     | _GLOBAL_OFFSET_TABLE_ | __stack_chk_\w+ | __cpu_\w+ | __aarch64_\w+ | __assert_fail
     | pgm_addr_(format|is_loopback|is_multicast|is_unspecified|same_host) | pgm_hash_index_\w+
-    | pgm_keyed_hash | pgm_heap_\w+
+    | pgm_keyed_hash | pgm_heap_\w+ | pgm_prefix_set_\w+
     | pgm_stats_(add|remove)_(source|receiver) | pgm_stats_log_loss | pgm_event_describe
     | pgm_log | pgm_min_log_level       # the one way out: the program chooses where it leads
     """,

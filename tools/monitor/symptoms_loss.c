@@ -34,8 +34,10 @@ static bool advise_by_cause(const exam *self, const struct pgm_source_stats *sou
 {
     const bool is_missing = source_missed(source) > 0;
 
-    if ((causes & PGM_LOSS_TOO_LARGE) &&
-        (!self->socket->options || socket_option(self->socket, "max-message")))
+    if (causes & PGM_LOSS_DECLARED)
+        finding_fix(found, "# run pgmtop on %s, which did not have them to send", source->address);
+    else if ((causes & PGM_LOSS_TOO_LARGE) &&
+             (!self->socket->options || socket_option(self->socket, "max-message")))
         advise_option(found, "max-message=16MiB", "receiver");
     else if (causes & PGM_LOSS_TOO_LARGE)
         finding_fix(found, "# keep messages within max-message, which is 16MiB at most");
@@ -81,8 +83,8 @@ static char *describe_amount(const struct pgm_source_stats *source)
 void check_loss(const exam *self, const source_view *source, const finding *root,
                 const finding *kernel)
 {
-    const uint32_t whatever_else =
-        PGM_LOSS_TOO_LARGE | PGM_LOSS_NO_MEMORY | PGM_LOSS_SKIPPED | PGM_LOSS_TOO_OLD;
+    const uint32_t whatever_else = PGM_LOSS_TOO_LARGE | PGM_LOSS_NO_MEMORY | PGM_LOSS_SKIPPED |
+                                   PGM_LOSS_TOO_OLD | PGM_LOSS_DECLARED;
 
     if (source->lately.packets_lost == 0)
         return;

@@ -4,6 +4,7 @@
 #include "config/options.h"
 #include "frame.h"
 
+#include <pgm/ext.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -14,6 +15,7 @@ static gboolean keep_going;
 static gboolean plain;
 static gboolean lines;
 static char *count;
+static char *topic;
 static gboolean quiet;
 static gboolean help_options;
 
@@ -31,6 +33,8 @@ static const GOptionEntry options[] = {
     { "lines", 0, 0, G_OPTION_ARG_NONE, &lines,
       "Each line is a message; recv follows every sender until it is stopped", NULL },
     { "count", 0, 0, G_OPTION_ARG_STRING, &count, "recv --lines: stop after N lines", "N" },
+    { "topic", 0, 0, G_OPTION_ARG_FILENAME, &topic,
+      "send --lines: label each line, for receivers that have topics=", "NAME" },
     { "quiet", 'q', 0, G_OPTION_ARG_NONE, &quiet, "Print only trouble", NULL },
     { "help-options", 0, 0, G_OPTION_ARG_NONE, &help_options, "List the options of an endpoint",
       NULL },
@@ -87,6 +91,12 @@ static void check_line_options(bool sending)
 {
     if (count != NULL && (sending || !lines))
         tool_usage_error("--count is for recv --lines");
+    if (topic != NULL && !sending)
+        tool_usage_error("--topic is for send; a receiver puts topics=PREFIX in its endpoint");
+    if (topic != NULL && !lines)
+        tool_usage_error("--topic is for send --lines; a transfer can have a --name");
+    if (topic != NULL && (topic[0] == '\0' || strlen(topic) > PGM_MAX_TOPIC))
+        tool_usage_error("a --topic has 1 to %d bytes", PGM_MAX_TOPIC);
     if (lines && name != NULL)
         tool_usage_error("--lines sends bare messages, which have no --name");
     if (lines && (plain || keep_going))
@@ -124,6 +134,7 @@ int main(int argc, char **argv)
         .endpoint = argv[2],
         .path = argc == 4 && strcmp(argv[3], "-") != 0 ? argv[3] : NULL,
         .name = name,
+        .topic = topic,
         .receivers = (unsigned)receivers,
         .timeout_us = timeout != NULL ? tool_parse_time("--timeout", timeout) : 0,
         .keep_going = keep_going,

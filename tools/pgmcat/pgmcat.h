@@ -19,6 +19,7 @@ struct request {
     const char *endpoint;
     const char *path;   /* NULL: standard input or output */
     const char *name;   /* of the transfer, or NULL */
+    const char *topic;  /* of each line, or NULL */
     unsigned receivers; /* to wait for */
     int64_t timeout_us; /* for the other end to appear; 0: none */
     bool keep_going;

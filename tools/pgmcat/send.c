@@ -120,10 +120,13 @@ static gpointer watch(gpointer data)
 
 unsigned send_all(struct sender *sender, const struct pgm_iovec *messages, size_t count)
 {
+    const char *topic = sender->request->topic;
+    const struct pgm_send_info info = { .topic = topic, .topic_length = topic ? strlen(topic) : 0 };
     while (count > 0) {
         size_t sent = 0;
         sender->is_in_call = true;
-        const int status = pgm_send_batch(sender->sock, messages, count, &sent);
+        const int status =
+            pgm_send_messages(sender->sock, messages, count, &info, sizeof info, &sent);
         sender->is_in_call = false;
         if (reason_to_stop(sender) != NO_ABORT)
             return reason_to_stop(sender);

@@ -3,6 +3,7 @@
 #include "output.h"
 #include "unsealing.h"
 #include "wire/bundle.h"
+#include "wire/facts.h"
 
 static const char *name_of(const struct record *record)
 {
@@ -146,6 +147,26 @@ static void print_messages(const char *key, const uint8_t *bundle, bool as_hex)
     output_end_list();
 }
 
+static void print_topics(const pgm_packet *bundle)
+{
+    const size_t count = pgm_bundle_read_prefix(bundle->payload);
+    pgm_facts facts;
+    pgm_fact_table table;
+    if (!(bundle->has & PGM_HAS_FACTS) ||
+        !pgm_facts_read(bundle->facts, bundle->facts_length, &facts) ||
+        !(facts.has & PGM_FACT_TOPIC) ||
+        !pgm_table_find(&table, facts.has, bundle->payload, bundle->payload_length,
+                        bundle->has & PGM_HAS_SENT))
+        return;
+    output_begin_list("message_topics");
+    for (size_t i = 0; i < count; i++) {
+        uint8_t length;
+        const uint8_t *topic = pgm_table_topic(&table, i, &length);
+        output_escaped(NULL, topic, length);
+    }
+    output_end_list();
+}
+
 /* Returns what is wrong with it, or NULL. */
 static const char *print_payload(const struct record *record, bool with_bytes)
 {
@@ -158,6 +179,8 @@ static const char *print_payload(const struct record *record, bool with_bytes)
     if (is_bundle && pgm_bundle_is_valid(packet->payload, kept)) {
         if (output_is_json() || with_bytes)
             print_messages("message_lengths", packet->payload, false);
+        if ((output_is_json() || with_bytes) && kept >= packet->payload_length)
+            print_topics(packet);
         if (with_bytes)
             print_messages("message_payloads", packet->payload, true);
         return NULL;

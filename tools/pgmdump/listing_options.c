@@ -2,6 +2,7 @@
  * routers and repairers are decoded here. */
 #include "listing.h"
 #include "output.h"
+#include "wire/facts.h"
 
 static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_FRAGMENT] = "FRAGMENT",
@@ -34,6 +35,8 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_INTAKE] = "INTAKE",
     [PGM_OPT_SENT] = "SENT",
     [PGM_OPT_CLOCK] = "CLOCK",
+    [PGM_OPT_FACTS] = "FACTS",
+    [PGM_OPT_POSITIONS] = "POSITIONS",
     [PGM_OPT_PARITY_OFFER] = "PARITY_OFFER",
     [PGM_OPT_INVALID] = "INVALID",
 };
@@ -73,6 +76,40 @@ static void print_subscribe(const uint8_t *option, uint8_t step)
     };
     output_word("step", step < G_N_ELEMENTS(steps) ? steps[step] : "unknown");
     output_hex("cookie", option + PGM_OPTION_HEAD_SIZE, sizeof(uint64_t));
+}
+
+static void print_stream(uint64_t stream)
+{
+    uint8_t bytes[sizeof stream];
+    pgm_put64(bytes, stream);
+    if (stream)
+        output_hex("stream", bytes, sizeof bytes);
+}
+
+static void print_facts(const pgm_packet *parsed)
+{
+    pgm_facts facts;
+    const bool is_coded = parsed->flags & PGM_OPT_PARITY;
+    if (is_coded || !pgm_facts_read(parsed->facts, parsed->facts_length, &facts)) {
+        output_hex(is_coded ? "coded" : "bytes", parsed->facts, parsed->facts_length);
+        return;
+    }
+    if (facts.topic)
+        output_escaped("topic", facts.topic, facts.topic_length);
+    if (facts.has & PGM_FACT_POSITION)
+        output_number("position", facts.position);
+    print_stream(facts.stream);
+    if (facts.has & PGM_FACT_HOP) {
+        output_number("relay_tag", facts.relay_tag);
+        output_number("hop_sqn", facts.hop.sqn);
+        output_number("hop_ordinal", facts.hop.ordinal);
+    }
+    if (facts.has & PGM_FACT_GAP) {
+        output_number("gap_messages", facts.gap.messages);
+        output_number("gap_causes", facts.gap.causes);
+        output_flag("exact", facts.gap.is_exact);
+    }
+    output_flag("sparse", facts.has & PGM_FACT_SPARSE);
 }
 
 /* `parsed` holds this option alone. */
@@ -141,6 +178,14 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
             output_hex("coded", option + PGM_OPTION_HEAD_SIZE, sizeof parsed->sent_ns);
         else
             output_number("time_ns", parsed->sent_ns);
+        break;
+    case PGM_HAS_FACTS:
+        print_facts(parsed);
+        break;
+    case PGM_HAS_POSITIONS:
+        print_stream(parsed->positions.stream);
+        output_number("first", parsed->positions.first);
+        output_number("next", parsed->positions.next);
         break;
     case PGM_HAS_CLOCK:
         output_number("time_ns", parsed->clock.time_ns);

@@ -280,6 +280,18 @@ void output_word(const char *key, const char *word)
     commit(write_quote(write_word(write_quote(begin_field(key)), word)));
 }
 
+void output_escaped(const char *key, const uint8_t *bytes, size_t length)
+{
+    commit(write_quote(begin_field(key)));
+    for (size_t i = 0; i < length; i++) {
+        if (g_ascii_isalnum(bytes[i]) || (bytes[i] && strchr("-._/:+@", bytes[i])))
+            put_char((char)bytes[i]);
+        else
+            output_printf("%%%02X", bytes[i]);
+    }
+    commit(write_quote(reserve()));
+}
+
 void output_hex(const char *key, const uint8_t *bytes, size_t length)
 {
     static const char digits[] = "0123456789abcdef";

@@ -41,6 +41,8 @@ void output_number(const char *key, uint64_t value);
 void output_real(const char *key, double value);
 void output_word(const char *key, const char *word);
 void output_hex(const char *key, const uint8_t *bytes, size_t length);
+/* Any bytes, as a word in which %XX stands for all but letters, digits and -._/:+@ */
+void output_escaped(const char *key, const uint8_t *bytes, size_t length);
 void output_address(const char *key, const pgm_addr *address);
 void output_tsi(const char *key, const pgm_tsi_t *tsi);
 /* In text, the key alone, and only if it is set. */

@@ -31,9 +31,13 @@ bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_
         return pgm_fail("the message, or the place for its information, is NULL");
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI has only an integer to keep it in */
     pgm_skb *first = (pgm_skb *)(uintptr_t)message->reserved;
-    const struct pgm_message_info whole = { .sent_ns = first
-                                                           ? pgm_skb_sent_ns(first, message->index)
-                                                           : 0 };
+    struct pgm_message_info whole = { 0 };
+    if (first) {
+        const pgm_facts facts = pgm_skb_message_facts(first, message->index);
+        whole = (struct pgm_message_info){ pgm_skb_sent_ns(first, message->index),
+                                           (const char *)facts.topic, facts.topic_length,
+                                           facts.position, facts.stream };
+    }
     memset(info, 0, size);
     memcpy(info, &whole, pgm_min(size, sizeof whole));
     return true;

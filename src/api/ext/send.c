@@ -60,6 +60,8 @@ int pgm_send_commit(pgm_sock_t *sock, size_t length)
         status = pgm_refuse("there is nothing to commit; call pgm_send_reserve() first");
     else if (length > reserved->length)
         status = pgm_refuse("the message is longer than its reservation");
+    else if (pgm_source_fragment_size(sock->source, &sock->source->labels.next) == 0)
+        status = pgm_refuse("`mtu` leaves no room for data beside its position");
     else if (pgm_sock_has_backlog(sock)) /* another thread has sent since the reservation */
         status = commit_later(&call, length);
     else if (pgm_source_commit(sock->source, length) != PGM_ADMITTED)

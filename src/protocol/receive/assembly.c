@@ -2,7 +2,7 @@
 
 #include "base/numbers.h"
 
-enum { SMALLEST_COPY = 16 << 10, GROWTH = 8 };
+enum { SMALLEST_COPY = 16 << 10, GROWTH = 8, ALIGNMENT = 16 };
 
 void pgm_assembly_clear(pgm_assembly *assembly, pgm_skb_pool *pool)
 {
@@ -12,9 +12,17 @@ void pgm_assembly_clear(pgm_assembly *assembly, pgm_skb_pool *pool)
 
 static bool copy_into_new_buffer(pgm_assembly *assembly, pgm_skb_pool *pool, size_t size)
 {
-    pgm_skb *copy = pgm_skb_new(pool, size);
+    const uint16_t facts_at = pgm_notes(assembly->parts[0])->facts_at;
+    const uint8_t *facts = (uint8_t *)assembly->parts[0] + facts_at;
+    const size_t facts_room = facts_at ? (facts[1] + ALIGNMENT - 1U) / ALIGNMENT * ALIGNMENT : 0;
+    pgm_skb *copy = pgm_skb_new(pool, facts_room + size);
     if (!copy)
         return false;
+    if (facts_at) {
+        memcpy(copy->head, facts, facts[1]);
+        pgm_notes(copy)->facts_at = sizeof *copy;
+        pgm_notes(copy)->payload_at = (uint16_t)facts_room;
+    }
     uint8_t *to = pgm_skb_payload(copy);
     for (unsigned i = 0; i < assembly->count; i++) {
         pgm_skb *part = assembly->parts[i];
@@ -25,7 +33,7 @@ static bool copy_into_new_buffer(pgm_assembly *assembly, pgm_skb_pool *pool, siz
     copy->tstamp = assembly->parts[0]->tstamp;
     if (pgm_notes(assembly->parts[0])->sent_at) {
         pgm_put64(pgm_notes(copy)->sent, pgm_skb_sent_ns(assembly->parts[0], 0));
-        pgm_notes(copy)->sent_at = (uint32_t)(pgm_notes(copy)->sent - (uint8_t *)copy);
+        pgm_notes(copy)->sent_at = (uint16_t)(pgm_notes(copy)->sent - (uint8_t *)copy);
     }
     pgm_assembly_clear(assembly, pool);
     assembly->parts[assembly->count++] = copy;
@@ -95,7 +103,9 @@ bool pgm_assembly_add(pgm_assembly *assembly, pgm_skb_pool *pool, pgm_skb *skb, 
             return false;
         assembly->parts[assembly->count++] = pgm_skb_hold(skb);
     } else {
-        if ((!assembly->is_copy || sizeof(pgm_skb) + length > assembly->parts[0]->truesize) &&
+        pgm_skb *first = assembly->parts[0];
+        if ((!assembly->is_copy ||
+             sizeof(pgm_skb) + pgm_notes(first)->payload_at + length > first->truesize) &&
             !grow(assembly, pool, length, can_wait))
             return false;
         memcpy(pgm_skb_payload(assembly->parts[0]) + assembly->length, pgm_skb_payload(skb),

@@ -23,7 +23,8 @@ static bool report(pgm_peer *peer, pgm_item *item, uint32_t type, uint32_t code)
     return item->is_event = peer->context->config->events;
 }
 
-static bool present(pgm_item *item)
+/* False if the program wants none of it. */
+static bool present(pgm_peer *peer, pgm_item *item)
 {
     const pgm_assembly *message = &item->message;
     item->is_event = false;
@@ -35,13 +36,18 @@ static bool present(pgm_item *item)
         item->length = pgm_bundle_read_prefix(item->data + PGM_BUNDLE_PREFIX);
         item->data += (size_t)2 * PGM_BUNDLE_PREFIX;
     }
-    return true;
+    item->wanted = NULL;
+    if (!peer->receiver->topics || pgm_topics_seek(peer, item))
+        return true;
+    pgm_assembly_clear(&item->message, &peer->receiver->pool);
+    return false;
 }
 
 static bool is_of_message(pgm_skb *skb, uint32_t first_sqn, uint32_t total)
 {
     const pgm_skb_notes *notes = skb ? pgm_notes(skb) : NULL;
-    return notes && (notes->flags & (PGM_SKB_PIECE | PGM_SKB_DELIVERED)) == PGM_SKB_PIECE &&
+    return notes && !notes->is_gap &&
+           (notes->flags & (PGM_SKB_PIECE | PGM_SKB_DELIVERED)) == PGM_SKB_PIECE &&
            notes->fragment.first_sqn == first_sqn && notes->fragment.total == total;
 }
 
@@ -81,6 +87,8 @@ void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     const uint32_t length = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
+    if (notes->is_hollow || notes->is_gap)
+        return;
     pgm_skb *first = notes->flags & PGM_SKB_PIECE ? join_runs(peer, skb) : skb;
     if (first && pgm_notes(first)->sqn >= peer->skip.end &&
         (length <= message_limit(peer) || notes->flags & PGM_SKB_BUNDLE))
@@ -105,7 +113,7 @@ static bool deliver_early(pgm_peer *peer, pgm_item *item)
     }
     for (uint64_t sqn = notes->sqn; sqn < end; sqn++)
         pgm_rxw_set_delivered(&peer->window, pgm_rxw_packet(&peer->window, sqn), true);
-    return present(item);
+    return present(peer, item);
 }
 
 void pgm_peer_foresee_message(pgm_peer *peer, const pgm_skb_notes *piece)
@@ -153,12 +161,33 @@ static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
             pgm_peer_lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
     }
-    pgm_rxw_advance(&peer->window);
+    pgm_peer_pass_packet(peer, skb);
     if (assembly->length < assembly->total)
         return false;
     item->message = *assembly;
     assembly->count = 0;
-    return present(item);
+    return present(peer, item);
+}
+
+/* Whether the packet starts, or goes on with, a message that is not to be put together. */
+static bool is_unwanted(const pgm_peer *peer, pgm_skb *skb, bool is_orphan)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    if (is_orphan)
+        return !notes->is_gap && peer->delivery.unwanted_sqn &&
+               notes->fragment.first_sqn == (uint32_t)peer->delivery.unwanted_sqn;
+    return notes->is_hollow ||
+           (peer->receiver->topics && !(notes->flags & (PGM_SKB_BUNDLE | PGM_SKB_DELIVERED)) &&
+            (notes->flags & PGM_SKB_PIECE || notes->length > message_limit(peer)) &&
+            !pgm_topics_want(peer->receiver, skb));
+}
+
+static void pass_over_message(pgm_peer *peer, uint64_t first_sqn)
+{
+    peer->delivery.unwanted_sqn = first_sqn;
+    peer->stats->messages_filtered++;
+    pgm_assembly_clear(&peer->delivery.assembly, &peer->receiver->pool);
+    set_starved(peer, false);
 }
 
 /* Deals with the packet at the head of the window. True if that gave an item. */
@@ -166,6 +195,9 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     const pgm_assembly *assembly = &peer->delivery.assembly;
+    if (assembly->count > 0 && notes->is_hollow &&
+        is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total))
+        pass_over_message(peer, assembly->first_sqn);
     if (assembly->count > 0) {
         if (is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total) &&
             notes->length <= assembly->total - assembly->length)
@@ -178,9 +210,21 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     const bool is_too_large =
         !(notes->flags & PGM_SKB_BUNDLE) &&
         (is_piece ? notes->fragment.total : notes->length) > message_limit(peer);
+    if (notes->is_gap) {
+        pgm_peer_lose_head(peer, 0);
+        return false;
+    }
+    if (notes->sqn >= peer->skip.end && is_unwanted(peer, skb, is_orphan)) {
+        if (peer->delivery.loss_causes)
+            return pgm_peer_report_loss(peer, item);
+        if (!is_orphan)
+            pass_over_message(peer, notes->sqn);
+        pgm_peer_pass_packet(peer, skb);
+        return false;
+    }
     if (is_orphan && peer->join.is_late && notes->sqn == peer->join.start) {
         peer->join.start++;
-        pgm_rxw_advance(&peer->window);
+        pgm_peer_pass_packet(peer, skb);
         return false;
     }
     if (notes->sqn < peer->skip.end && !(notes->flags & PGM_SKB_DELIVERED)) {
@@ -194,14 +238,14 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     if (peer->delivery.loss_causes)
         return pgm_peer_report_loss(peer, item);
     if (notes->flags & PGM_SKB_DELIVERED) {
-        pgm_rxw_advance(&peer->window);
+        pgm_peer_pass_packet(peer, skb);
         return false;
     }
     if (is_piece)
         return take_piece(peer, item, skb);
     pgm_assembly_add(&item->message, &peer->receiver->pool, skb, false);
-    pgm_rxw_advance(&peer->window);
-    return present(item);
+    pgm_peer_pass_packet(peer, skb);
+    return present(peer, item);
 }
 
 static bool deliver_in_order(pgm_peer *peer, pgm_item *item)

@@ -1,8 +1,9 @@
 /* From a peer's window to messages and events, in the order that the program is to see them.
  *
- * Every packet from the start of delivery leaves the window's head in exactly one of three ways:
- * in a message, in a loss report, or marked as delivered ahead of its turn. A report takes in all
- * the packets of a damaged message, and comes before whatever follows it. */
+ * Every packet from the start of delivery leaves the window's head in exactly one of four ways:
+ * in a message, in a loss report, passed over for its topic, or marked as delivered ahead of its
+ * turn. A report takes in all the packets of a damaged message, and comes before whatever follows
+ * it. */
 #ifndef PGM_PROTOCOL_RECEIVE_DELIVERY_H
 #define PGM_PROTOCOL_RECEIVE_DELIVERY_H
 
@@ -23,8 +24,10 @@ typedef struct pgm_item {
     pgm_tsi_t tsi;
     const uint8_t *data; /* NULL while the message is in several parts */
     size_t length;
-    uint32_t index;   /* in its bundle */
-    uint32_t bundled; /* messages in its bundle, or 0 */
+    uint32_t index;        /* in its bundle */
+    uint32_t bundled;      /* messages in its bundle, or 0 */
+    const uint8_t *wanted; /* with topics: the bundle's latest that matched; `table` is then set */
+    pgm_fact_table table;
     pgm_assembly message;
     struct pgm_event event;
 } pgm_item;
@@ -37,6 +40,7 @@ typedef struct pgm_delivery {
     uint64_t loss_at;
     uint64_t begun_sqn; /* a bundle of which the program had `begun_messages` before a skip */
     uint32_t begun_messages;
+    uint64_t unwanted_sqn; /* where the latest message began that was passed over for its topic */
     pgm_lost_messages lost_messages;
     pgm_node in_starved;
     uint64_t starved_since; /* the head has waited for memory, and none was freed; or 0 */

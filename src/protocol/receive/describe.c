@@ -5,8 +5,24 @@
 #include "wire/bundle.h"
 #include "wire/layout.h"
 
-bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *packet,
-                       size_t offset)
+/* So that 16 bits reach any option from the start of its buffer. */
+enum { LONGEST_HEADER = UINT16_MAX - 1024 };
+
+/* Facts that make no sense are taken for another vendor's option. */
+static void check_facts(pgm_skb *skb, const pgm_packet *packet)
+{
+    pgm_skb_notes *notes = pgm_notes(skb);
+    pgm_facts facts;
+    pgm_fact_table table;
+    if (!pgm_facts_read(packet->facts, packet->facts_length, &facts) ||
+        (notes->flags & PGM_SKB_BUNDLE && !pgm_skb_fact_table(skb, facts.has, &table)))
+        notes->facts_at = 0;
+    else
+        notes->is_gap = facts.has & PGM_FACT_GAP && pgm_skb_messages(skb) == 0;
+}
+
+static bool describe_payload(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *packet,
+                             size_t offset)
 {
     pgm_skb_notes *notes = pgm_notes(skb);
     uint8_t *header = (uint8_t *)skb->head + offset;
@@ -19,9 +35,12 @@ bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *p
     pgm_skb_set_payload(skb, offset + packet->header_length, packet->payload_length);
     notes->flags = packet->type == PGM_RDATA ? PGM_SKB_REPAIR : 0;
     if (packet->has & PGM_HAS_SENT) {
-        notes->sent_at = (uint32_t)(header + packet->sent_at - (uint8_t *)skb);
+        notes->sent_at = (uint16_t)(header + packet->sent_at - (uint8_t *)skb);
         receiver->context->needs_time_of_day = true;
     }
+    if (packet->has & PGM_HAS_FACTS)
+        notes->facts_at = (uint16_t)(pgm_skb_payload(skb) - (uint8_t *)skb -
+                                     (packet->payload - packet->facts) - PGM_FACTS_HEAD);
     if (packet->flags & PGM_OPT_PARITY)
         return true;
 
@@ -44,10 +63,21 @@ bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *p
     return true;
 }
 
+bool pgm_describe_data(pgm_receiver *receiver, pgm_skb *skb, const pgm_packet *packet,
+                       size_t offset)
+{
+    if (packet->header_length > LONGEST_HEADER || !describe_payload(receiver, skb, packet, offset))
+        return false;
+    if (packet->has & PGM_HAS_FACTS && !(packet->flags & PGM_OPT_PARITY))
+        check_facts(skb, packet);
+    return true;
+}
+
 void pgm_peer_describe(const pgm_peer *peer, uint32_t type, struct pgm_event *event)
 {
     *event =
         (struct pgm_event){ .type = type, .tsi = peer->tsi, .sqn = (uint32_t)peer->window.next };
+    event->stream = peer->numbering.stream;
     memcpy(event->address, peer->stats->address, sizeof event->address);
 }
 

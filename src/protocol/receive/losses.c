@@ -4,6 +4,7 @@
 #include "protocol/receive/peer.h"
 
 #define LOSS_HOLD (100 * PGM_MS)
+#define POSITION_HOLD (15 * PGM_SECOND) /* outlasts the requests for one packet */
 
 void pgm_peer_begin_loss(pgm_peer *peer, uint32_t causes)
 {
@@ -12,6 +13,9 @@ void pgm_peer_begin_loss(pgm_peer *peer, uint32_t causes)
         delivery->loss_from =
             delivery->assembly.count > 0 ? delivery->assembly.first_sqn : peer->window.next;
         delivery->loss_at = peer->context->now;
+        peer->numbering.lost_from = delivery->assembly.count > 0
+                                        ? pgm_skb_facts(delivery->assembly.parts[0]).position
+                                        : pgm_peer_position_at(peer, peer->window.next);
         pgm_lost_messages_begin(peer, delivery->loss_from, &delivery->assembly);
     }
     delivery->loss_causes |= causes;
@@ -22,13 +26,21 @@ void pgm_peer_lose_head(pgm_peer *peer, uint32_t causes)
 {
     pgm_delivery *delivery = &peer->delivery;
     pgm_skb *skb = pgm_rxw_packet(&peer->window, peer->window.next);
-    pgm_peer_begin_loss(peer, causes);
-    pgm_lost_messages_add(peer, pgm_notes(skb));
+    const uint32_t begun = delivery->begun_sqn == peer->window.next ? delivery->begun_messages : 0;
+    const bool opens_report = delivery->loss_causes == 0;
+    if (pgm_notes(skb)->is_gap) {
+        const pgm_facts facts = pgm_skb_facts(skb);
+        pgm_peer_begin_loss(peer, causes | facts.gap.causes | PGM_LOSS_DECLARED);
+        pgm_lost_messages_add_gap(peer, pgm_notes(skb)->sqn, &facts.gap);
+    } else {
+        pgm_peer_begin_loss(peer, causes);
+        pgm_lost_messages_add(peer, skb);
+    }
     if (pgm_notes(skb)->flags & PGM_SKB_BUNDLE)
-        delivery->lost_messages.count +=
-            pgm_skb_messages(skb) - 1 -
-            (delivery->begun_sqn == peer->window.next ? delivery->begun_messages : 0);
-    pgm_rxw_advance(&peer->window);
+        delivery->lost_messages.count += pgm_skb_messages(skb) - 1 - begun;
+    if (begun > 0 && opens_report)
+        peer->numbering.lost_from = pgm_skb_message_facts(skb, begun).position;
+    pgm_peer_pass_packet(peer, skb);
 }
 
 void pgm_peer_pass_losses(pgm_peer *peer)
@@ -64,6 +76,8 @@ bool pgm_peer_report_missed_start(pgm_peer *peer, pgm_item *item)
     loss->sqn = peer->spm.session.first_sqn;
     loss->count = peer->join.missed;
     loss->causes = peer->context->config->passive ? PGM_LOSS_PASSIVE : PGM_LOSS_NO_SPM;
+    loss->position = peer->numbering.first.position;
+    loss->end_position = loss->position ? pgm_peer_position_at(peer, peer->join.start) : 0;
     peer->stats->packets_uncounted += loss->count;
     peer->stats->packets_lost += loss->count;
     const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
@@ -111,6 +125,11 @@ bool pgm_peer_loss_may_grow(const pgm_peer *peer)
     const pgm_rxw *window = &peer->window;
     if (peer->context->now < peer->skip.report_at && peer->life.ending == PGM_NOT_ENDING)
         return true;
+    /* Nothing else can be delivered meanwhile, so it costs no time to wait for an exact count. */
+    if (pgm_peer_loss_lacks_end(peer) && !peer->life.is_silent &&
+        (window->next < window->end || peer->life.ending == PGM_NOT_ENDING) &&
+        peer->context->now < peer->delivery.loss_at + POSITION_HOLD)
+        return true;
     return peer->delivery.loss_causes & PGM_LOSS_OUT_OF_WINDOW && window->next < window->end &&
            pgm_rxw_kind(window, window->next) == PGM_SLOT_MISSING &&
            peer->context->now < peer->delivery.loss_at + LOSS_HOLD &&
@@ -143,6 +162,8 @@ void pgm_peer_withdraw_messages(pgm_peer *peer)
     } else {
         pgm_peer_begin_loss(peer, peer->skip.cause);
         delivery->loss_from = item->message.first_sqn;
+        peer->numbering.lost_from =
+            pgm_skb_message_facts(item->message.parts[0], item->index).position;
         delivery->lost_messages.count += item->bundled ? item->bundled - item->index : 1;
     }
     /* The program may be reading earlier messages of the same bundle. */
@@ -164,6 +185,7 @@ static void grow_peeked_report(pgm_peer *peer)
     take_open_report(peer, &more);
     loss->time_us = more.time_us;
     loss->count += more.count;
+    loss->end_position = more.end_position;
     loss->messages += more.messages;
     loss->causes |= more.causes;
     loss->code &= more.code;
@@ -182,6 +204,8 @@ void pgm_peer_pass_skipped(pgm_peer *peer)
             pgm_peer_pass_losses(peer);
         else if (skb && !(pgm_notes(skb)->flags & PGM_SKB_DELIVERED))
             pgm_peer_lose_head(peer, peer->skip.cause);
+        else if (skb && delivery->loss_causes == 0)
+            pgm_peer_pass_packet(peer, skb);
         else if (kind != PGM_SLOT_MISSING && delivery->loss_causes == 0)
             pgm_rxw_advance(window);
         else

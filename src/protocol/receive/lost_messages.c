@@ -52,24 +52,40 @@ void pgm_lost_messages_begin(pgm_peer *peer, uint64_t first_sqn, const pgm_assem
                begun->length / pgm_max(next - first_sqn, 1));
 }
 
-void pgm_lost_messages_add(pgm_peer *peer, const pgm_skb_notes *packet)
+void pgm_lost_messages_add(pgm_peer *peer, pgm_skb *skb)
 {
+    const pgm_skb_notes *packet = pgm_notes(skb);
+    const uint64_t length = packet->is_hollow ? skb->len : packet->length;
     if (!(packet->flags & PGM_SKB_PIECE)) {
         count_seen(peer, packet->sqn, packet->sqn + 1, 0, 1);
         return;
     }
     const pgm_fragment *fragment = &packet->fragment;
-    const uint64_t end = pgm_min((uint64_t)fragment->offset + packet->length, fragment->total);
+    const uint64_t end = pgm_min((uint64_t)fragment->offset + length, fragment->total);
     count_seen(peer, pgm_sqn_unwrap(fragment->first_sqn, packet->sqn), packet->sqn + 1,
-               fragment->total - end, packet->length);
+               fragment->total - end, length);
+}
+
+void pgm_lost_messages_add_gap(pgm_peer *peer, uint64_t sqn, const pgm_declared_gap *gap)
+{
+    pgm_lost_messages *lost = &peer->delivery.lost_messages;
+    count_unseen(peer, sqn);
+    lost->counted_end = sqn + 1;
+    lost->count += gap->messages;
+    lost->has_open_gap |= !gap->is_exact;
 }
 
 void pgm_lost_messages_report(pgm_peer *peer, uint64_t end, struct pgm_event *loss)
 {
     pgm_lost_messages *lost = &peer->delivery.lost_messages;
     count_unseen(peer, end);
+    if (pgm_peer_place_loss(peer, loss)) {
+        lost->count = loss->end_position - loss->position;
+        lost->uncounted_packets = 0;
+    }
     loss->messages = lost->count;
-    loss->code = lost->uncounted_packets == 0;
+    loss->code = lost->uncounted_packets == 0 && !lost->has_open_gap;
+    lost->has_open_gap = false;
     peer->stats->messages_lost += lost->count;
     peer->stats->packets_uncounted += lost->uncounted_packets;
     lost->count = lost->uncounted_packets = 0;

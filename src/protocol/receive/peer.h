@@ -8,13 +8,13 @@
  *   join
  *   store
  *   delivery, naks
- *   losses
+ *   losses, topics
  *   giving_up
  *   life
  *   edges, parity, presence, reports
  *   delivery_times
  *   clocks, feedback, describe, paths, evidence, lag, lost_messages
- *   fallback
+ *   fallback, numbering
  *   intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
@@ -29,6 +29,7 @@
 #include "protocol/receive/life.h"
 #include "protocol/receive/losses.h"
 #include "protocol/receive/naks.h"
+#include "protocol/receive/numbering.h"
 #include "protocol/receive/parity.h"
 #include "protocol/receive/paths.h"
 #include "protocol/receive/presence.h"
@@ -58,6 +59,7 @@ struct pgm_peer {
     pgm_naks naks;
     pgm_held_parity parity;
     pgm_delivery delivery;
+    pgm_numbering numbering;
     pgm_skip skip;
     pgm_clocks clocks;
     pgm_delivery_times *delivery_times;

@@ -10,7 +10,7 @@ enum { HEADROOM = 64 };
 
 /* Gives rebuilt bytes the header that they were sent with, and stores them as if they had come. */
 static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symbol *symbol,
-                  pgm_skb *parity, unsigned flags)
+                  const pgm_fec_symbol *facts, pgm_skb *parity, unsigned flags)
 {
     const unsigned coded = pgm_notes(parity)->flags;
     pgm_packet packet;
@@ -24,8 +24,12 @@ static void adopt(pgm_peer *peer, pgm_skb *skb, uint64_t sqn, const pgm_fec_symb
         packet.has = PGM_HAS_FRAGMENT;
     packet.sent_ns = pgm_get64(symbol->meta + PGM_META_SENT);
     packet.has |= pgm_notes(parity)->sent_at ? PGM_HAS_SENT : 0U;
+    packet.facts = facts->payload;
+    packet.facts_length = (uint8_t)facts->length;
+    packet.has |= facts->length > 0 && facts->payload[0] ? PGM_HAS_FACTS : 0U;
 
-    const size_t offset = HEADROOM - pgm_packet_header_size(&packet);
+    const size_t offset =
+        (size_t)(symbol->payload - (uint8_t *)skb->head) - pgm_packet_header_size(&packet);
     uint8_t *header = (uint8_t *)skb->head + offset;
     bool is_sound = packet.payload_length <= symbol->length && sqn >= peer->window.next;
     if (is_sound) {
@@ -59,6 +63,36 @@ static pgm_fec_symbol symbol_of_member(pgm_skb *skb)
     return symbol;
 }
 
+static pgm_fec_symbol symbol_of_facts(pgm_skb *skb)
+{
+    uint8_t length = 0;
+    uint8_t *body = pgm_notes(skb)->facts_at ? pgm_skb_facts_body(skb, &length) : skb->head;
+    return (pgm_fec_symbol){ .payload = body, .length = length };
+}
+
+/* Facts are coded as a second payload. `symbols` has the room for those that are erased. */
+static bool decode_facts(const pgm_peer *peer, uint64_t group, pgm_fec_symbol *symbols,
+                         unsigned members, const uint8_t *erased, pgm_skb **held,
+                         const uint8_t *indexes, unsigned erasures)
+{
+    pgm_fec_symbol parity[PGM_FEC_MAX_GROUP];
+    const uint16_t length = symbol_of_facts(held[0]).length;
+    bool is_possible = true;
+    for (unsigned i = 0; i < members; i++) {
+        pgm_skb *skb = pgm_rxw_packet(&peer->window, group + i);
+        if (skb)
+            symbols[i] = symbol_of_facts(skb);
+        /* A rebuilt packet's facts may end in the zeros of a wider group. */
+        symbols[i].length = (uint16_t)pgm_min(symbols[i].length, length);
+    }
+    for (unsigned i = 0; i < erasures; i++) {
+        parity[i] = symbol_of_facts(held[i]);
+        is_possible &= parity[i].length == length;
+    }
+    return is_possible && pgm_fec_decode(peer->window.group_size, symbols, members, erased, parity,
+                                         indexes, erasures);
+}
+
 static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8_t *erased,
                    pgm_skb **held, unsigned erasures, unsigned flags)
 {
@@ -67,12 +101,16 @@ static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8
     uint8_t indexes[PGM_FEC_MAX_GROUP];
     pgm_skb *rebuilt[PGM_FEC_MAX_GROUP];
     const uint16_t length = pgm_notes(held[0])->length;
+    pgm_fec_symbol facts[PGM_FEC_MAX_GROUP];
+    const uint16_t facts_length = symbol_of_facts(held[0]).length;
+    /* Rebuilt facts wait in front of the header, which will have a copy of them. */
+    const size_t headroom = HEADROOM + (facts_length ? PGM_FACTS_HEAD + 2U * facts_length : 0);
     bool is_possible = true;
     for (unsigned i = 0; i < members; i++) {
         pgm_skb *skb = pgm_rxw_packet(&peer->window, group + i);
         if (skb) {
             symbols[i] = symbol_of_member(skb);
-            is_possible &= symbols[i].length <= length;
+            is_possible &= symbols[i].length <= length && !pgm_notes(skb)->is_hollow;
         }
     }
     for (unsigned i = 0; i < erasures; i++) {
@@ -82,18 +120,22 @@ static void decode(pgm_peer *peer, uint64_t group, unsigned members, const uint8
         memcpy(parity[i].meta, notes->parity.meta, sizeof notes->parity.meta);
         pgm_put64(parity[i].meta + PGM_META_SENT, pgm_skb_sent_ns(held[i], 0));
         indexes[i] = notes->parity.index;
-        rebuilt[i] = pgm_skb_new(&peer->receiver->pool, (size_t)HEADROOM + length);
+        rebuilt[i] = pgm_skb_new(&peer->receiver->pool, headroom + length);
         is_possible &= rebuilt[i] && notes->length == length;
-        if (rebuilt[i])
-            symbols[erased[i]] =
-                (pgm_fec_symbol){ .payload = (uint8_t *)rebuilt[i]->head + HEADROOM,
-                                  .length = length };
+        if (!rebuilt[i])
+            continue;
+        uint8_t *room = rebuilt[i]->head;
+        facts[erased[i]] = (pgm_fec_symbol){ .payload = room, .length = facts_length };
+        symbols[erased[i]] = (pgm_fec_symbol){ .payload = room + headroom, .length = length };
     }
+    if (is_possible && facts_length > 0)
+        is_possible = decode_facts(peer, group, facts, members, erased, held, indexes, erasures);
     is_possible = is_possible && pgm_fec_decode(peer->window.group_size, symbols, members, erased,
                                                 parity, indexes, erasures);
     for (unsigned i = 0; i < erasures; i++) {
         if (is_possible)
-            adopt(peer, rebuilt[i], group + erased[i], &symbols[erased[i]], held[0], flags);
+            adopt(peer, rebuilt[i], group + erased[i], &symbols[erased[i]], &facts[erased[i]],
+                  held[0], flags);
         else if (rebuilt[i])
             pgm_skb_release(&peer->receiver->pool, rebuilt[i]);
     }

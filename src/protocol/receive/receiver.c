@@ -45,6 +45,7 @@ void pgm_receiver_free(pgm_receiver *receiver)
     pgm_assembly_clear(&receiver->item.message, &receiver->pool);
     pgm_peer_table_free(receiver);
     pgm_fallback_free(&receiver->fallback);
+    pgm_prefix_set_free(receiver->topics);
     pgm_trash_empty(&receiver->pool.trash);
     free(receiver);
 }
@@ -53,10 +54,11 @@ void pgm_receiver_free(pgm_receiver *receiver)
  * That is worth it where no system call has brought the packet. */
 static bool changes_no_timer(const pgm_peer *peer, const pgm_packet *packet)
 {
-    return packet->type == PGM_ODATA && packet->has == 0 && packet->flags == 0 &&
-           peer->context->now < peer->ran_at + RUN_INTERVAL && peer->join.is_started &&
-           packet->sqn == (uint32_t)peer->window.end && peer->window.next == peer->window.end &&
-           !peer->life.is_silent && !peer->context->needs_time_of_day;
+    return packet->type == PGM_ODATA && (packet->has & ~(uint32_t)PGM_HAS_FACTS) == 0 &&
+           packet->flags == 0 && peer->context->now < peer->ran_at + RUN_INTERVAL &&
+           peer->join.is_started && packet->sqn == (uint32_t)peer->window.end &&
+           peer->window.next == peer->window.end && !peer->life.is_silent &&
+           !peer->context->needs_time_of_day;
 }
 
 static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pgm_incoming *origin,
@@ -98,16 +100,20 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
                             size_t length, const pgm_incoming *origin)
 {
     struct pgm_socket_stats *stats = receiver->context->stats;
-    pgm_skb *skb = pgm_skb_new(&receiver->pool, length);
+    const bool is_hollow =
+        receiver->topics &&
+        pgm_topics_spare_payload(receiver, pgm_peer_find(receiver, &packet->tsi), packet);
+    pgm_skb *skb = pgm_skb_new(&receiver->pool, is_hollow ? packet->header_length : length);
     if (!skb) {
         stats->dropped_no_memory++;
         return;
     }
     const bool is_parity = packet->flags & PGM_OPT_PARITY;
     pgm_peer *peer = NULL;
-    if (origin->is_intact)
-        memcpy(skb->head, bytes, length);
-    if (!origin->is_intact && pgm_checksum_copy(skb->head, bytes, length) != 0xffff)
+    if (origin->is_intact || is_hollow)
+        memcpy(skb->head, bytes, is_hollow ? packet->header_length : length);
+    if (!origin->is_intact && (is_hollow ? pgm_checksum(bytes, length)
+                                         : pgm_checksum_copy(skb->head, bytes, length)) != 0xffff)
         stats->dropped_checksum++;
     else if (!pgm_describe_data(receiver, skb, packet, 0))
         stats->dropped_malformed++;
@@ -116,6 +122,11 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     if (!peer) {
         pgm_skb_release(&receiver->pool, skb);
         return;
+    }
+    if (is_hollow) {
+        pgm_skb_set_payload(skb, packet->header_length, 0);
+        pgm_notes(skb)->is_hollow = true;
+        skb->len = packet->payload_length;
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
@@ -299,24 +310,60 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         pgm_peer_time_delivery(peer, item->message.parts[0], item->index, 1);
     peer->stats->messages_delivered++;
     receiver->taken++;
-    if (++item->index < item->bundled) {
-        item->data += item->length + PGM_BUNDLE_PREFIX;
-        item->length = pgm_bundle_read_prefix(item->data - PGM_BUNDLE_PREFIX);
-        return;
+    if (!pgm_item_step(item) || (receiver->topics && !pgm_topics_seek(peer, item)))
+        lend_message(receiver);
+}
+
+pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set *topics)
+{
+    pgm_item *item = &receiver->item;
+    pgm_prefix_set *former = receiver->topics;
+    receiver->topics = topics;
+    if (pgm_prefix_set_matches_all(topics)) {
+        pgm_prefix_set_free(topics);
+        receiver->topics = NULL;
     }
-    lend_message(receiver);
+    item->wanted = NULL;
+    if (receiver->topics && item->peer && !item->is_event && !pgm_topics_seek(item->peer, item))
+        lend_message(receiver);
+    return former;
+}
+
+static uint64_t handle_of(pgm_skb *first)
+{
+    return pgm_notes(first)->sent_at || pgm_notes(first)->facts_at ? (uintptr_t)first : 0;
+}
+
+static size_t hand_over_wanted(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
+{
+    const pgm_item *item = &receiver->item;
+    struct pgm_message view = { .tsi = item->tsi,
+                                .sqn = (uint32_t)item->message.first_sqn,
+                                .arrival_ns = item->message.arrival_ns,
+                                .reserved = handle_of(item->message.parts[0]) };
+    size_t count = 0;
+    do {
+        views[count] = view;
+        views[count].data = item->data;
+        views[count].length = item->length;
+        views[count].index = item->index;
+        pgm_receiver_consume(receiver);
+    } while (++count < capacity && item->peer);
+    return count;
 }
 
 size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
 {
     pgm_item *item = &receiver->item;
+    if (receiver->topics)
+        return hand_over_wanted(receiver, views, capacity);
     const size_t count = item->bundled ? pgm_min(item->bundled - item->index, capacity) : 1;
     const pgm_tsi_t tsi = item->tsi;
     const uint32_t sqn = (uint32_t)item->message.first_sqn;
     const uint64_t arrival_ns = item->message.arrival_ns;
     pgm_skb *first = item->message.parts[0];
-    const uint64_t handle = pgm_notes(first)->sent_at ? (uintptr_t)first : 0;
-    if (handle && count > 1)
+    const uint64_t handle = handle_of(first);
+    if (pgm_notes(first)->sent_at && count > 1)
         pgm_peer_time_delivery(item->peer, first, item->index, count - 1);
     const uint8_t *data = item->data;
     size_t length = item->length;

@@ -16,6 +16,7 @@
 #include "protocol/receive/fallback.h"
 #include "protocol/receive/forgotten.h"
 #include "protocol/receive/table.h"
+#include "protocol/receive/topics.h"
 
 struct pgm_receiver {
     pgm_context *context;
@@ -34,6 +35,7 @@ struct pgm_receiver {
     uint32_t sharers; /* sources under flow control, among which the memory is divided */
     uint64_t taken;   /* grows as the program takes messages */
     pgm_crowding crowding;
+    pgm_prefix_set *topics; /* NULL if every message is wanted */
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;
@@ -69,6 +71,9 @@ void pgm_receiver_consume(pgm_receiver *receiver);
  * Returns how many views it wrote: at least one. */
 struct pgm_message;
 size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views, size_t capacity);
+
+/* Takes over the set, and returns one, or NULL, for the caller to free. */
+pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set *topics);
 
 /* Sets the peeked message's `data`. False when out of memory. */
 bool pgm_receiver_flatten(pgm_receiver *receiver);

@@ -222,6 +222,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     peer->spm.sqn = spm->sqn;
     peer->spm.at = peer->context->now;
     peer->spm.end = pgm_sqn_unwrap(spm->lead + 1, peer->window.end);
+    if (spm->has & PGM_HAS_POSITIONS)
+        pgm_peer_take_positions(peer, &spm->positions);
     peer->feedback.spmr.tries = 0;
     if (spm->has & PGM_HAS_CURR_TGSIZE)
         pgm_peer_close_group(peer, pgm_sqn_unwrap(spm->lead + 1, peer->window.end),

@@ -71,9 +71,9 @@ void pgm_peer_store(pgm_peer *peer, pgm_skb *skb)
 
     struct pgm_source_stats *stats = peer->stats;
     stats->data_packets++;
-    stats->data_bytes += notes->length;
-    stats->largest_packet = pgm_max(stats->largest_packet, notes->length);
-    peer->delivery.lost_messages.shapes |= notes->flags;
+    stats->data_bytes += skb->len;
+    stats->largest_packet = pgm_max(stats->largest_packet, skb->len);
+    peer->delivery.lost_messages.shapes |= notes->is_gap ? 0 : notes->flags;
     if (notes->flags & PGM_SKB_REBUILT)
         stats->rebuilt_from_parity++;
     else

@@ -79,10 +79,56 @@ pgm_admission pgm_source_gate(pgm_source *source)
     return PGM_WAIT_FOR_RECEIVERS;
 }
 
-static pgm_tx_packet *prepare(pgm_source *source, size_t options, size_t capacity)
+/* Parity carries the longest facts of its group beside the longest payload. */
+static size_t facts_cost(const pgm_source *source, const pgm_facts *facts)
 {
-    return pgm_txw_prepare(&source->txw, source->headroom + options, capacity,
-                           pgm_source_keep_from(source));
+    const size_t own = facts->has ? pgm_facts_size(facts) : 0;
+    const size_t body =
+        source->context->config->fec_group ? pgm_max(own, source->labels.widest) : own;
+    return body ? PGM_FACTS_HEAD + body : 0;
+}
+
+static size_t less(size_t size, size_t cost)
+{
+    return size - pgm_min(size, cost);
+}
+
+/* The first option of a packet brings OPT_LENGTH with it. */
+static size_t room_beside(const pgm_source *source, size_t size, const pgm_facts *facts)
+{
+    const size_t cost = facts_cost(source, facts);
+    if (cost == 0)
+        return size;
+    return less(size, cost + (pgm_data_options_size(source->context) ? 0 : PGM_OPTION_HEAD));
+}
+
+size_t pgm_source_whole_size(const pgm_source *source, const pgm_facts *facts)
+{
+    return room_beside(source, source->sizes.whole, facts);
+}
+
+size_t pgm_source_fragment_size(const pgm_source *source, const pgm_facts *facts)
+{
+    return less(source->sizes.fragment, facts_cost(source, facts));
+}
+
+static pgm_tx_packet *prepare(pgm_source *source, size_t options, size_t capacity,
+                              const pgm_facts *facts)
+{
+    const size_t body = facts->has ? pgm_facts_size(facts) : 0;
+    pgm_tx_packet *packet =
+        pgm_txw_prepare(&source->txw, source->headroom + options + pgm_tx_facts_room(body),
+                        capacity, pgm_source_keep_from(source));
+    if (packet && body)
+        pgm_tx_set_facts(source, packet, facts);
+    return packet;
+}
+
+static void count_messages(pgm_source *source, size_t count)
+{
+    source->context->stats->messages_sent += count;
+    if (source->labels.next.has)
+        pgm_labels_pass(&source->labels, count);
 }
 
 /* `options` counts the bytes of those that only some packets carry. */
@@ -90,7 +136,14 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
 {
     const pgm_context *context = source->context;
     const pgm_config *config = context->config;
-    const size_t bytes = source->packet_overhead + options + packet->length;
+    size_t bytes = source->packet_overhead + options + packet->length;
+    if (packet->has_facts) {
+        uint8_t body;
+        pgm_tx_facts(source, packet, &body);
+        source->labels.widest = pgm_max(source->labels.widest, body);
+        bytes += PGM_FACTS_HEAD + (size_t)body +
+                 (options || pgm_data_options_size(context) ? 0 : PGM_OPTION_HEAD);
+    }
     pgm_source_charge_data(source, bytes);
     if (source->congestion)
         source->congestion->controller->charge(source->congestion, source->txw.end, bytes);
@@ -107,6 +160,12 @@ static void append(pgm_source *source, pgm_tx_packet *packet, size_t options)
 static size_t delays_size(const pgm_open_bundle *bundle)
 {
     return bundle->delay_size * bundle->count;
+}
+
+/* What follows the messages and their padding. */
+static size_t tail_size(const pgm_open_bundle *bundle)
+{
+    return pgm_table_length(&bundle->table) + delays_size(bundle);
 }
 
 uint64_t pgm_source_bundle_wait(const pgm_source *source)
@@ -131,6 +190,10 @@ void pgm_source_close_bundle(pgm_source *source)
     if (delays > 0)
         memmove(pgm_tx_payload(packet) + source->bundle.length - delays,
                 pgm_tx_payload(packet) + source->bundle.size - delays, delays);
+    const pgm_open_table *table = &source->bundle.table;
+    if (table->row_size > 0)
+        memcpy(pgm_tx_payload(packet) + source->bundle.length - tail_size(&source->bundle),
+               table->rows - table->topics_length, pgm_table_length(table));
     packet->is_bundle = true;
     packet->length = (uint16_t)source->bundle.length;
     packet->sum = sum_of(source, packet, packet->length);
@@ -143,7 +206,7 @@ static void close_full_bundle(pgm_source *source)
     const size_t slack = source->bundle.size - source->bundle.length;
     if (slack <= source->bundle.size / 4) {
         memset(pgm_tx_payload(source->bundle.packet) + source->bundle.length -
-                   delays_size(&source->bundle),
+                   tail_size(&source->bundle),
                0, slack);
         source->bundle.length += slack;
     }
@@ -158,7 +221,7 @@ static bool is_nearly_full(size_t used, size_t size, size_t length)
 
 size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count)
 {
-    if (!source->bundle.packet || source->bundle.delay_size)
+    if (!source->bundle.packet || source->bundle.delay_size || source->bundle.table.row_size)
         return 0;
     uint8_t *payload = pgm_tx_payload(source->bundle.packet);
     const size_t size = source->bundle.size;
@@ -177,29 +240,56 @@ size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *mess
     }
     source->bundle.length = used;
     source->bundle.count += taken;
-    source->context->stats->messages_sent += taken;
+    count_messages(source, taken);
     return taken;
 }
 
-static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length,
-                                   bool is_gated)
+static size_t bundle_size(const pgm_source *source, const pgm_facts *facts)
 {
-    const size_t needed = PGM_BUNDLE_PREFIX + length + source->bundle.delay_size;
+    const size_t room = room_beside(source, source->sizes.bundle, facts);
+    const size_t wanted = source->context->config->bundle_size;
+    return wanted ? pgm_min(wanted, room) : room;
+}
+
+static bool open_bundle(pgm_source *source)
+{
+    pgm_open_bundle *bundle = &source->bundle;
+    if (!pgm_table_open(&bundle->table, &source->labels, source->sizes.bundle))
+        return false;
+    bundle->size = bundle_size(source, &bundle->table.facts);
+    bundle->packet = prepare(source, 0, bundle->size, &bundle->table.facts);
+    bundle->length = PGM_BUNDLE_PREFIX;
+    bundle->count = 0;
+    bundle->opened_at = source->context->now;
+    return bundle->packet != NULL;
+}
+
+static size_t need_in_bundle(const pgm_source *source, size_t length)
+{
+    const pgm_open_bundle *bundle = &source->bundle;
+    const pgm_facts *next = &source->labels.next;
+    return PGM_BUNDLE_PREFIX + length + bundle->delay_size +
+           (next->has | bundle->table.facts.has ? pgm_table_need(&bundle->table, next) : 0);
+}
+
+static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length)
+{
+    size_t needed = need_in_bundle(source, length);
     if (source->bundle.packet && source->bundle.length + needed > source->bundle.size)
         close_full_bundle(source);
     if (!source->bundle.packet) {
-        const pgm_admission admission = is_gated ? pgm_source_gate(source) : PGM_ADMITTED;
+        const pgm_admission admission = pgm_source_gate(source);
         if (admission != PGM_ADMITTED &&
             !(admission == PGM_WAIT_FOR_RATE && source->bundle.may_open_early))
             return admission;
-        if (!(source->bundle.packet = prepare(source, 0, source->bundle.size)))
+        if (!open_bundle(source))
             return PGM_ADMISSION_NO_MEMORY;
-        source->bundle.length = PGM_BUNDLE_PREFIX;
-        source->bundle.count = 0;
-        source->bundle.opened_at = source->context->now;
+        needed = need_in_bundle(source, length);
     }
-    uint8_t *at = pgm_tx_payload(source->bundle.packet) + source->bundle.length -
-                  delays_size(&source->bundle);
+    uint8_t *at =
+        pgm_tx_payload(source->bundle.packet) + source->bundle.length - tail_size(&source->bundle);
+    if (source->bundle.table.row_size > 0)
+        pgm_table_add(&source->bundle.table, &source->labels.next);
     if (source->bundle.delay_size)
         pgm_tx_stamp_bundled(source->bundle.packet, source->bundle.size, source->bundle.count,
                              source->sent_ns);
@@ -210,7 +300,7 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
     }
     source->bundle.length += needed;
     source->bundle.count++;
-    source->context->stats->messages_sent++;
+    count_messages(source, 1);
     if (is_nearly_full(source->bundle.length, source->bundle.size, length))
         close_full_bundle(source);
     return PGM_ADMITTED;
@@ -220,7 +310,7 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
  * one padded, so that a run of packets need not end with each message. */
 static size_t plan_fragments(const pgm_source *source, size_t length, uint8_t *pad_length)
 {
-    const size_t full = source->sizes.fragment;
+    const size_t full = pgm_source_fragment_size(source, &source->labels.next);
     const size_t count = (length + full - 1) / full;
     *pad_length = 0;
     if (!source->context->config->batch)
@@ -253,7 +343,9 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         const size_t taken = pgm_min(size, length - next->offset);
         const uint8_t pad = next->offset + taken == length ? pad_length : 0;
         const size_t options = PGM_FRAGMENT_OPTION + (size_t)pad;
-        pgm_tx_packet *packet = admission == PGM_ADMITTED ? prepare(source, options, taken) : NULL;
+        pgm_tx_packet *packet = admission == PGM_ADMITTED
+                                    ? prepare(source, options, taken, &source->labels.next)
+                                    : NULL;
         if (!packet)
             return admission == PGM_ADMITTED ? PGM_ADMISSION_NO_MEMORY : admission;
         next->total = (uint32_t)length;
@@ -266,45 +358,105 @@ static pgm_admission add_fragments(pgm_source *source, const struct pgm_iovec *p
         next->offset += (uint32_t)taken;
     }
     next->total = 0;
-    source->context->stats->messages_sent++;
+    count_messages(source, 1);
     return PGM_ADMITTED;
 }
 
 void pgm_source_abandon_message(pgm_source *source)
 {
+    if (source->partial.total)
+        pgm_labels_pass(&source->labels, 1);
     source->partial.total = 0;
+}
+
+void pgm_source_number_from(pgm_source *source, uint64_t stream, uint64_t position)
+{
+    pgm_facts *next = &source->labels.next;
+    const bool is_new_stream = stream && stream != next->stream;
+    if (is_new_stream || (position != next->position && !(next->has & PGM_FACT_SPARSE)))
+        pgm_source_close_bundle(source);
+    if (source->txw.end == source->first_sqn && !source->bundle.packet)
+        source->labels.first_position = position;
+    next->has |= PGM_FACT_POSITION | (stream ? PGM_FACT_STREAM : 0);
+    next->stream = stream ? stream : next->stream;
+    next->position = position;
+}
+
+uint64_t pgm_source_next_position(const pgm_source *source)
+{
+    return source->labels.next.position;
+}
+
+/* It is the second half of a message that has no first, so any receiver takes it for a loss. */
+pgm_admission pgm_source_declare_gap(pgm_source *source, const pgm_declared_gap *gap)
+{
+    pgm_source_close_bundle(source);
+    const pgm_admission admission = pgm_source_gate(source);
+    if (admission != PGM_ADMITTED)
+        return admission;
+    pgm_labels labels = source->labels;
+    pgm_labels_set_topic(&labels, NULL, 0);
+    labels.next.has |= PGM_FACT_GAP;
+    labels.next.gap = *gap;
+    pgm_tx_packet *packet = prepare(source, PGM_FRAGMENT_OPTION, 1, &labels.next);
+    if (!packet)
+        return PGM_ADMISSION_NO_MEMORY;
+    packet->fragment =
+        (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end - 1, .offset = 1, .total = 2 };
+    packet->length = 1;
+    *pgm_tx_payload(packet) = 0;
+    source->marks_data = true;
+    /* Gaps are rare, and must not take room from all later data. */
+    append(source, packet, PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION);
+    source->labels.widest = labels.widest;
+    if (labels.next.has & PGM_FACT_POSITION)
+        source->labels.next.position += gap->messages;
+    return PGM_ADMITTED;
 }
 
 static void append_whole(pgm_source *source, pgm_tx_packet *packet, size_t length, uint32_t sum)
 {
     packet->length = (uint16_t)length;
     packet->sum = (uint16_t)sum;
-    append(source, packet, source->marks_data ? MARK_SIZE : 0);
-    source->context->stats->messages_sent++;
+    append(source, packet, source->marks_data && !packet->has_facts ? MARK_SIZE : 0);
+    count_messages(source, 1);
 }
 
 static bool is_for_bundle(const pgm_source *source, size_t length)
 {
-    return source->context->config->bundle && !source->bundle.is_bypassed &&
-           length + (size_t)2 * PGM_BUNDLE_PREFIX + source->bundle.delay_size <=
-               source->bundle.size;
+    const pgm_open_bundle *bundle = &source->bundle;
+    if (!source->context->config->bundle || bundle->is_bypassed)
+        return false;
+    const size_t framed = length + (size_t)2 * PGM_BUNDLE_PREFIX + bundle->delay_size;
+    const pgm_facts facts = pgm_labels_for_bundle(&source->labels);
+    const size_t topic = source->labels.next.topic_length;
+    return framed + pgm_row_size(facts.has) + (topic ? 1 + topic : 0) <=
+           bundle_size(source, &facts);
 }
 
-/* The parity of a group that holds a fragment carries that option, whatever its longest member. */
-static bool crowds_parity_out(const pgm_source *source, size_t length)
+static bool must_be_cut(const pgm_source *source, size_t length)
 {
-    return source->marks_data && length > source->sizes.fragment && source->parity.is_automatic &&
-           (source->parity.proactive || source->parity.is_on_demand);
+    const pgm_facts *facts = &source->labels.next;
+    if (length + PGM_FACTS_HEAD + PGM_MAX_FACTS <= source->sizes.fragment)
+        return false;
+    const size_t whole = pgm_source_whole_size(source, facts);
+    if (length > whole)
+        return true;
+    if (!source->marks_data || length <= pgm_source_fragment_size(source, facts))
+        return false;
+    /* The parity of a group that holds a fragment carries that option, whatever its longest member.
+     */
+    if (source->parity.is_automatic && (source->parity.proactive || source->parity.is_on_demand))
+        return true;
+    return !facts->has && !source->congestion && !source->context->config->send_timestamps &&
+           length + MARK_SIZE > whole;
 }
 
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
-    const bool needs_fragments =
-        length > source->sizes.whole || crowds_parity_out(source, length) ||
-        (source->marks_data && length > source->sizes.fragment && !source->congestion &&
-         !source->context->config->send_timestamps && length + MARK_SIZE > source->sizes.whole);
+    const bool needs_fragments = must_be_cut(source, length);
     if (!needs_fragments && is_for_bundle(source, length))
-        return add_to_bundle(source, pieces, length, true);
+        return add_to_bundle(source, pieces, length);
     pgm_source_close_bundle(source);
     if (needs_fragments)
         return add_fragments(source, pieces, length);
@@ -312,7 +464,7 @@ pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *piece
     const pgm_admission admission = pgm_source_gate(source);
     if (admission != PGM_ADMITTED)
         return admission;
-    pgm_tx_packet *packet = prepare(source, 0, length);
+    pgm_tx_packet *packet = prepare(source, 0, length, &source->labels.next);
     if (!packet)
         return PGM_ADMISSION_NO_MEMORY;
     append_whole(source, packet, length,
@@ -346,10 +498,16 @@ pgm_admission pgm_source_commit(pgm_source *source, size_t length)
 {
     pgm_tx_packet *packet = source->reserved;
     source->reserved = NULL;
-    /* The reservation cannot lie in the bundle itself, which a timer may send at any moment. */
-    if (is_for_bundle(source, length)) {
+    /* The reservation cannot lie in the bundle itself, which a timer may send at any moment. Nor
+     * can it know its facts, since other threads may send in between. */
+    if (source->labels.next.has || is_for_bundle(source, length)) {
         const struct pgm_iovec piece = { pgm_tx_payload(packet), length };
-        const pgm_admission admission = add_to_bundle(source, &piece, length, false);
+        source->backlog.passes_limits = true;
+        const pgm_admission admission = is_for_bundle(source, length)
+                                            ? add_to_bundle(source, &piece, length)
+                                            : pgm_source_offer(source, &piece, length);
+        source->backlog.passes_limits = false;
+        pgm_source_abandon_message(source);
         pgm_txw_discard(&source->txw, packet);
         return admission;
     }

@@ -3,10 +3,8 @@
 #ifndef PGM_PROTOCOL_SEND_ADMISSION_H
 #define PGM_PROTOCOL_SEND_ADMISSION_H
 
-#include "protocol/send/transmit_window.h"
+#include "protocol/send/labels.h"
 #include <pgm/msgv.h>
-
-typedef struct pgm_source pgm_source;
 
 enum { PGM_MAX_UNSENT = 256 };
 
@@ -24,6 +22,7 @@ typedef struct pgm_open_bundle {
     size_t length;
     size_t count;
     size_t delay_size; /* for each message; `length` counts these, which lie at the end of `size` */
+    pgm_open_table table; /* `length` counts this too */
     uint64_t opened_at;
     bool may_open_early; /* ahead of the rate, and then wait for it */
     bool is_bypassed;    /* the next message will leave alone anyway */
@@ -33,6 +32,21 @@ typedef struct pgm_open_bundle {
  * enter in parts. The caller must then offer the same one again, put it in the backlog, or abandon
  * it. */
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length);
+
+/* "This stream, from this position": numbers the next message, and declares no gap. A `stream` of 0
+ * leaves that as it is. There must be no backlog. */
+void pgm_source_number_from(pgm_source *source, uint64_t stream, uint64_t position);
+
+/* That of the next message, or 0 if the stream has none. Those in the backlog have yet to get one.
+ */
+uint64_t pgm_source_next_position(const pgm_source *source);
+
+/* Puts a packet into the window that stands for missing messages, and moves the position on. */
+pgm_admission pgm_source_declare_gap(pgm_source *source, const pgm_declared_gap *gap);
+
+/* sizes.whole and sizes.fragment beside these facts; 0 if `mtu` leaves no room for them. */
+size_t pgm_source_whole_size(const pgm_source *source, const pgm_facts *facts);
+size_t pgm_source_fragment_size(const pgm_source *source, const pgm_facts *facts);
 
 /* Receivers will report the fragments that have entered as lost. */
 void pgm_source_abandon_message(pgm_source *source);

@@ -26,6 +26,9 @@ void pgm_backlog_keep(pgm_source *source, const struct pgm_iovec *pieces, size_t
         if (pieces->iov_len > 0)
             memcpy(backlog->bytes + backlog->end + done, pieces->iov_base, pieces->iov_len);
     }
+    const pgm_facts *facts = &source->labels.next;
+    if (backlog->count == 0 && (backlog->topic_length = facts->topic_length) > 0)
+        memcpy(backlog->topic, facts->topic, facts->topic_length);
     backlog->end += length;
     backlog->lengths[backlog->first + backlog->count++] = length;
     backlog->retry_at = source->context->now;
@@ -46,13 +49,17 @@ pgm_admission pgm_backlog_admit(pgm_source *source)
         const struct pgm_iovec message = { backlog->bytes + backlog->start,
                                            backlog->lengths[backlog->first] };
         const uint64_t present_call = source->sent_ns;
+        const pgm_facts present = source->labels.next;
         source->sent_ns = backlog->sent_ns;
+        pgm_labels_set_topic(&source->labels, backlog->topic, backlog->topic_length);
         const pgm_admission admission = pgm_source_offer(source, &message, message.iov_len);
         source->sent_ns = present_call;
+        pgm_labels_set_topic(&source->labels, present.topic, present.topic_length);
         if (admission != PGM_ADMITTED) {
             backlog->retry_at = retry_time(source, admission);
             return admission;
         }
+        backlog->topic_length = 0;
         backlog->start += backlog->lengths[backlog->first++];
     }
     backlog->start = backlog->end = backlog->first = 0;

@@ -16,7 +16,9 @@ typedef struct pgm_backlog {
     size_t lengths[PGM_MAX_FRAGMENTS + 1]; /* a vector, and a reservation made before it */
     unsigned first;
     unsigned count;
-    uint64_t sent_ns; /* of the call that left it */
+    uint64_t sent_ns;         /* of the call that left it */
+    uint8_t topic[UINT8_MAX]; /* of the first message; a call with a topic leaves only one */
+    uint8_t topic_length;
     uint64_t retry_at;
     bool passes_limits;
 } pgm_backlog;

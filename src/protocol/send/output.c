@@ -40,6 +40,10 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
         header->has |= PGM_HAS_SENT;
         header->sent_ns = pgm_tx_sent(packet);
     }
+    if (packet->has_facts) {
+        header->has |= PGM_HAS_FACTS;
+        header->facts = pgm_tx_facts(source, packet, &header->facts_length);
+    }
     if (type == PGM_ODATA && source->congestion)
         source->congestion->controller->stamp(source->congestion, header);
     if (sqn == source->first_sqn)

@@ -13,6 +13,7 @@ typedef struct group {
     bool has_unequal_lengths;
     bool has_fragments;
     bool has_bundles;
+    uint8_t longest_facts;
     pgm_fec_symbol members[PGM_FEC_MAX_GROUP];
 } group;
 
@@ -20,7 +21,7 @@ static bool gather(const pgm_source *source, uint64_t first, unsigned count, gro
 {
     group->first = first;
     group->count = count;
-    group->longest = 0;
+    group->longest = group->longest_facts = 0;
     group->has_unequal_lengths = group->has_fragments = group->has_bundles = false;
     for (unsigned i = 0; i < count; i++) {
         pgm_tx_packet *packet = pgm_txw_get(&source->txw, first + i);
@@ -31,6 +32,9 @@ static bool gather(const pgm_source *source, uint64_t first, unsigned count, gro
             pgm_member_symbol(pgm_tx_payload(packet), packet->length, fragment, packet->is_bundle);
         if (source->context->config->send_timestamps)
             pgm_put64(group->members[i].meta + PGM_META_SENT, pgm_tx_sent(packet));
+        uint8_t facts = 0;
+        if (packet->has_facts && pgm_tx_facts(source, packet, &facts))
+            group->longest_facts = (uint8_t)pgm_max(group->longest_facts, facts);
         group->has_unequal_lengths |= packet->length != group->members[0].length;
         group->has_fragments |= fragment != NULL;
         group->has_bundles |= packet->is_bundle;
@@ -39,16 +43,32 @@ static bool gather(const pgm_source *source, uint64_t first, unsigned count, gro
     return true;
 }
 
+static void encode_facts(const pgm_source *source, const group *group, unsigned index,
+                         uint8_t *coded)
+{
+    pgm_fec_symbol members[PGM_FEC_MAX_GROUP];
+    for (unsigned i = 0; i < group->count; i++) {
+        pgm_tx_packet *packet = pgm_txw_get(&source->txw, group->first + i);
+        uint8_t length = 0;
+        uint8_t *body = packet->has_facts ? pgm_tx_facts(source, packet, &length) : coded;
+        members[i] = (pgm_fec_symbol){ .payload = body, .length = length };
+    }
+    pgm_fec_encode(source->context->config->fec_group, index, members, group->count,
+                   &(pgm_fec_symbol){ .payload = coded, .length = group->longest_facts });
+}
+
 static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, unsigned index)
 {
     const pgm_context *context = source->context;
     const unsigned k = context->config->fec_group;
+    const size_t headroom =
+        HEADROOM + (group->longest_facts ? PGM_FACTS_HEAD + (size_t)group->longest_facts : 0);
     const size_t size =
-        pgm_trash_round(sizeof(pgm_parity) + HEADROOM + group->longest + PGM_CODED_LENGTH_SIZE);
+        pgm_trash_round(sizeof(pgm_parity) + headroom + group->longest + PGM_CODED_LENGTH_SIZE);
     pgm_parity *parity = pgm_trash_take(&source->txw.trash, size);
     if (!parity)
         return NULL;
-    pgm_fec_symbol symbol = { .payload = parity->room + HEADROOM, .length = group->longest };
+    pgm_fec_symbol symbol = { .payload = parity->room + headroom, .length = group->longest };
     pgm_fec_encode(k, index, group->members, group->count, &symbol);
 
     pgm_packet packet;
@@ -74,9 +94,17 @@ static pgm_parity *encode(pgm_source *source, const group *group, uint8_t type, 
                  (context->config->send_timestamps ? PGM_HAS_SENT : 0U) |
                  (index >= k ? PGM_HAS_PARITY_GRP : 0U) |
                  (group->count < k ? PGM_HAS_CURR_TGSIZE : 0U);
+    uint8_t facts[PGM_MAX_FACTS];
+    if (group->longest_facts > 0) {
+        encode_facts(source, group, index, facts);
+        packet.facts = facts;
+        packet.facts_length = group->longest_facts;
+        packet.has |= PGM_HAS_FACTS;
+    }
 
     const size_t header = pgm_packet_header_size(&packet);
-    if (context->config->fec_is_auto && header + packet.payload_length > pgm_packet_room(context)) {
+    if ((context->config->fec_is_auto || group->longest_facts > 0) &&
+        header + packet.payload_length > pgm_packet_room(context)) {
         pgm_trash_put(&source->txw.trash, parity, size);
         return NULL;
     }

@@ -236,6 +236,9 @@ static size_t stage(pgm_source *source, const pgm_member *member, pgm_request re
             options = (size_t)packet->pad_length + PGM_OPTION_HEAD + PGM_FRAGMENT_OPTION;
         if (context->config->send_timestamps)
             options += PGM_STAMP_OPTION;
+        uint8_t facts = 0;
+        if (packet->has_facts && pgm_tx_facts(source, packet, &facts))
+            options += PGM_FACTS_HEAD + (size_t)facts;
         return copies * (context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length);
     }
     pgm_parity *parity = pgm_parity_for_repair(source, sqn);

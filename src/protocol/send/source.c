@@ -68,8 +68,6 @@ pgm_source *pgm_source_new(pgm_context *context)
     source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + options +
                        (config->send_timestamps ? PGM_STAMP_ROOM : 0U);
     source->bundle.delay_size = config->send_timestamps ? PGM_BUNDLE_DELAY : 0;
-    source->bundle.size = config->bundle_size ? pgm_min(config->bundle_size, source->sizes.bundle)
-                                              : source->sizes.bundle;
 
     const pgm_controller *controller = pgm_congestion_controller(config);
     source->congestion = controller ? controller->create(context, source->first_sqn) : NULL;
@@ -108,6 +106,7 @@ void pgm_source_free(pgm_source *source)
     pgm_roster_free(&source->roster);
     if (source->bundle.packet)
         pgm_txw_discard(&source->txw, source->bundle.packet);
+    free(source->bundle.table.room);
     pgm_source_end_reservation(source);
     pgm_txw_free(&source->txw);
     free(source);

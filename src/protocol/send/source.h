@@ -24,6 +24,7 @@
  *   retention, ncf, flow_control, sizes
  *   routing
  *   audience
+ *   labels
  *   stamps
  *   roster, transmit_window
  *   relief
@@ -78,6 +79,7 @@ struct pgm_source {
 
     /* Messages on their way in */
     uint64_t sent_ns; /* of those that are offered, for the caller to set with send-timestamps */
+    pgm_labels labels;
     pgm_fragment partial; /* the next of a message that is partly in; total is 0 if none is */
     pgm_backlog backlog;
     pgm_open_bundle bundle;

@@ -85,6 +85,8 @@ void pgm_spm_send(pgm_source *source)
     pgm_parity_policy_describe(source, &spm);
     if (source->fin_sent_at)
         spm.has |= source->is_aborted ? PGM_HAS_RST : PGM_HAS_FIN;
+    spm.nla = context->addresses[0];
+    pgm_labels_describe(source, &spm);
 
     for (unsigned path = 0; path < context->path_count; path++) {
         spm.nla = context->addresses[path];

@@ -23,6 +23,7 @@ typedef struct pgm_tx_packet {
     uint16_t asked_by;    /* the serial number of the latest receiver to ask */
     uint8_t pad_length;
     bool is_bundle : 1;
+    bool has_facts : 1; /* see labels.h */
     bool is_in_arena : 1;
     bool is_wanted : 1;
     bool waits_on_rations : 1; /* only in the queues of receivers that are held back */
