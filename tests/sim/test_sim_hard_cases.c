@@ -262,6 +262,11 @@ TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_s
     assert_exactly(complete(test)->receivers[0].messages, 121);
 }
 
+TEST(packets_turned_away_before_any_spm_are_reported)
+{
+    assert_keeps_the_rules("--seed 2378 --sources 1 --receivers 2 --messages 127 --size 2000-20000 --options rate=100000kbit --options flow=on --delay 10us --for r2:loss=90% --jitter 20ms --reorder 30% --api poll --options events=on --options linger=0 --for r2:options=receive-window=128KiB --for r1:options=budget=100ms --at 71ms+15198ms:s1:cut");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -290,6 +295,7 @@ int main(void)
         cmocka_unit_test(a_source_that_does_not_linger_is_soon_taken_for_gone),
         SIM_TEST(a_missed_start_is_reported_though_another_source_was_forgotten),
         SIM_TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_start),
+        SIM_TEST(packets_turned_away_before_any_spm_are_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

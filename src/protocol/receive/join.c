@@ -114,6 +114,8 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
     }
     begin(peer, start, false);
     store_held(peer);
+    /* No SPM may ever come to tell of them. */
+    pgm_peer_note_missing(peer, peer->join.held.refused_end);
 }
 
 void pgm_peer_review_join(pgm_peer *peer)
@@ -159,6 +161,8 @@ void pgm_peer_take_first_data(pgm_peer *peer, pgm_skb *skb, const pgm_packet *pa
     const bool can_wait = pgm_peer_may_be_waited_for(peer);
     if (can_wait && !is_alone && !can_hold(peer, peer->join.held.bytes + skb->truesize)) {
         peer->context->stats->dropped_window_full++;
+        if (sqn < peer->join.held.lowest + MAX_HELD_SPAN)
+            peer->join.held.refused_end = pgm_max(peer->join.held.refused_end, sqn + 1);
         pgm_skb_release(&peer->receiver->pool, skb);
         pgm_peer_hear(peer);
         return;

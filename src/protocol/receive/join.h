@@ -21,6 +21,7 @@ typedef struct pgm_joining {
         pgm_skb_queue packets;
         uint64_t bytes;
         uint64_t lowest;
+        uint64_t refused_end; /* of those that found no room */
         uint64_t until;
     } held;
 } pgm_joining;
