@@ -264,7 +264,21 @@ TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_s
 
 TEST(packets_turned_away_before_any_spm_are_reported)
 {
-    assert_keeps_the_rules("--seed 2378 --sources 1 --receivers 2 --messages 127 --size 2000-20000 --options rate=100000kbit --options flow=on --delay 10us --for r2:loss=90% --jitter 20ms --reorder 30% --api poll --options events=on --options linger=0 --for r2:options=receive-window=128KiB --for r1:options=budget=100ms --at 71ms+15198ms:s1:cut");
+    assert_keeps_the_rules(
+        "--seed 2378 --sources 1 --receivers 2 --messages 127 --size 2000-20000 --options "
+        "rate=100000kbit --options flow=on --delay 10us --for r2:loss=90% --jitter 20ms --reorder "
+        "30% --api poll --options events=on --options linger=0 --for "
+        "r2:options=receive-window=128KiB --for r1:options=budget=100ms --at 71ms+15198ms:s1:cut");
+}
+
+TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again)
+{
+    assert_keeps_the_rules(
+        "--seed 4739 --sources 1 --receivers 1 --messages 14 --size 100000 --hold 100ms --options "
+        "rate=1000000kbit --options flow=on --card 100Mbit --loss 1% --burst 4 --for r1:delay=5ms "
+        "--ipv6 --api poll --for r1:read-time=100ms --options events=on --options bundle=on "
+        "--options fec=2 --options history=on --options profile=low-latency --at "
+        "16ms+1974ms:r1:stall --at 12ms+9ms:r1:cut");
 }
 
 int main(void)
@@ -296,6 +310,7 @@ int main(void)
         SIM_TEST(a_missed_start_is_reported_though_another_source_was_forgotten),
         SIM_TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_start),
         SIM_TEST(packets_turned_away_before_any_spm_are_reported),
+        SIM_TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

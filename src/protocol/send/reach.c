@@ -9,6 +9,7 @@
 #define NEWSWORTHY (10 * PGM_MS)
 
 enum {
+    PACKETS_PER_MARK = 128,
     CLOCK_DRIFT = 5000, /* two clocks differ by less than one part in this */
     /* So many come only when the clocks of the group disagree, and then they all look far. */
     ENOUGH_GREETINGS = 1024
@@ -83,10 +84,37 @@ uint64_t pgm_reach_trip(const pgm_source *source)
     return pgm_max(reach->longest, context->now - reach->shrunk_at < doubt ? reach->former : 0);
 }
 
-uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak)
+void pgm_reach_note_repair(pgm_source *source)
+{
+    pgm_reach *reach = &source->reach;
+    if (source->tally < reach->marks[reach->newest_mark].tally + PACKETS_PER_MARK)
+        return;
+    reach->newest_mark = (reach->newest_mark + 1) % PGM_REPAIR_MARKS;
+    reach->marks[reach->newest_mark].tally = source->tally;
+    reach->marks[reach->newest_mark].time = source->context->now;
+}
+
+/* An echo tells of the queue that the last SPM met, which may have grown since. A receiver that is
+ * still getting packets from long before a repair has not had that repair's turn. */
+static uint64_t time_of_queued_repairs(const pgm_source *source, const pgm_reception *asker)
+{
+    const uint64_t now = source->context->now;
+    uint64_t longest = 0;
+    if (asker->reached_at != now || asker->lossy_since)
+        return 0;
+    for (unsigned i = 0; i < PGM_REPAIR_MARKS; i++) {
+        if (source->reach.marks[i].tally >= asker->passed + PACKETS_PER_MARK)
+            longest = pgm_max(longest, now + 1 - source->reach.marks[i].time);
+    }
+    return longest;
+}
+
+uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_reception *asker,
+                            const pgm_packet *nak)
 {
     const uint64_t trip = nak->has & PGM_HAS_ECHO ? trip_of(source, nak, 0) : 0;
-    return trip - pgm_min(trip, source->context->config->ambient_spm / CLOCK_DRIFT);
+    return pgm_max(trip - pgm_min(trip, source->context->config->ambient_spm / CLOCK_DRIFT),
+                   time_of_queued_repairs(source, asker));
 }
 
 static uint64_t time_to_send(uint64_t bytes, uint64_t rate)

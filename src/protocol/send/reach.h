@@ -7,6 +7,7 @@
 #define PGM_PROTOCOL_SEND_REACH_H
 
 #include "base/numbers.h"
+#include "protocol/send/reception.h"
 #include "wire/packet.h"
 
 typedef struct pgm_source pgm_source;
@@ -14,6 +15,8 @@ typedef struct pgm_source pgm_source;
 #define PGM_LONGEST_SPM_SPACING (60 * PGM_SECOND) /* that a slow path calls for */
 
 enum { PGM_SPM_BYTES = 88 }; /* with the usual options */
+
+enum { PGM_REPAIR_MARKS = 8 };
 
 typedef struct pgm_reach {
     uint64_t longest; /* 0 until a receiver is heard */
@@ -25,6 +28,11 @@ typedef struct pgm_reach {
     uint64_t awake_at;  /* when the source last ran */
     uint64_t paused_at; /* its latest pause lay between these two */
     uint64_t woke_at;
+    struct {
+        uint64_t tally; /* of the packets that had left before */
+        uint64_t time;
+    } marks[PGM_REPAIR_MARKS]; /* some recent repairs */
+    unsigned newest_mark;
 } pgm_reach;
 
 typedef enum pgm_reach_news { PGM_NO_NEWS, PGM_TELL_SOON, PGM_TELL_AT_ONCE } pgm_reach_news;
@@ -42,7 +50,11 @@ pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request);
 uint64_t pgm_reach_trip(const pgm_source *source);
 
 /* How long after a repair this NAK can have crossed it on the way; 0 if it does not show. */
-uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_packet *nak);
+uint64_t pgm_reach_crossing(const pgm_source *source, const pgm_reception *asker,
+                            const pgm_packet *nak);
+
+/* A repair is about to leave. */
+void pgm_reach_note_repair(pgm_source *source);
 
 /* The time that the limits give to a usual repair, and to an SPM; 0 if there are none. */
 uint64_t pgm_repair_interval(const pgm_source *source);

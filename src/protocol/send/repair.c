@@ -162,7 +162,7 @@ void pgm_repair_take_nak(pgm_source *source, pgm_member *member, const pgm_packe
         pgm_round_trip_add(&source->repairs.round_trip,
                            pgm_min(nak->receiver.round_trip_us, MAX_HOLDOFF));
 
-    source->repairs.crossing = pgm_reach_crossing(source, nak);
+    source->repairs.crossing = pgm_reach_crossing(source, &member->reception, nak);
     unsigned requests = take_request(source, member, nak, nak->sqn);
     for (unsigned i = 0; nak->has & PGM_HAS_NAK_LIST && i < nak->list_length; i++)
         requests += take_request(source, member, nak, nak->list[i]);
@@ -277,6 +277,7 @@ void pgm_repair_stage(pgm_source *source)
             pgm_audience_place_of(&source->audience, &member->who.address);
         source->repairs.staged[source->repairs.staged_count - 1].recipients =
             pgm_recipients_of_repair(&source->audience, member, pgm_txw_get(&source->txw, sqn));
+        pgm_reach_note_repair(source);
         member->who.stats->repairs_sent++;
         source->repairs.needed_at = now;
         pgm_bucket_charge(&source->repair_rate, bytes, now);
