@@ -6,7 +6,7 @@
 #include <pgm/skbuff.h>
 #include <pgm/types.h>
 
-/* Laid out as struct iovec. */
+/* `iov_len` bytes at `iov_base`: a message to send, or a piece of one. Laid out as struct iovec. */
 struct pgm_iovec {
     void *iov_base;
     size_t iov_len;

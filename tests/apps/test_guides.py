@@ -1,0 +1,121 @@
+"""Each guide does what it says, with the programs and commands that are printed in it."""
+
+import re
+import signal
+
+import pytest
+
+from guides import FOLDER, Guide, press
+from harness import need_program, wait_until
+
+GROUP = "239.192.0.1"
+
+
+@pytest.fixture
+def guide(tmp_path):
+    """Opens a guide, and fails the test if that leaves out one of its steps."""
+    opened = []
+
+    def open_guide(name):
+        opened.append(Guide(name, tmp_path))
+        return opened[-1]
+
+    yield open_guide
+    assert [step for page in opened for step in page.not_run] == []
+
+
+def prints_next(process, pattern):
+    """Returns a function that waits for the pattern in what the process prints from now on."""
+    start = len(process.out)
+    return lambda: wait_until(
+        lambda: re.search(pattern, process.out[start:], re.M | re.S),
+        lambda: f"{pattern!r} from {process.describe()}",
+    )
+
+
+def test_every_guide_has_a_test():
+    with open(__file__) as source:
+        tested = set(re.findall(r'guide\("(.*?\.md)"\)', source.read()))
+    assert tested == {page.name for page in FOLDER.glob("*.md")}
+
+
+@pytest.mark.parametrize("service", ["thread", "off"])
+def test_market_data(testbed, guide, service):
+    need_program("cc")
+    page, bed = guide("market-data.md"), testbed(hosts=2, loss=5)
+    env = {"PGM_OPTIONS": f"service={service}"}
+    prices = r"^( +\d+\.\d\d){8}$"
+    page.run(bed, 1, "Build")
+    subscriber = page.spawn(bed, 2, "On each subscriber's host", env)
+    publisher = page.spawn(bed, 1, "On the publisher's host", env)
+    prints_next(subscriber, prices)()
+
+    arrived = bed.nft(2, "udp dport 7500 counter")
+    press(subscriber, signal.SIGSTOP)
+    recovered = prints_next(subscriber, f"max-age.*{prices}")
+    wait_until(lambda: arrived.packets() > 400, "a backlog")
+    press(subscriber, signal.SIGCONT)
+    recovered()
+
+    noticed = prints_next(subscriber, r"silent.*^( +stale){8}$")
+    publisher.stop()
+    noticed()
+
+    # At this rate the publisher's sends are refused, and the quiet instruments must still get out.
+    recovered = prints_next(subscriber, f"started.*{prices}")
+    page.spawn(
+        bed, 1, "On the publisher's host", {"PGM_OPTIONS": f"service={service}&rate=200kbit"}
+    )
+    recovered()
+    assert len(set(re.findall(r"source (\S+) .*started", subscriber.out))) == 2
+
+
+def test_zeromq(testbed, guide):
+    for program in ("openssl", "jq"):
+        need_program(program)
+    page, bed = guide("zeromq.md"), testbed(hosts=3, loss=5)
+    pgm_data = bed.nft(0, "udp dport 7500 @th,96,8 4 counter", device="port1")
+
+    def stream(suffix, *others):
+        subscriber = page.spawn(bed, 2, "On each subscriber's host" + suffix)
+        publisher = page.spawn(bed, 1, "On the publisher's host" + suffix)
+        for process in (subscriber, *others):
+            assert "expected" not in process.wait_for("got ", 60).out
+        return subscriber, publisher
+
+    # OpenPGM would ask DNS about "eth0".
+    by_address = (page.folder / "subscriber.py").read_text().replace("eth0", "10.77.0.3")
+    on_openpgm = bed.spawn(3, "/usr/bin/python3", "-c", by_address)
+    for process in stream("", on_openpgm):
+        process.stop()
+    in_the_clear = pgm_data.packets()
+    assert in_the_clear >= 60
+
+    page.run(bed, 1, "Make a key")
+    subscriber, publisher = stream(", sealed")
+    assert pgm_data.packets() == in_the_clear
+    listed = page.run(bed, 1, "Check").out
+    assert f"{publisher.pid} python3 send keys=1" in listed
+    assert f"{subscriber.pid} python3 receive keys=1" in listed
+    assert f"\n{on_openpgm.pid} " not in f"\n{listed}"
+
+
+def test_on_call(testbed, guide):
+    need_program("jq")
+    page, bed = guide("on-call.md"), testbed(hosts=1)
+    leaked = bed.nft(0, "meta l4proto udp counter", device="port1")
+    page.spawn(bed, 1, "Start the drill")
+    promised = set(re.findall(r"^(?:problem|warning) .*(\[[\w-]+\])$", page.text, re.M))
+    assert len(promised) == 4
+
+    def shows_them():
+        report = page.run(bed, 1, "Look").out
+        return all(finding in report for finding in promised)
+
+    wait_until(shows_them, f"the findings {promised}")
+    assert "[data-lost]" in page.run(bed, 1, "Examine the host", status=4).out
+    page.run(bed, 1, "Save the evidence")
+    assert "NAKs from" in (page.folder / "incident.txt").read_text()
+    losses = page.run(bed, 1, "List the losses").out
+    assert re.search(r"^\S+Z pid \d+ lost \d+ from packet \d+ of [\d.]+: budget$", losses, re.M)
+    assert leaked.packets() == 0
