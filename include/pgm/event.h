@@ -49,7 +49,9 @@ enum pgm_event_type {
     /* The multicast of a source in `from` does not arrive, so its stream comes by unicast; and then
      * multicast works again. Neither says that anything was lost. */
     PGM_EVENT_UNICAST_FALLBACK,
-    PGM_EVENT_MULTICAST_RESTORED
+    PGM_EVENT_MULTICAST_RESTORED,
+    /* Replies wait for pgm_recv_reply(); the first is from `address`. */
+    PGM_EVENT_REPLY
 };
 
 /* Bits of pgm_event.causes. */

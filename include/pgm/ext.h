@@ -13,6 +13,7 @@
 #include <pgm/event.h>
 #include <pgm/options.h>
 #include <pgm/pgm.h>
+#include <pgm/reply.h>
 #include <pgm/stats.h>
 
 PGM_BEGIN_DECLS

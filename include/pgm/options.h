@@ -94,7 +94,8 @@ enum {
     PGM_SO_IPC_SIZE = 0x3051,        /* bytes */
     PGM_SO_LOSS_HEARTBEAT = 0x3052,  /* microseconds; 0: none */
     PGM_SO_AUDIENCE = 0x3053,        /* count; 0: unknown */
-    PGM_SO_TOPICS = 0x3054           /* text */
+    PGM_SO_TOPICS = 0x3054,          /* text */
+    PGM_SO_REPLIES = 0x3055          /* count; 0: none */
 };
 
 #endif

@@ -85,7 +85,9 @@ PGM_BEGIN_DECLS
     X(parity_cause, GAUGE, "Why that parity is in force, or none: enum pgm_parity_cause") \
     X(unicast_fallbacks, COUNTER, "Times that a source's multicast did not arrive, so that unicast took over") \
     X(fallen_back, GAUGE, "Sources that now come by unicast for that reason") \
-    X(subscriptions_refused, COUNTER, "Requests to subscribe that were refused for the limit")
+    X(subscriptions_refused, COUNTER, "Requests to subscribe that were refused for the limit") \
+    X(replies_received, COUNTER, "Replies from receivers' programs that were held for this one") \
+    X(replies_dropped, COUNTER, "Replies dropped because the replies option left no room")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -210,7 +212,8 @@ enum pgm_receiver_flag {
     PGM_RECEIVER_LEFT = 0x80,        /* closed its socket */
     PGM_RECEIVER_LOSSY = 0x100,      /* gets less than a quarter of what is sent */
     PGM_RECEIVER_SMALL_MTU = 0x200,  /* gets small packets, and none of `lost_size` or more */
-    PGM_RECEIVER_UNICAST = 0x400     /* a source that multicasts sends it a copy of its own */
+    PGM_RECEIVER_UNICAST = 0x400,    /* a source that multicasts sends it a copy of its own */
+    PGM_RECEIVER_EXCUSED = 0x800     /* by pgm_excuse_receiver() */
 };
 
 struct pgm_socket_stats {

@@ -22,7 +22,7 @@ enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_TOPICS - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_REPLIES - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -123,6 +123,7 @@ typedef struct pgm_config {
     bool send_timestamps;
     uint32_t max_receivers;
     uint32_t audience;
+    uint32_t replies;
     uint32_t max_message; /* 0: libpgm's limit to send, PGM_MAX_VECTOR_MESSAGE to receive */
     bool batch;
     uint32_t burst;

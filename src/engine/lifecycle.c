@@ -123,6 +123,7 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
         shut_down(sock, flush);
     sock->stage = PGM_CLOSED;
     pgm_sock_drop_early_memberships(sock);
+    pgm_replies_free(&sock->context.replies);
     free(sock->context.news.events);
     sock->context.news = (pgm_news){ 0 };
     pgm_sock_leave(sock);

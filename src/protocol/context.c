@@ -115,7 +115,7 @@ void pgm_outbox_remove(pgm_outbox *outbox, size_t count)
 static bool is_routine(uint32_t type)
 {
     return type == PGM_EVENT_SOURCE_STARTED || type == PGM_EVENT_SOURCE_ENDED ||
-           type == PGM_EVENT_RECEIVER_JOINED;
+           type == PGM_EVENT_RECEIVER_JOINED || type == PGM_EVENT_REPLY;
 }
 
 void pgm_record_event(pgm_context *context, struct pgm_event *event)

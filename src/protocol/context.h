@@ -7,6 +7,7 @@
 #include "base/datagram.h"
 #include "base/numbers.h"
 #include "config/config.h"
+#include "protocol/replies.h"
 #include "stats/store.h"
 #include "wire/packet.h"
 
@@ -53,6 +54,7 @@ typedef struct pgm_context {
     unsigned path_count;
     pgm_addr addresses[PGM_MAX_PATHS];
     pgm_news news;
+    pgm_replies replies;
     pgm_outbox outbox;
 } pgm_context;
 

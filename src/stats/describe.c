@@ -136,6 +136,9 @@ static void describe(line *to, const struct pgm_event *event)
         append_source(to, event);
         append(to, ": leaving unicast");
         break;
+    case PGM_EVENT_REPLY:
+        append(to, "replies from receivers are waiting");
+        break;
     case PGM_EVENT_LINK_DOWN:
         append(to, "the link is down, so nothing leaves this host");
         /* GLib keeps the text of every number that it is asked about. */

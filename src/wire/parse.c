@@ -353,7 +353,7 @@ pgm_parse_result pgm_packet_parse_head(const uint8_t *bytes, size_t kept, size_t
     const bool is_data = pgm_type_is_data(packet->type);
     packet->header_length = (uint16_t)at;
     packet->payload = bytes + at;
-    packet->payload_length = is_data ? (uint16_t)(length - at) : 0;
+    packet->payload_length = is_data || packet->type == PGM_POLR ? (uint16_t)(length - at) : 0;
     return is_data && pgm_get16(bytes + PGM_AT_CHECKSUM) == 0 ? PGM_PARSE_NO_CHECKSUM : PGM_PARSED;
 }
 

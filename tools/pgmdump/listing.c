@@ -125,6 +125,8 @@ static void print_body(const struct record *record)
         break;
     case PGM_POLR:
         output_number("round", packet->poll.round);
+        if (packet->payload_length > 0)
+            output_number("reply_bytes", packet->payload_length);
         break;
     default:
         break;

@@ -1,6 +1,7 @@
 #include "protocol/receive/feedback.h"
 
 #include "protocol/receive/peer.h"
+#include "wire/checksum.h"
 
 #define FIRST_SPMR_RETRY (20 * PGM_MS)
 #define MAX_POLL_BACKOFF (60 * PGM_SECOND)
@@ -61,12 +62,38 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
         add_congestion_feedback(peer, packet);
 }
 
-static void post_on(pgm_peer *peer, const pgm_packet *packet, uint8_t path, uint8_t flags)
+static pgm_addr way_back(const pgm_peer *peer, unsigned path)
 {
     pgm_addr to = peer->paths.each[path].upstream;
     if (!peer->context->link.sources_read_their_sending_port)
         to.port = 0;
+    return to;
+}
+
+static void post_on(pgm_peer *peer, const pgm_packet *packet, uint8_t path, uint8_t flags)
+{
+    const pgm_addr to = way_back(peer, path);
     pgm_post(peer->context, packet, &to, path, flags);
+}
+
+bool pgm_peer_post_reply(pgm_peer *peer, const void *data, size_t length)
+{
+    pgm_packet reply;
+    uint8_t bytes[PGM_MAX_CONTROL_SIZE];
+    pgm_peer_begin_request(peer, &reply, PGM_POLR);
+    reply.sqn = peer->receiver->id;
+    reply.poll.round = 0;
+    reply.payload_length = (uint16_t)length;
+    const size_t header = pgm_packet_build(&reply, pgm_checksum(data, length), bytes);
+    if (header + length > pgm_min(pgm_packet_room(peer->context), sizeof bytes))
+        return false;
+    memcpy(bytes + header, data, length);
+    for (unsigned path = 0; path < peer->context->path_count; path++) {
+        const pgm_addr to = way_back(peer, path);
+        if (to.family != AF_UNSPEC)
+            pgm_post_bytes(peer->context, bytes, header + length, &to, (uint8_t)path);
+    }
+    return true;
 }
 
 void pgm_peer_post(pgm_peer *peer, const pgm_packet *packet, uint8_t flags)

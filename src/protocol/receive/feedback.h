@@ -52,4 +52,7 @@ void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data);
 void pgm_peer_run_feedback(pgm_peer *peer);
 uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer);
 
+/* A program's reply, on all paths. False if it is too long for a packet. */
+bool pgm_peer_post_reply(pgm_peer *peer, const void *data, size_t length);
+
 #endif

@@ -424,6 +424,17 @@ bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi)
     return true;
 }
 
+const char *pgm_receiver_reply(pgm_receiver *receiver, const pgm_tsi_t *tsi, const void *data,
+                               size_t length)
+{
+    if (receiver->context->config->passive)
+        return "a passive socket sends nothing";
+    pgm_peer *peer = pgm_peer_find(receiver, tsi);
+    if (!peer || peer->life.is_ignored)
+        return "the socket knows of no such source, or ignores it";
+    return pgm_peer_post_reply(peer, data, length) ? NULL : "the reply does not fit the mtu";
+}
+
 static void ignore_peer(pgm_peer *peer)
 {
     pgm_peer_take_leave(peer);

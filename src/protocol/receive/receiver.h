@@ -95,6 +95,10 @@ static inline bool pgm_receiver_awaits_reclaim(const pgm_receiver *receiver)
     return receiver->lent.first && pgm_chain_first(&receiver->starved);
 }
 
+/* Posts a reply of at most PGM_MAX_REPLY bytes. Returns NULL, or why it cannot. */
+const char *pgm_receiver_reply(pgm_receiver *receiver, const pgm_tsi_t *tsi, const void *data,
+                               size_t length);
+
 /* Both return false if there is no such source. */
 bool pgm_receiver_follow(pgm_receiver *receiver, const pgm_tsi_t *tsi);
 bool pgm_receiver_ignore(pgm_receiver *receiver, const pgm_tsi_t *tsi);

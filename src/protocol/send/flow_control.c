@@ -112,7 +112,22 @@ static void admit(pgm_flow_control *flow, pgm_member *member)
     *flags = (*flags & ~NOT_WAITED_FOR) | PGM_RECEIVER_FLOW;
     flow->has_heard_reader |= !is_own_socket(flow, member);
     set_failed(flow, member, false);
-    pgm_chain_append(&flow->readers, &member->in_flow);
+    if (!(*flags & PGM_RECEIVER_EXCUSED))
+        pgm_chain_append(&flow->readers, &member->in_flow);
+}
+
+void pgm_flow_excuse(pgm_flow_control *flow, pgm_member *member, bool is_excused)
+{
+    uint32_t *flags = &member->who.stats->flags;
+    *flags = is_excused ? *flags | PGM_RECEIVER_EXCUSED : *flags & ~(uint32_t)PGM_RECEIVER_EXCUSED;
+    member->reader.held_since = member->reader.last_chance = 0;
+    if (is_excused) {
+        pgm_node_remove(&member->in_flow);
+        set_failed(flow, member, false);
+    } else if (*flags & PGM_RECEIVER_FLOW && !(*flags & (NOT_WAITED_FOR | PGM_RECEIVER_LEFT)) &&
+               !member->reader.is_through) {
+        admit(flow, member);
+    }
 }
 
 static bool blocks(const pgm_txw *txw, uint64_t read_end, uint64_t room_end)
@@ -163,7 +178,7 @@ static void note_ending(pgm_flow_control *flow, pgm_member *member, uint8_t told
     if (has_all && *flags & PGM_RECEIVER_EVICTED)
         admit(flow, member);
     pgm_node_remove(&member->in_flow);
-    set_failed(flow, member, !has_all);
+    set_failed(flow, member, !has_all && !(*flags & PGM_RECEIVER_EXCUSED));
 }
 
 void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet)

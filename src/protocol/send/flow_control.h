@@ -42,6 +42,9 @@ void pgm_flow_init(pgm_flow_control *flow, pgm_context *context, const pgm_txw *
                    const uint64_t *tally);
 void pgm_flow_report(pgm_flow_control *flow, pgm_member *member, const pgm_packet *packet);
 
+/* Stops waiting for a receiver at the program's word, or starts again. */
+void pgm_flow_excuse(pgm_flow_control *flow, pgm_member *member, bool is_excused);
+
 /* Stops waiting for a receiver that is known to be gone. */
 void pgm_flow_lose(pgm_flow_control *flow, pgm_member *member);
 

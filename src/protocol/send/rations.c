@@ -160,7 +160,8 @@ bool pgm_is_written_off(const pgm_source *source, const pgm_member *member)
 {
     const uint64_t since = member->reception.lossy_since;
     const uint32_t flags = member->who.stats->flags;
-    return flags & PGM_RECEIVER_SMALL_MTU || (since && flags & PGM_RECEIVER_EVICTED) ||
+    return flags & (PGM_RECEIVER_SMALL_MTU | PGM_RECEIVER_EXCUSED) ||
+           (since && flags & PGM_RECEIVER_EVICTED) ||
            pgm_has_stayed_lossy(&member->reception, source->context);
 }
 

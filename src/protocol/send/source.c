@@ -197,6 +197,10 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
 {
     struct pgm_socket_stats *stats = source->context->stats;
     pgm_reach_notice_pause(source);
+    if (packet->type == PGM_POLR && packet->payload_length > 0) {
+        pgm_replies_add(source->context, packet, from);
+        return;
+    }
     if (packet->has & PGM_HAS_SUBSCRIBE) {
         const bool is_new =
             pgm_audience_take(&source->audience, packet, from, pgm_ending_spare_spacing(source));
@@ -228,6 +232,21 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
         if (!member || !pgm_is_dismissed(source, member))
             pgm_ending_take(source, packet);
     }
+}
+
+bool pgm_source_excuse(pgm_source *source, uint32_t id, bool is_excused)
+{
+    const pgm_packet named = { .has = PGM_HAS_RECEIVER, .receiver.id = id };
+    pgm_member *member = id ? pgm_roster_find(&source->roster, &named, NULL) : NULL;
+    if (!member)
+        return false;
+    pgm_flow_excuse(&source->flow, member, is_excused);
+    if (source->congestion && is_excused) {
+        source->congestion->controller->forget(source->congestion, &member->who);
+        pgm_flight_hear(&source->flight, member, source->context->now);
+        follow_pace(source);
+    }
+    return true;
 }
 
 void pgm_source_greet_receiver(pgm_source *source)

@@ -142,6 +142,9 @@ static inline size_t pgm_source_staged_repairs(const pgm_source *source)
 void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_addr *from);
 void pgm_source_run(pgm_source *source);
 
+/* pgm_excuse_receiver(). */
+bool pgm_source_excuse(pgm_source *source, uint32_t id, bool is_excused);
+
 /* For a link with connections: a receiver has made one; or nothing more can come from one. */
 void pgm_source_greet_receiver(pgm_source *source);
 void pgm_source_lose_receiver(pgm_source *source, const pgm_addr *process, bool has_died);
