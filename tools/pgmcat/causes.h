@@ -11,9 +11,6 @@ void explain_no_transfer(const struct choice *choice);
 /* Why repairs did not come. Says nothing where the loss report is the whole story. */
 void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss);
 
-/* Names a disagreement about keys or clocks, each kind once. Returns whether there has been any. */
-bool explain_mismatch(pgm_sock_t *sock);
-
 void explain_gone(pgm_sock_t *sock);
 
 #endif

@@ -1,7 +1,5 @@
 #include "progress.h"
 
-#include "frame.h"
-
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -65,7 +63,7 @@ static void draw(void)
     /* Leaves room for an echoed ^C, which would otherwise wrap and strand the bar. */
     const int columns = MAX(terminal_width() - 3, 1);
     g_autoptr(GString) line = g_string_new(NULL);
-    if (bar.total == FRAME_SIZE_UNKNOWN || bar.total == 0 || bar.done > bar.total) {
+    if (bar.total == UINT64_MAX || bar.total == 0 || bar.done > bar.total) {
         g_string_printf(line, "%7s  %11s", tool_size(bar.done).text, tool_rate(bar.rate).text);
     } else {
         const double share = (double)bar.done / (double)bar.total;
@@ -83,8 +81,16 @@ void progress_start(uint64_t total)
 {
     g_mutex_lock(&lock);
     bar.total = total;
+    bar.done = 0;
     bar.started = bar.drawn_at = g_get_monotonic_time();
     bar.running = true;
+    g_mutex_unlock(&lock);
+}
+
+void progress_set_total(uint64_t total)
+{
+    g_mutex_lock(&lock);
+    bar.total = total;
     g_mutex_unlock(&lock);
 }
 
