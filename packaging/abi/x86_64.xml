@@ -18,6 +18,7 @@
     <elf-symbol name='pgm_error_from_win_errno' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_error_from_wsa_errno' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_event_describe' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_excuse_receiver' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_fd' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_finish' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_flush' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -66,6 +67,7 @@
     <elf-symbol name='pgm_realloc' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recv_batch' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_recv_reply' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recvfrom' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recvmsg' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recvmsgv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -74,6 +76,7 @@
     <elf-symbol name='pgm_send_batch' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send_commit' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send_messages' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_send_reply' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send_reserve' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send_skbv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_sendv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -109,163 +112,6 @@
     <elf-symbol name='pgm_time_since_epoch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_time_update_now' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
-  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
-      <subrange length='118' type-id='f0981eeb' id='d3d55f9f'/>
-    </array-type-def>
-    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1088'>
-        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='2112'>
-        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='16'>
-        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='960'>
-        <var-decl name='__ss_align' type-id='f0981eeb' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='sa_family_t' type-id='f0981eec' id='376fda66'/>
-    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
-    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
-    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
-    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
-    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
-    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='ff874750'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
-      <parameter type-id='aa996d5a'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
-    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
-    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
-    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
-      <parameter type-id='a5fbaa13'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
-      <parameter type-id='a84db7f5'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
-    <qualified-type-def type-id='f0981eed' const='yes' id='20f5f452'/>
-    <var-decl name='pgm_major_version' type-id='20f5f452' mangled-name='pgm_major_version' visibility='default' elf-symbol-id='pgm_major_version'/>
-    <var-decl name='pgm_minor_version' type-id='20f5f452' mangled-name='pgm_minor_version' visibility='default' elf-symbol-id='pgm_minor_version'/>
-    <var-decl name='pgm_micro_version' type-id='20f5f452' mangled-name='pgm_micro_version' visibility='default' elf-symbol-id='pgm_micro_version'/>
-    <var-decl name='pgm_build_date' type-id='80f4b756' mangled-name='pgm_build_date' visibility='default' elf-symbol-id='pgm_build_date'/>
-    <var-decl name='pgm_build_time' type-id='80f4b756' mangled-name='pgm_build_time' visibility='default' elf-symbol-id='pgm_build_time'/>
-    <var-decl name='pgm_build_system' type-id='80f4b756' mangled-name='pgm_build_system' visibility='default' elf-symbol-id='pgm_build_system'/>
-    <var-decl name='pgm_build_machine' type-id='80f4b756' mangled-name='pgm_build_machine' visibility='default' elf-symbol-id='pgm_build_machine'/>
-    <var-decl name='pgm_build_revision' type-id='80f4b756' mangled-name='pgm_build_revision' visibility='default' elf-symbol-id='pgm_build_revision'/>
-    <function-decl name='pgm_library_version' mangled-name='pgm_library_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_library_version'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
-    <type-decl name='variadic parameter type' id='2c1145c5'/>
-    <function-decl name='pgm_error_free' mangled-name='pgm_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_free'>
-      <parameter type-id='b0cecbe5'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_set_error' mangled-name='pgm_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_error'>
-      <parameter type-id='248ad6dd'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='80f4b756'/>
-      <parameter is-variadic='yes'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_propagate_error' mangled-name='pgm_propagate_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_propagate_error'>
-      <parameter type-id='248ad6dd'/>
-      <parameter type-id='b0cecbe5'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_clear_error' mangled-name='pgm_clear_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_clear_error'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_prefix_error' mangled-name='pgm_prefix_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_prefix_error'>
-      <parameter type-id='248ad6dd'/>
-      <parameter type-id='80f4b756'/>
-      <parameter is-variadic='yes'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_errno' mangled-name='pgm_error_from_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_h_errno' mangled-name='pgm_error_from_h_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_h_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_eai_errno' mangled-name='pgm_error_from_eai_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_eai_errno'>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-    <function-decl name='pgm_error_from_wsa_errno' mangled-name='pgm_error_from_wsa_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_wsa_errno'>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='log.c' language='LANG_C11'>
-    <var-decl name='pgm_log_mask' type-id='95e97e5e' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
-    <var-decl name='pgm_min_log_level' type-id='95e97e5e' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
-    <function-decl name='pgm_messages_init' mangled-name='pgm_messages_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_init'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_messages_shutdown' mangled-name='pgm_messages_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_shutdown'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_last_error' mangled-name='pgm_last_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_error'>
-      <return type-id='80f4b756'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
     <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
     <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
@@ -304,7 +150,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='time.c' language='LANG_C11'>
-    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
+    <typedef-decl name='__time_t' type-id='95e97e5e' id='65eda9c0'/>
     <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
     <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
     <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
@@ -325,7 +171,7 @@
     </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
-    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
+    <typedef-decl name='__ssize_t' type-id='95e97e5e' id='41060289'/>
     <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
     <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
     <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
@@ -347,7 +193,7 @@
       <parameter type-id='df970d55'/>
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
       <parameter type-id='df970d55'/>
@@ -362,7 +208,7 @@
       <parameter type-id='c5a1d962'/>
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
       <parameter type-id='c5a1d962'/>
@@ -376,7 +222,7 @@
   </abi-instr>
   <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
     <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
-    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
+    <qualified-type-def type-id='95e97e5f' const='yes' id='2448a865'/>
     <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
     <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
       <parameter type-id='74449803'/>
@@ -454,22 +300,22 @@
         <var-decl name='sport' type-id='149c6638' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__uint16_t' type-id='f0981eec' id='253c2d2a'/>
-    <typedef-decl name='__uint64_t' type-id='f0981eeb' id='8910171f'/>
+    <typedef-decl name='__uint16_t' type-id='f0981eeb' id='253c2d2a'/>
+    <typedef-decl name='__uint64_t' type-id='f0981eec' id='8910171f'/>
     <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
     <typedef-decl name='pgm_sock_t' type-id='b8e90bec' id='95f5b82a'/>
     <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
-    <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
+    <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
     <typedef-decl name='uint64_t' type-id='8910171f' id='9c313c2d'/>
     <typedef-decl name='uint8_t' type-id='c51d6389' id='b96825af'/>
     <array-type-def dimensions='1' type-id='b96825af' size-in-bits='48' id='0f562bd0'>
-      <subrange length='6' type-id='f0981eeb' id='52fa524b'/>
+      <subrange length='6' type-id='f0981eec' id='52fa524b'/>
     </array-type-def>
     <type-decl name='unsigned char' size-in-bits='8' id='002ac4a6'/>
-    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eeb'/>
-    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eec'/>
+    <type-decl name='unsigned long int' size-in-bits='64' id='f0981eec'/>
+    <type-decl name='unsigned short int' size-in-bits='16' id='f0981eeb'/>
     <qualified-type-def type-id='502e120c' const='yes' id='6874a67c'/>
     <pointer-type-def type-id='6874a67c' size-in-bits='64' id='c5a1d962'/>
     <pointer-type-def type-id='d6392640' size-in-bits='64' id='c8f240d6'/>
@@ -489,7 +335,7 @@
     <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
   </abi-instr>
   <abi-instr address-size='64' path='ending.c' language='LANG_C11'>
-    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
+    <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
     <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
     <type-decl name='void' id='48b5725f'/>
     <function-decl name='pgm_finish' mangled-name='pgm_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_finish'>
@@ -507,7 +353,7 @@
     </function-decl>
     <function-decl name='pgm_wake' mangled-name='pgm_wake' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_wake'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
@@ -555,14 +401,14 @@
       <parameter type-id='241032ae'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_declare_gap' mangled-name='pgm_declare_gap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_declare_gap'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='8f92235e'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_set_topics' mangled-name='pgm_set_topics' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_topics'>
       <parameter type-id='28730cfb'/>
@@ -571,10 +417,40 @@
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
+    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='domain' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='code' type-id='95e97e5f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='message' type-id='26a90f95' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
+    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='28730cfb'/>
+    </function-decl>
+    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='polling.c' language='LANG_C11'>
     <function-decl name='pgm_fd' mangled-name='pgm_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_fd'>
       <parameter type-id='28730cfb'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_service' mangled-name='pgm_service' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_service'>
       <parameter type-id='28730cfb'/>
@@ -583,7 +459,7 @@
   </abi-instr>
   <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='384' id='36d7f119'>
-      <subrange length='48' type-id='f0981eeb' id='8f6d2a81'/>
+      <subrange length='48' type-id='f0981eec' id='8f6d2a81'/>
     </array-type-def>
     <class-decl name='pgm_event' size-in-bits='960' is-struct='yes' visibility='default' id='41710c40'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -672,9 +548,9 @@
       <parameter type-id='28730cfb'/>
       <parameter type-id='204255d7'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_get_message_info' mangled-name='pgm_get_message_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_message_info'>
       <parameter type-id='515b9c8e'/>
@@ -698,6 +574,48 @@
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='reply.c' language='LANG_C11'>
+    <class-decl name='pgm_reply' size-in-bits='3392' is-struct='yes' visibility='default' id='358ae82c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='receiver' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='length' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='address' type-id='36d7f119' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='data' type-id='ca4d2d4f' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <array-type-def dimensions='1' type-id='b96825af' size-in-bits='2880' id='ca4d2d4f'>
+      <subrange length='360' type-id='f0981eec' id='0946fa88'/>
+    </array-type-def>
+    <pointer-type-def type-id='358ae82c' size-in-bits='64' id='c40df25a'/>
+    <function-decl name='pgm_send_reply' mangled-name='pgm_send_reply' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_reply'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c5a1d962'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_recv_reply' mangled-name='pgm_recv_reply' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv_reply'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c40df25a'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_excuse_receiver' mangled-name='pgm_excuse_receiver' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_excuse_receiver'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='8f92235e'/>
+      <parameter type-id='c894953d'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='send.c' language='LANG_C11'>
     <pointer-type-def type-id='eaa32e2f' size-in-bits='64' id='63e171df'/>
     <function-decl name='pgm_send_batch' mangled-name='pgm_send_batch' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_batch'>
@@ -705,22 +623,22 @@
       <parameter type-id='befaeb75'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_send_reserve' mangled-name='pgm_send_reserve' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_reserve'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='63e171df'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_send_commit' mangled-name='pgm_send_commit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_commit'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_flush' mangled-name='pgm_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_flush'>
       <parameter type-id='28730cfb'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='stats.c' language='LANG_C11'>
@@ -774,7 +692,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='4672' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='4800' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -994,6 +912,12 @@
       <data-member access='public' layout-offset-in-bits='4608'>
         <var-decl name='subscriptions_refused' type-id='9c313c2d' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='4672'>
+        <var-decl name='replies_received' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4736'>
+        <var-decl name='replies_dropped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='pgm_source_stats' size-in-bits='5120' is-struct='yes' visibility='default' id='10409bed'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1154,7 +1078,7 @@
       </data-member>
     </class-decl>
     <array-type-def dimensions='1' type-id='9c313c2d' size-in-bits='1536' id='38d7011e'>
-      <subrange length='24' type-id='f0981eeb' id='fdd3342b'/>
+      <subrange length='24' type-id='f0981eec' id='fdd3342b'/>
     </array-type-def>
     <pointer-type-def type-id='24ec3775' size-in-bits='64' id='8e961f25'/>
     <pointer-type-def type-id='3ccb69b9' size-in-bits='64' id='c5011471'/>
@@ -1192,11 +1116,94 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='addrinfo.c' language='LANG_C11'>
+    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='944' id='d8449f07'>
+      <subrange length='118' type-id='f0981eec' id='d3d55f9f'/>
+    </array-type-def>
+    <class-decl name='pgm_addrinfo_t' size-in-bits='256' is-struct='yes' visibility='default' id='733f9d5c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ai_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ai_recv_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ai_recv_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='ai_send_addrs_len' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='ai_send_addrs' type-id='6668d178' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='pgm_group_source_req' size-in-bits='3136' is-struct='yes' visibility='default' id='07bf394a'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='gsr_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='gsr_group' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='1088'>
+        <var-decl name='gsr_source' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='2112'>
+        <var-decl name='gsr_addr' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='sockaddr_storage' size-in-bits='1024' is-struct='yes' visibility='default' id='06b72fe4'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ss_family' type-id='376fda66' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='16'>
+        <var-decl name='__ss_padding' type-id='d8449f07' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='__ss_align' type-id='f0981eec' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='sa_family_t' type-id='f0981eeb' id='376fda66'/>
+    <qualified-type-def type-id='733f9d5c' const='yes' id='5e37757d'/>
+    <pointer-type-def type-id='5e37757d' size-in-bits='64' id='a84db7f5'/>
+    <pointer-type-def type-id='733f9d5c' size-in-bits='64' id='aa996d5a'/>
+    <pointer-type-def type-id='aa996d5a' size-in-bits='64' id='ff874750'/>
+    <pointer-type-def type-id='07bf394a' size-in-bits='64' id='6668d178'/>
+    <function-decl name='pgm_getaddrinfo' mangled-name='pgm_getaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getaddrinfo'>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='ff874750'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_freeaddrinfo' mangled-name='pgm_freeaddrinfo' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_freeaddrinfo'>
+      <parameter type-id='aa996d5a'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+    <qualified-type-def type-id='07bf394a' const='yes' id='eb2105ab'/>
+    <pointer-type-def type-id='eb2105ab' size-in-bits='64' id='a5fbaa13'/>
+    <function-decl name='pgm_gsr_to_string' mangled-name='pgm_gsr_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsr_to_string'>
+      <parameter type-id='a5fbaa13'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_addrinfo_to_string' mangled-name='pgm_addrinfo_to_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_addrinfo_to_string'>
+      <parameter type-id='a84db7f5'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_if_print_all' mangled-name='pgm_if_print_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_if_print_all'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='descriptors.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='a77f1669' size-in-bits='1024' id='61a7dd9f'>
-      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+      <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5e'/>
     <type-decl name='short int' size-in-bits='16' id='95e97e60'/>
     <class-decl name='fd_set' size-in-bits='1024' is-struct='yes' naming-typedef-id='619f6401' visibility='default' id='43f021e0'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1205,7 +1212,7 @@
     </class-decl>
     <class-decl name='pollfd' size-in-bits='64' is-struct='yes' visibility='default' id='b440e872'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='fd' type-id='95e97e5e' visibility='default'/>
+        <var-decl name='fd' type-id='95e97e5f' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
         <var-decl name='events' type-id='95e97e60' visibility='default'/>
@@ -1214,36 +1221,49 @@
         <var-decl name='revents' type-id='95e97e60' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__fd_mask' type-id='95e97e5f' id='a77f1669'/>
+    <typedef-decl name='__fd_mask' type-id='95e97e5e' id='a77f1669'/>
     <typedef-decl name='fd_set' type-id='43f021e0' id='619f6401'/>
     <pointer-type-def type-id='619f6401' size-in-bits='64' id='e172b126'/>
-    <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
+    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='b440e872' size-in-bits='64' id='3ac36db0'/>
     <function-decl name='pgm_poll_info' mangled-name='pgm_poll_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_poll_info'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='3ac36db0'/>
       <parameter type-id='7292109c'/>
       <parameter type-id='95e97e60'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_select_info' mangled-name='pgm_select_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_select_info'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='7292109c'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_epoll_ctl' mangled-name='pgm_epoll_ctl' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_epoll_ctl'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <return type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5f' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='0f3bae25' size-in-bits='1024' id='d4792448'>
-      <subrange length='16' type-id='f0981eeb' id='848d0938'/>
+      <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
     <class-decl name='in_addr' size-in-bits='32' is-struct='yes' visibility='default' id='34f03654'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1421,38 +1441,38 @@
       <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_recvmsg' mangled-name='pgm_recvmsg' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvmsg'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_recvfrom' mangled-name='pgm_recvfrom' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvfrom'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='1ec9feb6'/>
       <parameter type-id='5eea5d07'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_recv' mangled-name='pgm_recv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5f'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='send.c' language='LANG_C11'>
@@ -1462,7 +1482,7 @@
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_sendv' mangled-name='pgm_sendv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_sendv'>
       <parameter type-id='28730cfb'/>
@@ -1470,7 +1490,7 @@
       <parameter type-id='f0981eed'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_send_skbv' mangled-name='pgm_send_skbv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_skbv'>
       <parameter type-id='28730cfb'/>
@@ -1478,12 +1498,166 @@
       <parameter type-id='f0981eed'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5e'/>
+      <return type-id='95e97e5f'/>
     </function-decl>
     <function-decl name='pgm_pkt_offset' mangled-name='pgm_pkt_offset' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_pkt_offset'>
       <parameter type-id='c894953d'/>
       <parameter type-id='376fda66'/>
       <return type-id='b59d7dce'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='socket.c' language='LANG_C11'>
+    <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='ir_interface' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='32'>
+        <var-decl name='ir_scope_id' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='ir_address' type-id='06b72fe4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <qualified-type-def type-id='71bd728f' const='yes' id='5ce5b3bc'/>
+    <pointer-type-def type-id='5ce5b3bc' size-in-bits='64' id='d399b522'/>
+    <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
+    <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
+    <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
+      <parameter type-id='7e1d2d03'/>
+      <parameter type-id='376fda66'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_bind3' mangled-name='pgm_bind3' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind3'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1726420d'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='d399b522'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='d399b522'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_bind' mangled-name='pgm_bind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1726420d'/>
+      <parameter type-id='6b2697b0'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_connect' mangled-name='pgm_connect' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_connect'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_getsockname' mangled-name='pgm_getsockname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockname'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='1ec9feb6'/>
+      <parameter type-id='5eea5d07'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_close' mangled-name='pgm_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_close'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='c894953d'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
+    <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='6b2697b0'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='5eea5d07'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='version.c' language='LANG_C11'>
+    <qualified-type-def type-id='f0981eed' const='yes' id='20f5f452'/>
+    <var-decl name='pgm_major_version' type-id='20f5f452' mangled-name='pgm_major_version' visibility='default' elf-symbol-id='pgm_major_version'/>
+    <var-decl name='pgm_minor_version' type-id='20f5f452' mangled-name='pgm_minor_version' visibility='default' elf-symbol-id='pgm_minor_version'/>
+    <var-decl name='pgm_micro_version' type-id='20f5f452' mangled-name='pgm_micro_version' visibility='default' elf-symbol-id='pgm_micro_version'/>
+    <var-decl name='pgm_build_date' type-id='80f4b756' mangled-name='pgm_build_date' visibility='default' elf-symbol-id='pgm_build_date'/>
+    <var-decl name='pgm_build_time' type-id='80f4b756' mangled-name='pgm_build_time' visibility='default' elf-symbol-id='pgm_build_time'/>
+    <var-decl name='pgm_build_system' type-id='80f4b756' mangled-name='pgm_build_system' visibility='default' elf-symbol-id='pgm_build_system'/>
+    <var-decl name='pgm_build_machine' type-id='80f4b756' mangled-name='pgm_build_machine' visibility='default' elf-symbol-id='pgm_build_machine'/>
+    <var-decl name='pgm_build_revision' type-id='80f4b756' mangled-name='pgm_build_revision' visibility='default' elf-symbol-id='pgm_build_revision'/>
+    <function-decl name='pgm_library_version' mangled-name='pgm_library_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_library_version'>
+      <return type-id='80f4b756'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='error.c' language='LANG_C11'>
+    <type-decl name='variadic parameter type' id='2c1145c5'/>
+    <function-decl name='pgm_error_free' mangled-name='pgm_error_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_free'>
+      <parameter type-id='b0cecbe5'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_set_error' mangled-name='pgm_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='80f4b756'/>
+      <parameter is-variadic='yes'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_propagate_error' mangled-name='pgm_propagate_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_propagate_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='b0cecbe5'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_clear_error' mangled-name='pgm_clear_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_clear_error'>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_prefix_error' mangled-name='pgm_prefix_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_prefix_error'>
+      <parameter type-id='248ad6dd'/>
+      <parameter type-id='80f4b756'/>
+      <parameter is-variadic='yes'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_errno' mangled-name='pgm_error_from_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_errno'>
+      <parameter type-id='95e97e5f'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_h_errno' mangled-name='pgm_error_from_h_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_h_errno'>
+      <parameter type-id='95e97e5f'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_eai_errno' mangled-name='pgm_error_from_eai_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_eai_errno'>
+      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5f'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+    <function-decl name='pgm_error_from_wsa_errno' mangled-name='pgm_error_from_wsa_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_wsa_errno'>
+      <parameter type-id='95e97e5f'/>
+      <return type-id='95e97e5f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='log.c' language='LANG_C11'>
+    <var-decl name='pgm_log_mask' type-id='95e97e5f' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
+    <var-decl name='pgm_min_log_level' type-id='95e97e5f' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
+    <function-decl name='pgm_messages_init' mangled-name='pgm_messages_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_init'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_messages_shutdown' mangled-name='pgm_messages_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_shutdown'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_last_error' mangled-name='pgm_last_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_last_error'>
+      <return type-id='80f4b756'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='gsource.c' language='LANG_C11'>
@@ -1576,7 +1750,7 @@
     <typedef-decl name='GSourceFuncs' type-id='e17949c9' id='b5dc577b'/>
     <typedef-decl name='GSourcePrivate' type-id='550ccd15' id='941ea7c7'/>
     <typedef-decl name='gboolean' type-id='020cdf12' id='b439c6cb'/>
-    <typedef-decl name='gint' type-id='95e97e5e' id='020cdf12'/>
+    <typedef-decl name='gint' type-id='95e97e5f' id='020cdf12'/>
     <typedef-decl name='gpointer' type-id='eaa32e2f' id='192c673e'/>
     <typedef-decl name='guint' type-id='f0981eed' id='f46be515'/>
     <pointer-type-def type-id='8ea6d8f7' size-in-bits='64' id='0b112c74'/>
@@ -1640,129 +1814,6 @@
       <parameter type-id='192c673e'/>
       <return type-id='48b5725f'/>
     </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='open.c' language='LANG_C11'>
-    <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='message' type-id='26a90f95' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <typedef-decl name='pgm_error_t' type-id='638b7405' id='a540b926'/>
-    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
-    <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
-    <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
-    <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='28730cfb'/>
-    </function-decl>
-    <function-decl name='pgm_configure' mangled-name='pgm_configure' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_configure'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='init.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
-    <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_supported' mangled-name='pgm_supported' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_supported'>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_shutdown' mangled-name='pgm_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_shutdown'>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='socket.c' language='LANG_C11'>
-    <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='ir_interface' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='ir_scope_id' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='ir_address' type-id='06b72fe4' visibility='default'/>
-      </data-member>
-    </class-decl>
-    <qualified-type-def type-id='71bd728f' const='yes' id='5ce5b3bc'/>
-    <pointer-type-def type-id='5ce5b3bc' size-in-bits='64' id='d399b522'/>
-    <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
-    <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
-    <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
-    <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
-      <parameter type-id='7e1d2d03'/>
-      <parameter type-id='376fda66'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_bind3' mangled-name='pgm_bind3' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind3'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='1726420d'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='d399b522'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='d399b522'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_bind' mangled-name='pgm_bind' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_bind'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='1726420d'/>
-      <parameter type-id='6b2697b0'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_connect' mangled-name='pgm_connect' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_connect'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_getsockname' mangled-name='pgm_getsockname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockname'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='1ec9feb6'/>
-      <parameter type-id='5eea5d07'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_close' mangled-name='pgm_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_close'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='c894953d'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
-    <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='6b2697b0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
-      <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='95e97e5e'/>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='5eea5d07'/>
-      <return type-id='c894953d'/>
-    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
     <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
