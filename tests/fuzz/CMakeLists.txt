@@ -29,3 +29,9 @@ foreach(source ${sources})
   set_tests_properties(${target} PROPERTIES LABELS fuzz TIMEOUT 120
                                             ENVIRONMENT FUZZ_BUILD=${PROJECT_BINARY_DIR})
 endforeach()
+
+if(TARGET pgmsync_logic)
+  target_sources(fuzz_sync PRIVATE $<TARGET_PROPERTY:pgmsync_logic,SOURCES>)
+  target_include_directories(fuzz_sync PRIVATE ${PROJECT_SOURCE_DIR}/tools/pgmsync)
+  target_link_libraries(fuzz_sync PRIVATE PkgConfig::ZSTD)
+endif()

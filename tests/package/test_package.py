@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, ROOT, need_program, skip
 
-PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmtop"]
+PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmsync", "pgmtop"]
 ENDPOINT = "epgm://eth0;239.192.0.1:7500"
 VERSION = re.search(r"pgmcast VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 
@@ -216,7 +216,7 @@ def test_debian_packages_and_the_tarball(project, tmp_path, testbed):
 
     depends = {name: run("dpkg-deb", "-f", path, "Depends") for name, path in packages.items()}
     assert "libisal" in depends["libpgmcast1"]
-    for needed in ("libjson-c", "libpcap", "libsoup", "libncurses"):
+    for needed in ("libjson-c", "libpcap", "libsoup", "libncurses", "libzstd"):
         assert needed in depends["pgmcast-tools"]
         assert needed not in depends["libpgmcast1"] + depends["libpgmcast-dev"]
 

@@ -58,7 +58,16 @@ def run(*command):
 
 
 def test_everything_is_built(system):
-    programs = {"pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmtop", "glib_recv"}
+    programs = {
+        "pgmcat",
+        "pgmdoctor",
+        "pgmdump",
+        "pgmperf",
+        "pgmsim",
+        "pgmsync",
+        "pgmtop",
+        "glib_recv",
+    }
     assert programs <= {path.name for path in (system.folder / "bin").iterdir()}
     assert (system.folder / "lib/compat/libpgm-5.3.so.0").exists()
 

@@ -40,7 +40,7 @@ target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
 
 add_custom_target(bench_programs)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
-                 perf_unix pgmsim pgmtop testbed-forwarder)
+                 perf_unix pgmsim pgmsync pgmtop testbed-forwarder)
 foreach(peer perf_aeron perf_libpgm perf_zeromq)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})

@@ -1,6 +1,17 @@
 """Every case, under the heading that it has in the page."""
 
-from . import costs, experiments, files, groups, latency, networks, same_host, sealing, speed
+from . import (
+    costs,
+    experiments,
+    files,
+    folders,
+    groups,
+    latency,
+    networks,
+    same_host,
+    sealing,
+    speed,
+)
 
 SECTIONS = {
     "Speed beside the peers": speed.CASES,
@@ -9,6 +20,7 @@ SECTIONS = {
     "Loss and large groups": groups.CASES,
     "Real networks": networks.CASES,
     "Files": files.CASES,
+    "Folders": folders.CASES,
     "Sealed streams": sealing.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,

@@ -1,0 +1,6 @@
+if(TARGET pgmsync AND TARGET sim_support)
+  add_library(sync_support STATIC rehearsal.c)
+  target_link_libraries(sync_support PUBLIC pgmsync_logic sim_support)
+  target_compile_definitions(sync_support PUBLIC SAMPLES="${CMAKE_CURRENT_SOURCE_DIR}/samples/")
+  pgmcast_add_tests(sim sync_support)
+endif()

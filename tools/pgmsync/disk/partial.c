@@ -1,0 +1,331 @@
+/* Unfinished files. Each is named after its path and content, so one that an earlier run left is
+ * either of use or never will be; what is in it counts once it has been verified again. */
+#include "update.h"
+
+#include "tool.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+static bool is_to_write(const struct update *update, uint32_t entry)
+{
+    return update->tasks[entry].action == ACTION_MAKE &&
+           ENTRY(update->manifest, entry)->kind == KIND_FILE;
+}
+
+struct partial_name partial_name_of(const struct update *update, uint32_t entry)
+{
+    struct partial_name name = { "" };
+    const uint8_t *bytes = update->tasks[entry].name.bytes;
+    for (size_t i = 0; i < sizeof(struct digest); i++) {
+        name.text[2 * i] = "0123456789abcdef"[bytes[i] >> 4];
+        name.text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
+    }
+    return name;
+}
+
+static void set_up_task(struct update *update, uint32_t index, GByteArray *scratch)
+{
+    const struct manifest *manifest = update->manifest;
+    const struct entry *file = ENTRY(manifest, index);
+    g_byte_array_set_size(scratch, 0);
+    put_number(scratch, EXCHANGE_VERSION);
+    put_text(scratch, file->path);
+    for (uint32_t i = file->first_piece; i < file->first_piece + file->piece_count; i++) {
+        const struct piece *piece = PIECE(manifest, i);
+        put_number(scratch, piece->length << 1 | (piece->chunk == NONE));
+        if (piece->chunk == NONE)
+            continue;
+        put_bytes(scratch, &CHUNK(manifest, piece->chunk)->digest, sizeof(struct digest));
+        bits_set(&update->lacking, piece->chunk, true);
+        update->tasks[index].missing++;
+    }
+    update->tasks[index].name = digest_of(scratch->data, scratch->len);
+}
+
+static bool open_partial(struct update *update, uint32_t entry)
+{
+    if (update->fd >= 0 && update->open_entry == entry)
+        return true;
+    close_if_open(&update->fd);
+    update->open_entry = entry;
+    update->fd = openat(update->partial, partial_name_of(update, entry).text,
+                        O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    return update->fd >= 0;
+}
+
+static bool complete(struct update *update, uint32_t index)
+{
+    const struct entry *file = ENTRY(update->manifest, index);
+    const bool ends_in_hole =
+        file->piece_count > 0 &&
+        PIECE(update->manifest, file->first_piece + file->piece_count - 1)->chunk == NONE;
+    if (!open_partial(update, index) ||
+        (ends_in_hole && ftruncate(update->fd, (off_t)file->size) != 0) ||
+        !update_set_attributes(update, file, update->fd))
+        return false;
+    /* Some file systems tell of a failed write only here. */
+    const int fd = update->fd;
+    update->fd = -1;
+    return close(fd) == 0;
+}
+
+static void fail_to_write(struct update *update, uint32_t entry)
+{
+    update_fail(update, entry, "cannot be written: %s", g_strerror(errno));
+}
+
+/* With no data, the piece is in place already. */
+static void put_piece(struct update *update, uint32_t index, const uint8_t *data)
+{
+    const struct piece *piece = PIECE(update->manifest, index);
+    bits_set(&update->written, index, true);
+    if (update->is_dry_run)
+        return;
+    if ((data != NULL && (!open_partial(update, piece->entry) ||
+                          !write_exactly(update->fd, data, piece->length, piece->offset))) ||
+        (--update->tasks[piece->entry].missing == 0 && !complete(update, piece->entry)))
+        fail_to_write(update, piece->entry);
+}
+
+void update_put_chunk(struct update *update, uint32_t chunk, const uint8_t *data)
+{
+    const struct manifest *manifest = update->manifest;
+    bits_set(&update->lacking, chunk, false);
+    for (uint32_t use = CHUNK(manifest, chunk)->first_use; use != NONE;
+         use = PIECE(manifest, use)->next_use) {
+        const uint32_t entry = PIECE(manifest, use)->entry;
+        if (!is_to_write(update, entry) || bits_has(&update->written, use))
+            continue;
+        if (data != NULL)
+            put_piece(update, use, data);
+        else
+            update_fail(update, entry, "changed while it was being sent, or could not be read");
+    }
+}
+
+static bool read_chunk(const struct update *update, int fd, uint64_t offset, uint32_t number,
+                       uint8_t *data)
+{
+    const struct chunk *chunk = CHUNK(update->manifest, number);
+    return read_exactly(fd, data, chunk->length, offset) &&
+           digest_matches(&chunk->digest, data, chunk->length);
+}
+
+static void resume(struct update *update, uint32_t index, uint8_t *data)
+{
+    const struct entry *file = ENTRY(update->manifest, index);
+    g_autofree char *path = path_join(PARTIAL_FOLDER, partial_name_of(update, index).text);
+    int fd = beneath_open_file(&update->beneath, path);
+    for (uint32_t i = file->first_piece;
+         fd >= 0 && i < file->first_piece + file->piece_count && !update->is_cancelled; i++) {
+        const struct piece *piece = PIECE(update->manifest, i);
+        if (!is_to_write(update, index) || !bits_has(&update->lacking, piece->chunk) ||
+            !read_chunk(update, fd, piece->offset, piece->chunk, data))
+            continue;
+        put_piece(update, i, NULL);
+        update_put_chunk(update, piece->chunk, data);
+    }
+    close_if_open(&fd);
+}
+
+/* Removes those that are of no use. Returns the entries of the others, and in *bytes their space.
+ */
+static GArray *sort_leftovers(struct update *update, uint64_t *bytes)
+{
+    GArray *useful = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);
+    if (names == NULL || names->len == 0)
+        return useful;
+    g_autoptr(GHashTable) entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
+        if (is_to_write(update, i))
+            g_hash_table_insert(entries, g_strdup(partial_name_of(update, i).text),
+                                GUINT_TO_POINTER(i));
+    }
+    for (guint i = 0; i < names->len; i++) {
+        const char *name = names->pdata[i];
+        const uint32_t entry = GPOINTER_TO_UINT(g_hash_table_lookup(entries, name));
+        struct stat file;
+        if (entry != 0 && fstatat(update->partial, name, &file, AT_SYMLINK_NOFOLLOW) == 0 &&
+            S_ISREG(file.st_mode) && file.st_nlink == 1 &&
+            (uint64_t)file.st_size <= ENTRY(update->manifest, entry)->size &&
+            (update->is_dry_run || fchmodat(update->partial, name, 0600, 0) == 0)) {
+            g_array_append_val(useful, entry);
+            *bytes += (uint64_t)file.st_blocks * 512;
+        } else if (!update->is_dry_run) {
+            (void)unlinkat(update->partial, name, 0);
+        }
+    }
+    return useful;
+}
+
+static bool has_space(struct update *update, uint64_t held_bytes, uint64_t held_files)
+{
+    const struct manifest *manifest = update->manifest;
+    struct statvfs disk;
+    if (fstatvfs(update->beneath.root, &disk) != 0 || disk.f_blocks == 0 || disk.f_frsize == 0)
+        return true;
+    uint64_t blocks = 0;
+    uint64_t files = 0;
+    for (uint32_t i = 1; i < manifest->entries->len; i++) {
+        const struct entry *entry = ENTRY(manifest, i);
+        if (update->tasks[i].action != ACTION_MAKE || entry->kind == KIND_HARD_LINK)
+            continue;
+        uint64_t bytes = entry->kind == KIND_FOLDER;
+        for (uint32_t at = entry->first_piece; at < entry->first_piece + entry->piece_count; at++)
+            bytes += PIECE(manifest, at)->chunk != NONE ? PIECE(manifest, at)->length : 0;
+        blocks += (bytes + disk.f_frsize - 1) / disk.f_frsize;
+        files++;
+    }
+    const uint64_t needed = blocks * disk.f_frsize - MIN(blocks * disk.f_frsize, held_bytes);
+    const uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    if (needed > free_bytes)
+        update_fail(update, NONE,
+                    "there is not enough space: the new files need %s, and %s is free",
+                    tool_size(needed).text, tool_size(free_bytes).text);
+    else if (disk.f_files > 0 && files - held_files > disk.f_favail)
+        update_fail(update, NONE,
+                    "there is not enough space: %ju inodes are needed, and %ju are free",
+                    (uintmax_t)(files - held_files), (uintmax_t)disk.f_favail);
+    else
+        return true;
+    return false;
+}
+
+struct borrowing {
+    struct update *update;
+    GArray *wanted; /* the numbers of the lacking chunks, in the order of their digests */
+    uint8_t *data;
+};
+
+static gint by_digest(gconstpointer one, gconstpointer other, gpointer data)
+{
+    const struct manifest *manifest = data;
+    return memcmp(&CHUNK(manifest, *(const uint32_t *)one)->digest,
+                  &CHUNK(manifest, *(const uint32_t *)other)->digest, sizeof(struct digest));
+}
+
+static uint32_t find_wanted(const struct borrowing *borrowing, const struct digest *digest)
+{
+    for (guint low = 0, high = borrowing->wanted->len; low < high;) {
+        const guint middle = low + (high - low) / 2;
+        const uint32_t chunk = g_array_index(borrowing->wanted, uint32_t, middle);
+        const int order =
+            memcmp(&CHUNK(borrowing->update->manifest, chunk)->digest, digest, sizeof *digest);
+        if (order == 0)
+            return chunk;
+        if (order < 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return NONE;
+}
+
+static gboolean borrow_from(gpointer path, gpointer value, gpointer data)
+{
+    const struct borrowing *borrowing = data;
+    struct update *update = borrowing->update;
+    const struct fingerprint *print = value;
+    int fd = -1;
+    uint64_t offset = 0;
+    for (uint32_t i = 0; i < print->count && !update->is_cancelled;
+         offset += print->extents[i++].length) {
+        const struct extent *extent = &print->extents[i];
+        const uint32_t chunk = extent->is_hole ? NONE : find_wanted(borrowing, &extent->digest);
+        if (!bits_has(&update->lacking, chunk))
+            continue;
+        if (fd < 0 && (fd = beneath_open_file(&update->beneath, path)) < 0)
+            break;
+        if (read_chunk(update, fd, offset, chunk, borrowing->data))
+            update_put_chunk(update, chunk, borrowing->data);
+    }
+    close_if_open(&fd);
+    return update->lacking.count == 0 || update->is_cancelled;
+}
+
+/* From any file that the index knows, so that a renamed or copied file is not sent again. */
+static void borrow_chunks(struct update *update, uint8_t *data)
+{
+    const struct bits *lacking = &update->lacking;
+    g_autoptr(GArray) wanted = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    for (uint32_t chunk = 0; (chunk = bits_find(lacking, chunk, true)) < lacking->size; chunk++)
+        g_array_append_val(wanted, chunk);
+    g_array_sort_with_data(wanted, by_digest, (gpointer)update->manifest);
+    g_tree_foreach(update->index.fingerprints, borrow_from,
+                   &(struct borrowing){ update, wanted, data });
+}
+
+static bool open_partial_folder(struct update *update, bool is_needed)
+{
+    const int root = update->beneath.root;
+    if (is_needed) {
+        update_open_up(update, "");
+        if (mkdirat(root, PARTIAL_FOLDER, 0700) != 0 && errno != EEXIST) {
+            update_fail(update, NONE, "cannot write to the folder: %s", g_strerror(errno));
+            return false;
+        }
+    }
+    struct stat status;
+    update->partial = beneath_open(&update->beneath, PARTIAL_FOLDER, O_RDONLY | O_DIRECTORY);
+    if (update->partial >= 0 && fstat(update->partial, &status) == 0 &&
+        status.st_uid == geteuid() && fchmod(update->partial, 0700) == 0)
+        return true;
+    close_if_open(&update->partial);
+    if (is_needed)
+        update_fail(update, NONE,
+                    PARTIAL_FOLDER " is in the way: it is not a folder of this user's");
+    return !is_needed;
+}
+
+bool update_stage(struct update *update)
+{
+    const struct manifest *manifest = update->manifest;
+    g_autoptr(GByteArray) scratch = g_byte_array_new();
+    bool has_files = false;
+    for (uint32_t i = 0; i < manifest->entries->len; i++) {
+        has_files |= is_to_write(update, i);
+        if (is_to_write(update, i))
+            set_up_task(update, i, scratch);
+    }
+    if (!open_partial_folder(update, has_files && !update->is_dry_run))
+        return false;
+    uint64_t held = 0;
+    g_autoptr(GArray) leftovers = sort_leftovers(update, &held);
+    if (!has_space(update, held, leftovers->len)) {
+        if (!update->is_dry_run)
+            (void)unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR);
+        return false;
+    }
+    for (uint32_t i = 0; i < manifest->entries->len && !update->is_dry_run; i++) {
+        if (is_to_write(update, i) && update->tasks[i].missing == 0 && !complete(update, i))
+            fail_to_write(update, i);
+    }
+    g_autofree uint8_t *data = g_malloc(LONGEST_CHUNK);
+    for (guint i = 0; i < leftovers->len; i++)
+        resume(update, g_array_index(leftovers, uint32_t, i), data);
+    if (update->lacking.count > 0)
+        borrow_chunks(update, data);
+    for (uint32_t chunk = 0; chunk < manifest->chunks->len; chunk++)
+        update->outcome.needed_bytes +=
+            bits_has(&update->lacking, chunk) ? CHUNK(manifest, chunk)->length : 0;
+    return true;
+}
+
+void partial_remove_all(struct update *update)
+{
+    if (update->partial < 0)
+        return;
+    close_if_open(&update->fd);
+    update_open_up(update, "");
+    if (unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR) != 0) {
+        g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);
+        for (guint i = 0; names != NULL && i < names->len; i++)
+            (void)unlinkat(update->partial, names->pdata[i], 0);
+        (void)unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR);
+    }
+    close_if_open(&update->partial);
+}

@@ -1,0 +1,89 @@
+/* What the steps of an update share. */
+#include "update.h"
+
+#include "progress.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+enum { FAILURES_SHOWN = 20 };
+
+struct update *update_new(const struct policy *policy, const struct manifest *manifest, int root)
+{
+    struct update *update = g_new0(struct update, 1);
+    update->policy = policy;
+    update->manifest = manifest;
+    update->tasks = g_new0(struct task, manifest->entries->len);
+    update->extras = g_ptr_array_new_with_free_func(g_free);
+    update->written = bits_new(manifest->pieces->len);
+    update->lacking = bits_new(manifest->chunks->len);
+    update->partial = update->fd = -1;
+    beneath_init(&update->beneath, root);
+    return update;
+}
+
+void update_free(struct update *update)
+{
+    close_if_open(&update->fd);
+    close_if_open(&update->partial);
+    beneath_forget(&update->beneath);
+    index_clear(&update->index);
+    bits_free(&update->written);
+    bits_free(&update->lacking);
+    g_ptr_array_unref(update->extras);
+    g_free(update->tasks);
+    g_free(update);
+}
+
+void update_fail(struct update *update, uint32_t entry, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    const char *path = entry != NONE ? ENTRY(update->manifest, entry)->path : NULL;
+    g_autofree char *cause =
+        path != NULL ? g_strconcat(path[0] ? path : "the folder", " ", text, NULL) : g_strdup(text);
+    if (entry != NONE) {
+        update->outcome.changed -= update->tasks[entry].action >= ACTION_RETOUCH;
+        update->tasks[entry].action = ACTION_SKIP;
+    }
+    outcome_fail(&update->outcome, cause);
+    if (update->outcome.failures <= FAILURES_SHOWN)
+        complain("%s", cause);
+}
+
+bool update_has_attributes(const struct update *update, const struct entry *entry,
+                           const struct stat *status)
+{
+    /* A folder's set-id bits are this host's business. */
+    const mode_t bits = entry->kind == KIND_FOLDER ? ACCESSPERMS | S_ISVTX : ALLPERMS;
+    return time_equal(entry->modified, status->st_mtim) &&
+           (entry->kind == KIND_SYMLINK || (status->st_mode & bits) == entry->mode) &&
+           (!update->policy->sets_owners ||
+            (status->st_uid == entry->user && status->st_gid == entry->group));
+}
+
+bool update_set_attributes(const struct update *update, const struct entry *entry, int fd)
+{
+    const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, entry->modified };
+    return (!update->policy->sets_owners || fchown(fd, entry->user, entry->group) == 0) &&
+           fchmod(fd, entry->mode) == 0 && futimens(fd, times) == 0;
+}
+
+bool change_mode(int fd, mode_t mode)
+{
+    char path[32];
+    g_snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    return fchmodat(fd, ".", mode, 0) == 0 || chmod(path, mode) == 0;
+}
+
+void update_open_up(struct update *update, const char *folder)
+{
+    struct stat status;
+    int fd = folder[0] != '\0' ? beneath_open(&update->beneath, folder, O_PATH | O_DIRECTORY)
+                               : dup(update->beneath.root);
+    if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
+        (void)change_mode(fd, (status.st_mode & ALLPERMS) | S_IRWXU);
+    close_if_open(&fd);
+}

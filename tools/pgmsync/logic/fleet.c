@@ -1,0 +1,173 @@
+#include "fleet.h"
+
+enum { FRUITLESS_TURNS = 3, MOST_RUNS = 10 * MOST_HOSTS };
+
+struct run {
+    uint64_t id;
+    struct host *host;
+    uint32_t replaced_at; /* the call at which its host was first heard on another run */
+};
+
+void fleet_init(struct fleet *fleet, unsigned expected, char *const *names, uint64_t timeout)
+{
+    *fleet = (struct fleet){
+        .hosts = g_ptr_array_new_with_free_func(g_free),
+        .by_id = g_hash_table_new(g_int64_hash, g_int64_equal),
+        .runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
+        .names = g_ptr_array_new_with_free_func(g_free),
+        .unanswered = g_hash_table_new(g_str_hash, g_str_equal),
+        .expected = expected,
+        .timeout = timeout,
+    };
+    for (; names != NULL && *names != NULL; names++) {
+        g_autofree char *name = g_ascii_strdown(*names, -1);
+        if (g_hash_table_contains(fleet->unanswered, name))
+            continue;
+        g_hash_table_add(fleet->unanswered, name);
+        g_ptr_array_add(fleet->names, g_steal_pointer(&name));
+    }
+    if (fleet->names->len > 0)
+        fleet->expected = fleet->names->len;
+}
+
+void fleet_clear(struct fleet *fleet)
+{
+    g_hash_table_unref(fleet->by_id);
+    g_hash_table_unref(fleet->runs);
+    g_hash_table_unref(fleet->unanswered);
+    g_ptr_array_unref(fleet->names);
+    g_ptr_array_unref(fleet->hosts);
+}
+
+/* "web1" stands for "web1.example.org", and the other way round. */
+static bool is_called(const struct host *host, const char *name)
+{
+    const char *own = host->status.name;
+    const size_t shorter = MIN(strlen(own), strlen(name));
+    if (g_ascii_strcasecmp(host->address, name) == 0 || g_ascii_strcasecmp(own, name) == 0)
+        return true;
+    return g_ascii_strncasecmp(own, name, shorter) == 0 && memchr(name, '.', shorter) == NULL &&
+           (own[shorter] == '.' || name[shorter] == '.') && !g_hostname_is_ip_address(name);
+}
+
+static struct host *add_host(struct fleet *fleet, const struct status *status,
+                             const struct pgm_reply *reply)
+{
+    if (fleet->hosts->len == MOST_HOSTS)
+        return NULL;
+    struct host *host = g_new0(struct host, 1);
+    host->status = *status;
+    g_strlcpy(host->address, reply->address, sizeof host->address);
+    g_ptr_array_add(fleet->hosts, host);
+    g_hash_table_replace(fleet->by_id, &host->status.host, host);
+
+    /* A host answers for one name, so that it cannot pass for two. */
+    bool has_answered = false;
+    for (guint i = 0; i < fleet->names->len && !has_answered; i++) {
+        if (!is_called(host, fleet->names->pdata[i]))
+            continue;
+        host->is_expected = true;
+        has_answered = g_hash_table_remove(fleet->unanswered, fleet->names->pdata[i]);
+    }
+    host->is_expected |= fleet->names->len == 0;
+    fleet->present += fleet->names->len == 0 || has_answered;
+    return host;
+}
+
+static struct host *find_or_add(struct fleet *fleet, const struct status *status,
+                                const struct pgm_reply *reply, uint32_t call)
+{
+    struct run *run = g_hash_table_lookup(fleet->runs, &status->run);
+    if (run != NULL && run->host->run == run->id)
+        return status->sequence > run->host->sequence && status->host == run->host->status.host
+                   ? run->host
+                   : NULL;
+    /* A run that outlives its successor's start is a twin, as of a cloned machine. */
+    if (run != NULL && status->call <= run->replaced_at)
+        return NULL;
+    if (run == NULL && g_hash_table_size(fleet->runs) == MOST_RUNS)
+        return NULL;
+    struct host *host = run == NULL ? g_hash_table_lookup(fleet->by_id, &status->host) : NULL;
+    if (host != NULL) {
+        ((struct run *)g_hash_table_lookup(fleet->runs, &host->run))->replaced_at = call;
+        host->restarts++;
+    } else if ((host = add_host(fleet, status, reply)) == NULL) {
+        return NULL;
+    }
+    if (run == NULL) {
+        run = g_new0(struct run, 1);
+        run->id = status->run;
+        g_hash_table_insert(fleet->runs, &run->id, run);
+    } else {
+        run->host->restarts -= run->host->restarts > 0;
+    }
+    run->host = host;
+    host->run = run->id;
+    host->gained_at = 0;
+    return host;
+}
+
+struct host *fleet_hear(struct fleet *fleet, const struct status *status,
+                        const struct pgm_reply *reply, const struct moment *moment)
+{
+    struct host *host = find_or_add(fleet, status, reply, moment->call);
+    if (host == NULL)
+        return NULL;
+    host->sequence = status->sequence;
+    host->heard_at = moment->now;
+    host->receiver = reply->receiver;
+    g_strlcpy(host->address, reply->address, sizeof host->address);
+    if (host->standing == HOST_WHOLE && !stage_is_final(status->stage))
+        return host;
+
+    const bool has_gained = host->gained_at == 0 || host->standing == HOST_SILENT ||
+                            status->stage != host->status.stage ||
+                            status->lacking < host->status.lacking;
+    if (host->standing != HOST_WHOLE || status->stage != STAGE_WHOLE)
+        host->status = *status;
+    if (!has_gained)
+        return host;
+    host->gained_at = moment->now;
+    host->gained_in_turn = moment->turn;
+    host->standing = status->stage == STAGE_WHOLE    ? HOST_WHOLE
+                     : status->stage == STAGE_FAILED ? HOST_FAILED
+                                                     : HOST_ACTIVE;
+    return host;
+}
+
+struct host *fleet_find(const struct fleet *fleet, uint64_t run)
+{
+    const struct run *found = g_hash_table_lookup(fleet->runs, &run);
+    return found != NULL && found->host->run == run ? found->host : NULL;
+}
+
+void fleet_judge(struct fleet *fleet, const struct moment *moment)
+{
+    for (guint i = 0; i < fleet->hosts->len; i++) {
+        struct host *host = fleet->hosts->pdata[i];
+        if (host->standing != HOST_ACTIVE)
+            continue;
+        const enum stage stage = host->status.stage;
+        if (moment->now >= host->heard_at + fleet->timeout)
+            host->standing = HOST_SILENT;
+        else if ((stage == STAGE_MANIFEST || stage == STAGE_FETCHING) &&
+                 host->heard_at >= host->gained_at + fleet->timeout &&
+                 moment->turn >= host->gained_in_turn + FRUITLESS_TURNS)
+            host->standing = HOST_STUCK;
+    }
+}
+
+struct census fleet_count(const struct fleet *fleet)
+{
+    struct census census = { .absent = fleet->expected - MIN(fleet->present, fleet->expected) };
+    for (guint i = 0; i < fleet->hosts->len; i++) {
+        const struct host *host = fleet->hosts->pdata[i];
+        if (host->standing == HOST_ACTIVE) {
+            census.active++;
+            census.unready += host->status.stage < STAGE_FETCHING;
+        } else if (host->is_expected) {
+            ++*(host->standing == HOST_WHOLE ? &census.whole : &census.failed);
+        }
+    }
+    return census;
+}
