@@ -92,8 +92,8 @@ int pgm_send_reserve(pgm_sock_t *sock, size_t length, void **buffer);
  * shorter. Never waits for the rate limit. */
 int pgm_send_commit(pgm_sock_t *sock, size_t length);
 
-/* Hands the kernel everything that batching or bundling holds back. WOULD_BLOCK if a non-blocking
- * socket could not; the rest then leaves as soon as it can. */
+/* Hands the kernel everything that batching, bundling or a journal holds back. WOULD_BLOCK if a
+ * non-blocking socket could not; the rest then leaves as soon as it can. */
 int pgm_flush(pgm_sock_t *sock);
 
 /* Receives up to `capacity` messages without copying them, and stores how many in *count.
@@ -179,7 +179,7 @@ void pgm_wake(pgm_sock_t *sock, int roles);
  * announces the end, and blocks to serve repairs for up to `linger`; under flow control, for as
  * long as receivers keep reading. Returns false if data stayed unsent or this host's firewall
  * refused it, repairs were still wanted, or a receiver under flow control did not confirm the whole
- * stream. */
+ * stream. It also syncs and closes a journal, and returns false if that fails. */
 bool pgm_finish(pgm_sock_t *sock);
 
 /* Ends the stream as failed: receivers get PGM_EVENT_SOURCE_ABORTED with `code` (0 to 63), and no

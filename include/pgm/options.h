@@ -95,7 +95,10 @@ enum {
     PGM_SO_LOSS_HEARTBEAT = 0x3052,  /* microseconds; 0: none */
     PGM_SO_AUDIENCE = 0x3053,        /* count; 0: unknown */
     PGM_SO_TOPICS = 0x3054,          /* text */
-    PGM_SO_REPLIES = 0x3055          /* count; 0: none */
+    PGM_SO_REPLIES = 0x3055,         /* count; 0: none */
+    PGM_SO_JOURNAL = 0x3056,         /* text */
+    PGM_SO_RETAIN = 0x3057,          /* text */
+    PGM_SO_SYNC = 0x3058             /* text */
 };
 
 #endif

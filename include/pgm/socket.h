@@ -203,7 +203,8 @@ bool pgm_bind3(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t
 bool pgm_connect(pgm_sock_t *sock, pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
 /* Frees the socket, and ends calls that are blocked on it. With `flush`, a source first announces
- * its end, and blocks to serve repairs for up to `linger`. */
+ * its end, and blocks to serve repairs for up to `linger`. A source with a journal blocks to sync
+ * it, and returns false if that fails; the socket is freed all the same. */
 bool pgm_close(pgm_sock_t *sock, bool flush);
 
 /* Gives a bound socket's address, with both ports in network order. */

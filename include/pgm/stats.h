@@ -87,7 +87,16 @@ PGM_BEGIN_DECLS
     X(fallen_back, GAUGE, "Sources that now come by unicast for that reason") \
     X(subscriptions_refused, COUNTER, "Requests to subscribe that were refused for the limit") \
     X(replies_received, COUNTER, "Replies from receivers' programs that were held for this one") \
-    X(replies_dropped, COUNTER, "Replies dropped because the replies option left no room")
+    X(replies_dropped, COUNTER, "Replies dropped because the replies option left no room") \
+    X(journal_epoch, GAUGE, "How many times its journal has been opened, or 0 if it has none") \
+    X(journal_first, GAUGE, "The oldest position that the journal keeps") \
+    X(journal_written, GAUGE, "The newest position that is written to it") \
+    X(journal_synced, GAUGE, "The newest position that is safe from a power cut") \
+    X(journal_bytes, GAUGE, "What the journal takes on the disk") \
+    X(journal_syncs, COUNTER, "Times that it was synced") \
+    X(journal_limited_us, COUNTER, "Time that sending waited for the journal") \
+    X(journal_failures, COUNTER, "Writes, syncs and removals of its files that failed") \
+    X(journal_failing, GAUGE, "1 while sends fail because of the journal's disk")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

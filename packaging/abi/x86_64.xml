@@ -130,25 +130,6 @@
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='time.c' language='LANG_C11'>
     <typedef-decl name='__time_t' type-id='95e97e5e' id='65eda9c0'/>
     <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
@@ -304,7 +285,7 @@
     <typedef-decl name='__uint64_t' type-id='f0981eec' id='8910171f'/>
     <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
-    <typedef-decl name='pgm_sock_t' type-id='b8e90bec' id='95f5b82a'/>
+    <typedef-decl name='pgm_sock_t' type-id='b8e90beb' id='95f5b82a'/>
     <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
     <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
@@ -332,7 +313,7 @@
       <parameter type-id='c5a1d962'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
   </abi-instr>
   <abi-instr address-size='64' path='ending.c' language='LANG_C11'>
     <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
@@ -433,7 +414,7 @@
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
     <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
     <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
       <parameter type-id='80f4b756'/>
       <parameter type-id='95e97e5f'/>
@@ -692,7 +673,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='4800' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='5376' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -917,6 +898,33 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='4736'>
         <var-decl name='replies_dropped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4800'>
+        <var-decl name='journal_epoch' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4864'>
+        <var-decl name='journal_first' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4928'>
+        <var-decl name='journal_written' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4992'>
+        <var-decl name='journal_synced' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5056'>
+        <var-decl name='journal_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5120'>
+        <var-decl name='journal_syncs' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5184'>
+        <var-decl name='journal_limited_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5248'>
+        <var-decl name='journal_failures' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5312'>
+        <var-decl name='journal_failing' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pgm_source_stats' size-in-bits='5120' is-struct='yes' visibility='default' id='10409bed'>
@@ -1433,7 +1441,7 @@
     <pointer-type-def type-id='7f98cd8a' size-in-bits='64' id='53d77d38'/>
     <pointer-type-def type-id='5c764a0d' size-in-bits='64' id='a45449dd'/>
     <pointer-type-def type-id='c0198f75' size-in-bits='64' id='0f3bae25'/>
-    <pointer-type-def type-id='b8e90bed' size-in-bits='64' id='28730cfc'/>
+    <pointer-type-def type-id='b8e90bec' size-in-bits='64' id='28730cfc'/>
     <pointer-type-def type-id='b2520a10' size-in-bits='64' id='1ec9feb6'/>
     <pointer-type-def type-id='6b2697b0' size-in-bits='64' id='5eea5d07'/>
     <qualified-type-def type-id='8f92235e' volatile='yes' id='430e0681'/>
@@ -1504,6 +1512,25 @@
       <parameter type-id='c894953d'/>
       <parameter type-id='376fda66'/>
       <return type-id='b59d7dce'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='socket.c' language='LANG_C11'>

@@ -1,5 +1,6 @@
 #include "config/compound.h"
 
+#include "config/journal.h"
 #include "config/local.h"
 #include "config/text.h"
 #include "config/topics.h"
@@ -284,6 +285,10 @@ char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char 
         return set_heartbeats(config, option, text);
     case PGM_TYPE_TOPICS:
         return pgm_config_set_topics(config, text);
+    case PGM_TYPE_RETAIN:
+        return pgm_config_set_retain(config, text);
+    case PGM_TYPE_SYNC:
+        return pgm_config_set_sync(config, text);
     case PGM_TYPE_PATH:
         return set_path(field, option, text);
     case PGM_TYPE_INTERFACE:
@@ -310,6 +315,10 @@ char *pgm_compound_text(const pgm_config *config, const pgm_option *option)
         return heartbeats_text(config);
     case PGM_TYPE_TOPICS:
         return g_strdup(config->topics != NULL ? config->topics : "*");
+    case PGM_TYPE_RETAIN:
+        return pgm_config_retain_text(config);
+    case PGM_TYPE_SYNC:
+        return pgm_config_sync_text(config);
     case PGM_TYPE_PATH:
         return g_strdup((const char *)config + option->offset);
     case PGM_TYPE_INTERFACE:

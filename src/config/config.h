@@ -22,7 +22,7 @@ enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_REPLIES - PGM_SO_RATE + 1 };
+enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_SYNC - PGM_SO_RATE + 1 };
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -90,6 +90,12 @@ typedef struct pgm_config {
     /* Sealing; the keys themselves are never here, because a configuration is copied */
     char key_file[1024]; /* or "" */
     uint64_t max_skew;
+
+    /* Journal */
+    char journal[1024];    /* or ""; once connected, its whole path */
+    uint64_t retain_bytes; /* these two: 0 for no limit */
+    uint64_t retain_time;
+    uint64_t sync; /* 0: always; UINT64_MAX: never */
 
     /* Same host */
     char local_name[PGM_IPC_NAME_SIZE]; /* of an ipc:// endpoint, or "" */

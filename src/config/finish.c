@@ -2,6 +2,7 @@
  * options, and values that depend on others. A bind that failed may be tried again, so every step
  * can be repeated. Steps return NULL, or a message to g_free(). */
 #include "base/log.h"
+#include "config/journal.h"
 #include "config/libzmq.h"
 #include "config/local.h"
 #include "config/options.h"
@@ -324,9 +325,20 @@ static char *choose_service(pgm_config *config)
 bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
 {
     static char *(*const steps[])(pgm_config *) = {
-        apply_environment, apply_profile, check_required, size_windows,   pgm_config_choose_local,
-        choose_congestion, choose_rates,  choose_fec,     choose_unicast, pgm_config_size_local,
-        choose_ages,       choose_waits,  choose_service,
+        apply_environment,
+        apply_profile,
+        check_required,
+        size_windows,
+        pgm_config_choose_local,
+        choose_congestion,
+        choose_rates,
+        choose_fec,
+        choose_unicast,
+        pgm_config_size_local,
+        choose_ages,
+        choose_waits,
+        choose_service,
+        pgm_config_check_journal,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

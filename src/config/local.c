@@ -50,13 +50,17 @@ char *pgm_check_local_name(const char *name, bool takes_placeholders)
     return NULL;
 }
 
-char *pgm_config_local_name(const pgm_config *config, const pgm_addr *group, uint16_t port)
+char *pgm_fill_placeholders(const char *text, const pgm_addr *group, uint16_t port)
 {
-    if (pgm_config_is_local(config))
-        return g_strdup(config->local_name);
     char address[PGM_ADDRESS_STRLEN];
     g_autofree char *digits = g_strdup_printf("%u", port);
-    return fill(config->ipc, pgm_addr_format(group, address, sizeof address), digits);
+    return fill(text, pgm_addr_format(group, address, sizeof address), digits);
+}
+
+char *pgm_config_local_name(const pgm_config *config, const pgm_addr *group, uint16_t port)
+{
+    return pgm_config_is_local(config) ? g_strdup(config->local_name)
+                                       : pgm_fill_placeholders(config->ipc, group, port);
 }
 
 /* PGM_OPTIONS reaches sockets that an option was not meant for, so only the program is refused. */

@@ -33,6 +33,8 @@ typedef enum pgm_option_type {
     PGM_TYPE_TIMES,
     PGM_TYPE_HOSTS,
     PGM_TYPE_PEERS,
+    PGM_TYPE_RETAIN,
+    PGM_TYPE_SYNC,
     PGM_TYPE_PATH,
     PGM_TYPE_TOPICS,
     PGM_TYPE_INTERFACE,

@@ -484,4 +484,20 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .help =
           "How many replies from its receivers' programs a source holds for pgm_recv_reply().",
       .when = "Set it if the program reads replies, to as many as may come between two reads." },
+    { KEY(PGM_SO_JOURNAL, "journal", SOURCE), .type = PGM_TYPE_PATH, FIELD(journal),
+      .derived = "no journal",
+      .syntax = "the path of a folder, in which {group} and {port} stand for the socket's",
+      .help = "Write each message to a journal in this folder before it is sent. A source that "
+              "is restarted goes on with the same stream and its positions.",
+      .when = "Set it when a stream must outlive its source, or be read again later." },
+    { KEY(PGM_SO_RETAIN, "retain", SOURCE), .type = PGM_TYPE_RETAIN, .initial = "all",
+      .syntax = "a size (10GB), an age (24h, 7d), both with a comma between, or all",
+      .help = "How much the journal keeps. The oldest messages go, about an eighth at a time.",
+      .when = "Set it for any stream that does not end, or the disk will fill." },
+    { KEY(PGM_SO_SYNC, "sync", SOURCE), .type = PGM_TYPE_SYNC, .initial = "1s",
+      .syntax = "always, never, or a time",
+      .help = "How soon the journal is made safe from a power cut. With always, that is before a "
+              "message is sent. The death of the process alone takes nothing that was sent.",
+      .when = "Use always if no power cut may take a message that a receiver has had. Each "
+              "message then waits for the disk." },
 };

@@ -156,7 +156,9 @@ const char *pgm_parse_time(const char *text, uint64_t *value)
         { " ms msec msecs millisecond milliseconds ", 1000 },
         { " s sec secs second seconds ", 1000000 },
         { " min mins minute minutes ", 60000000 },
-        { " h hr hour hours ", 3600000000 },
+        { " h hr hrs hour hours ", 3600000000 },
+        { " d day days ", 86400000000 },
+        { " w week weeks ", 604800000000 },
     };
     quantity read;
     const char *problem = read_quantity(text, &read, expected);

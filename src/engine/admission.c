@@ -40,7 +40,7 @@ static void refresh_time(pgm_send_call *call)
 
 static bool has_batch(const pgm_sock_t *sock)
 {
-    return pgm_source_unsent(sock->source) > 0 ||
+    return pgm_source_batched(sock->source) > 0 ||
            (sock->source->bundle.packet && !sock->config.bundle_waits);
 }
 
@@ -53,6 +53,8 @@ static void end_refusal(pgm_sock_t *sock)
         stats->rate_limited_us += waited;
     else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
         stats->congested_us += waited;
+    else if (sock->refusal == PGM_WAIT_FOR_JOURNAL)
+        stats->journal_limited_us += waited;
     if (sock->refusal == PGM_WAIT_FOR_RECEIVERS && sock->source->was_held_by_flow)
         stats->flow_limited_us += waited;
     sock->refusal = PGM_ADMITTED;
@@ -72,6 +74,11 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
         if (is_stopping)
             return PGM_IO_STATUS_EOF;
         return pgm_refuse(cause);
+    }
+    if (sock->journal_failure) {
+        pgm_set_last_error(sock->journal_failure);
+        pgm_end_turn(sock);
+        return PGM_IO_STATUS_ERROR;
     }
     if (sock->config.send_timestamps)
         sock->source->sent_ns = sock->poller->ops->wall_clock(sock->poller) * 1000;
@@ -143,7 +150,7 @@ static void flush_batch(pgm_send_call *call, size_t run, bool expects_more)
     pgm_batcher *batcher = &sock->batcher;
     if (!expects_more && pgm_sock_bundle_is_batched(sock))
         pgm_source_close_bundle(sock->source);
-    const size_t unsent = pgm_source_unsent(sock->source);
+    const size_t unsent = pgm_source_batched(sock->source);
     if (unsent == 0)
         return;
     const size_t count = expects_more && run > 1 && unsent > run ? unsent - unsent % run : unsent;
@@ -192,6 +199,8 @@ static const char *reason_for_refusal(const pgm_sock_t *sock)
         return "the rate limit holds it back";
     if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
         return "receivers hold it back";
+    if (sock->refusal == PGM_WAIT_FOR_JOURNAL)
+        return "the journal's disk holds it back";
     return sock->blockage == PGM_SEND_LINK_DOWN ? "the link is down" : "the kernel's queue is full";
 }
 
@@ -238,6 +247,10 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
     call->is_blind = false;
     if (admission == PGM_ADMISSION_NO_MEMORY) {
         pgm_fail("no memory for the message; repeat the call to try again");
+        return PGM_IO_STATUS_ERROR;
+    }
+    if (sock->journal_failure) {
+        pgm_set_last_error(sock->journal_failure);
         return PGM_IO_STATUS_ERROR;
     }
     if (admission == PGM_WAIT_FOR_RATE && !call->has_fresh_time) {
@@ -316,6 +329,10 @@ int pgm_send_clear_way(pgm_send_call *call)
 int pgm_send_gap(pgm_send_call *call, const pgm_declared_gap *gap)
 {
     pgm_source *source = call->sock->source;
+    /* A journal can keep a gap only at a position. */
+    const pgm_declared_gap least = { 1, gap->causes, false };
+    if (call->sock->keeper && gap->messages == 0)
+        gap = &least;
     const pgm_facts facts = { .has = (uint8_t)((source->labels.next.has & ~PGM_FACT_TOPIC) |
                                                PGM_FACT_GAP) };
     if (pgm_source_fragment_size(source, &facts) == 0)
@@ -352,9 +369,10 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
             return PGM_IO_STATUS_ERROR;
     }
     /* In a call with many messages, runs leave while they are still in the cache. */
-    if (call->has_admitted && pgm_source_unsent(sock->source) > 0 && !pgm_sock_is_backed_up(sock)) {
+    if (call->has_admitted && pgm_source_batched(sock->source) > 0 &&
+        !pgm_sock_is_backed_up(sock)) {
         const size_t run = full_run(sock);
-        if (pgm_source_unsent(sock->source) >= run) {
+        if (pgm_source_batched(sock->source) >= run) {
             note_start_of_batch(call);
             flush_batch(call, run, true);
         }
@@ -388,6 +406,16 @@ int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t 
     return PGM_IO_STATUS_NORMAL;
 }
 
+/* Until all is written, and not just until there is room. */
+static int await_journal(pgm_send_call *call)
+{
+    pgm_source *source = call->sock->source;
+    source->tapped.most_unwritten = 1;
+    const int status = pgm_send_make_way(call, pgm_source_gate(source));
+    source->tapped.most_unwritten = PGM_MAX_UNWRITTEN;
+    return status;
+}
+
 int pgm_send_drain(pgm_send_call *call)
 {
     pgm_sock_t *sock = call->sock;
@@ -401,6 +429,10 @@ int pgm_send_drain(pgm_send_call *call)
         pgm_source_close_bundle(sock->source);
         if (pgm_source_unsent(sock->source) == 0)
             break;
+        if (pgm_source_sendable(sock->source) == 0) {
+            status = await_journal(call);
+            continue;
+        }
         sock->source->resume_at = pgm_source_paced_until(sock->source);
         status = pgm_send_make_way(call, sock->source->resume_at ? PGM_WAIT_FOR_RECEIVERS
                                                                  : PGM_WAIT_FOR_OUTPUT);
@@ -414,7 +446,7 @@ static void send_or_hold(pgm_send_call *call)
     const pgm_source *source = sock->source;
     const bool starts_batch = !call->had_batch;
     note_start_of_batch(call);
-    const size_t unsent = pgm_source_unsent(source);
+    const size_t unsent = pgm_source_batched(source);
     const size_t run = unsent > 0 && sock->config.batch ? full_run(sock) : 1;
     const bool is_last_for_now =
         starts_batch && pgm_bucket_wait(&source->data_rate, sock->context.now);

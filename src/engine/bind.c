@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "config/options.h"
 #include "config/topics.h"
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #include <arpa/inet.h>
 
@@ -220,9 +220,12 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
     sock->stage = PGM_CONNECTED;
     if ((config->can_send && !sock->source) || (config->can_receive && !sock->receiver))
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_NOMEM, "no memory to connect");
-    else if (!config->service_thread ||
-             (sock->service = sock->world->start_service(sock->world, sock, error)))
+    else if (pgm_keeper_start(sock, error) &&
+             (!config->service_thread ||
+              (sock->service = sock->world->start_service(sock->world, sock, error))))
         return true;
+    if (sock->keeper)
+        pgm_keeper_stop(sock);
     pgm_source_free(sock->source);
     pgm_receiver_free(sock->receiver);
     pgm_seal_free(sock->seal);

@@ -1,6 +1,6 @@
 /* Ending a stream, with a FIN and a while of repairs. */
 #include "base/log.h"
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
@@ -41,10 +41,16 @@ bool pgm_sock_finish(pgm_sock_t *sock)
     pgm_sock_read_clock(sock);
     const bool is_all_in = pgm_sock_await_backlog(sock, true);
     pgm_source_finish(sock->source);
+    if (sock->keeper)
+        pgm_keeper_write_now(sock, true);
+    if (sock->journal_failure && sock->source->tapped.written_end < sock->source->txw.end)
+        pgm_source_abort(sock->source, 0);
     sock->context.is_lingering = true;
     const bool is_served = linger(sock);
     sock->context.is_lingering = false;
     sock->is_finished = true;
+    if (sock->keeper && !pgm_keeper_stop(sock))
+        return false;
     if (pgm_sock_seal_failure(sock))
         pgm_set_last_error(pgm_sock_seal_failure(sock));
     else if (pgm_sock_is_walled_in(sock))

@@ -1,5 +1,5 @@
 /* Before a socket ends: what send calls accepted must not stay behind in it. */
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
 #define REPORT_POLL (20 * PGM_MS)      /* reports can reach another thread */
@@ -24,9 +24,13 @@ bool pgm_sock_await_backlog(pgm_sock_t *sock, bool is_patient)
     /* At exit, another thread may close the socket during a wait. */
     while (pgm_sock_has_backlog(sock)) {
         const pgm_admission admission = pgm_sock_clear_way(sock);
+        if (admission == PGM_WAIT_FOR_JOURNAL)
+            pgm_keeper_write_now(sock, is_patient);
         pgm_sock_transmit(sock, SIZE_MAX);
         if (admission == PGM_ADMITTED)
             break;
+        if (admission == PGM_WAIT_FOR_JOURNAL && !sock->journal_failure)
+            continue;
         if (is_patient && (sock->source->txw.end != seen_end || admission == PGM_WAIT_FOR_RATE ||
                            admission == PGM_WAIT_FOR_RECEIVERS))
             limit = pgm_later(context->now, patience);
@@ -52,7 +56,12 @@ void pgm_sock_send_held_data(pgm_sock_t *sock)
     if (!sock->source)
         return;
     pgm_source_lift_pace(sock->source);
+    if (sock->keeper)
+        pgm_keeper_write_now(sock, false);
     pgm_sock_transmit_all(sock);
+    /* An abort is announced after the data, which may have waited for the journal. */
+    if (sock->keeper && sock->source->is_aborted)
+        pgm_sock_run(sock);
     uint64_t seen_progress = 0;
     uint64_t limit = 0;
     while (sock->source && pgm_sock_is_short_of_buffers(sock) && pgm_sock_is_backed_up(sock)) {

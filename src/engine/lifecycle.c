@@ -1,7 +1,7 @@
 /* Creating and closing sockets. */
 #include "base/log.h"
 #include "base/log_handler.h"
-#include "engine/sock.h"
+#include "engine/keeper.h"
 #include "os/thread.h"
 
 #include <time.h>
@@ -87,14 +87,18 @@ static void take_leave(pgm_sock_t *sock)
     sock->receiver = NULL;
 }
 
-static void shut_down(pgm_sock_t *sock, bool flush)
+/* False if its journal has failed. */
+static bool shut_down(pgm_sock_t *sock, bool flush)
 {
     pgm_sock_read_clock(sock);
     if (sock->receiver)
         take_leave(sock);
+    const bool has_journal = sock->keeper != NULL;
     if (sock->source && flush)
         pgm_sock_finish(sock);
     pgm_sock_send_held_data(sock);
+    if (sock->keeper)
+        pgm_keeper_stop(sock);
     pgm_source_free(sock->source);
     sock->source = NULL;
     pgm_seal_free(sock->seal);
@@ -104,6 +108,7 @@ static void shut_down(pgm_sock_t *sock, bool flush)
         sock->poller->ops->set_timer(sock->poller, sock->context.now);
         sock->poller->ops->signal(sock->poller, PGM_FD_PENDING, true);
     }
+    return !has_journal || !sock->context.stats->journal_failing;
 }
 
 bool pgm_sock_close(pgm_sock_t *sock, bool flush)
@@ -119,8 +124,7 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
     if (!pgm_sock_enter(sock))
         return false;
     end_blocked_calls(sock);
-    if (sock->stage == PGM_CONNECTED)
-        shut_down(sock, flush);
+    const bool is_kept = sock->stage != PGM_CONNECTED || shut_down(sock, flush);
     sock->stage = PGM_CLOSED;
     pgm_sock_drop_early_memberships(sock);
     pgm_replies_free(&sock->context.replies);
@@ -140,7 +144,7 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
     pgm_sock_leave(sock);
     pgm_sock_release(sock);
     pgm_log_settle();
-    return true;
+    return is_kept;
 }
 
 void pgm_close_at_shutdown(void)

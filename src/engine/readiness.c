@@ -3,7 +3,7 @@
  * Setting a timer is a system call and a timer that fires wakes a thread, so a busy socket must do
  * little of either. A deadline that moves away leaves the timer early, and it is moved only just
  * before it would fire. */
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #include <errno.h>
 
@@ -91,10 +91,12 @@ static uint64_t review_refusal(pgm_sock_t *sock)
 {
     if (sock->refusal == PGM_ADMITTED || sock->can_resume || !sock->source)
         return PGM_NEVER;
-    if (pgm_sock_is_backed_up(sock) || pgm_sock_has_backlog(sock))
+    if (!sock->journal_failure && (pgm_sock_is_backed_up(sock) || pgm_sock_has_backlog(sock)))
         return PGM_NEVER;
     const pgm_admission admission = pgm_source_gate(sock->source);
-    sock->can_resume = admission == PGM_ADMITTED;
+    /* A send that waits for the journal goes on to send what is written, or to fail. */
+    sock->can_resume = admission == PGM_ADMITTED || sock->journal_failure ||
+                       (sock->refusal == PGM_WAIT_FOR_JOURNAL && admission != PGM_WAIT_FOR_JOURNAL);
     sock->resumable_at = sock->context.now;
     sock->has_shown_resume = false;
     const bool is_awaited = sock->wants_resume || sock->refusal == PGM_WAIT_FOR_RECEIVERS;
@@ -142,7 +144,8 @@ static void renew_edge(pgm_sock_t *sock, bool has_input, bool may_resume)
 void pgm_sock_settle(pgm_sock_t *sock)
 {
     const uint64_t now = sock->context.now;
-    const uint64_t resume_at = review_refusal(sock);
+    const uint64_t journal_at = sock->keeper ? pgm_keeper_settle(sock) : PGM_NEVER;
+    const uint64_t resume_at = pgm_min(review_refusal(sock), journal_at);
     const bool has_input =
         pgm_sock_has_item(sock) || (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver));
     const bool may_resume = sock->can_resume && sock->wants_resume && !sock->told_resume;
@@ -170,7 +173,10 @@ void pgm_sock_settle(pgm_sock_t *sock)
     sock->is_behind &= is_pending;
     if (sock->service_stands_back && sock->sleepers == 0 && relies_on_service(sock))
         deadline = now;
-    set_signal(sock, PGM_FD_ACK, sock->can_resume && sock->refusal == PGM_WAIT_FOR_RECEIVERS);
+    set_signal(sock, PGM_FD_ACK,
+               sock->can_resume &&
+                   (sock->refusal == PGM_WAIT_FOR_RECEIVERS ||
+                    (sock->refusal == PGM_WAIT_FOR_JOURNAL && sock->is_send_asleep)));
     set_signal(sock, PGM_FD_REPAIR,
                sock->source && sock->blockage == PGM_SENT && deadline <= now &&
                    pgm_roster_has_requests(&sock->source->roster));
@@ -200,7 +206,7 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit)
         descriptors |= 1U << PGM_FD_REVIEW;
     if (is_reader)
         descriptors |= 1U << PGM_FD_PENDING | 1U << PGM_FD_WAKE_READER;
-    else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS)
+    else if (sock->refusal == PGM_WAIT_FOR_RECEIVERS || sock->refusal == PGM_WAIT_FOR_JOURNAL)
         descriptors |= 1U << PGM_FD_ACK;
     if (!is_reader && sock->is_send_asleep)
         descriptors |= 1U << PGM_FD_WAKE_WRITER;

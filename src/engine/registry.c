@@ -1,6 +1,6 @@
 /* All open sockets, for what concerns the whole process: fork, exit and the last pgm_shutdown(). */
 #include "base/log_handler.h"
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #include <time.h>
 
@@ -28,6 +28,8 @@ static void start_child(void)
         pgm_sock_t *sock = PGM_OWNER(node, pgm_sock_t, in_registry);
         if (!pgm_sock_is_inherited(sock) && sock->stage != PGM_CREATED)
             pgm_links_disown(&sock->links);
+        if (!pgm_sock_is_inherited(sock) && sock->keeper)
+            pgm_keeper_disown(sock);
     }
     pgm_process_generation++;
     turns = 0;

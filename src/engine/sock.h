@@ -28,6 +28,8 @@ typedef struct pgm_early_membership {
     pgm_addr sources[];
 } pgm_early_membership;
 
+typedef struct pgm_keeper pgm_keeper;
+
 struct pgm_sock_t {
     pthread_mutex_t mutex;
     pthread_cond_t changed; /* a sender's turn came, or a blocked call ended */
@@ -66,6 +68,10 @@ struct pgm_sock_t {
     pgm_seal *seal;         /* then set whenever the socket is connected */
     uint64_t keys_reviewed_at;
     bool was_seal_wasted;
+
+    /* Journal */
+    pgm_keeper *keeper;          /* or NULL */
+    const char *journal_failure; /* the keeper's; why sends fail for now, or NULL */
 
     /* Output */
     pgm_batcher batcher;
@@ -229,7 +235,8 @@ size_t pgm_sock_send_sealed(pgm_sock_t *sock, const pgm_outgoing *packets, size_
 /* transmit.c */
 
 /* Sends control packets, repairs and up to `data_limit` packets of new data, as far as the kernel
- * takes them. */
+ * takes them. With a journal, any limit but 0 submits all new data to it, and all that it has
+ * written is sent. */
 void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit);
 
 /* The same for all data, the open bundle included. */
@@ -250,7 +257,7 @@ static inline bool pgm_sock_bundle_is_batched(const pgm_sock_t *sock)
 static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
 {
     return sock->blockage != PGM_SENT &&
-           (pgm_source_unsent(sock->source) > 0 || pgm_links_owe(&sock->links));
+           (pgm_source_sendable(sock->source) > 0 || pgm_links_owe(&sock->links));
 }
 
 static inline bool pgm_sock_has_backlog(const pgm_sock_t *sock)

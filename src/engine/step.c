@@ -1,5 +1,5 @@
 /* The one service step, shared by the send calls, the receive calls and the GSource. */
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #define BUSY_FOR (2 * PGM_SECOND)
 #define BUSY_LOOK (2 * PGM_MS)
@@ -53,6 +53,8 @@ void pgm_sock_run(pgm_sock_t *sock)
 {
     pgm_context *context = &sock->context;
     follow_addresses(sock);
+    if (sock->keeper)
+        pgm_keeper_run(sock);
     if (sock->links.listener_waits && sock->receiver->fallback.has_met_multicaster)
         pgm_links_start_listener(&sock->links, &context->group);
     if (pgm_sock_has_backlog(sock)) {
@@ -183,6 +185,8 @@ static uint64_t time_to_read_unlisted(const pgm_sock_t *sock)
 uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
 {
     uint64_t deadline = sock->receiver ? pgm_receiver_deadline(sock->receiver) : PGM_NEVER;
+    if (sock->keeper)
+        deadline = pgm_min(deadline, pgm_keeper_deadline(sock));
     /* A budget runs out whether or not NAKs can leave. */
     if (sock->blockage != PGM_SENT)
         return sock->receiver && pgm_receiver_can_run(sock->receiver)

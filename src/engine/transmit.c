@@ -1,5 +1,5 @@
 /* Packets to the links, and what to do when they refuse them: data is kept and tried again. */
-#include "engine/sock.h"
+#include "engine/keeper.h"
 
 #include <errno.h>
 
@@ -126,7 +126,7 @@ static void send_control(pgm_sock_t *sock)
 static void send_data(pgm_sock_t *sock, size_t data_limit)
 {
     pgm_source *source = sock->source;
-    const uint64_t end = source->sent_end + pgm_min(data_limit, pgm_source_unsent(source));
+    const uint64_t end = source->sent_end + pgm_min(data_limit, pgm_source_sendable(source));
     for (int round = 0;
          sock->blockage == PGM_SENT && (round < MAX_ROUNDS || source->sent_end < end); round++) {
         const size_t count = pgm_source_collect(source, (size_t)(end - source->sent_end));
@@ -142,6 +142,12 @@ static void send_data(pgm_sock_t *sock, size_t data_limit)
 
 void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
 {
+    if (sock->keeper) {
+        if (data_limit > 0)
+            pgm_keeper_submit(sock);
+        pgm_keeper_release(sock);
+        data_limit = SIZE_MAX;
+    }
     if (sock->blockage != PGM_SENT && sock->blockage != PGM_SEND_FULL &&
         sock->context.now < sock->retry_at)
         return;
@@ -199,12 +205,23 @@ static uint64_t bundle_held_until(const pgm_sock_t *sock)
     return pgm_max(pgm_batcher_deadline(&sock->batcher, longest), pgm_source_bundle_wait(source));
 }
 
+static uint64_t journal_held_until(const pgm_sock_t *sock)
+{
+    const pgm_source *source = sock->source;
+    if (pgm_source_batched(source) == 0)
+        return PGM_NEVER;
+    return sock->config.batch ? pgm_batcher_deadline(&sock->batcher, sock->config.batch_delay)
+                              : sock->context.now;
+}
+
 uint64_t pgm_sock_held_until(const pgm_sock_t *sock)
 {
     const pgm_source *source = sock->source;
     const uint64_t bundle = bundle_held_until(sock);
     if (pgm_source_unsent(source) == 0)
         return bundle;
+    if (sock->keeper)
+        return pgm_min(bundle, journal_held_until(sock));
     const uint64_t paced_until = pgm_source_paced_until(source);
     if (paced_until)
         return sock->config.bundle_waits ? pgm_min(bundle, paced_until) : paced_until;

@@ -1,8 +1,10 @@
 #include "os/thread.h"
 
 #include "base/hash_index.h"
+#include "os/clock.h"
 
 #include <linux/capability.h>
+#include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdint.h>
@@ -64,15 +66,42 @@ uint64_t pgm_thread_manner(void)
 
 /* Those that change the user stay: libc aborts if setuid() works in one thread and fails in
  * another. */
-void pgm_thread_drop_capabilities(void)
+static void keep_only(uint32_t capabilities)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
     struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
     if (syscall(SYS_capget, &header, sets) != 0)
         return;
-    const uint32_t kept = CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
+    const uint32_t kept = capabilities | CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
     struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3] = {
         { .effective = sets[0].effective & kept, .permitted = sets[0].permitted & kept }
     };
     (void)syscall(SYS_capset, &header, fewer);
+}
+
+void pgm_thread_drop_capabilities(void)
+{
+    keep_only(0);
+}
+
+void pgm_thread_keep_only_file_access(void)
+{
+    keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE));
+}
+
+enum { QUIET, RUNG, AWAITED };
+
+void pgm_bell_ring(pgm_bell *bell)
+{
+    if (atomic_exchange(bell, RUNG) == AWAITED)
+        (void)syscall(SYS_futex, bell, FUTEX_WAKE_PRIVATE, 1);
+}
+
+void pgm_bell_wait(pgm_bell *bell, uint64_t longest)
+{
+    const struct timespec limit = pgm_to_timespec(longest);
+    if (atomic_compare_exchange_strong(bell, &(unsigned){ QUIET }, AWAITED))
+        (void)syscall(SYS_futex, bell, FUTEX_WAIT_PRIVATE, AWAITED,
+                      longest == UINT64_MAX ? NULL : &limit);
+    atomic_exchange(bell, QUIET);
 }

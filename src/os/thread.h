@@ -3,6 +3,7 @@
 #define PGM_OS_THREAD_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 /* A mutex that inherits priority. A real-time thread that wants it sleeps, and lends its priority
@@ -20,5 +21,16 @@ uint64_t pgm_thread_manner(void);
 
 /* Of the calling thread. Capabilities belong to a thread, so the program cannot drop ours. */
 void pgm_thread_drop_capabilities(void);
+
+/* The same, for a thread that must go on making files where the program could. */
+void pgm_thread_keep_only_file_access(void);
+
+/* Wakes one thread. Zeroed memory is a bell, and ringing it takes no lock. */
+typedef atomic_uint pgm_bell;
+void pgm_bell_ring(pgm_bell *bell);
+
+/* Returns once it has rung since the last return, or after so many microseconds. UINT64_MAX is for
+ * ever. */
+void pgm_bell_wait(pgm_bell *bell, uint64_t longest);
 
 #endif

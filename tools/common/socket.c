@@ -10,6 +10,12 @@ static void interrupt(void *sock)
     pgm_interrupt(sock);
 }
 
+static bool has_journal(pgm_sock_t *sock)
+{
+    struct pgm_socket_stats stats;
+    return pgm_get_stats(sock, &stats, sizeof stats) && stats.journal_epoch > 0;
+}
+
 pgm_sock_t *tool_open(const char *endpoint, int roles)
 {
     pgm_error_t *error = NULL;
@@ -20,7 +26,8 @@ pgm_sock_t *tool_open(const char *endpoint, int roles)
         exit(TOOL_FAILED);
     }
     pgm_endpoint parts;
-    if (pgm_endpoint_split(endpoint, &parts, NULL) && parts.local_name[0] != '\0')
+    if ((pgm_endpoint_split(endpoint, &parts, NULL) && parts.local_name[0] != '\0') ||
+        has_journal(sock))
         tool_keep_user();
     tool_on_stop(interrupt, sock);
     return sock;

@@ -67,7 +67,8 @@ void tool_end_by_signal(void);
  * does not exist, as in a user namespace, only the capabilities go. Exits if it fails. */
 void tool_drop_privileges(void);
 
-/* Has that give up only capabilities: over ipc, the user decides who may talk to whom. */
+/* Has that give up only capabilities: over ipc the user decides who may talk to whom, and a
+ * journal's files are that user's. */
 void tool_keep_user(void);
 
 struct pgm_sock_t;

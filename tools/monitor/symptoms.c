@@ -187,6 +187,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
     if (!firewall)
         check_receivers(&self);
     check_sending(&self);
+    check_journal(&self);
     check_guests(&self);
     check_discards(&self);
     if (!check_sealing(&self))

@@ -50,5 +50,6 @@ void check_receivers(const exam *self);
 bool has_lossy_receivers(const exam *self);
 
 void check_sending(const exam *self);
+void check_journal(const exam *self);
 
 #endif

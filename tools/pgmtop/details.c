@@ -86,6 +86,7 @@ void view_details(sheet *page, const socket_view *socket)
     }
     sheet_add(page, STYLE_PLAIN, "TSI %s, opened %s", tsi_text(&socket->tsi).text, opened);
     view_parity(page, &socket, 1);
+    view_journals(page, &socket, 1);
     if (socket->findings->len > 0)
         add_title(page, "Findings");
     for (guint i = 0; i < socket->findings->len; i++)

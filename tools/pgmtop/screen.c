@@ -41,6 +41,8 @@ static const char *const help_lines[][2] = {
     { "WINDOW", "How full the transmit window, or the fullest receive window, is." },
     { "LIMITED", "Time that sending waited: for its rate, flow or congestion control." },
     { "ASKED", "Packets that a receiver's NAKs asked for." },
+    { "UNSYNCED", "Messages in a journal that a power cut could still take." },
+    { "DISK-WAIT", "The share of time that sending waited for the journal." },
     { "PROACTIVE", "32+3 is 3 parity packets, unasked, after every 32 of data." },
     { "ON-DEMAND", "The size of the groups whose parity receivers may ask for." },
     { "SHARE", "Its part of all the repair requests that the socket got lately." },

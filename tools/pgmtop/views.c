@@ -134,6 +134,7 @@ static void lay_out_sockets(sheet *page, const host_view *host)
     }
     table_finish(&grid, page);
     view_parity(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
+    view_journals(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
 }
 
 static GArray *gather(const host_view *host, view which, GCompareFunc order)

@@ -30,6 +30,7 @@ void view_details(sheet *page, const socket_view *socket);
 
 /* A table of those of the sockets that have `fec`, if any do. */
 void view_parity(sheet *page, const socket_view *const *sockets, guint count);
+void view_journals(sheet *page, const socket_view *const *sockets, guint count);
 
 /* The local time of day, or the date too if that is not today. Free with g_free(). */
 char *view_time(uint64_t time_us);

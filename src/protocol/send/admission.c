@@ -5,7 +5,7 @@
 #include "wire/bundle.h"
 #include "wire/checksum.h"
 
-enum { MARK_SIZE = 2 * PGM_OPTION_HEAD };
+enum { MARK_SIZE = 2 * PGM_OPTION_HEAD, JOURNAL_RETRY_US = 1000 };
 
 /* A position in a message that is in pieces. */
 typedef struct reader {
@@ -55,8 +55,13 @@ pgm_admission pgm_source_gate(pgm_source *source)
         return PGM_ADMITTED;
     const uint64_t pace_wait =
         source->pace.rate ? pgm_pace_admission_wait(&source->pace, context->now) : 0;
-    if (pgm_source_unsent(source) >= PGM_MAX_UNSENT && pace_wait == 0)
+    if (pgm_source_sendable(source) >= PGM_MAX_UNSENT && pace_wait == 0)
         return PGM_WAIT_FOR_OUTPUT;
+    const pgm_tapped *tapped = &source->tapped;
+    if (tapped->tap && source->txw.end - tapped->written_end >= tapped->most_unwritten) {
+        source->resume_at = context->now + JOURNAL_RETRY_US;
+        return PGM_WAIT_FOR_JOURNAL;
+    }
     const uint64_t total_wait = pgm_bucket_wait(&source->total_rate, context->now);
     if (total_wait)
         source->rations.data_waits_until = total_wait + PGM_BUCKET_DEPTH_US;
@@ -238,6 +243,9 @@ size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *mess
         memcpy(payload + used + PGM_BUNDLE_PREFIX, messages[taken].iov_base, length);
         used = after;
     }
+    pgm_tap *tap = source->tapped.tap;
+    for (const size_t kept = tap ? tap->take_each(tap, messages, taken) : taken; taken > kept;)
+        used -= PGM_BUNDLE_PREFIX + messages[--taken].iov_len;
     source->bundle.length = used;
     source->bundle.count += taken;
     count_messages(source, taken);
@@ -401,6 +409,10 @@ pgm_admission pgm_source_declare_gap(pgm_source *source, const pgm_declared_gap 
     pgm_tx_packet *packet = prepare(source, PGM_FRAGMENT_OPTION, 1, &labels.next);
     if (!packet)
         return PGM_ADMISSION_NO_MEMORY;
+    if (source->tapped.tap && !source->tapped.tap->take_gap(source->tapped.tap, gap)) {
+        pgm_txw_discard(&source->txw, packet);
+        return PGM_ADMISSION_NO_MEMORY;
+    }
     packet->fragment =
         (pgm_fragment){ .first_sqn = (uint32_t)source->txw.end - 1, .offset = 1, .total = 2 };
     packet->length = 1;
@@ -452,7 +464,7 @@ static bool must_be_cut(const pgm_source *source, size_t length)
            length + MARK_SIZE > whole;
 }
 
-pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
+static pgm_admission offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
     const bool needs_fragments = must_be_cut(source, length);
     if (!needs_fragments && is_for_bundle(source, length))
@@ -470,6 +482,18 @@ pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *piece
     append_whole(source, packet, length,
                  read_into(source, &(reader){ .piece = pieces }, pgm_tx_payload(packet), length));
     return PGM_ADMITTED;
+}
+
+pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
+{
+    pgm_tap *tap = source->tapped.tap;
+    const bool is_for_tap = tap && source->partial.total == 0;
+    if (is_for_tap && !tap->make_room(tap, length))
+        return PGM_ADMISSION_NO_MEMORY;
+    const pgm_admission admission = offer(source, pieces, length);
+    if (is_for_tap && (admission == PGM_ADMITTED || source->partial.total > 0))
+        tap->take(tap, pieces, length);
+    return admission;
 }
 
 void pgm_source_end_reservation(pgm_source *source)
@@ -503,7 +527,7 @@ pgm_admission pgm_source_commit(pgm_source *source, size_t length)
     if (source->labels.next.has || is_for_bundle(source, length)) {
         const struct pgm_iovec piece = { pgm_tx_payload(packet), length };
         source->backlog.passes_limits = true;
-        const pgm_admission admission = is_for_bundle(source, length)
+        const pgm_admission admission = is_for_bundle(source, length) && !source->tapped.tap
                                             ? add_to_bundle(source, &piece, length)
                                             : pgm_source_offer(source, &piece, length);
         source->backlog.passes_limits = false;

@@ -13,6 +13,7 @@ typedef enum pgm_admission {
     PGM_WAIT_FOR_RATE,
     PGM_WAIT_FOR_RECEIVERS, /* congestion or flow control */
     PGM_WAIT_FOR_OUTPUT,    /* too much is unsent */
+    PGM_WAIT_FOR_JOURNAL,   /* or unwritten */
     PGM_ADMISSION_NO_MEMORY
 } pgm_admission;
 

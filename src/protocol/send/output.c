@@ -103,7 +103,7 @@ size_t pgm_source_collect(pgm_source *source, size_t data_limit)
     size_t count = collect_repairs(source);
     address_repairs(source);
     uint64_t sqn = source->sent_end;
-    const uint64_t end = sqn + pgm_min(data_limit, pgm_source_unsent(source));
+    const uint64_t end = sqn + pgm_min(data_limit, pgm_source_sendable(source));
     pgm_node *link = pgm_chain_first(&source->proactive.waiting);
     const size_t allowance = pgm_pace_allowance(&source->pace, source->context->now);
     for (size_t bytes = 0; count < PGM_MAX_COLLECTED && bytes < allowance;

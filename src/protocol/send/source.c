@@ -67,6 +67,7 @@ pgm_source *pgm_source_new(pgm_context *context)
         context->ip_overhead + PGM_DATA_HEADER_SIZE + (options ? PGM_OPTION_HEAD + options : 0);
     source->headroom = PGM_DATA_HEADER_SIZE + 3 * PGM_OPTION_HEAD + options +
                        (config->send_timestamps ? PGM_STAMP_ROOM : 0U);
+    source->tapped.written_end = UINT64_MAX;
     source->bundle.delay_size = config->send_timestamps ? PGM_BUNDLE_DELAY : 0;
 
     const pgm_controller *controller = pgm_congestion_controller(config);
@@ -79,8 +80,19 @@ pgm_source *pgm_source_new(pgm_context *context)
     }
     if (controller)
         follow_pace(source);
-    pgm_spm_start(source);
+    if (config->journal[0] == '\0')
+        pgm_spm_start(source);
     return source;
+}
+
+void pgm_source_attach_tap(pgm_source *source, pgm_tap *tap, uint64_t stream, uint64_t position)
+{
+    source->tapped = (pgm_tapped){ .tap = tap,
+                                   .written_end = source->txw.end,
+                                   .submitted_end = source->txw.end,
+                                   .most_unwritten = PGM_MAX_UNWRITTEN };
+    pgm_source_number_from(source, stream, position);
+    pgm_spm_start(source);
 }
 
 static void drop_waiting_output(pgm_source *source)
@@ -272,7 +284,10 @@ void pgm_source_lose_receiver(pgm_source *source, const pgm_addr *process, bool 
 
 static bool owes_first_fin(const pgm_source *source)
 {
-    return source->is_finishing && source->fin_sent_at == 0 && pgm_source_unsent(source) == 0 &&
+    const size_t waiting = source->is_aborted && source->tapped.is_stuck
+                               ? pgm_source_sendable(source)
+                               : pgm_source_unsent(source);
+    return source->is_finishing && source->fin_sent_at == 0 && waiting == 0 &&
            !pgm_chain_first(&source->proactive.waiting);
 }
 

@@ -24,6 +24,7 @@
  *   retention, ncf, flow_control, sizes
  *   routing
  *   audience
+ *   tap
  *   labels
  *   stamps
  *   roster, transmit_window
@@ -49,6 +50,7 @@
 #include "protocol/send/sizes.h"
 #include "protocol/send/spm.h"
 #include "protocol/send/stamps.h"
+#include "protocol/send/tap.h"
 
 struct pgm_source {
     pgm_context *context;
@@ -84,6 +86,7 @@ struct pgm_source {
     pgm_backlog backlog;
     pgm_open_bundle bundle;
     pgm_tx_packet *reserved;
+    pgm_tapped tapped;
 
     /* Packets on their way out */
     pgm_repairs repairs;
@@ -108,9 +111,12 @@ struct pgm_source {
     pgm_last_call last_call;
 };
 
-/* Queues the opening SPMs. NULL when out of memory. */
+/* Queues the opening SPMs; with `journal`, attaching the tap does. NULL when out of memory. */
 pgm_source *pgm_source_new(pgm_context *context);
 void pgm_source_free(pgm_source *source);
+
+/* Before the first message, which gets that position in that stream. */
+void pgm_source_attach_tap(pgm_source *source, pgm_tap *tap, uint64_t stream, uint64_t position);
 
 static inline void pgm_source_charge_data(pgm_source *source, size_t bytes)
 {
@@ -125,10 +131,22 @@ static inline size_t pgm_source_unsent(const pgm_source *source)
     return (size_t)(source->txw.end - source->sent_end);
 }
 
+/* Those of them that no journal holds back. */
+static inline size_t pgm_source_sendable(const pgm_source *source)
+{
+    return (size_t)(pgm_min(source->txw.end, source->tapped.written_end) - source->sent_end);
+}
+
+/* Those that wait for nothing but the caller's batching. */
+static inline size_t pgm_source_batched(const pgm_source *source)
+{
+    return (size_t)(source->txw.end - pgm_max(source->sent_end, source->tapped.submitted_end));
+}
+
 /* 0 unless the pace holds unsent data back; then when that may leave. */
 static inline uint64_t pgm_source_paced_until(const pgm_source *source)
 {
-    return source->pace.rate && pgm_source_unsent(source) > 0
+    return source->pace.rate && pgm_source_sendable(source) > 0
                ? pgm_pace_data_wait(&source->pace, source->context->now)
                : 0;
 }

@@ -1,0 +1,344 @@
+#include "engine/keeper.h"
+
+#include "config/journal.h"
+#include "journal/crew.h"
+#include "journal/options.h"
+
+#include <arpa/inet.h>
+
+#define SIMULATED_RETRY (100 * PGM_MS)
+
+enum { MOST_MARKS = 64, NS_PER_US = 1000 };
+
+/* Once this ticket is written, the packets below `end` may leave. */
+typedef struct mark {
+    uint64_t ticket;
+    uint64_t end;
+} mark;
+
+struct pgm_keeper {
+    pgm_tap tap;
+    pgm_sock_t *sock;
+    pgm_journal_writer *writer;
+    pgm_crew *crew;    /* NULL in the simulator, */
+    uint64_t write_at; /* which has this instead */
+    atomic_bool is_program_coming;
+    atomic_bool is_failing;
+    char *failures[PGM_JOB_COUNT];
+    uint64_t ticket;
+    pgm_record_kind ending; /* the latest that it has recorded, or 0 */
+    mark marks[MOST_MARKS];
+    unsigned first_mark;
+    unsigned mark_count;
+};
+
+static uint64_t wall_ns(const pgm_sock_t *sock)
+{
+    return (sock->context.now + sock->context.wall_offset) * NS_PER_US;
+}
+
+static uint64_t time_of_message(const pgm_sock_t *sock)
+{
+    return sock->config.send_timestamps ? sock->source->sent_ns : wall_ns(sock);
+}
+
+static bool make_room(pgm_tap *tap, size_t length)
+{
+    return pgm_journal_make_room(((pgm_keeper *)tap)->writer, length);
+}
+
+static void take_message(pgm_tap *tap, const struct pgm_iovec *pieces, size_t length)
+{
+    const pgm_keeper *keeper = (pgm_keeper *)tap;
+    const pgm_facts *facts = &keeper->sock->source->labels.next;
+    pgm_journal_append(keeper->writer, time_of_message(keeper->sock), (const char *)facts->topic,
+                       facts->topic_length, pieces, length);
+}
+
+static size_t take_each(pgm_tap *tap, const struct pgm_iovec *messages, size_t count)
+{
+    const pgm_keeper *keeper = (pgm_keeper *)tap;
+    const pgm_facts *facts = &keeper->sock->source->labels.next;
+    return pgm_journal_append_each(keeper->writer, time_of_message(keeper->sock),
+                                   (const char *)facts->topic, facts->topic_length, messages,
+                                   count);
+}
+
+static bool take_gap(pgm_tap *tap, const pgm_declared_gap *gap)
+{
+    const pgm_keeper *keeper = (pgm_keeper *)tap;
+    return pgm_journal_append_note(keeper->writer, &(pgm_record){ .kind = PGM_RECORD_LOST,
+                                                                  .code = gap->causes,
+                                                                  .count = gap->messages,
+                                                                  .time_ns = wall_ns(keeper->sock),
+                                                                  .is_estimate = !gap->is_exact });
+}
+
+static void update_stats(pgm_sock_t *sock)
+{
+    struct pgm_socket_stats *stats = sock->context.stats;
+    const pgm_journal_progress progress = pgm_journal_get_progress(sock->keeper->writer);
+    stats->journal_epoch = progress.epoch;
+    stats->journal_first = progress.first;
+    stats->journal_written = progress.written_end - 1;
+    stats->journal_synced = progress.synced_end - 1;
+    stats->journal_bytes = progress.bytes;
+    stats->journal_syncs = progress.syncs;
+    stats->journal_failures = progress.failures;
+    stats->journal_failing = sock->journal_failure != NULL;
+}
+
+static void note_outcome(pgm_sock_t *sock, pgm_crew_job job, const char *failure)
+{
+    pgm_keeper *keeper = sock->keeper;
+    if (failure && !sock->journal_failure)
+        pgm_log(PGM_LOG_LEVEL_ERROR, PGM_LOG_ROLE_SESSION, "the journal has failed: %s", failure);
+    g_free(keeper->failures[job]);
+    keeper->failures[job] = failure ? g_strconcat("the journal has failed: ", failure, NULL) : NULL;
+    sock->journal_failure =
+        keeper->failures[keeper->failures[PGM_JOB_WRITE] ? PGM_JOB_WRITE : PGM_JOB_TEND];
+    atomic_store(&keeper->is_failing, sock->journal_failure != NULL);
+    sock->source->tapped.is_stuck = sock->journal_failure != NULL;
+    if (failure)
+        pgm_batcher_end(&sock->batcher); /* so that the next call looks */
+    update_stats(sock);
+    pgm_keeper_release(sock);
+}
+
+static void note_error(pgm_sock_t *sock, pgm_crew_job job, bool is_done, pgm_error_t *error)
+{
+    note_outcome(sock, job, is_done ? NULL : error ? error->message : "out of memory");
+    pgm_error_free(error);
+}
+
+static void take_report(void *owner, pgm_crew_job job, const char *failure)
+{
+    pgm_keeper *keeper = owner;
+    pgm_sock_t *sock = keeper->sock;
+    if (job == PGM_JOB_WRITE && !failure && !atomic_load(&keeper->is_failing) &&
+        atomic_load(&keeper->is_program_coming))
+        return;
+    pgm_sock_lock(sock);
+    if (sock->keeper) {
+        pgm_sock_read_clock(sock);
+        note_outcome(sock, job, failure);
+        /* A send that waits for this does the sending, while this thread writes on. */
+        if (!sock->is_send_asleep || sock->refusal != PGM_WAIT_FOR_JOURNAL)
+            pgm_sock_transmit(sock, 0);
+        pgm_sock_settle(sock);
+    }
+    pgm_sock_leave(sock);
+}
+
+static pgm_journal_writer *open_writer(pgm_sock_t *sock, pgm_error_t **error)
+{
+    pgm_config *config = &sock->config;
+    if (!pgm_config_place_journal(config, &sock->context.group, ntohs(sock->context.port),
+                                  !sock->world->is_simulated, error))
+        return NULL;
+    const pgm_journal_options options = pgm_journal_options_of(config);
+    pgm_journal_writer *writer =
+        pgm_journal_writer_open(sock->world->disk, config->journal, &options, wall_ns(sock), error);
+    if (!writer)
+        return NULL;
+    const pgm_journal_progress found = pgm_journal_get_progress(writer);
+    if (found.is_copy)
+        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED,
+                      "%s holds a recorder's copy of another source's stream, so this source "
+                      "cannot go on with it",
+                      config->journal);
+    else if (found.stream || pgm_journal_begin(writer, 0, 0, wall_ns(sock), error))
+        return writer;
+    pgm_journal_writer_abandon(writer);
+    return NULL;
+}
+
+bool pgm_keeper_start(pgm_sock_t *sock, pgm_error_t **error)
+{
+    pgm_source *source = sock->source;
+    if (!source || sock->config.journal[0] == '\0')
+        return true;
+    pgm_source_number_from(source, 1, 1);
+    if (pgm_source_fragment_size(source, &source->labels.next) == 0) {
+        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_RANGE,
+                      "mtu=%u leaves no room for data beside a journal's positions",
+                      sock->config.mtu);
+        return false;
+    }
+    pgm_journal_writer *writer = open_writer(sock, error);
+    if (!writer)
+        return false;
+    pgm_keeper *keeper = g_new(pgm_keeper, 1);
+    *keeper = (pgm_keeper){ .tap = { make_room, take_message, take_each, take_gap },
+                            .sock = sock,
+                            .writer = writer,
+                            .write_at = PGM_NEVER,
+                            .ticket = pgm_journal_written_ticket(writer) };
+    pgm_journal_set_source(writer, &sock->context.tsi);
+    if (!sock->world->is_simulated &&
+        !(keeper->crew = pgm_crew_start(writer, take_report, keeper, error))) {
+        pgm_journal_writer_close(writer, NULL);
+        g_free(keeper);
+        return false;
+    }
+    sock->keeper = keeper;
+    pgm_source_attach_tap(source, &keeper->tap, pgm_journal_get_progress(writer).stream,
+                          pgm_journal_next_position(writer));
+    update_stats(sock);
+    return true;
+}
+
+static mark *mark_at(pgm_keeper *keeper, unsigned place)
+{
+    return &keeper->marks[(keeper->first_mark + place) % MOST_MARKS];
+}
+
+void pgm_keeper_submit(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    pgm_source *source = sock->source;
+    const uint64_t ticket = pgm_journal_submit(keeper->writer);
+    if (ticket == keeper->ticket && source->tapped.submitted_end == source->txw.end)
+        return;
+    source->tapped.submitted_end = source->txw.end;
+    keeper->mark_count += keeper->mark_count < MOST_MARKS;
+    *mark_at(keeper, keeper->mark_count - 1) = (mark){ ticket, source->txw.end };
+    if (ticket == keeper->ticket)
+        return;
+    keeper->ticket = ticket;
+    if (keeper->crew)
+        pgm_crew_wake(keeper->crew);
+    else
+        keeper->write_at =
+            pgm_min(keeper->write_at, sock->context.now + sock->world->disk->latency_us);
+}
+
+static bool has_written_mark(pgm_keeper *keeper)
+{
+    return keeper->mark_count > 0 &&
+           mark_at(keeper, 0)->ticket <= pgm_journal_written_ticket(keeper->writer);
+}
+
+void pgm_keeper_release(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    if (!has_written_mark(keeper))
+        return;
+    do {
+        sock->source->tapped.written_end = mark_at(keeper, 0)->end;
+        keeper->first_mark = (keeper->first_mark + 1) % MOST_MARKS;
+        keeper->mark_count--;
+    } while (has_written_mark(keeper));
+    update_stats(sock);
+}
+
+static uint64_t time_to_tend(const pgm_sock_t *sock)
+{
+    const uint64_t now_ns = wall_ns(sock);
+    const uint64_t due_at = pgm_journal_tend_at(sock->keeper->writer, now_ns);
+    return due_at == UINT64_MAX
+               ? PGM_NEVER
+               : sock->context.now + (pgm_max(due_at, now_ns) - now_ns + NS_PER_US - 1) / NS_PER_US;
+}
+
+void pgm_keeper_run(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    if (keeper->crew)
+        return;
+    if (sock->context.now >= keeper->write_at) {
+        pgm_error_t *error = NULL;
+        const bool is_written = pgm_journal_write(keeper->writer, wall_ns(sock), &error);
+        keeper->write_at = is_written ? PGM_NEVER : sock->context.now + SIMULATED_RETRY;
+        note_error(sock, PGM_JOB_WRITE, is_written, error);
+    }
+    if (sock->context.now >= time_to_tend(sock)) {
+        pgm_error_t *error = NULL;
+        const bool is_tended = pgm_journal_tend(keeper->writer, wall_ns(sock), &error);
+        note_error(sock, PGM_JOB_TEND, is_tended, error);
+    }
+}
+
+uint64_t pgm_keeper_deadline(const pgm_sock_t *sock)
+{
+    const pgm_keeper *keeper = sock->keeper;
+    const uint64_t send_at = pgm_source_sendable(sock->source) > 0 && sock->blockage == PGM_SENT
+                                 ? pgm_max(pgm_source_paced_until(sock->source), sock->context.now)
+                                 : PGM_NEVER;
+    return keeper->crew ? send_at : pgm_min(send_at, pgm_min(keeper->write_at, time_to_tend(sock)));
+}
+
+uint64_t pgm_keeper_settle(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    const uint64_t overdue_at = sock->batcher.looked_at + sock->config.batch_delay;
+    const bool is_coming = keeper->crew && sock->service && sock->batcher.is_holding &&
+                           sock->sleepers == 0 && sock->refusal == PGM_ADMITTED &&
+                           sock->context.now < overdue_at;
+    if (is_coming != atomic_load_explicit(&keeper->is_program_coming, memory_order_relaxed))
+        atomic_store(&keeper->is_program_coming, is_coming);
+    /* The writing thread may have left something to the program just before that. */
+    if (!is_coming)
+        pgm_keeper_release(sock);
+    return is_coming ? overdue_at : PGM_NEVER;
+}
+
+static void record_ending(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    const pgm_source *source = sock->source;
+    const pgm_record note = { .kind = source->is_aborted ? PGM_RECORD_ABORTED : PGM_RECORD_ENDED,
+                              .code = source->abort_code,
+                              .time_ns = wall_ns(sock) };
+    if (source->is_finishing && keeper->ending != note.kind &&
+        pgm_journal_append_note(keeper->writer, &note))
+        keeper->ending = note.kind;
+}
+
+void pgm_keeper_write_now(pgm_sock_t *sock, bool may_unlock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    const uint64_t now_ns = wall_ns(sock);
+    pgm_source_close_bundle(sock->source);
+    record_ending(sock);
+    pgm_keeper_submit(sock);
+    pgm_error_t *error = NULL;
+    if (may_unlock)
+        pgm_sock_leave(sock);
+    const bool is_written = pgm_journal_write(keeper->writer, now_ns, &error);
+    if (may_unlock)
+        pgm_sock_lock(sock);
+    pgm_sock_read_clock(sock);
+    note_error(sock, PGM_JOB_WRITE, is_written, error);
+}
+
+bool pgm_keeper_stop(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    record_ending(sock);
+    const uint64_t end = pgm_journal_next_position(keeper->writer);
+    sock->source->tapped.tap = NULL;
+    sock->keeper = NULL;
+    sock->journal_failure = NULL;
+    pgm_sock_leave(sock);
+    pgm_error_t *error = NULL;
+    const bool is_closed = keeper->crew ? pgm_crew_stop(keeper->crew, &error)
+                                        : pgm_journal_writer_close(keeper->writer, &error);
+    if (!is_closed)
+        pgm_fail("the journal has failed: %s", error ? error->message : "out of memory");
+    pgm_error_free(error);
+    g_free(keeper->failures[PGM_JOB_WRITE]);
+    g_free(keeper->failures[PGM_JOB_TEND]);
+    g_free(keeper);
+    pgm_sock_lock(sock);
+    struct pgm_socket_stats *stats = sock->context.stats;
+    stats->journal_failing = !is_closed;
+    if (is_closed)
+        stats->journal_written = stats->journal_synced = end - 1;
+    return is_closed;
+}
+
+void pgm_keeper_disown(pgm_sock_t *sock)
+{
+    pgm_journal_writer_disown(sock->keeper->writer);
+}
