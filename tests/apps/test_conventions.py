@@ -11,7 +11,7 @@ import pytest
 from harness import BIN, ROOT, need_program, wait_until
 from transfers import ENDPOINT
 
-PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmperf", "pgmsim", "pgmsync", "pgmtop"]
+PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmlog", "pgmperf", "pgmsim", "pgmsync", "pgmtop"]
 RAW = ENDPOINT.replace("epgm", "pgm")
 # Commands that open sockets as root and then run until they are stopped.
 LISTENERS = {

@@ -35,10 +35,14 @@ endif()
 add_executable(microbench microbench.c)
 target_link_libraries(microbench PRIVATE pgmcast_internal)
 
+add_executable(journal_seek journal_seek.c)
+target_link_libraries(journal_seek PRIVATE pgmcast_internal)
+
 add_executable(perf_crowded crowded.c ../pgmperf/link_pgm.c)
 target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
 
 add_custom_target(bench_programs)
+add_dependencies(bench_programs journal_seek)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
                  perf_unix pgmsim pgmsync pgmtop testbed-forwarder)
 foreach(peer perf_aeron perf_libpgm perf_zeromq)

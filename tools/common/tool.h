@@ -87,6 +87,10 @@ bool tool_steers_display(gunichar character);
  * as \xNN. A length of -1 means that text ends with a NUL. Free the result with g_free(). */
 char *tool_printable(const char *text, gssize length);
 
+/* Appends a message as one line; for a terminal, as tool_printable() would. Returns true if it is
+ * for a file, and a line feed inside it was written as \x0a. */
+bool tool_append_line(GString *text, const char *message, size_t length, bool is_for_terminal);
+
 /* Returns text with every `old` replaced. Free the result with g_free(). */
 char *tool_replaced(const char *text, const char *old, const char *replacement);
 

@@ -56,45 +56,13 @@ static void open_output(struct listener *listener)
         g_string_append_c(listener->text, '\n');
 }
 
-/* Tabs stay, and the carriage return of a CRLF line does no harm by going. */
-static void append_for_terminal(GString *text, const char *line, size_t length)
-{
-    const char *end = line + length - (length > 0 && line[length - 1] == '\r');
-    for (const char *tab; line < end; line = tab + 1) {
-        tab = memchr(line, '\t', (size_t)(end - line));
-        g_autofree char *safe = tool_printable(line, (tab != NULL ? tab : end) - line);
-        g_string_append(text, safe);
-        if (tab == NULL)
-            break;
-        g_string_append_c(text, '\t');
-    }
-}
-
-/* One message must not pass for several lines. */
-static void append_for_file(struct listener *listener, const char *line, size_t length)
-{
-    const char *end = line + length;
-    for (const char *feed; (feed = memchr(line, '\n', (size_t)(end - line))); line = feed + 1) {
-        g_string_append_len(listener->text, line, feed - line);
-        g_string_append(listener->text, "\\x0a");
-        if (!listener->has_told_of_escapes)
-            complain("a message holds a line feed; each such is written as \\x0a");
-        listener->has_told_of_escapes = true;
-    }
-    g_string_append_len(listener->text, line, end - line);
-}
-
-/* Other programs often end a message with a line feed of their own. */
 static void append_line(struct listener *listener, const struct pgm_message *message)
 {
-    const char *line = message->data;
-    const size_t length =
-        message->length - (message->length > 0 && line[message->length - 1] == '\n');
-    if (listener->is_terminal)
-        append_for_terminal(listener->text, line, length);
-    else
-        append_for_file(listener, line, length);
-    g_string_append_c(listener->text, '\n');
+    if (tool_append_line(listener->text, message->data, message->length, listener->is_terminal) &&
+        !listener->has_told_of_escapes) {
+        complain("a message holds a line feed; each such is written as \\x0a");
+        listener->has_told_of_escapes = true;
+    }
 }
 
 static int write_text(struct listener *listener)
