@@ -281,6 +281,14 @@ TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again)
         "16ms+1974ms:r1:stall --at 12ms+9ms:r1:cut");
 }
 
+TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate)
+{
+    assert_keeps_the_rules(
+        "--seed 9893 --sources 1 --receivers 3 --messages 9 --size 1400 --options rate=1kbit "
+        "--options total-rate=1kbit --delay 50ms --for r2:loss=97% --api blocking --options "
+        "events=on --options history=on --for r2:options=join=live");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -311,6 +319,7 @@ int main(void)
         SIM_TEST(a_source_that_is_first_heard_after_another_was_forgotten_is_owed_from_its_start),
         SIM_TEST(packets_turned_away_before_any_spm_are_reported),
         SIM_TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again),
+        SIM_TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -27,11 +27,22 @@ static uint64_t oldest_request(const pgm_source *source, const pgm_member *membe
     return pgm_sqn_unwrap(pgm_roster_peek(member).sqn, source->sent_end);
 }
 
+/* Before any SPM tells a receiver how much it lost, all that shows is that nothing has reached it
+ * since the repair that it asks for again. */
+static bool loses_heavily(const pgm_source *source, const pgm_member *member, uint64_t sqn)
+{
+    const pgm_tx_packet *packet = pgm_txw_get(&source->txw, sqn);
+    return member->who.stats->loss_percent >= HEAVY_LOSS ||
+           (packet && member->reception.has_report &&
+            member->reception.reached_at < packet->repaired_at);
+}
+
 static bool is_needy(const pgm_source *source, const pgm_member *member)
 {
     const struct pgm_receiver_stats *stats = member->who.stats;
     return source->context->config->total_rate &&
            (stats->flags & PGM_RECEIVER_CRYBABY || stats->loss_percent >= HEAVY_LOSS ||
+            (member->count > 0 && loses_heavily(source, member, oldest_request(source, member))) ||
             (member->count >= HISTORY_BACKLOG &&
              oldest_request(source, member) < member->history_end));
 }
@@ -42,7 +53,7 @@ static bool is_urgent(const pgm_source *source, const pgm_member *member, uint64
     const pgm_txw *txw = &source->txw;
     const pgm_config *config = source->context->config;
     const pgm_tx_packet *packet = pgm_txw_get(txw, sqn);
-    if (!packet || member->who.stats->loss_percent >= HEAVY_LOSS)
+    if (!packet || loses_heavily(source, member, sqn))
         return !packet;
     const uint64_t age = source->context->now - packet->stored_at;
     const uint64_t capacity = pgm_min(txw->max_packets, txw->max_bytes / packet->block_size);
