@@ -117,7 +117,7 @@ TEST(hosts_that_die_fail_or_never_come_are_named_and_hold_nobody_up)
 {
     struct rehearsal *rehearsal = rehearsal_new(5, 400, CHUNK_SIZE);
     struct player *players = rehearsal->players;
-    char *names[] = { "HOST1", "host2.example", "10.1.0.4", "host1", "host5", NULL };
+    char *names[] = { "HOST1", "host2.example", "10.1.0.4", "host1", "host5.example", NULL };
     players[2].failure = "the disk is full";
     players_start(rehearsal, 0, 4);
     rehearsal_send(rehearsal, (struct terms){ .names = names, .timeout = 20 * SECOND });
@@ -131,7 +131,7 @@ TEST(hosts_that_die_fail_or_never_come_are_named_and_hold_nobody_up)
     assert_int_equal(host_of(&players[1])->standing, HOST_SILENT);
     assert_string_equal(host_of(&players[2])->status.outcome.cause, "the disk is full");
     assert_false(host_of(&players[3])->is_expected);
-    assert_true(g_hash_table_contains(rehearsal->campaign.fleet.unanswered, "host5"));
+    assert_true(g_hash_table_contains(rehearsal->campaign.fleet.unanswered, "host5.example"));
     const struct census census = fleet_count(&rehearsal->campaign.fleet);
     assert_memory_equal(&census, (&(struct census){ .whole = 1, .failed = 2, .absent = 1 }),
                         sizeof census);

@@ -81,7 +81,7 @@ def test_dead_and_absent_hosts_are_named(testbed, tmp_path):
     fleet = Fleet(testbed, tmp_path, hosts=3)
     fill(fleet.source, {"image": noise(4_000_000)})
     listed = tmp_path / "hosts"
-    listed.write_bytes(b"\xef\xbb\xbfHost3  # the one that dies\r\n\r\nnobody\033\r\n")
+    listed.write_bytes(b"\xef\xbb\xbfHost3.example.org  # the one that dies\r\n\r\nnobody\033\r\n")
     fleet.receive(number=2)
     dead = fleet.receive(number=3)
     flags = ["--hosts=10.77.0.2", "--hosts-file", listed, "--timeout=3s", "--json"]

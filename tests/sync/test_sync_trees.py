@@ -91,6 +91,12 @@ def test_only_new_bytes_are_sent_for_changes_insertions_copies_and_moves(fleet):
     assert picture(fleet.copy()) == picture(fleet.source)
 
 
+def test_a_chunk_that_many_files_share_is_sent_once(fleet):
+    fill(fleet.source, {f"{number}": noise(1000) for number in range(300)})
+    assert fleet.sync()["chunk_bytes"] == 1000
+    assert picture(fleet.copy()) == picture(fleet.source)
+
+
 def test_a_change_that_keeps_size_and_time_is_found_on_either_side(fleet):
     fill(fleet.source, {"file": b"one"})
     fleet.sync()

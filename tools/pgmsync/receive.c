@@ -84,8 +84,7 @@ static gpointer check(gpointer data)
     struct update *update = receiver->update;
     update_survey(update, receiver->folder);
     receiver->is_staged = !update->is_cancelled && update_stage(update);
-    if (!receiver->is_staged || update->is_dry_run)
-        index_save(&update->index, &update->beneath);
+    index_save(&update->index, &update->beneath);
     return end_work(receiver);
 }
 
@@ -185,7 +184,7 @@ static void go_on_after_work(struct receiver *receiver)
 
 static void take_chunk(void *owner, uint32_t chunk, const uint8_t *data)
 {
-    update_put_chunk(((struct receiver *)owner)->update, chunk, data);
+    update_take_chunk(((struct receiver *)owner)->update, chunk, data);
 }
 
 /* `reason` is why, if the transfer is not finished. One that has all its chunks is finished first.

@@ -6,6 +6,8 @@
 #include "progress.h"
 #include "report.h"
 
+#define NOTICEABLE_WAIT (3 * SECOND)
+
 struct sender {
     pgm_sock_t *sock;
     struct campaign campaign;
@@ -14,6 +16,7 @@ struct sender {
     struct packer *packer;
     GByteArray *message;
     bool shows_progress;
+    uint64_t told_of_wait; /* the campaign's busy_at, when the user was last told */
     bool has_failed;
 };
 
@@ -56,6 +59,17 @@ static void show_progress(struct sender *sender)
     progress_update(campaign->sent_bytes);
 }
 
+static void tell_of_wait(struct sender *sender)
+{
+    const struct campaign *campaign = &sender->campaign;
+    if (campaign->census.active > 0 || campaign->busy_at == sender->told_of_wait ||
+        campaign->is_over || now_us() < campaign->busy_at + NOTICEABLE_WAIT)
+        return;
+    sender->told_of_wait = campaign->busy_at;
+    say("%u of the hosts answered; waiting up to %s for more", campaign->fleet.present,
+        tool_duration((double)campaign->fleet.timeout / SECOND).text);
+}
+
 /* Takes events and replies, and with flags of 0 waits a tick for one. */
 static void listen_to_hosts(struct sender *sender, int flags)
 {
@@ -75,6 +89,7 @@ static void listen_to_hosts(struct sender *sender, int flags)
         campaign_hear(&sender->campaign, &reply, now_us());
     look_for_stragglers(sender);
     show_progress(sender);
+    tell_of_wait(sender);
 }
 
 /* Gives up once the campaign is over, which it is if the link stays down for the timeout. */

@@ -235,6 +235,7 @@ static void place_all(struct update *update)
 
 static void change_tree(struct update *update)
 {
+    partial_write_put_off(update);
     if (!sync_new_files(update)) {
         update_fail(update, NONE, "the new files cannot be written to disk: %s", g_strerror(errno));
         update->outcome.changed = 0;

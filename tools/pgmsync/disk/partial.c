@@ -9,6 +9,10 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+/* One chunk may fill gigabytes, as the zeros of a disk image do. Such a one waits in memory for the
+ * last step, so that the stream is not kept waiting. */
+enum { MANY_USES = 256, MOST_PUT_OFF = 128 };
+
 static bool is_to_write(const struct update *update, uint32_t entry)
 {
     return update->tasks[entry].action == ACTION_MAKE &&
@@ -90,7 +94,7 @@ static void put_piece(struct update *update, uint32_t index, const uint8_t *data
         fail_to_write(update, piece->entry);
 }
 
-void update_put_chunk(struct update *update, uint32_t chunk, const uint8_t *data)
+static void put_chunk(struct update *update, uint32_t chunk, const uint8_t *data)
 {
     const struct manifest *manifest = update->manifest;
     bits_set(&update->lacking, chunk, false);
@@ -103,6 +107,41 @@ void update_put_chunk(struct update *update, uint32_t chunk, const uint8_t *data
             put_piece(update, use, data);
         else
             update_fail(update, entry, "changed while it was being sent, or could not be read");
+    }
+}
+
+struct put_off {
+    uint32_t chunk;
+    uint8_t data[];
+};
+
+static bool has_many_uses(const struct manifest *manifest, uint32_t chunk)
+{
+    uint32_t use = CHUNK(manifest, chunk)->first_use;
+    for (int uses = 0; use != NONE && uses < MANY_USES; uses++)
+        use = PIECE(manifest, use)->next_use;
+    return use != NONE;
+}
+
+void update_take_chunk(struct update *update, uint32_t chunk, const uint8_t *data)
+{
+    const uint32_t length = CHUNK(update->manifest, chunk)->length;
+    if (data == NULL || update->put_off->len == MOST_PUT_OFF ||
+        !has_many_uses(update->manifest, chunk)) {
+        put_chunk(update, chunk, data);
+        return;
+    }
+    struct put_off *copy = g_malloc(sizeof *copy + length);
+    copy->chunk = chunk;
+    memcpy(copy->data, data, length);
+    g_ptr_array_add(update->put_off, copy);
+}
+
+void partial_write_put_off(struct update *update)
+{
+    for (guint i = 0; i < update->put_off->len; i++) {
+        const struct put_off *copy = update->put_off->pdata[i];
+        put_chunk(update, copy->chunk, copy->data);
     }
 }
 
@@ -126,7 +165,7 @@ static void resume(struct update *update, uint32_t index, uint8_t *data)
             !read_chunk(update, fd, piece->offset, piece->chunk, data))
             continue;
         put_piece(update, i, NULL);
-        update_put_chunk(update, piece->chunk, data);
+        put_chunk(update, piece->chunk, data);
     }
     close_if_open(&fd);
 }
@@ -241,7 +280,7 @@ static gboolean borrow_from(gpointer path, gpointer value, gpointer data)
         if (fd < 0 && (fd = beneath_open_file(&update->beneath, path)) < 0)
             break;
         if (read_chunk(update, fd, offset, chunk, borrowing->data))
-            update_put_chunk(update, chunk, borrowing->data);
+            put_chunk(update, chunk, borrowing->data);
     }
     close_if_open(&fd);
     return update->lacking.count == 0 || update->is_cancelled;
@@ -307,7 +346,7 @@ bool update_stage(struct update *update)
     g_autofree uint8_t *data = g_malloc(LONGEST_CHUNK);
     for (guint i = 0; i < leftovers->len; i++)
         resume(update, g_array_index(leftovers, uint32_t, i), data);
-    if (update->lacking.count > 0)
+    if (update->lacking.count > 0 && g_tree_nnodes(update->index.fingerprints) > 0)
         borrow_chunks(update, data);
     for (uint32_t chunk = 0; chunk < manifest->chunks->len; chunk++)
         update->outcome.needed_bytes +=

@@ -15,6 +15,7 @@ struct update *update_new(const struct policy *policy, const struct manifest *ma
     update->manifest = manifest;
     update->tasks = g_new0(struct task, manifest->entries->len);
     update->extras = g_ptr_array_new_with_free_func(g_free);
+    update->put_off = g_ptr_array_new_with_free_func(g_free);
     update->written = bits_new(manifest->pieces->len);
     update->lacking = bits_new(manifest->chunks->len);
     update->partial = update->fd = -1;
@@ -31,6 +32,7 @@ void update_free(struct update *update)
     bits_free(&update->written);
     bits_free(&update->lacking);
     g_ptr_array_unref(update->extras);
+    g_ptr_array_unref(update->put_off);
     g_free(update->tasks);
     g_free(update);
 }

@@ -2,7 +2,7 @@
  *
  *   survey     decides what each entry needs, and changes nothing
  *   stage      checks the space, and fills new files from what this host has already
- *   put_chunk  for each that is still lacking
+ *   take_chunk for each that is still lacking
  *   install    once all have come: syncs, renames, links, deletes, and sets modes and times
  *
  * Until the last step, only PARTIAL_FOLDER is written to. An entry that fails is counted in the
@@ -40,6 +40,7 @@ struct update {
     struct index index;
     struct task *tasks;  /* for each entry */
     GPtrArray *extras;   /* paths to delete, those in a folder before the folder */
+    GPtrArray *put_off;  /* chunks that have come, and are yet to be written */
     struct bits written; /* pieces */
     struct bits lacking; /* chunks */
     int partial;         /* that folder, or -1 */
@@ -61,7 +62,7 @@ void update_survey(struct update *update, const char *folder);
 bool update_stage(struct update *update);
 
 /* `data` has been verified, or is NULL if the chunk is not to be had. */
-void update_put_chunk(struct update *update, uint32_t chunk, const uint8_t *data);
+void update_take_chunk(struct update *update, uint32_t chunk, const uint8_t *data);
 
 void update_install(struct update *update);
 
@@ -91,6 +92,7 @@ struct partial_name {
 
 struct partial_name partial_name_of(const struct update *update, uint32_t entry);
 void partial_remove_all(struct update *update);
+void partial_write_put_off(struct update *update);
 
 /* extras.c */
 

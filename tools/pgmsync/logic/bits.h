@@ -38,16 +38,22 @@ static inline bool bits_set(struct bits *bits, uint32_t number, bool is_in)
     return true;
 }
 
-/* The first number at or after `from` that is in the set, or that is not; else `size`. */
-static inline uint32_t bits_find(const struct bits *bits, uint32_t from, bool is_in)
+/* The first number at or after `from` that is in the set, or that is not; else `end`. */
+static inline uint32_t bits_find_below(const struct bits *bits, uint32_t from, uint32_t end,
+                                       bool is_in)
 {
-    for (; from < bits->size; from = (from | 63) + 1) {
+    for (; from < end; from = (from | 63) + 1) {
         const uint64_t word = bits->words[from / 64];
         const uint64_t rest = (is_in ? word : ~word) >> from % 64;
         if (rest != 0)
-            return MIN(from + (uint32_t)__builtin_ctzll(rest), bits->size);
+            return MIN(from + (uint32_t)__builtin_ctzll(rest), end);
     }
-    return bits->size;
+    return end;
+}
+
+static inline uint32_t bits_find(const struct bits *bits, uint32_t from, bool is_in)
+{
+    return bits_find_below(bits, from, bits->size, is_in);
 }
 
 #endif

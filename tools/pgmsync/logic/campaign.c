@@ -77,7 +77,8 @@ static void hear_want(struct campaign *campaign, struct reader *reader)
         return;
     struct carousel *carousel = want.is_for_manifest ? &campaign->parts : &campaign->chunks;
     for (uint32_t first = 0, end = 0; take_range(reader, carousel->wanted.size, &first, &end);) {
-        for (uint32_t item = first; item < end; item++) {
+        for (uint32_t item = first;
+             (item = bits_find_below(&carousel->wanted, item, end, false)) < end; item++) {
             if (carousel_want(carousel, item, want.call) && !want.is_for_manifest)
                 campaign->queued_bytes += CHUNK(campaign->manifest, item)->length;
         }

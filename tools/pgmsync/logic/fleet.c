@@ -8,6 +8,11 @@ struct run {
     uint32_t replaced_at; /* the call at which its host was first heard on another run */
 };
 
+static char *without_domain(const char *name)
+{
+    return g_strndup(name, g_hostname_is_ip_address(name) ? strlen(name) : strcspn(name, "."));
+}
+
 void fleet_init(struct fleet *fleet, unsigned expected, char *const *names, uint64_t timeout)
 {
     *fleet = (struct fleet){
@@ -16,6 +21,7 @@ void fleet_init(struct fleet *fleet, unsigned expected, char *const *names, uint
         .runs = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, g_free),
         .names = g_ptr_array_new_with_free_func(g_free),
         .unanswered = g_hash_table_new(g_str_hash, g_str_equal),
+        .spellings = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .expected = expected,
         .timeout = timeout,
     };
@@ -24,6 +30,10 @@ void fleet_init(struct fleet *fleet, unsigned expected, char *const *names, uint
         if (g_hash_table_contains(fleet->unanswered, name))
             continue;
         g_hash_table_add(fleet->unanswered, name);
+        g_autofree char *brief = without_domain(name);
+        if (!g_hash_table_contains(fleet->spellings, brief))
+            g_hash_table_insert(fleet->spellings, g_steal_pointer(&brief), name);
+        g_hash_table_insert(fleet->spellings, g_strdup(name), name);
         g_ptr_array_add(fleet->names, g_steal_pointer(&name));
     }
     if (fleet->names->len > 0)
@@ -35,19 +45,27 @@ void fleet_clear(struct fleet *fleet)
     g_hash_table_unref(fleet->by_id);
     g_hash_table_unref(fleet->runs);
     g_hash_table_unref(fleet->unanswered);
+    g_hash_table_unref(fleet->spellings);
     g_ptr_array_unref(fleet->names);
     g_ptr_array_unref(fleet->hosts);
 }
 
-/* "web1" stands for "web1.example.org", and the other way round. */
-static bool is_called(const struct host *host, const char *name)
+/* A host answers for one name, so that it cannot pass for two. Returns whether that is news. */
+static bool answer_to_name(struct fleet *fleet, struct host *host)
 {
-    const char *own = host->status.name;
-    const size_t shorter = MIN(strlen(own), strlen(name));
-    if (g_ascii_strcasecmp(host->address, name) == 0 || g_ascii_strcasecmp(own, name) == 0)
-        return true;
-    return g_ascii_strncasecmp(own, name, shorter) == 0 && memchr(name, '.', shorter) == NULL &&
-           (own[shorter] == '.' || name[shorter] == '.') && !g_hostname_is_ip_address(name);
+    g_autofree char *own = g_ascii_strdown(host->status.name, -1);
+    g_autofree char *brief = without_domain(own);
+    const char *const candidates[] = { host->address, own, brief,
+                                       g_hash_table_lookup(fleet->spellings, own) };
+    for (size_t i = 0; i < G_N_ELEMENTS(candidates); i++) {
+        if (candidates[i] == NULL ||
+            g_strcmp0(g_hash_table_lookup(fleet->spellings, candidates[i]), candidates[i]) != 0)
+            continue;
+        host->is_expected = true;
+        if (g_hash_table_remove(fleet->unanswered, candidates[i]))
+            return true;
+    }
+    return false;
 }
 
 static struct host *add_host(struct fleet *fleet, const struct status *status,
@@ -60,17 +78,8 @@ static struct host *add_host(struct fleet *fleet, const struct status *status,
     g_strlcpy(host->address, reply->address, sizeof host->address);
     g_ptr_array_add(fleet->hosts, host);
     g_hash_table_replace(fleet->by_id, &host->status.host, host);
-
-    /* A host answers for one name, so that it cannot pass for two. */
-    bool has_answered = false;
-    for (guint i = 0; i < fleet->names->len && !has_answered; i++) {
-        if (!is_called(host, fleet->names->pdata[i]))
-            continue;
-        host->is_expected = true;
-        has_answered = g_hash_table_remove(fleet->unanswered, fleet->names->pdata[i]);
-    }
-    host->is_expected |= fleet->names->len == 0;
-    fleet->present += fleet->names->len == 0 || has_answered;
+    host->is_expected = fleet->names->len == 0;
+    fleet->present += host->is_expected || answer_to_name(fleet, host);
     return host;
 }
 

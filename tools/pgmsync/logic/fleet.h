@@ -36,6 +36,7 @@ struct fleet {
     GHashTable *runs;
     GPtrArray *names;       /* that are expected, or empty */
     GHashTable *unanswered; /* those of them that no host has */
+    GHashTable *spellings;  /* each of them by itself, and by its first part */
     unsigned expected;
     unsigned present; /* of the hosts that count towards that */
     uint64_t timeout;

@@ -9,7 +9,8 @@ from ..units import nanoseconds, size, times, whole
 
 US = "pgmsync"
 LANS = {"no loss": "", "2% loss": "--loss 2"}
-UFTP_FLAGS = "-R -1 -r 0.01:0.001:0.01 -b 1400 -B 4194304 -Y aes128-gcm -h sha256 -e ecdh_ecdsa -K prime256v1"
+SEALED = "-Y aes128-gcm -h sha256 -e ecdh_ecdsa -K prime256v1"
+UFTP_FLAGS = f"-R -1 -r 0.01:0.001:0.01 -b 1400 -B 4194304 {SEALED}"
 UFTP_LIMIT = 10
 TREE = real_files(20_000)
 TIME = Column("time", "Time", nanoseconds)
