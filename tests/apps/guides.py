@@ -37,11 +37,25 @@ class Guide:
         assert len(self._steps) == len(blocks), "two steps have the same first line"
         self.not_run = set(self._steps)
         (folder / "pgmcast.pc").write_text(PACKAGE)
-        self._env = {"PATH": f"{BIN}:{os.environ['PATH']}", "PKG_CONFIG_PATH": folder}
+        self._env = {
+            "PATH": f"{BIN}:{os.environ['PATH']}",
+            "PKG_CONFIG_PATH": folder,
+            "XDG_CACHE_HOME": folder / "cache",
+        }
 
-    def spawn(self, bed, host, step, env=None, cwd=None):
+    def spawn(self, bed, host, step, env=None, cwd=None, host_name=None):
         self.not_run.discard(step)
         command = ["bash", "-e", "-o", "pipefail", "-c", self._steps[step]]
+        if host_name:
+            command = [
+                "unshare",
+                "--uts",
+                "sh",
+                "-ec",
+                'hostname "$0"; exec "$@"',
+                host_name,
+                *command,
+            ]
         return bed.spawn(host, *command, env=self._env | (env or {}), cwd=cwd or self.folder)
 
     def run(self, bed, host, step, status=0, **options):

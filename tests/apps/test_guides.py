@@ -1,6 +1,8 @@
 """Each guide does what it says, with the programs and commands that are printed in it."""
 
+import json
 import re
+import shutil
 import signal
 
 import pytest
@@ -119,3 +121,34 @@ def test_on_call(testbed, guide):
     losses = page.run(bed, 1, "List the losses").out
     assert re.search(r"^\S+Z pid \d+ lost \d+ from packet \d+ of [\d.]+: budget$", losses, re.M)
     assert leaked.packets() == 0
+
+
+def test_fleet(testbed, guide):
+    for program in ("openssl", "jq"):
+        need_program(program)
+    page, bed = guide("fleet.md"), testbed(hosts=4, loss=2)
+    page.run(bed, 4, "Make a key")
+    receivers = []
+    for host in (1, 2, 3):
+        home = page.folder / f"web{host}"
+        (home / "app/logs").mkdir(parents=True)
+        (home / "app/old").touch()
+        shutil.copy(page.folder / "fleet.key", home)
+        receivers.append(page.spawn(bed, host, "On each host", cwd=home, host_name=home.name))
+
+    page.run(bed, 4, "Make a release")
+    page.run(bed, 4, "Push it")
+    model = (page.folder / "release/model.bin").read_bytes()
+    for host, receiver in enumerate(receivers, 1):
+        app = page.folder / f"web{host}/app"
+        assert {path.name for path in app.iterdir()} == {"activate", "logs", "model.bin"}
+        assert (app / "model.bin").read_bytes() == model
+        receiver.wait_for("now running version 1")
+
+    page.run(bed, 4, "Change it")
+    assert "version 1" in (page.folder / "web1/app/activate").read_text()
+    receivers.pop().stop()
+    assert page.run(bed, 4, "Push, and list the failures").out == "web3: absent\n"
+    for receiver in receivers:
+        receiver.wait_for("now running version 2")
+    assert json.loads((page.folder / "report.json").read_text())["sent_bytes"] < 100_000
