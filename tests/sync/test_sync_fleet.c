@@ -31,7 +31,8 @@ static void run_until_sent(struct rehearsal *rehearsal, double share)
 TEST(a_thousand_hosts_with_loss_late_starts_and_restarts_all_end_whole)
 {
     const char *asked = g_getenv("SYNC_CHUNKS");
-    struct rehearsal *rehearsal = rehearsal_new(1000, asked ? (uint32_t)atoi(asked) : 24, 32 << 10);
+    struct rehearsal *rehearsal =
+        rehearsal_new(1000, asked ? (uint32_t)strtoul(asked, NULL, 10) : 24, 32 << 10);
     for (unsigned i = 0; i < rehearsal->count; i++)
         rehearsal->players[i].host->in[0].loss = rehearsal->players[i].host->out[0].loss = 0.01;
     players_start(rehearsal, 0, 980);

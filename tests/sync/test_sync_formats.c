@@ -113,7 +113,7 @@ TEST(cuts_fall_in_the_same_places_soon_after_bytes_are_taken_out)
     struct bits cuts = bits_new(SIZE + 1);
     for (uint32_t at = 0; at < SIZE; bits_set(&cuts, at, true))
         at += (uint32_t)chunk_length(data + at, SIZE - at);
-    assert_between(SIZE / cuts.count, 100000, 150000);
+    assert_between((double)SIZE / cuts.count, 100000, 150000);
     for (uint32_t start = 1; start < SIZE / 2; start += 100003) {
         uint32_t at = start;
         while (!bits_has(&cuts, at))

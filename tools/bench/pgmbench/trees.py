@@ -118,9 +118,9 @@ class Run:
         return {"time": elapsed, "out": after[0] - before[0], "back": after[1] - before[1]} | extra
 
     def checked(self, sample: Sample) -> Sample:
-        compare = ["diff", "-rq", self.source]
+        compare = ["diff", "-rq", str(self.source)]
         for host in self.hosts if "stopped" not in sample else ():
-            if subprocess.run([*compare, self.home(host) / "tree"], check=False).returncode:
+            if subprocess.run([*compare, f"{self.home(host)}/tree"], check=False).returncode:
                 raise RunFailed(f"host {host} has a bad copy")
         share = sample["out"] / size_of(self.source)
         shutil.rmtree(self.folder)

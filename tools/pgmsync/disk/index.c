@@ -139,7 +139,7 @@ static struct fingerprint *read_once(struct reading *reading)
     const int64_t age = age_us(&before);
     if (age > -TICK_US && age < TICK_US)
         g_usleep((gulong)(TICK_US - age));
-    g_autofree uint8_t *buffer = reading->buffer = g_malloc(MIN((size_t)before.st_size, BUFFER));
+    reading->buffer = g_realloc(reading->buffer, MIN((size_t)before.st_size, BUFFER));
     g_array_set_size(reading->extents, 0);
     if (!add_extents(reading, (uint64_t)before.st_size)) {
         errno = errno == ENODATA ? ESTALE : errno;
@@ -171,6 +171,7 @@ struct fingerprint *fingerprint_read(struct beneath *beneath, const char *path,
         print = read_once(&reading);
     const int error = errno;
     g_array_unref(reading.extents);
+    g_free(reading.buffer);
     close_if_open(&reading.fd);
     errno = error;
     return print;

@@ -67,14 +67,16 @@ static bool move_into_place(struct update *update, int from, const char *name, c
 
 static bool copy_pieces(const struct manifest *manifest, const struct entry *file, int from, int to)
 {
-    g_autofree uint8_t *data = g_malloc(LONGEST_CHUNK);
-    for (uint32_t i = file->first_piece; i < file->first_piece + file->piece_count; i++) {
-        const struct piece *piece = PIECE(manifest, i);
-        if (piece->chunk != NONE && (!read_exactly(from, data, piece->length, piece->offset) ||
-                                     !write_exactly(to, data, piece->length, piece->offset)))
-            return false;
+    uint8_t *data = g_malloc(LONGEST_CHUNK);
+    bool is_copied = true;
+    for (uint32_t i = 0; i < file->piece_count && is_copied; i++) {
+        const struct piece *piece = PIECE(manifest, file->first_piece + i);
+        is_copied =
+            piece->chunk == NONE || (read_exactly(from, data, piece->length, piece->offset) &&
+                                     write_exactly(to, data, piece->length, piece->offset));
     }
-    return ftruncate(to, (off_t)file->size) == 0;
+    g_free(data);
+    return is_copied && ftruncate(to, (off_t)file->size) == 0;
 }
 
 /* For a place on another file system than the top of the folder. */

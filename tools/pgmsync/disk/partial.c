@@ -343,11 +343,12 @@ bool update_stage(struct update *update)
         if (is_to_write(update, i) && update->tasks[i].missing == 0 && !complete(update, i))
             fail_to_write(update, i);
     }
-    g_autofree uint8_t *data = g_malloc(LONGEST_CHUNK);
+    uint8_t *data = g_malloc(LONGEST_CHUNK);
     for (guint i = 0; i < leftovers->len; i++)
         resume(update, g_array_index(leftovers, uint32_t, i), data);
     if (update->lacking.count > 0 && g_tree_nnodes(update->index.fingerprints) > 0)
         borrow_chunks(update, data);
+    g_free(data);
     for (uint32_t chunk = 0; chunk < manifest->chunks->len; chunk++)
         update->outcome.needed_bytes +=
             bits_has(&update->lacking, chunk) ? CHUNK(manifest, chunk)->length : 0;
