@@ -1,7 +1,7 @@
 /* Numbers of the options that pgmcast adds to libpgm's, for pgm_setsockopt() and pgm_getsockopt()
  * at level IPPROTO_PGM. PGM_SO_REPAIR_RATE is the endpoint key `repair-rate`, and so on; the manual
- * page pgmcast-options(7) says what each does. Set them before pgm_bind(), but for NONBLOCK and
- * ABORT_ON_RESET, which may change later. Read them at any time.
+ * page pgmcast-options(7) says what each does. Set them before pgm_bind(), but for NONBLOCK,
+ * ABORT_ON_RESET, TIMEOUT and SEND_TIMEOUT, which may change later. Read them at any time.
  *
  * An option with a unit noted here is an int or an int64_t. One noted as text is the string that an
  * endpoint would hold: its NUL is optional when set, and counts in the length when read. */

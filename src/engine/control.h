@@ -26,8 +26,8 @@ void pgm_sock_leave(pgm_sock_t *sock);
 pgm_stage pgm_sock_stage(const pgm_sock_t *sock);
 int pgm_sock_family(const pgm_sock_t *sock);
 
-/* Once bound, only `nonblocking`, `abort_on_reset` and, until connect, the network's fields (ttl,
- * tos, loop, router_alert, buffers) and the timers still take effect. */
+/* Once bound, only `nonblocking`, `abort_on_reset`, the calls' timeouts and, until connect, the
+ * network's fields (ttl, tos, loop, router_alert, buffers) and the timers still take effect. */
 pgm_config *pgm_sock_config(pgm_sock_t *sock);
 
 /* Each fails at any other stage than its own, and then sets only pgm_last_error(). The interface

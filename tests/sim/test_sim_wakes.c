@@ -90,6 +90,25 @@ TEST(a_send_on_a_dead_link_times_out_and_says_why)
     assert_non_null(strstr(pgm_last_error(), "the link is down"));
 }
 
+TEST(timeouts_change_between_calls_even_if_the_environment_gave_them)
+{
+    setenv("PGM_OPTIONS", "timeout=1h&send-timeout=1h", 1);
+    pair self = open_pair("rate=unlimited");
+    unsetenv("PGM_OPTIONS");
+    self.hosts[0]->is_down[0] = true;
+    for (uint64_t limit = 100 * SIM_MS; limit < SIM_SECOND; limit *= 3) {
+        assert_true(
+            pgm_setsockopt(self.receiver, IPPROTO_PGM, PGM_SO_TIMEOUT, &limit, sizeof limit));
+        assert_true(
+            pgm_setsockopt(self.source, IPPROTO_PGM, PGM_SO_SEND_TIMEOUT, &limit, sizeof limit));
+        const uint64_t start = sim_now(self.world);
+        receive_once(&self);
+        assert_between(sim_now(self.world) - start, limit, limit + 10 * SIM_MS);
+        send_until_refused(&self);
+        assert_between(sim_now(self.world) - start, 2 * limit, 2 * limit + 20 * SIM_MS);
+    }
+}
+
 TEST(a_message_that_has_begun_when_time_runs_out_is_taken_whole)
 {
     pair self = open_pair("send-timeout=100ms&rate=1Mbit");
@@ -134,6 +153,7 @@ int main(void)
         SIM_TEST(a_wake_ends_one_send),
         SIM_TEST(a_wake_in_the_middle_of_a_message_shows_in_the_next_send),
         SIM_TEST(a_send_on_a_dead_link_times_out_and_says_why),
+        SIM_TEST(timeouts_change_between_calls_even_if_the_environment_gave_them),
         SIM_TEST(a_message_that_has_begun_when_time_runs_out_is_taken_whole),
         SIM_TEST(a_message_that_is_cut_shows),
     };

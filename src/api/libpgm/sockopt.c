@@ -87,6 +87,10 @@ static bool set_own_number(pgm_config *config, const pgm_option *option, const v
 static bool set_own(pgm_sock_t *sock, const pgm_option *option, const void *value, socklen_t length)
 {
     pgm_config *config = pgm_sock_config(sock);
+    /* A program changes these from call to call, so PGM_OPTIONS gives only their first value. */
+    if (pgm_sock_stage(sock) != PGM_CREATED &&
+        (option->number == PGM_SO_TIMEOUT || option->number == PGM_SO_SEND_TIMEOUT))
+        return set_own_number(config, option, value, length);
     if (pgm_sock_stage(sock) != PGM_CREATED && option->number != PGM_SO_NONBLOCK &&
         option->number != PGM_SO_ABORT_ON_RESET)
         return pgm_fail("%s is set before pgm_bind(), or in the endpoint", option->name);
