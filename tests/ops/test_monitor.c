@@ -4,6 +4,7 @@
 #include "watch.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <pgm/ext.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -187,6 +188,74 @@ static void rates_follow_a_source_and_not_its_slot(void **state)
     view = look(self, 12);
     assert_float_equal(per_second(view, view->received.recent.data_packets), 1030, 0.001);
     assert_int_equal(g_array_index(view->sources, source_view, 0).recent.data_packets, 2000);
+}
+
+static const host_view *look_at_nothing(fixture *self, int64_t second, bool is_hidden)
+{
+    host_view *host = host_view_new();
+
+    host->uptime_us = second * G_USEC_PER_SEC;
+    host->time_us = self->host.latest->time_us + host->uptime_us - self->host.latest->uptime_us;
+    if (is_hidden)
+        g_hash_table_add(host->hiding, GINT_TO_POINTER(0));
+    watch_advance(&self->host, host);
+    return host;
+}
+
+static void a_socket_that_ends_stays_for_five_minutes_with_its_last_counts(void **state)
+{
+    fixture *self = *state;
+    double steps[HISTORY_SLOTS];
+
+    look(self, 1000);
+    self->source->packets_lost = 14;
+    pgm_stats_log_loss(self->store, &(struct pgm_event){ .type = PGM_EVENT_LOSS, .count = 14 });
+    pgm_stats_remove_source(self->store, self->source);
+    pgm_stats_free(g_steal_pointer(&self->store));
+
+    assert_int_equal(look_at_nothing(self, 1002, false)->ended->len, 1);
+    const host_view *host = look_at_nothing(self, 1290, false);
+    const socket_view *ended = host->ended->pdata[0];
+    assert_int_equal(ended->received.total.packets_lost, 14);
+    assert_int_equal(ended->losses->len, 1);
+    assert_null(ended->mapped);
+    assert_float_equal(history_read(host->history, TREND_LOST, steps, HISTORY_SLOTS), 7, 0.001);
+    assert_float_equal(history_read(ended->history, TREND_LOST, steps, HISTORY_SLOTS), 7, 0.001);
+    assert_true(steps[HISTORY_SLOTS - 1] == 0);
+    assert_int_equal(look_at_nothing(self, 1303, false)->ended->len, 0);
+}
+
+static void a_socket_that_is_only_out_of_sight_has_not_ended(void **state)
+{
+    fixture *self = *state;
+
+    look(self, 1);
+    assert_int_equal(look_at_nothing(self, 2, true)->ended->len, 0);
+    look(self, 3);
+    look_at_nothing(self, 4, false);
+    look(self, 5);
+    assert_int_equal(self->host.latest->ended->len, 0);
+}
+
+static void history_has_only_what_was_watched_and_forgets_it_in_five_minutes(void **state)
+{
+    enum { STEPS = 30 };
+    fixture *self = *state;
+    double steps[STEPS];
+
+    self->socket->data_bytes_sent = 1 << 30;
+    look(self, 1000);
+    self->socket->data_bytes_sent += 4000;
+    look(self, 1020);
+    self->socket->data_bytes_sent += 50;
+    const socket_view *view = look(self, 1021);
+    assert_float_equal(history_read(view->history, TREND_SENT, steps, STEPS), 200, 0.001);
+    assert_true(isnan(steps[STEPS - 4]));
+    assert_true(steps[STEPS - 3] == 200 && steps[STEPS - 2] == 200 && steps[STEPS - 1] == 50);
+
+    assert_true(history_read(look(self, 1305)->history, TREND_SENT, steps, STEPS) == 200);
+    assert_true(steps[0] == 200 && steps[2] == 0);
+    assert_true(history_read(look(self, 9000)->history, TREND_SENT, steps, STEPS) == 0);
 }
 
 static void a_symptom_lasts_half_a_minute_and_is_gone_within_one(void **state)
@@ -487,6 +556,9 @@ int main(void)
         TEST(forged_memory_is_refused_or_made_harmless),
         TEST(the_number_of_records_copied_is_bounded),
         TEST(rates_follow_a_source_and_not_its_slot),
+        TEST(a_socket_that_ends_stays_for_five_minutes_with_its_last_counts),
+        TEST(a_socket_that_is_only_out_of_sight_has_not_ended),
+        TEST(history_has_only_what_was_watched_and_forgets_it_in_five_minutes),
         TEST(a_symptom_lasts_half_a_minute_and_is_gone_within_one),
         TEST(each_symptom_is_told_from_the_others),
         TEST(packets_that_are_of_no_source_do_not_count_as_hearing),

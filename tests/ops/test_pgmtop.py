@@ -125,9 +125,35 @@ def test_bad_command_lines_name_the_cause(spawn):
         assert cause in spawn(PGMTOP, *arguments).finish(2).err
 
 
+def exhibit_under(pid):
+    if Path(f"/proc/{pid}/exe").resolve() == EXHIBIT:
+        return pid
+    children = subprocess.run(["pgrep", "-P", str(pid)], capture_output=True, check=False).stdout
+    return next(filter(None, (exhibit_under(int(child)) for child in children.split())), None)
+
+
+def test_a_killed_process_keeps_the_counts_that_no_look_saw(spawn):
+    exhibit = spawn(EXHIBIT).wait_for("ready")
+    watcher = spawn(PGMTOP, "--json", "--follow", "-i", "50ms").wait_for("}\n")
+    watcher.send_signal(signal.SIGSTOP)
+    wait_until(lambda: ") T" in Path(f"/proc/{watcher.pid}/stat").read_text(), "pgmtop to stop")
+    unseen = sockets_of(exhibit.pid)[1]["stats"]["data_bytes_sent"]
+    exhibit.stop()
+    watcher.send_signal(signal.SIGCONT)
+
+    def ended():
+        report = json.loads(watcher.out.split("\n")[-2])
+        return {s["role"]: s for s in report["ended_sockets"] if s["pid"] == exhibit.pid}
+
+    final = wait_until(lambda: len(found := ended()) == 2 and found, "the ended sockets")
+    assert final["send"]["stats"]["data_bytes_sent"] >= unseen
+    assert final["receive"]["received"]["stats"]["packets_lost"] == 17
+    assert final["receive"]["ended"] > final["receive"]["opened"]
+
+
 def test_the_screen_in_a_terminal(tmp_path):
     def tmux(*arguments):
-        command = [need_program("tmux"), "-S", tmp_path / "tmux", "-f", "/dev/null", *arguments]
+        command = [need_program("tmux"), "-S", tmp_path / "tmux", "-uf", "/dev/null", *arguments]
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
     def expect(*texts):
@@ -137,16 +163,18 @@ def test_the_screen_in_a_terminal(tmp_path):
 
         wait_until(shown, lambda: f"{texts} in\n{tmux('capture-pane', '-p')}")
 
-    command = shlex.join(beside_exhibit("-i", "100ms")) + "; sleep 30"
+    command = "LC_ALL=C.UTF-8 " + shlex.join(beside_exhibit("-i", "100ms")) + "; sleep 30"
     tmux("new-session", "-d", "-x", "80", "-y", "24", command)
     try:
         expect("2 sockets", "Mbit/s", "crybaby", "out-of-window", "more: press 4", "q quit")
+        expect("7 History", "The last five minutes", "5 MIN AGO", "█")
         for keys, texts in [
             (["4"], ["10.0.0.7", "10.0.0.40", "more below"]),
             (["End"], ["10.0.0.1 "]),
             (["5"], ["cause", "window=256MiB"]),
             (["2", "Down", "Enter"], ["role: receive", "packets_received"]),
             (["End"], ["512 us", "####"]),
+            (["7"], ["all           data out", "exhibit  data out", "Mbit/s"]),
             (["?"], ["HOST-DROP"]),
             (["1", "Space"], ["PAUSED"]),
         ]:
@@ -155,6 +183,12 @@ def test_the_screen_in_a_terminal(tmp_path):
         tmux("resize-window", "-x", "10", "-y", "3")
         tmux("resize-window", "-x", "160", "-y", "50")
         expect("LIMITED")
+        # Of any other signal, the shell would print a report across the screen.
+        os.kill(exhibit_under(int(tmux("display-message", "-p", "#{pane_pid}"))), signal.SIGPIPE)
+        tmux("send-keys", "Space")
+        expect("0 sockets", "have ended, with their final counts", "239.192.0.2", "out-of-window")
+        tmux("send-keys", "2", "Down", "Enter")
+        expect("These counts are final", "packets_lost")
         tmux("send-keys", "q")
         expect("status 0")
     finally:
@@ -235,6 +269,9 @@ def test_the_page_in_a_browser(spawn, browser):
     assert "out 0 bit/s" in text("#data-chart figcaption")
     assert not browser.find_element(By.ID, "receivers").is_displayed()
     assert browser.get_log("browser") == []
+
+    os.kill(exhibit_under(server.pid), signal.SIGKILL)
+    wait_until(lambda: "239.192.0.2" in text("#ended"), "the sockets that have ended")
 
     server.stop()
     wait_until(lambda: "does not answer" in text("#status"), "the page to notice")

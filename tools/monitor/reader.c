@@ -218,16 +218,49 @@ read_result socket_view_read(int fd, size_t *records_left, socket_view **view)
 
     mapping map = { .bytes = bytes, .size = (size_t)status.st_size };
     read_result result = read_steady(&map, records_left, view);
-    munmap(bytes, map.size);
-    if (result == READ_OK)
-        (*view)->inode = status.st_ino;
-    return result;
+    if (result != READ_OK) {
+        munmap(bytes, map.size);
+        return result;
+    }
+    (*view)->inode = status.st_ino;
+    (*view)->mapped = bytes;
+    (*view)->mapped_size = map.size;
+    return READ_OK;
+}
+
+void socket_view_unmap(socket_view *view)
+{
+    if (view->mapped)
+        munmap(g_steal_pointer(&view->mapped), view->mapped_size);
+}
+
+void socket_view_read_last(socket_view *view)
+{
+    mapping map = { .bytes = view->mapped, .size = view->mapped_size };
+    size_t records_left = RECORDS_A_SOCKET;
+    socket_view *last = NULL;
+
+    if (view->mapped && read_steady(&map, &records_left, &last) == READ_OK) {
+        view->total = last->total;
+        view->received.total = last->received.total;
+        g_array_unref(view->losses);
+        view->losses = g_array_ref(last->losses);
+        socket_view_free(last);
+    }
+    socket_view_unmap(view);
+    g_array_unref(view->sources);
+    g_array_unref(view->receivers);
+    view->sources = g_array_new(FALSE, FALSE, sizeof(source_view));
+    view->receivers = g_array_new(FALSE, FALSE, sizeof(receiver_view));
+    g_ptr_array_set_size(view->findings, 0);
 }
 
 void socket_view_free(gpointer view)
 {
     socket_view *socket = view;
 
+    socket_view_unmap(socket);
+    g_free(socket->history);
     g_free(socket->program);
     g_free(socket->endpoint);
     g_strfreev(socket->options);

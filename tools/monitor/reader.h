@@ -4,6 +4,7 @@
 #define MONITOR_READER_H
 
 #include "finding.h"
+#include "history.h"
 #include "stats/layout.h"
 
 #include <sys/types.h>
@@ -47,6 +48,11 @@ typedef struct socket_view {
     GArray *losses;       /* of struct pgm_event, oldest first */
     bool is_cut;          /* records were left out for the limits above */
     GPtrArray *findings;
+    history *history;  /* a watch hands it on from look to look; NULL at the first */
+    uint64_t ended_us; /* when a watch found that the socket had ended, or 0 */
+    /* The statistics stay mapped until the next look, so that they outlast their socket. */
+    void *mapped;
+    size_t mapped_size;
 } socket_view;
 
 typedef enum read_result {
@@ -60,6 +66,11 @@ typedef enum read_result {
 read_result socket_view_read(int fd, size_t *records_left, socket_view **view);
 void socket_view_free(gpointer view);
 
+/* For a socket that has ended: brings its totals and losses up to their last values, if the
+ * statistics are still mapped, and drops the rest. */
+void socket_view_read_last(socket_view *view);
+void socket_view_unmap(socket_view *view);
+
 /* The value of an option, or NULL if it has the default or the socket does not tell. */
 const char *socket_option(const socket_view *socket, const char *key);
 
@@ -71,6 +82,11 @@ typedef struct host_view {
     int64_t uptime_us;  /* monotonic clock */
     uint64_t rmem_max;  /* 0 if it cannot be read */
     unsigned references;
+    /* The processes that have those hidden sockets. */
+    GHashTable *hiding;
+    /* A watch hands these on from look to look. */
+    GPtrArray *ended; /* of socket_view, latest first */
+    history *history; /* of all sockets together */
 } host_view;
 
 /* An empty view, with one reference. */

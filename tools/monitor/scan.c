@@ -1,5 +1,5 @@
-/* Finding statistics files through /proc. Nothing stays open or mapped between two looks, so a
- * socket is gone from the very next one after its process dies. */
+/* Finding statistics files through /proc. Each look starts afresh, so a socket is gone from the
+ * very next one after its process dies. */
 #include "reader.h"
 #include "tool.h"
 
@@ -10,7 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATH_SIZE = 64 };
+enum {
+    PATH_SIZE = 64,
+    MOST_MAPPED = 16384 /* two looks must fit the kernel's 65,530 mappings */
+};
 
 typedef struct scan {
     host_view *host;
@@ -82,6 +85,13 @@ static void describe_process(socket_view *socket)
     socket->is_stopped = end && g_str_has_prefix(end, ") T");
 }
 
+static void note_hidden(scan *state, pid_t pid, unsigned count)
+{
+    state->host->hidden += count;
+    if (count > 0)
+        g_hash_table_add(state->host->hiding, GINT_TO_POINTER(pid));
+}
+
 /* Returns whether the descriptor is statistics that the process owns, or may own. */
 static bool read_descriptor(scan *state, pid_t pid, int number)
 {
@@ -94,7 +104,7 @@ static bool read_descriptor(scan *state, pid_t pid, int number)
     int fd = open_statistics(path);
     if (fd < 0) {
         bool refused = errno == EACCES;
-        state->host->hidden += refused;
+        note_hidden(state, pid, refused);
         return refused;
     }
     bool owned = is_owned_by(fd, pid);
@@ -106,6 +116,8 @@ static bool read_descriptor(scan *state, pid_t pid, int number)
         socket->pid = pid;
         socket->fd = number;
         describe_process(socket);
+        if (state->host->sockets->len >= MOST_MAPPED)
+            socket_view_unmap(socket);
         g_ptr_array_add(state->host->sockets, socket);
     }
     return owned;
@@ -129,7 +141,7 @@ static void read_process(scan *state, pid_t pid, unsigned expected)
     int number = 0;
 
     if (!may_inspect(pid)) {
-        state->host->hidden += expected;
+        note_hidden(state, pid, expected);
         return;
     }
     g_snprintf(path, sizeof path, "/proc/%d/fd", pid);
@@ -210,6 +222,8 @@ host_view *host_view_new(void)
     host_view *view = g_new0(host_view, 1);
 
     view->sockets = g_ptr_array_new_with_free_func(socket_view_free);
+    view->ended = g_ptr_array_new_with_free_func(socket_view_free);
+    view->hiding = g_hash_table_new(NULL, NULL);
     view->references = 1;
     return view;
 }
@@ -225,5 +239,8 @@ void host_view_unref(host_view *view)
     if (!view || --view->references > 0)
         return;
     g_ptr_array_unref(view->sockets);
+    g_ptr_array_unref(view->ended);
+    g_hash_table_unref(view->hiding);
+    g_free(view->history);
     g_free(view);
 }

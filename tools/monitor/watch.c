@@ -4,12 +4,12 @@
 
 #include <pgm/ext.h>
 
-enum { BASELINE_STEP_US = 30 * G_USEC_PER_SEC };
+enum { BASELINE_STEP_US = 30 * G_USEC_PER_SEC, MOST_ENDED = 256 };
 
-static const socket_view *find_socket(const host_view *host, const socket_view *socket)
+static socket_view *find_socket(const host_view *host, const socket_view *socket)
 {
     for (guint i = 0; host && i < host->sockets->len; i++) {
-        const socket_view *other = host->sockets->pdata[i];
+        socket_view *other = host->sockets->pdata[i];
         if (other->inode == socket->inode && other->pid == socket->pid &&
             other->opened_us == socket->opened_us)
             return other;
@@ -159,6 +159,101 @@ static void step_baseline(watch *self, host_view *view)
     self->next_baseline = host_view_ref(view);
 }
 
+/* Adds what the socket did since the look `then` to its own history, and to the host's figures. */
+static void record(socket_view *socket, const host_view *then, const host_view *now, double *all)
+{
+    const struct pgm_source_stats *in = &socket->received.recent;
+    const double seconds = (double)MAX(now->uptime_us - then->uptime_us, 1) / G_USEC_PER_SEC;
+    const double figures[TREND_COUNT] = {
+        [TREND_SENT] = (double)socket->recent.data_bytes_sent / seconds,
+        [TREND_RECEIVED] = (double)in->data_bytes / seconds,
+        [TREND_REPAIRS] =
+            ((double)socket->recent.repairs_sent + (double)in->repairs_received) / seconds,
+        [TREND_LOST] = (double)in->packets_lost / seconds,
+        [TREND_BACKLOG] = socket->received.backlog_seconds,
+    };
+
+    if (!socket->history)
+        socket->history = history_new();
+    history_add(socket->history, then->uptime_us, now->uptime_us, figures);
+    for (trend which = 0; which < TREND_COUNT; which++)
+        all[which] =
+            which == TREND_BACKLOG ? MAX(all[which], figures[which]) : all[which] + figures[which];
+}
+
+/* Leaves in `recent` what the socket did between the last look and its end. */
+static void note_end(socket_view *socket, const host_view *now)
+{
+    const struct pgm_socket_stats own = socket->total;
+    const struct pgm_source_stats received = socket->received.total;
+
+    socket_view_read_last(socket);
+    socket->recent = socket->total;
+    socket->received.recent = socket->received.total;
+    fields_subtract(socket_fields, &socket->recent, &own);
+    source_subtract(&socket->received.recent, &received);
+    socket->received.backlog_seconds = 0;
+    socket->ended_us = (uint64_t)now->time_us;
+}
+
+static void note_rest(socket_view *socket)
+{
+    fields_subtract(socket_fields, &socket->recent, &socket->total);
+    source_subtract(&socket->received.recent, &socket->received.total);
+}
+
+static bool is_worth_showing(const socket_view *ended, const host_view *now)
+{
+    return now->ended->len < MOST_ENDED && !find_socket(now, ended) &&
+           seconds_since(ended->ended_us, now->time_us) < HISTORY_SECONDS;
+}
+
+/* Moves the histories, and the sockets that have ended, from one look to the next. */
+static void hand_on(host_view *then, host_view *now)
+{
+    double all[TREND_COUNT] = { 0 };
+    g_autoptr(GPtrArray) before = then->sockets;
+    g_autoptr(GPtrArray) ended_before = then->ended;
+
+    g_ptr_array_set_free_func(before, NULL);
+    g_ptr_array_set_free_func(ended_before, NULL);
+    then->sockets = g_ptr_array_new_with_free_func(socket_view_free);
+    then->ended = g_ptr_array_new_with_free_func(socket_view_free);
+    for (guint i = 0; i < before->len; i++) {
+        socket_view *socket = before->pdata[i];
+        socket_view *same = find_socket(now, socket);
+        if (same)
+            same->history = g_steal_pointer(&socket->history);
+        const bool has_ended =
+            !same && !g_hash_table_contains(now->hiding, GINT_TO_POINTER(socket->pid));
+        const bool is_shown = has_ended && now->ended->len < MOST_ENDED;
+        if (has_ended) {
+            note_end(socket, now);
+            record(socket, then, now, all);
+        }
+        socket_view_unmap(socket);
+        g_ptr_array_add(is_shown ? now->ended : then->sockets, socket);
+    }
+    for (guint i = 0; i < ended_before->len; i++) {
+        socket_view *socket = ended_before->pdata[i];
+        note_rest(socket);
+        record(socket, then, now, all);
+        if (is_worth_showing(socket, now))
+            g_ptr_array_add(now->ended, socket);
+        else
+            socket_view_free(socket);
+    }
+    /* The counts of one that was there before, but unseen, are not all of this interval. */
+    for (guint i = 0; i < now->sockets->len; i++) {
+        socket_view *socket = now->sockets->pdata[i];
+        if (find_socket(then, socket) ||
+            (int64_t)socket->opened_us >= then->time_us - G_USEC_PER_SEC)
+            record(socket, then, now, all);
+    }
+    now->history = then->history ? g_steal_pointer(&then->history) : history_new();
+    history_add(now->history, then->uptime_us, now->uptime_us, all);
+}
+
 void watch_advance(watch *self, host_view *view)
 {
     step_baseline(self, view);
@@ -172,6 +267,8 @@ void watch_advance(watch *self, host_view *view)
         find_symptoms(socket, view);
     }
     g_ptr_array_sort(view->sockets, sockets_in_order);
+    if (self->latest)
+        hand_on(self->latest, view);
     host_view_unref(self->latest);
     self->latest = view;
 }

@@ -13,7 +13,7 @@ typedef struct watch {
 
 /* Takes over a view from host_view_scan() as watch->latest, completes it, and sorts its sockets,
  * sources and receivers, worst first. A socket that was not seen before is measured from its
- * opening. */
+ * opening. One that is no longer there stays in `ended` for HISTORY_SECONDS. */
 void watch_advance(watch *self, host_view *view);
 void watch_clear(watch *self);
 

@@ -85,6 +85,10 @@ void view_details(sheet *page, const socket_view *socket)
         sheet_add_wrapped(page, STYLE_PLAIN, "Options ", options);
     }
     sheet_add(page, STYLE_PLAIN, "TSI %s, opened %s", tsi_text(&socket->tsi).text, opened);
+    if (socket->ended_us) {
+        g_autofree char *ended = view_time(socket->ended_us);
+        sheet_add(page, STYLE_WARNING, "It had ended by %s. These counts are final.", ended);
+    }
     view_parity(page, &socket, 1);
     view_journals(page, &socket, 1);
     if (socket->findings->len > 0)

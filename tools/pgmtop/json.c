@@ -101,6 +101,8 @@ static void describe_socket(tool_json *json, const socket_view *socket)
     tool_json_text(json, "role", roles_name(socket->roles));
     tool_json_text(json, "tsi", tsi_text(&socket->tsi).text);
     add_time(json, "opened", socket->opened_us);
+    if (socket->ended_us)
+        add_time(json, "ended", socket->ended_us);
     tool_json_text(json, "health", severity_name(findings_worst(socket->findings)));
     add_fields(json, socket, socket_fields, &socket->total, &socket->recent);
     add_reception(tool_json_object(json, "received"), socket, &socket->received);
@@ -123,6 +125,9 @@ GString *format_json(const host_view *host)
     tool_json *sockets = tool_json_array(json, "sockets");
     for (guint i = 0; i < host->sockets->len; i++)
         describe_socket(tool_json_object(sockets, NULL), host->sockets->pdata[i]);
+    tool_json *ended = tool_json_array(json, "ended_sockets");
+    for (guint i = 0; i < host->ended->len; i++)
+        describe_socket(tool_json_object(ended, NULL), host->ended->pdata[i]);
     tool_json_finish(json, text);
     return text;
 }

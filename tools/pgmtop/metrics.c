@@ -16,6 +16,7 @@ typedef struct series {
 typedef struct gathering {
     GHashTable *label_sets; /* owns them */
     GArray *sockets, *received, *backlogs, *sources, *receivers, *findings;
+    GArray *ended_sockets, *ended_received;
 } gathering;
 
 /* The text is printable already, so it has no newline. */
@@ -59,7 +60,7 @@ static void gather_peers(gathering *all, const socket_view *socket, const char *
     }
 }
 
-static void gather_socket(gathering *all, const socket_view *socket)
+static GString *labels_of(const socket_view *socket)
 {
     GString *labels = g_string_new(NULL);
 
@@ -67,6 +68,21 @@ static void gather_socket(gathering *all, const socket_view *socket)
     append_label(labels, "program", socket->program);
     append_label(labels, "endpoint", socket->endpoint);
     append_label(labels, "role", roles_name(socket->roles));
+    return labels;
+}
+
+/* With the labels that it had while open, so that a query can join the two. */
+static void gather_ended(gathering *all, const socket_view *socket)
+{
+    series received = { add_series(all, all->ended_sockets, labels_of(socket), &socket->total),
+                        &socket->received.total };
+    if (socket->roles & PGM_RECEIVER)
+        g_array_append_val(all->ended_received, received);
+}
+
+static void gather_socket(gathering *all, const socket_view *socket)
+{
+    GString *labels = labels_of(socket);
     series received = { add_series(all, all->sockets, labels, &socket->total),
                         &socket->received.total };
     series backlog = { received.labels, &socket->received.backlog_seconds };
@@ -118,6 +134,14 @@ static void append_fields(GString *text, const char *prefix, const field *fields
         append_field(text, prefix, each, list);
 }
 
+static void append_counters(GString *text, const char *prefix, const field *fields,
+                            const GArray *list)
+{
+    for (const field *each = fields; list->len > 0 && each->name; each++)
+        if (each->is_counter)
+            append_field(text, prefix, each, list);
+}
+
 static void append_histogram(GString *text, const series *received)
 {
     const struct pgm_source_stats *totals = received->record;
@@ -143,6 +167,8 @@ static void append_all(GString *text, const gathering *all)
     append_fields(text, "pgm_received", source_fields, all->received);
     append_fields(text, "pgm_source", source_fields, all->sources);
     append_fields(text, "pgm_receiver", receiver_fields, all->receivers);
+    append_counters(text, "pgm_ended_socket", socket_fields, all->ended_sockets);
+    append_counters(text, "pgm_ended_received", source_fields, all->ended_received);
     append_heading(text, "pgm_repair_seconds", "histogram",
                    "Time from finding a gap to filling it");
     for (guint i = 0; i < all->received->len; i++)
@@ -163,13 +189,15 @@ GString *format_metrics(const host_view *host)
 {
     GString *text = g_string_new(NULL);
     gathering all = { .label_sets = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL) };
-    GArray **lists[] = { &all.sockets, &all.received,  &all.backlogs,
-                         &all.sources, &all.receivers, &all.findings };
+    GArray **lists[] = { &all.sockets,   &all.received, &all.backlogs,      &all.sources,
+                         &all.receivers, &all.findings, &all.ended_sockets, &all.ended_received };
 
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         *lists[i] = g_array_new(FALSE, FALSE, sizeof(series));
     for (guint i = 0; i < host->sockets->len; i++)
         gather_socket(&all, host->sockets->pdata[i]);
+    for (guint i = 0; i < host->ended->len; i++)
+        gather_ended(&all, host->ended->pdata[i]);
 
     append_heading(text, "pgm_sockets", "gauge", "Sockets that are shown");
     g_string_append_printf(text, "pgm_sockets %u\n", host->sockets->len);

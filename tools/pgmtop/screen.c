@@ -25,7 +25,7 @@ typedef struct display {
 } display;
 
 static const char *const help_lines[][2] = {
-    { "1-6, Tab", "Choose a view. The arrow and page keys move in it." },
+    { "1-7, Tab", "Choose a view. The arrow and page keys move in it." },
     { "Enter", "Show every counter of the chosen line's socket; Esc goes back." },
     { "Space", "Pause, and go on." },
     { "q", "Quit." },
@@ -47,6 +47,8 @@ static const char *const help_lines[][2] = {
     { "ON-DEMAND", "The size of the groups whose parity receivers may ask for." },
     { "SHARE", "Its part of all the repair requests that the socket got lately." },
     { "UNREAD", "Packets that it has yet to read, under flow control." },
+    { "PEAK", "The highest bar of a row of history, to which the others are scaled." },
+    { "ENDED", "When a socket was found closed, or its process dead." },
     { "", " " },
     { "Lately", "The last 30 to 60 seconds; at first, since the socket opened." },
 };
@@ -58,7 +60,7 @@ static int body_height(void)
 
 static void lay_out_details(display *self)
 {
-    const GPtrArray *sockets = self->host.latest->sockets;
+    g_autoptr(GPtrArray) sockets = view_open_and_ended(self->host.latest);
 
     for (guint i = 0; i < sockets->len; i++) {
         if (((const socket_view *)sockets->pdata[i])->inode == self->detailed) {
@@ -118,12 +120,14 @@ static void draw_frame(const display *self)
     bool has_more = line_at(self, self->top + body_height()) != NULL;
     g_autofree char *keys =
         g_strconcat(self->is_paused ? "PAUSED  " : "", "q quit  ",
-                    self->cover ? "Esc back" : "1-6 view  arrows+Enter details",
+                    self->cover ? "Esc back" : "1-7 view  arrows+Enter details",
                     "  Space pause  ? help", has_more ? "  (more below)" : "", NULL);
 
     draw_line(0, A_BOLD, headline);
     move(1, 0);
-    for (int i = 0; i < VIEW_COUNT && getcurx(stdscr) + 13 < COLS; i++) {
+    for (int i = 0; i < VIEW_KEYS && getcury(stdscr) == 1 &&
+                    getcurx(stdscr) + text_width(view_name((view)i)) + 4 <= COLS;
+         i++) {
         use_attributes(i == (int)self->view && !self->cover ? A_REVERSE
                                                             : attributes_of(STYLE_FAINT));
         printw(" %d %s ", i + 1, view_name((view)i));
@@ -166,7 +170,7 @@ static void step(display *self, int direction)
 
 static void show(display *self, int which, cover over)
 {
-    self->view = (view)((which + VIEW_COUNT) % VIEW_COUNT);
+    self->view = (view)((which + VIEW_KEYS) % VIEW_KEYS);
     self->cover = over;
     self->top = 0;
     self->cursor = -1;
@@ -242,7 +246,7 @@ static void handle_key(display *self, int key)
         open_details(self);
         break;
     default:
-        if (key >= '1' && key < '1' + VIEW_COUNT)
+        if (key >= '1' && key < '1' + VIEW_KEYS)
             show(self, key - '1', COVER_NONE);
         break;
     }

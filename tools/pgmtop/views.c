@@ -18,8 +18,8 @@ typedef struct entry {
 
 const char *view_name(view which)
 {
-    static const char *const names[] = { "Overview",  "Sockets",  "Sources",
-                                         "Receivers", "Findings", "Losses" };
+    static const char *const names[] = { "Overview", "Sockets", "Sources", "Receivers",
+                                         "Findings", "Losses",  "History" };
     return names[which];
 }
 
@@ -95,6 +95,19 @@ static void lost_messages_cell(table *grid, const struct pgm_source_stats *stats
                    stats->packets_uncounted ? "+" : "");
 }
 
+void view_socket_row(table *grid, style look, const socket_view *socket)
+{
+    const char *endpoint = socket->endpoint;
+
+    if (g_str_has_prefix(endpoint, "epgm://"))
+        endpoint += strlen("epgm://");
+    table_row(grid, look, socket);
+    table_cell(grid, "%d", socket->pid);
+    table_cell(grid, "%s", socket->program);
+    table_cell(grid, "%s", socket->roles == PGM_RECEIVER ? "recv" : roles_name(socket->roles));
+    table_cell(grid, "%.*s", (int)strcspn(endpoint, "?"), endpoint);
+}
+
 static void lay_out_sockets(sheet *page, const host_view *host)
 {
     static const column columns[] = {
@@ -113,15 +126,8 @@ static void lay_out_sockets(sheet *page, const host_view *host)
         const struct pgm_socket_stats *out = &socket->recent;
         const struct pgm_source_stats *in = &socket->received.recent;
         const finding *first = socket->findings->len ? socket->findings->pdata[0] : NULL;
-        const char *endpoint = socket->endpoint;
-        if (g_str_has_prefix(endpoint, "epgm://"))
-            endpoint += strlen("epgm://");
 
-        table_row(&grid, style_of(findings_worst(socket->findings)), socket);
-        table_cell(&grid, "%d", socket->pid);
-        table_cell(&grid, "%s", socket->program);
-        table_cell(&grid, "%s", socket->roles == PGM_RECEIVER ? "recv" : roles_name(socket->roles));
-        table_cell(&grid, "%.*s", (int)strcspn(endpoint, "?"), endpoint);
+        view_socket_row(&grid, style_of(findings_worst(socket->findings)), socket);
         rate_cell(&grid, socket, out->data_bytes_sent + in->data_bytes);
         table_count(&grid, per_second(socket, out->messages_sent + in->messages_delivered));
         table_count(&grid, per_second(socket, out->repairs_sent + in->repairs_received));
@@ -137,12 +143,24 @@ static void lay_out_sockets(sheet *page, const host_view *host)
     view_journals(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
 }
 
+GPtrArray *view_open_and_ended(const host_view *host)
+{
+    GPtrArray *sockets = g_ptr_array_new();
+
+    for (guint i = 0; i < host->sockets->len; i++)
+        g_ptr_array_add(sockets, host->sockets->pdata[i]);
+    for (guint i = 0; i < host->ended->len; i++)
+        g_ptr_array_add(sockets, host->ended->pdata[i]);
+    return sockets;
+}
+
 static GArray *gather(const host_view *host, view which, GCompareFunc order)
 {
     GArray *entries = g_array_new(FALSE, FALSE, sizeof(entry));
+    g_autoptr(GPtrArray) sockets = view_open_and_ended(host);
 
-    for (guint i = 0; i < host->sockets->len; i++) {
-        const socket_view *socket = host->sockets->pdata[i];
+    for (guint i = 0; i < sockets->len; i++) {
+        const socket_view *socket = sockets->pdata[i];
         GArray *records = socket->losses;
         if (which != VIEW_LOSSES)
             records = which == VIEW_SOURCES ? socket->sources : socket->receivers;
@@ -310,6 +328,14 @@ static void lay_out_findings(sheet *page, const host_view *host, bool in_full)
     }
 }
 
+static void lay_out_history(sheet *page, const host_view *host, bool in_full)
+{
+    g_autoptr(GPtrArray) sockets = view_open_and_ended(host);
+
+    view_history(page, host->history, (const socket_view *const *)sockets->pdata,
+                 in_full ? sockets->len : 0);
+}
+
 /* Returns whether there is anything to show. */
 static bool lay_out_section(sheet *page, const host_view *host, view which, bool in_full)
 {
@@ -325,6 +351,10 @@ static bool lay_out_section(sheet *page, const host_view *host, view which, bool
         lay_out_sources(page, host);
     else if (which == VIEW_RECEIVERS)
         lay_out_receivers(page, host);
+    else if (which == VIEW_HISTORY)
+        lay_out_history(page, host, in_full);
+    else if (which == VIEW_ENDED)
+        view_ended(page, host);
     else
         lay_out_losses(page, host);
     if (page->lines->len == start + 1)
@@ -338,7 +368,12 @@ static const char *const titles[VIEW_COUNT] = {
     [VIEW_RECEIVERS] = "Receivers that they answer, worst first",
     [VIEW_FINDINGS] = "Findings",
     [VIEW_LOSSES] = "Data lost for good, latest first",
+    [VIEW_HISTORY] = "The last five minutes",
+    [VIEW_ENDED] = "Sockets that have ended, with their final counts",
 };
+
+static const view overview_order[] = { VIEW_SOCKETS,  VIEW_ENDED,  VIEW_SOURCES, VIEW_RECEIVERS,
+                                       VIEW_FINDINGS, VIEW_LOSSES, VIEW_HISTORY };
 
 /* Deals out lines one at a time, so that what a short section leaves goes to the long ones. */
 static void share_lines(const sheet *sections, int room, guint *shares)
@@ -365,21 +400,27 @@ static void lay_out_overview(sheet *page, const host_view *host, int height)
     bool is_roomy = height == 0 || height > 30;
     int room = height ? height - (int)page->lines->len : G_MAXINT;
     int gaps = -1;
+    const guint start = page->lines->len;
 
     for (int i = VIEW_SOCKETS; i < VIEW_COUNT; i++) {
         sections[i] = sheet_new(page->width);
-        gaps += lay_out_section(&sections[i], host, (view)i, height == 0);
+        if (i != VIEW_HISTORY || height > 0) /* reports that follow each other are their own */
+            gaps += lay_out_section(&sections[i], host, (view)i, height == 0);
     }
     is_roomy |= gaps < 3;
     share_lines(sections, room - (is_roomy ? gaps : 0), shares);
-    for (int i = VIEW_SOCKETS; i < VIEW_COUNT; i++) {
+    for (size_t place = 0; place < G_N_ELEMENTS(overview_order); place++) {
+        const view i = overview_order[place];
+        const int key = (i == VIEW_ENDED ? VIEW_SOCKETS : (int)i) + 1;
         guint left_out = sections[i].lines->len - shares[i];
-        if (shares[i] && is_roomy && i != VIEW_SOCKETS)
+        if (shares[i] && is_roomy && page->lines->len > start)
             sheet_add(page, STYLE_PLAIN, "%s", "");
         if (shares[i] && left_out)
-            sheet_add(page, STYLE_TITLE, "%s (%u more: press %d)", titles[i], left_out, i + 1);
+            sheet_add(page, STYLE_TITLE, "%s (%u more: press %d)", titles[i], left_out, key);
         else if (shares[i] && i == VIEW_FINDINGS && height)
-            sheet_add(page, STYLE_TITLE, "%s (causes and fixes: press %d)", titles[i], i + 1);
+            sheet_add(page, STYLE_TITLE, "%s (causes and fixes: press %d)", titles[i], key);
+        else if (shares[i] && i == VIEW_HISTORY)
+            sheet_add(page, STYLE_TITLE, "%s (each socket: press %d)", titles[i], key);
         else if (shares[i])
             sheet_add(page, STYLE_TITLE, "%s", titles[i]);
         for (guint at = 0; at < shares[i]; at++) {
@@ -398,7 +439,7 @@ void view_lay_out(sheet *page, const host_view *host, view which, int height)
     if (host->unknown)
         sheet_add(page, STYLE_WARNING, "Sockets of a later release: %u. Update pgmtop to see them.",
                   host->unknown);
-    if (host->sockets->len == 0) {
+    if (host->sockets->len + host->ended->len == 0) {
         sheet_add(page, STYLE_TITLE, "No pgmcast socket to show.");
         sheet_add_wrapped(page, STYLE_PLAIN, "",
                           "A socket appears here as soon as a program opens it, unless it has "
@@ -410,5 +451,10 @@ void view_lay_out(sheet *page, const host_view *host, view which, int height)
         sheet_add(page, STYLE_TITLE, "%s", titles[which]);
         if (!lay_out_section(page, host, which, true))
             sheet_add(page, STYLE_PLAIN, "None.");
+        if (which == VIEW_SOCKETS && host->ended->len > 0) {
+            sheet_add(page, STYLE_PLAIN, "%s", "");
+            sheet_add(page, STYLE_TITLE, "%s", titles[VIEW_ENDED]);
+            view_ended(page, host);
+        }
     }
 }

@@ -11,7 +11,10 @@ typedef enum view {
     VIEW_RECEIVERS,
     VIEW_FINDINGS,
     VIEW_LOSSES,
-    VIEW_COUNT
+    VIEW_HISTORY,
+    VIEW_ENDED, /* has no key: it is a part of the overview and of the sockets */
+    VIEW_COUNT,
+    VIEW_KEYS = VIEW_ENDED
 } view;
 
 const char *view_name(view which);
@@ -31,6 +34,17 @@ void view_details(sheet *page, const socket_view *socket);
 /* A table of those of the sockets that have `fec`, if any do. */
 void view_parity(sheet *page, const socket_view *const *sockets, guint count);
 void view_journals(sheet *page, const socket_view *const *sockets, guint count);
+
+/* The sockets stay the host's. Free the list with g_ptr_array_unref(). */
+GPtrArray *view_open_and_ended(const host_view *host);
+
+/* Starts a row of a table with a socket's process, program, role and endpoint. */
+void view_socket_row(table *grid, style look, const socket_view *socket);
+
+/* Tables of the last minutes, of the host unless `all` is NULL and of these sockets; and of the
+ * sockets that ended in them. Each adds its heading even if it has no row. */
+void view_history(sheet *page, const history *all, const socket_view *const *sockets, guint count);
+void view_ended(sheet *page, const host_view *host);
 
 /* The local time of day, or the date too if that is not today. Free with g_free(). */
 char *view_time(uint64_t time_us);

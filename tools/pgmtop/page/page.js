@@ -200,6 +200,21 @@ function drawLosses(sockets) {
   ]);
 }
 
+function drawEnded() {
+  const both = (sent, received) => (socket) => socket.stats[sent] + socket.received.stats[received];
+  fillTable("ended", report.ended_sockets, [
+    ["Program", nameOf],
+    ["Role", (socket) => socket.role],
+    ["Endpoint", (socket) => socket.endpoint.split("?")[0]],
+    ["Ended", (socket) => clock(socket.ended)],
+    ["Messages", both("messages_sent", "messages_delivered"), count],
+    ["Bytes", both("data_bytes_sent", "data_bytes"), count],
+    ["Repairs", both("repairs_sent", "repairs_received"), count],
+    ["Lost", (socket) => socket.received.stats.packets_lost, count],
+    ["Host drops", (socket) => socket.stats.kernel_drops, count],
+  ]);
+}
+
 function draw() {
   if (!report) return;
   if (!report.sockets.some((socket) => keyOf(socket) === chosen)) chosen = null;
@@ -214,6 +229,7 @@ function draw() {
     (hidden ? `Sockets of other users: ${hidden}. Run pgmtop with sudo to see them. ` : "") +
     (unknown ? `Sockets of a later release: ${unknown}. Update pgmtop to see them.` : "");
   drawSockets();
+  drawEnded();
   const parts = [drawGraphs, drawFindings, drawReceivers, drawSources, drawDeliveryTimes, drawLosses];
   for (const part of parts) part(sockets);
 }
