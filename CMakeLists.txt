@@ -1,10 +1,13 @@
 cmake_minimum_required(VERSION 3.18)
+include(cmake/Missing.cmake)
+pgmcast_require_compiler()
 project(pgmcast VERSION 1.0.0 LANGUAGES C DESCRIPTION "Reliable multicast (PGM, RFC 3208)")
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" PGMCAST_TOP_LEVEL)
 option(PGMCAST_TOOLS "Build the programs and examples" ${PGMCAST_TOP_LEVEL})
 option(PGMCAST_TESTS "Build the tests; without the programs, only the unit tests" ${PGMCAST_TOOLS})
 option(PGMCAST_INSTALL "Add the rules to install and package" ${PGMCAST_TOP_LEVEL})
+option(PGMCAST_PYTHON "Build the Python package, in the folder python" OFF)
 option(PGMCAST_WERROR "Treat warnings as errors" OFF)
 set(PGMCAST_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
 
@@ -37,6 +40,9 @@ endif()
 
 include(cmake/Dependencies.cmake)
 add_subdirectory(src)
+if(PGMCAST_PYTHON)
+  add_subdirectory(bindings/python)
+endif()
 
 function(pgmcast_add_subdirectories)
   file(GLOB lists CONFIGURE_DEPENDS ${ARGN})

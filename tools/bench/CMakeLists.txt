@@ -32,6 +32,10 @@ if(EXISTS ${aeron}/libaeron_driver_static.a)
                                                        ${aeron}/source/aeron-driver/src/main/c)
 endif()
 
+file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/peers/perf_python.py
+     ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/perf_python SYMBOLIC)
+
 add_executable(microbench microbench.c)
 target_link_libraries(microbench PRIVATE pgmcast_internal)
 
@@ -45,7 +49,7 @@ add_custom_target(bench_programs)
 add_dependencies(bench_programs journal_seek)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
                  perf_unix pgmsim pgmsync pgmtop testbed-forwarder)
-foreach(peer perf_aeron perf_libpgm perf_zeromq)
+foreach(peer perf_aeron perf_libpgm perf_zeromq pgmcast_python)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})
   endif()

@@ -8,6 +8,7 @@ from . import (
     groups,
     latency,
     networks,
+    python,
     same_host,
     sealing,
     speed,
@@ -22,6 +23,7 @@ SECTIONS = {
     "Files": files.CASES,
     "Folders": folders.CASES,
     "Sealed streams": sealing.CASES,
+    "Python": python.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }

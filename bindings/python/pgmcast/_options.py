@@ -1,0 +1,80 @@
+"""Turns keywords into the options of an endpoint, which the library then checks."""
+
+import math
+import os
+from collections.abc import Collection, Mapping
+from datetime import datetime, timedelta
+from typing import Any, TypeAlias
+from urllib.parse import quote
+
+from . import _native
+from ._errors import OptionError
+
+Seconds: TypeAlias = float | timedelta
+Scalar: TypeAlias = str | bool | int | float | timedelta | datetime | os.PathLike[str]
+Value: TypeAlias = Scalar | Collection[Scalar | bytes] | None
+
+
+def to_seconds(time: Seconds) -> float:
+    seconds = time.total_seconds() if isinstance(time, timedelta) else time
+    if not isinstance(seconds, int | float):
+        raise TypeError(f"a timeout is a number of seconds or a timedelta, not {time!r}")
+    if math.isnan(seconds):
+        raise ValueError("a timeout cannot be NaN")
+    return seconds
+
+
+def encode_topic(topic: str | bytes) -> bytes:
+    if not isinstance(topic, str | bytes):
+        raise TypeError(f"a topic is a str or bytes, not {topic!r}")
+    return topic.encode(errors="surrogateescape") if isinstance(topic, str) else topic
+
+
+def _scalar_text(key: str, value: object) -> str:
+    if isinstance(value, bool):
+        return "on" if value else "off"
+    if isinstance(value, timedelta) or (
+        isinstance(value, int | float) and key in _native.TIME_OPTIONS
+    ):
+        return f"{to_seconds(value) * 1e6:.0f}us"
+    if isinstance(value, datetime):
+        return value.astimezone().isoformat()
+    if isinstance(value, os.PathLike):
+        return os.fsdecode(value)
+    if isinstance(value, str | int | float):
+        return str(value)
+    raise TypeError(f"the option {key} cannot be {value!r}")
+
+
+def _topics_text(prefixes: Collection[str | bytes]) -> str:
+    if not prefixes:
+        raise OptionError("topics is empty; to start with none, call set_topics([])")
+    texts = [quote(encode_topic(each), safe="/:") for each in prefixes]
+    return ",".join(texts) if all(texts) else "*"
+
+
+def _text(key: str, value: Any) -> str:
+    if isinstance(value, Collection) and not isinstance(value, str | bytes):
+        if key == "topics":
+            return _topics_text(value)
+        parts, separators = [_scalar_text(key, each) for each in value], "&,"
+    else:
+        parts, separators = [_scalar_text(key, value)], "&"
+    for part in parts:
+        if found := [each for each in separators + "=\0" if each in part]:
+            raise OptionError(f"bad option {key}={part!r}: its value cannot hold {found[0]!r}")
+    return ",".join(parts)
+
+
+def with_options(endpoint: str, options: Mapping[str, Value]) -> str:
+    """Keywords come last, so they win over the endpoint's own options."""
+    if not isinstance(endpoint, str):
+        raise TypeError(f"an endpoint is a str such as 'ipc://prices', not {endpoint!r}")
+    text = endpoint.strip()
+    for name, value in options.items():
+        key = name.rstrip("_").replace("_", "-")
+        if not key.replace("-", "").isalnum():
+            raise OptionError(f"{name!r} is not the name of an option")
+        if value is not None:
+            text += f"{'&' if '?' in text else '?'}{key}={_text(key, value)}"
+    return text
