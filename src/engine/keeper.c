@@ -10,6 +10,10 @@
 
 enum { MOST_MARKS = 64, NS_PER_US = 1000 };
 
+/* Waking the writing thread costs as much as writing tens of kilobytes, so a program that streams
+ * lets one of these gather first. */
+enum { WAKE_BYTES = 480 << 10, WAKE_PACKETS = PGM_MAX_UNWRITTEN / 3, WAKE_DELAY_US = 2000 };
+
 /* Once this ticket is written, the packets below `end` may leave. */
 typedef struct mark {
     uint64_t ticket;
@@ -24,8 +28,11 @@ struct pgm_keeper {
     uint64_t write_at; /* which has this instead */
     atomic_bool is_program_coming;
     atomic_bool is_failing;
+    atomic_uint_least64_t released_ticket;
     char *failures[PGM_JOB_COUNT];
     uint64_t ticket;
+    mark announced; /* to the writing thread */
+    uint64_t announced_at;
     pgm_record_kind ending; /* the latest that it has recorded, or 0 */
     mark marks[MOST_MARKS];
     unsigned first_mark;
@@ -88,6 +95,31 @@ static void update_stats(pgm_sock_t *sock)
     stats->journal_failing = sock->journal_failure != NULL;
 }
 
+static mark *mark_at(pgm_keeper *keeper, unsigned place)
+{
+    return &keeper->marks[(keeper->first_mark + place) % MOST_MARKS];
+}
+
+static bool has_written_mark(pgm_keeper *keeper)
+{
+    return keeper->mark_count > 0 &&
+           mark_at(keeper, 0)->ticket <= pgm_journal_written_ticket(keeper->writer);
+}
+
+static void release(pgm_sock_t *sock)
+{
+    pgm_keeper *keeper = sock->keeper;
+    if (!has_written_mark(keeper))
+        return;
+    do {
+        sock->source->tapped.written_end = mark_at(keeper, 0)->end;
+        atomic_store(&keeper->released_ticket, mark_at(keeper, 0)->ticket);
+        keeper->first_mark = (keeper->first_mark + 1) % MOST_MARKS;
+        keeper->mark_count--;
+    } while (has_written_mark(keeper));
+    update_stats(sock);
+}
+
 static void note_outcome(pgm_sock_t *sock, pgm_crew_job job, const char *failure)
 {
     pgm_keeper *keeper = sock->keeper;
@@ -102,7 +134,7 @@ static void note_outcome(pgm_sock_t *sock, pgm_crew_job job, const char *failure
     if (failure)
         pgm_batcher_end(&sock->batcher); /* so that the next call looks */
     update_stats(sock);
-    pgm_keeper_release(sock);
+    release(sock);
 }
 
 static void note_error(pgm_sock_t *sock, pgm_crew_job job, bool is_done, pgm_error_t *error)
@@ -111,23 +143,38 @@ static void note_error(pgm_sock_t *sock, pgm_crew_job job, bool is_done, pgm_err
     pgm_error_free(error);
 }
 
-static void take_report(void *owner, pgm_crew_job job, const char *failure)
+/* A program that came back meanwhile outruns the kernel, though it cannot show that by its pauses.
+ */
+static void send_for_program(pgm_sock_t *sock)
+{
+    const bool has_data = pgm_source_sendable(sock->source) > 0;
+    pgm_sock_transmit(sock, 0);
+    if (has_data && sock->config.batch && atomic_load(&sock->contenders) > 0)
+        pgm_batcher_held_up(&sock->batcher);
+}
+
+static bool take_report(void *owner, pgm_crew_job job, const char *failure)
 {
     pgm_keeper *keeper = owner;
     pgm_sock_t *sock = keeper->sock;
-    if (job == PGM_JOB_WRITE && !failure && !atomic_load(&keeper->is_failing) &&
-        atomic_load(&keeper->is_program_coming))
-        return;
-    pgm_sock_lock(sock);
+    if (job != PGM_JOB_WRITE || failure || atomic_load(&keeper->is_failing))
+        pgm_sock_lock(sock);
+    else if (atomic_load(&keeper->is_program_coming) ||
+             atomic_load(&keeper->released_ticket) >= pgm_journal_written_ticket(keeper->writer))
+        return true;
+    /* Whoever has the lock will most likely do the sending, and there may be more to write. */
+    else if (!pgm_sock_try_lock(sock))
+        return false;
     if (sock->keeper) {
         pgm_sock_read_clock(sock);
         note_outcome(sock, job, failure);
-        /* A send that waits for this does the sending, while this thread writes on. */
+        /* So will a send that waits for this. */
         if (!sock->is_send_asleep || sock->refusal != PGM_WAIT_FOR_JOURNAL)
-            pgm_sock_transmit(sock, 0);
+            send_for_program(sock);
         pgm_sock_settle(sock);
     }
     pgm_sock_leave(sock);
+    return true;
 }
 
 static pgm_journal_writer *open_writer(pgm_sock_t *sock, pgm_error_t **error)
@@ -188,12 +235,16 @@ bool pgm_keeper_start(pgm_sock_t *sock, pgm_error_t **error)
     return true;
 }
 
-static mark *mark_at(pgm_keeper *keeper, unsigned place)
+static void announce(pgm_keeper *keeper)
 {
-    return &keeper->marks[(keeper->first_mark + place) % MOST_MARKS];
+    if (keeper->announced.ticket == keeper->ticket)
+        return;
+    keeper->announced = (mark){ keeper->ticket, keeper->sock->source->txw.end };
+    keeper->announced_at = keeper->sock->context.now;
+    pgm_crew_wake(keeper->crew);
 }
 
-void pgm_keeper_submit(pgm_sock_t *sock)
+static void submit(pgm_sock_t *sock)
 {
     pgm_keeper *keeper = sock->keeper;
     pgm_source *source = sock->source;
@@ -206,30 +257,27 @@ void pgm_keeper_submit(pgm_sock_t *sock)
     if (ticket == keeper->ticket)
         return;
     keeper->ticket = ticket;
-    if (keeper->crew)
-        pgm_crew_wake(keeper->crew);
-    else
+    if (!keeper->crew)
         keeper->write_at =
             pgm_min(keeper->write_at, sock->context.now + sock->world->disk->latency_us);
+    else if (!sock->batcher.is_holding || ticket - keeper->announced.ticket >= WAKE_BYTES ||
+             source->txw.end - keeper->announced.end >= WAKE_PACKETS ||
+             sock->context.now >= keeper->announced_at + WAKE_DELAY_US)
+        announce(keeper);
 }
 
-static bool has_written_mark(pgm_keeper *keeper)
+static bool is_program_coming(pgm_keeper *keeper)
 {
-    return keeper->mark_count > 0 &&
-           mark_at(keeper, 0)->ticket <= pgm_journal_written_ticket(keeper->writer);
+    return atomic_load_explicit(&keeper->is_program_coming, memory_order_relaxed);
 }
 
-void pgm_keeper_release(pgm_sock_t *sock)
+size_t pgm_keeper_exchange(pgm_sock_t *sock, size_t data_limit)
 {
-    pgm_keeper *keeper = sock->keeper;
-    if (!has_written_mark(keeper))
-        return;
-    do {
-        sock->source->tapped.written_end = mark_at(keeper, 0)->end;
-        keeper->first_mark = (keeper->first_mark + 1) % MOST_MARKS;
-        keeper->mark_count--;
-    } while (has_written_mark(keeper));
-    update_stats(sock);
+    if (data_limit > 0)
+        submit(sock);
+    release(sock);
+    /* The thread writes in lumps. Sent so, they would look to the batcher like pauses. */
+    return is_program_coming(sock->keeper) && data_limit < SIZE_MAX ? 2 * data_limit : SIZE_MAX;
 }
 
 static uint64_t time_to_tend(const pgm_sock_t *sock)
@@ -262,7 +310,8 @@ void pgm_keeper_run(pgm_sock_t *sock)
 uint64_t pgm_keeper_deadline(const pgm_sock_t *sock)
 {
     const pgm_keeper *keeper = sock->keeper;
-    const uint64_t send_at = pgm_source_sendable(sock->source) > 0 && sock->blockage == PGM_SENT
+    const uint64_t send_at = pgm_source_sendable(sock->source) > 0 && sock->blockage == PGM_SENT &&
+                                     !is_program_coming(sock->keeper)
                                  ? pgm_max(pgm_source_paced_until(sock->source), sock->context.now)
                                  : PGM_NEVER;
     return keeper->crew ? send_at : pgm_min(send_at, pgm_min(keeper->write_at, time_to_tend(sock)));
@@ -275,11 +324,13 @@ uint64_t pgm_keeper_settle(pgm_sock_t *sock)
     const bool is_coming = keeper->crew && sock->service && sock->batcher.is_holding &&
                            sock->sleepers == 0 && sock->refusal == PGM_ADMITTED &&
                            sock->context.now < overdue_at;
-    if (is_coming != atomic_load_explicit(&keeper->is_program_coming, memory_order_relaxed))
+    if (is_coming != is_program_coming(keeper))
         atomic_store(&keeper->is_program_coming, is_coming);
+    if (!is_coming && keeper->crew)
+        announce(keeper);
     /* The writing thread may have left something to the program just before that. */
     if (!is_coming)
-        pgm_keeper_release(sock);
+        release(sock);
     return is_coming ? overdue_at : PGM_NEVER;
 }
 
@@ -301,7 +352,7 @@ void pgm_keeper_write_now(pgm_sock_t *sock, bool may_unlock)
     const uint64_t now_ns = wall_ns(sock);
     pgm_source_close_bundle(sock->source);
     record_ending(sock);
-    pgm_keeper_submit(sock);
+    submit(sock);
     pgm_error_t *error = NULL;
     if (may_unlock)
         pgm_sock_leave(sock);

@@ -15,11 +15,9 @@
  * configuration. */
 bool pgm_keeper_start(pgm_sock_t *sock, pgm_error_t **error);
 
-/* Gives the journal all that is in the window. */
-void pgm_keeper_submit(pgm_sock_t *sock);
-
-/* Lets the source send what has been written. */
-void pgm_keeper_release(pgm_sock_t *sock);
+/* Before transmitting: unless the limit is 0, gives the journal all that is in the window. Returns
+ * how many packets to send of those that it has written. */
+size_t pgm_keeper_exchange(pgm_sock_t *sock, size_t data_limit);
 
 void pgm_keeper_run(pgm_sock_t *sock);
 uint64_t pgm_keeper_deadline(const pgm_sock_t *sock);

@@ -22,6 +22,14 @@ void pgm_sock_lock(pgm_sock_t *sock)
     hold_log(sock);
 }
 
+bool pgm_sock_try_lock(pgm_sock_t *sock)
+{
+    if (pthread_mutex_trylock(&sock->mutex) != 0)
+        return false;
+    hold_log(sock);
+    return true;
+}
+
 bool pgm_sock_lock_unless_busy(pgm_sock_t *sock)
 {
     bool is_locked = pthread_mutex_trylock(&sock->mutex) == 0;

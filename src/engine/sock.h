@@ -139,6 +139,8 @@ static inline int pgm_refuse(const char *reason)
 
 void pgm_sock_lock(pgm_sock_t *sock);
 
+bool pgm_sock_try_lock(pgm_sock_t *sock);
+
 /* False if a call still holds the lock after a moment. */
 bool pgm_sock_lock_unless_busy(pgm_sock_t *sock);
 
@@ -235,8 +237,7 @@ size_t pgm_sock_send_sealed(pgm_sock_t *sock, const pgm_outgoing *packets, size_
 /* transmit.c */
 
 /* Sends control packets, repairs and up to `data_limit` packets of new data, as far as the kernel
- * takes them. With a journal, any limit but 0 submits all new data to it, and all that it has
- * written is sent. */
+ * takes them. A journal has its say in that: see pgm_keeper_exchange(). */
 void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit);
 
 /* The same for all data, the open bundle included. */

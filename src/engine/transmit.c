@@ -142,12 +142,8 @@ static void send_data(pgm_sock_t *sock, size_t data_limit)
 
 void pgm_sock_transmit(pgm_sock_t *sock, size_t data_limit)
 {
-    if (sock->keeper) {
-        if (data_limit > 0)
-            pgm_keeper_submit(sock);
-        pgm_keeper_release(sock);
-        data_limit = SIZE_MAX;
-    }
+    if (sock->keeper)
+        data_limit = pgm_keeper_exchange(sock, data_limit);
     if (sock->blockage != PGM_SENT && sock->blockage != PGM_SEND_FULL &&
         sock->context.now < sock->retry_at)
         return;

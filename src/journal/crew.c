@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 
 #define WRITE_RETRY (100 * PGM_MS)
+#define REPORT_RETRY_US 20
 
 typedef struct worker {
     pthread_t thread;
@@ -31,10 +32,14 @@ static uint64_t wall_ns(void)
     return pgm_clock_read(CLOCK_REALTIME) * 1000;
 }
 
-static void report(pgm_crew *crew, pgm_crew_job job, bool is_done, pgm_error_t *error)
+static bool report(pgm_crew *crew, pgm_crew_job job, bool is_done, pgm_error_t *error)
 {
-    crew->report(crew->owner, job, is_done ? NULL : error ? error->message : "out of memory");
+    const bool is_taken = crew->report(crew->owner, job,
+                                       is_done ? NULL
+                                       : error ? error->message
+                                               : "out of memory");
     pgm_error_free(error);
+    return is_taken;
 }
 
 static void *keep_tending(void *argument)
@@ -62,14 +67,16 @@ static void *keep_writing(void *argument)
 {
     pgm_crew *crew = argument;
     pgm_thread_keep_only_file_access();
-    for (bool is_done = true;;) {
-        pgm_bell_wait(&crew->workers[PGM_JOB_WRITE].bell, is_done ? UINT64_MAX : WRITE_RETRY);
+    for (uint64_t pause = UINT64_MAX;;) {
+        pgm_bell_wait(&crew->workers[PGM_JOB_WRITE].bell, pause);
         if (atomic_load(&crew->is_stopping))
             break;
         pgm_error_t *error = NULL;
         const uint64_t now_ns = wall_ns();
-        is_done = pgm_journal_write(crew->writer, now_ns, &error);
-        report(crew, PGM_JOB_WRITE, is_done, error);
+        const bool is_done = pgm_journal_write(crew->writer, now_ns, &error);
+        pause = is_done ? UINT64_MAX : WRITE_RETRY;
+        if (!report(crew, PGM_JOB_WRITE, is_done, error))
+            pause = REPORT_RETRY_US;
         if (pgm_journal_tend_at(crew->writer, now_ns) < atomic_load(&crew->tends_at))
             pgm_bell_ring(&crew->workers[PGM_JOB_TEND].bell);
     }

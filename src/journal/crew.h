@@ -10,8 +10,8 @@ typedef struct pgm_crew pgm_crew;
 typedef enum pgm_crew_job { PGM_JOB_WRITE, PGM_JOB_TEND, PGM_JOB_COUNT } pgm_crew_job;
 
 /* Called on the job's thread, with no lock held, after each try. `failure` is NULL, or says why it
- * will be tried again. */
-typedef void pgm_crew_report(void *owner, pgm_crew_job job, const char *failure);
+ * will be tried again. After a write it may return false, to be called again in a moment. */
+typedef bool pgm_crew_report(void *owner, pgm_crew_job job, const char *failure);
 
 /* Takes the writer over, all but its first stage. NULL with *error set, and then it has not. */
 pgm_crew *pgm_crew_start(pgm_journal_writer *writer, pgm_crew_report *report, void *owner,

@@ -47,7 +47,7 @@ static void fail_later(struct recorder *recorder, const char *failure)
         g_free(copy);
 }
 
-static void take_report(void *owner, pgm_crew_job job, const char *failure)
+static bool take_report(void *owner, pgm_crew_job job, const char *failure)
 {
     (void)job;
     struct recorder *recorder = owner;
@@ -56,6 +56,7 @@ static void take_report(void *owner, pgm_crew_job job, const char *failure)
         pgm_interrupt(recorder->sock);
     }
     pgm_bell_ring(&recorder->written);
+    return true;
 }
 
 static GString *read_endpoint(const struct request *request, pgm_config *config)

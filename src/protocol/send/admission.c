@@ -55,9 +55,10 @@ pgm_admission pgm_source_gate(pgm_source *source)
         return PGM_ADMITTED;
     const uint64_t pace_wait =
         source->pace.rate ? pgm_pace_admission_wait(&source->pace, context->now) : 0;
-    if (pgm_source_sendable(source) >= PGM_MAX_UNSENT && pace_wait == 0)
-        return PGM_WAIT_FOR_OUTPUT;
     const pgm_tapped *tapped = &source->tapped;
+    if (pgm_source_sendable(source) >= (tapped->tap ? PGM_MAX_UNWRITTEN : PGM_MAX_UNSENT) &&
+        pace_wait == 0)
+        return PGM_WAIT_FOR_OUTPUT;
     if (tapped->tap && source->txw.end - tapped->written_end >= tapped->most_unwritten) {
         source->resume_at = context->now + JOURNAL_RETRY_US;
         return PGM_WAIT_FOR_JOURNAL;
