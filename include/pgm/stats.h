@@ -96,7 +96,11 @@ PGM_BEGIN_DECLS
     X(journal_syncs, COUNTER, "Times that it was synced") \
     X(journal_limited_us, COUNTER, "Time that sending waited for the journal") \
     X(journal_failures, COUNTER, "Writes, syncs and removals of its files that failed") \
-    X(journal_failing, GAUGE, "1 while sends fail because of the journal's disk")
+    X(journal_failing, GAUGE, "1 while sends fail because of the journal's disk") \
+    X(congestion_controller, GAUGE, "0 none, 1 PGMCC, 2 delivery") \
+    X(congestion_rate, GAUGE, "What congestion control allows, in bytes a second") \
+    X(congestion_cause, GAUGE, "0 not known, 1 starting, 2 queue, 3 drops, 4 others, 5 heavy loss") \
+    X(congestion_queue_us, GAUGE, "Time in queues on the way to the receiver that it follows")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \
@@ -208,6 +212,22 @@ enum pgm_parity_cause {
     PGM_PARITY_BURSTS,         /* none: losses come in runs too long for it */
     PGM_PARITY_OLD_RECEIVER,   /* none: a receiver that cannot read it was heard lately */
     PGM_PARITY_NO_ROOM         /* none: `mtu` or `window` is too small */
+};
+
+enum pgm_congestion_controller {
+    PGM_CONTROLLER_NONE,
+    PGM_CONTROLLER_PGMCC,
+    PGM_CONTROLLER_DELIVERY
+};
+
+/* Why the delivery controller goes no faster. */
+enum pgm_congestion_cause {
+    PGM_CAUSE_NONE,
+    PGM_CAUSE_STARTING,  /* it has found no limit yet */
+    PGM_CAUSE_QUEUE,     /* sending more only fills a queue */
+    PGM_CAUSE_DROPS,     /* sending more only loses more, as behind a policer or a short queue */
+    PGM_CAUSE_OTHERS,    /* other traffic keeps the queue full, and it holds a share */
+    PGM_CAUSE_HEAVY_LOSS /* over a quarter of the packets are lost */
 };
 
 enum pgm_receiver_flag {

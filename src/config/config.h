@@ -14,7 +14,13 @@ enum { PGM_MAX_HEARTBEATS = 32, PGM_MAX_LISTED = 64, PGM_MAX_MESSAGE = 16 << 20 
 
 enum pgm_order { PGM_ORDER_SEQUENCE, PGM_ORDER_ARRIVAL };
 enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST };
-enum pgm_congestion { PGM_FOLLOW_NOBODY, PGM_FOLLOW_SLOWEST, PGM_FOLLOW_TO_FLOOR };
+enum pgm_congestion {
+    PGM_FOLLOW_NOBODY,
+    PGM_FOLLOW_SLOWEST,
+    PGM_FOLLOW_TO_FLOOR,
+    PGM_FOLLOW_BY_DELIVERY,
+    PGM_FOLLOW_BY_PGMCC
+};
 
 /* With the prefixes and suffixes of link/ipc/place.c, each fits the address of a Unix socket. */
 enum { PGM_IPC_LONGEST_NAME = 90, PGM_IPC_LONGEST_PATH = 104, PGM_IPC_NAME_SIZE = 108 };
@@ -144,6 +150,8 @@ typedef struct pgm_config {
     bool fec_is_auto;   /* the source decides which parity its groups get */
     uint64_t fec_delay; /* idle time after which an unfilled group gets its parity */
     enum pgm_congestion congestion;
+    bool send_window_grows; /* with the path, as the user gave no size */
+    bool receive_window_grows;
     bool reports_congestion; /* the program understands PGM_IO_STATUS_CONGESTION */
     uint64_t min_rate;
     uint64_t fallback_rate;

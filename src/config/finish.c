@@ -173,6 +173,10 @@ static char *size_windows(pgm_config *config)
         config->rxw_bytes = receive.bytes > 0 ? receive.bytes : config->max_memory;
     }
     config->rxw_bytes = MIN(config->rxw_bytes, config->max_memory);
+    const bool is_chosen = pgm_config_origin(config, PGM_SO_WINDOW) > PGM_FROM_PROFILE;
+    config->send_window_grows = !is_chosen && libpgm_send_window(config) == 0;
+    config->receive_window_grows =
+        !is_chosen && !is_set(config, PGM_SO_RECEIVE_WINDOW) && libpgm_receive_window(config) == 0;
     return NULL;
 }
 
@@ -185,9 +189,9 @@ static char *choose_congestion(pgm_config *config)
             return g_strdup("min-rate is the floor of congestion control, but congestion is off");
         config->min_rate = 0;
     }
-    if (config->min_rate > 0)
+    if (config->min_rate > 0 && config->congestion < PGM_FOLLOW_TO_FLOOR)
         config->congestion = PGM_FOLLOW_TO_FLOOR;
-    else if (config->congestion == PGM_FOLLOW_TO_FLOOR && config->can_send)
+    if (config->min_rate == 0 && config->congestion == PGM_FOLLOW_TO_FLOOR && config->can_send)
         return g_strdup("congestion=floor needs the floor, as in min-rate=10Mbit");
 
     if (config->congestion != PGM_FOLLOW_NOBODY && !is_set(config, PGM_SO_FLOW))

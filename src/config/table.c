@@ -33,9 +33,9 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
               "exceed." },
     { KEY(PGM_SO_CONGESTION, "congestion", RATE), .type = PGM_TYPE_CHOICE, FIELD(congestion),
       .initial = "off",
-      .syntax = "off|on=slowest|floor",
-      .help = "Follow the slowest receiver with PGMCC (on), or do so no lower than min-rate"
-              " (floor). Turns flow on, and on a receiver does only that." },
+      .syntax = "off|on=slowest|floor|delivery|pgmcc",
+      .help = "Follow the slowest receiver (on), or do so no lower than min-rate (floor). "
+              "delivery and pgmcc name the controller. Turns flow on, and on a receiver does only that." },
     { KEY(PGM_SO_MIN_RATE, "min-rate", RATE), .type = PGM_TYPE_RATE, FIELD(min_rate),
       .min = MIN_RATE, .max = PGM_MAX_RATE, .word = "none", .initial = "none",
       .help = "Congestion control slows the source no further than this. It turns on "
@@ -71,7 +71,7 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .syntax = "packets (5000), a size (64MiB) or a time (10s)",
       .help = "How much a source keeps for repair. Packets or bytes also size the receive "
               "window, at twice the bytes. Setting one limit lifts the others to 2^30 "
-              "packets and max-memory." },
+              "packets and max-memory. If none is set, congestion control lets both windows grow with a long, fast path, up to max-memory." },
     { KEY(PGM_SO_RECEIVE_WINDOW, "receive-window", WINDOW), .type = PGM_TYPE_WINDOW,
       FIELD(receive_window), .derived = "128MiB and 2^18 packets",
       .syntax = "packets (5000) or a size (64MiB)",

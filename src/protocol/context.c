@@ -59,7 +59,8 @@ unsigned pgm_request_limit(const pgm_context *context, const pgm_packet *packet)
 
 static size_t build_to_fit(const pgm_context *context, const pgm_packet *packet, uint8_t *bytes)
 {
-    const uint32_t spare[] = { PGM_HAS_INTAKE, PGM_HAS_ECHO,
+    const uint32_t spare[] = { packet->type == PGM_NAK ? PGM_HAS_DELIVERY : 0, PGM_HAS_INTAKE,
+                               PGM_HAS_ECHO, PGM_HAS_DELIVERY,
                                packet->type == PGM_NAK ? PGM_HAS_PGMCC_FEEDBACK : 0 };
     const size_t room = pgm_packet_room(context);
     size_t length = pgm_packet_build(packet, 0, bytes);

@@ -9,6 +9,8 @@
 
 /* From here on, a spare packet is cheaper than another round trip. */
 #define PGM_LONG_TRIP (10 * PGM_MS)
+/* A window must hold the data of so many round trips for repairs that fail a few times in a row. */
+enum { PGM_TRIPS_IN_A_WINDOW = 12 };
 
 /* A queue that takes this long belongs to a link that may be swamped. */
 #define PGM_LONG_QUEUE (300 * PGM_MS)

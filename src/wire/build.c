@@ -17,6 +17,7 @@ static const struct option_kind {
     { PGM_HAS_PGMCC_FEEDBACK, PGM_OPT_PGMCC_FEEDBACK, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_SENT, PGM_OPT_SENT, PGM_OPTION_PAIR_SIZE },
     { PGM_HAS_FACTS, PGM_OPT_FACTS, PGM_FACTS_HEAD },
+    { PGM_HAS_PACE, PGM_OPT_PACE, PGM_OPTION_PACE_SIZE },
     { PGM_HAS_PAD, PGM_OPT_PAD, 0 },
     { PGM_HAS_PARITY_GRP, PGM_OPT_PARITY_GRP, PGM_OPTION_WORD_SIZE },
     { PGM_HAS_CODED_BUNDLE, PGM_OPT_CODED_BUNDLE, PGM_OPTION_HEAD_SIZE },
@@ -35,6 +36,7 @@ static const struct option_kind {
     { PGM_HAS_PARITY_OFFER, PGM_OPT_PARITY_OFFER, PGM_OPTION_OFFER_SIZE },
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
     { PGM_HAS_POSITIONS, PGM_OPT_POSITIONS, PGM_OPTION_POSITIONS_SIZE },
+    { PGM_HAS_DELIVERY, PGM_OPT_DELIVERY, PGM_OPTION_DELIVERY_SIZE },
 };
 
 /* Takes the next option out of *wanted, which holds at least one bit of enum pgm_has. */
@@ -128,6 +130,22 @@ static void put_session(uint8_t *at, const pgm_session *session)
     at = put_pair(at, session->nonce, session->age_ms);
     at = put_pair(at, session->first_sqn, session->ambient_ms);
     pgm_put16(pgm_put16(at, session->crowd), session->duplicates);
+}
+
+static void put_pace(uint8_t *own, const pgm_pace_stamp *stamp)
+{
+    *own = (uint8_t)((stamp->interval & PGM_PACE_INTERVAL_MASK) |
+                     (stamp->is_in_train ? PGM_PACE_TRAIN : 0));
+    pgm_put32(put_pair(own + 1, stamp->clock_us, stamp->sent),
+              (uint32_t)stamp->followed << 16 | (uint32_t)stamp->queue_bar << 8 | stamp->loss_bar);
+}
+
+static void put_delivery(uint8_t *at, const pgm_delivery_report *report)
+{
+    at = put_pair(at, report->stamp_us, report->held_us);
+    at = put_pair(at, report->sent, report->arrived);
+    at = put_pair(at, report->clock_us, report->queue_us);
+    pgm_put32(at, (uint32_t)report->line_rate << 16 | (uint32_t)report->loss << 8 | report->rank);
 }
 
 /* The option's head is in place, with zeros after its length. */
@@ -232,6 +250,12 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         pgm_put16(at + 2, packet->intake.largest);
         pgm_put16(at + 4, packet->intake.spms_heard);
         pgm_put16(at + 6, packet->intake.spms_missed);
+        break;
+    case PGM_HAS_PACE:
+        put_pace(own, &packet->pace);
+        break;
+    case PGM_HAS_DELIVERY:
+        put_delivery(at, &packet->delivery);
         break;
     case PGM_HAS_SUBSCRIBE:
         *own = packet->subscribe.step;

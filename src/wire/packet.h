@@ -35,6 +35,8 @@ enum {
     PGM_OPT_CLOCK = 0x2b,
     PGM_OPT_FACTS = 0x2c,
     PGM_OPT_POSITIONS = 0x2d,
+    PGM_OPT_PACE = 0x2e,
+    PGM_OPT_DELIVERY = 0x2f,
     PGM_OPT_PARITY_OFFER = 0x3c
 };
 
@@ -64,6 +66,8 @@ enum pgm_has {
     PGM_HAS_INTAKE = 1 << 21,
     PGM_HAS_FACTS = 1 << 22,
     PGM_HAS_POSITIONS = 1 << 23,
+    PGM_HAS_PACE = 1 << 26,
+    PGM_HAS_DELIVERY = 1 << 27,
     PGM_HAS_PARITY_OFFER = 1 << 28,
     PGM_HAS_SENT = 1 << 29,
     PGM_HAS_CLOCK = 1 << 30
@@ -159,6 +163,40 @@ typedef struct pgm_intake {
     uint8_t flags;
 } pgm_intake;
 
+/* OPT_PACE, on data. The interval and the queue bar are codes of wire/scale.h. */
+typedef struct pgm_pace_stamp {
+    uint32_t clock_us;
+    uint32_t sent; /* bytes of data, repairs and parity up to this packet's end, with IP headers */
+    uint16_t followed; /* pgm_followed_tag() of the receiver that is to report; 0 asks for one */
+    uint8_t interval;  /* between its reports */
+    uint8_t queue_bar; /* any other speaks if its queue is longer */
+    uint8_t loss_bar;  /* or if its loss has risen above so many 256ths */
+    bool is_in_train;
+} pgm_pace_stamp;
+
+static inline uint16_t pgm_followed_tag(uint32_t receiver_id)
+{
+    return (uint16_t)(receiver_id % UINT16_MAX + 1);
+}
+
+/* Loss above this share counts as congestion, whether or not it has risen. */
+#define PGM_HEAVY_LOSS 0.25
+
+enum { PGM_MOST_RANK = 31 };
+
+/* OPT_DELIVERY: a receiver's path, as of the newest packet with OPT_PACE. The counts wrap. */
+typedef struct pgm_delivery_report {
+    uint32_t stamp_us; /* that packet's clock */
+    uint32_t held_us;  /* since it came */
+    uint32_t sent;     /* and its count */
+    uint32_t arrived;
+    uint32_t clock_us; /* the receiver's, when it came */
+    uint32_t queue_us;
+    uint16_t line_rate; /* at which the latest train arrived, as a code of wire/scale.h */
+    uint8_t loss;       /* in 256ths, if it has risen or is heavy; else 0 */
+    uint8_t rank;       /* one receiver in 2^n has a rank of n or more */
+} pgm_delivery_report;
+
 /* Requests and their answers are SPMRs of equal size, with a TSI of zero. */
 enum pgm_subscribe_step {
     PGM_SUBSCRIBE_REQUEST,
@@ -241,6 +279,8 @@ typedef struct pgm_packet {
         uint8_t flags;
     } tally;
     pgm_intake intake;
+    pgm_pace_stamp pace;
+    pgm_delivery_report delivery;
     struct {
         uint64_t cookie;
         uint8_t step;

@@ -139,6 +139,33 @@ static bool parse_pgmcc(const uint8_t *option, pgm_packet *packet, uint32_t bit)
     return true;
 }
 
+static void parse_pace(const uint8_t *option, pgm_packet *packet)
+{
+    const uint8_t own = option[PGM_OPTION_AT_OWN_BYTE];
+    packet->pace = (pgm_pace_stamp){ .clock_us = pgm_get32(option + 4),
+                                     .sent = pgm_get32(option + 8),
+                                     .followed = pgm_get16(option + 12),
+                                     .queue_bar = option[14],
+                                     .loss_bar = option[15],
+                                     .interval = own & PGM_PACE_INTERVAL_MASK,
+                                     .is_in_train = own & PGM_PACE_TRAIN };
+    packet->has |= PGM_HAS_PACE;
+}
+
+static void parse_delivery(const uint8_t *option, pgm_packet *packet)
+{
+    packet->delivery = (pgm_delivery_report){ .stamp_us = pgm_get32(option + 4),
+                                              .held_us = pgm_get32(option + 8),
+                                              .sent = pgm_get32(option + 12),
+                                              .arrived = pgm_get32(option + 16),
+                                              .clock_us = pgm_get32(option + 20),
+                                              .queue_us = pgm_get32(option + 24),
+                                              .line_rate = pgm_get16(option + 28),
+                                              .loss = option[30],
+                                              .rank = option[31] };
+    packet->has |= PGM_HAS_DELIVERY;
+}
+
 /* Nobody assigns option numbers, so one of ours that is too short is taken as someone else's.
  * A longer one comes from a later release. */
 static void parse_extension(const uint8_t *option, pgm_packet *packet)
@@ -158,6 +185,10 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->positions = (pgm_positions){ pgm_get64(option + 4), pgm_get64(option + 12),
                                              pgm_get64(option + 20) };
         packet->has |= PGM_HAS_POSITIONS;
+    } else if (type == PGM_OPT_PACE && length >= PGM_OPTION_PACE_SIZE) {
+        parse_pace(option, packet);
+    } else if (type == PGM_OPT_DELIVERY && length >= PGM_OPTION_DELIVERY_SIZE) {
+        parse_delivery(option, packet);
     } else if (type == PGM_OPT_CODED_BUNDLE) {
         packet->coded_bundle = own;
         packet->has |= PGM_HAS_CODED_BUNDLE;

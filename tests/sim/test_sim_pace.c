@@ -22,7 +22,7 @@ TEST(data_repairs_parity_and_control_packets_share_the_pace)
     for (size_t i = 0; i < G_N_ELEMENTS(styles); i++) {
         run *test =
             paced(prepare("--receivers 3 --messages 300 --size 2000-20000 --loss 2%% "
-                          "--api %s --options congestion=on&fec=16+1 --hold 1s --expect-all",
+                          "--api %s --options congestion=pgmcc&fec=16+1 --hold 1s --expect-all",
                           styles[i]),
                   4 * MBIT);
         sim_run_for(test->world, SIM_SECOND);
@@ -37,7 +37,7 @@ TEST(the_fragments_of_a_message_leave_one_by_one)
 {
     const run *done = complete(
         paced(prepare("--receivers 1 --messages 30 --size 20000 --bottleneck 1100kbit --queue 8KiB "
-                      "--options congestion=on --expect-all"),
+                      "--options congestion=pgmcc --expect-all"),
               MBIT));
     assert_at_most(done->repairs.packets, 15); /* the first left before there was a pace */
 }
@@ -46,7 +46,7 @@ TEST(a_source_stays_until_its_pace_has_let_everything_go)
 {
     const run *done =
         complete(paced(prepare("--receivers 1 --messages 3 --size 20000 --interval 1s "
-                               "--options congestion=on&linger=1s --expect-all"),
+                               "--options congestion=pgmcc&linger=1s --expect-all"),
                        2000));
     assert_at_least(done->data.last_time - done->data.first_time, 15 * SIM_SECOND);
     assert_true(done->sources[0].has_finished_well);
@@ -55,7 +55,8 @@ TEST(a_source_stays_until_its_pace_has_let_everything_go)
 TEST(a_fast_pace_is_reached)
 {
     const run *done = complete(paced(
-        prepare("--receivers 1 --messages 40000 --delay 10us --options congestion=on --expect-all"),
+        prepare(
+            "--receivers 1 --messages 40000 --delay 10us --options congestion=pgmcc --expect-all"),
         2000 * MBIT));
     assert_between(rate_of(&done->data), 1900 * MBIT, 2010 * MBIT);
 }

@@ -99,6 +99,17 @@ static void extensions_have_the_documented_layout(void **state)
                   "",
                   "1d4c aaaa 0c 01 0000 010203040506 0000 00040028 210c0000 00000001 00000002"
                   "220c0004 00000003 00000004 a30c0002 0102030405060708");
+    assert_layout(
+        (pgm_packet){ .type = PGM_ODATA, .has = PGM_HAS_PACE, .pace = { 1, 2, 3, 4, 5, 6, true } },
+        "ab",
+        "aaaa 1d4c 04 01 0000 010203040506 0002 00000000 00000000"
+        "00040014 ae100084 00000001 00000002 0003 05 06 6162");
+    assert_layout((pgm_packet){ .type = PGM_SPMR,
+                                .has = PGM_HAS_DELIVERY,
+                                .delivery = { 1, 2, 3, 4, 5, 6, 7, 8, 9 } },
+                  "",
+                  "1d4c aaaa 0c 01 0000 010203040506 0000 00040024"
+                  "af200000 00000001 00000002 00000003 00000004 00000005 00000006 0007 08 09");
     assert_layout((pgm_packet){ .type = PGM_RDATA,
                                 .is_private = true,
                                 .flags = PGM_OPT_PARITY,

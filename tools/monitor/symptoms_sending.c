@@ -70,15 +70,53 @@ static void report_flow(const exam *self, double percent)
     finding_fix(found, "pgmtop --once  # on %s", reader->total.address);
 }
 
+const receiver_view *source_followed(const socket_view *socket)
+{
+    for (guint i = 0; i < socket->receivers->len; i++) {
+        const receiver_view *each = &g_array_index(socket->receivers, receiver_view, i);
+        if (each->total.flags & PGM_RECEIVER_ACKER)
+            return each;
+    }
+    return NULL;
+}
+
+congestion_reason source_congestion_reason(const struct pgm_socket_stats *gained, double seconds)
+{
+    static const congestion_reason reasons[] = {
+        [PGM_CAUSE_NONE] = { "starting", "" },
+        [PGM_CAUSE_STARTING] = { "starting", " It is still speeding up." },
+        [PGM_CAUSE_QUEUE] = { "bottleneck", " Sending more only fills a queue." },
+        [PGM_CAUSE_DROPS] = { "drops", " Sending more only loses more, as behind a policer, a "
+                                       "short queue or a full receive buffer." },
+        [PGM_CAUSE_OTHERS] = { "shared",
+                               " Other traffic keeps the queue full, so it holds a share." },
+        [PGM_CAUSE_HEAVY_LOSS] = { "heavy-loss", " Over a quarter of the packets are lost." },
+    };
+    const braking held = source_braking(gained, seconds);
+    if (gained->congestion_state == PGM_CONGESTION_NO_FEEDBACK)
+        return (congestion_reason){ "no-feedback", "" };
+    if (gained->congestion_state == PGM_CONGESTION_AT_FLOOR)
+        return (congestion_reason){ "min-rate", " That is less than min-rate, which it keeps to." };
+    if (held.percent < 1)
+        return (congestion_reason){ "program", "" };
+    if (held.by != BRAKE_CONGESTION)
+        return (congestion_reason){ held.by == BRAKE_RATE ? "rate" : "flow", "" };
+    if (gained->congestion_controller == PGM_CONTROLLER_PGMCC)
+        return (congestion_reason){ "loss", " PGMCC takes every loss for congestion." };
+    return reasons[gained->congestion_cause < G_N_ELEMENTS(reasons) ? gained->congestion_cause : 0];
+}
+
 static void report_congestion(const exam *self, double percent)
 {
-    const receiver_view *acker = slowest(self->socket, PGM_RECEIVER_ACKER);
+    const receiver_view *acker = source_followed(self->socket);
     finding *found =
         finding_add(self->findings, SEVERITY_NOTE, "congestion-limited",
                     "Congestion control holds the source back %.0f%% of the time", percent);
 
-    finding_cause(found, "It sends what the path to %s can carry, which is the slowest.",
-                  acker ? acker->total.address : "one receiver");
+    finding_cause(
+        found, "It sends what the path to %s can carry, which is the slowest.%s",
+        acker ? acker->total.address : "one receiver",
+        source_congestion_reason(&self->socket->lately, self->socket->lately_seconds).sentence);
     finding_fix(found, "# min-rate sets a floor, and leaves slower receivers behind");
 }
 

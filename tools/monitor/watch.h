@@ -35,6 +35,16 @@ typedef struct braking {
 } braking;
 braking source_braking(const struct pgm_socket_stats *gained, double seconds);
 
+/* Why a source under congestion control goes no faster, as a word and as a sentence. */
+typedef struct congestion_reason {
+    const char *word;
+    const char *sentence;
+} congestion_reason;
+congestion_reason source_congestion_reason(const struct pgm_socket_stats *gained, double seconds);
+
+/* The receiver that it follows, or NULL. */
+const receiver_view *source_followed(const socket_view *socket);
+
 /* Whether a socket that receives has yet to hear any source but its own. */
 bool has_heard_nothing(const socket_view *socket);
 

@@ -3,6 +3,7 @@
 #include "listing.h"
 #include "output.h"
 #include "wire/facts.h"
+#include "wire/scale.h"
 
 static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_FRAGMENT] = "FRAGMENT",
@@ -38,6 +39,8 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_FACTS] = "FACTS",
     [PGM_OPT_POSITIONS] = "POSITIONS",
     [PGM_OPT_PARITY_OFFER] = "PARITY_OFFER",
+    [PGM_OPT_PACE] = "PACE",
+    [PGM_OPT_DELIVERY] = "DELIVERY",
     [PGM_OPT_INVALID] = "INVALID",
 };
 
@@ -65,6 +68,30 @@ static void print_session(const pgm_session *session)
     output_real("duplicates", session->duplicates / 16.0);
     output_flag("flow", session->flags & PGM_SESSION_FLOW);
     output_flag("wrapped", session->flags & PGM_SESSION_WRAPPED);
+}
+
+static void print_pace(const pgm_pace_stamp *stamp)
+{
+    output_number("clock_us", stamp->clock_us);
+    output_number("sent", stamp->sent);
+    output_number("followed", stamp->followed);
+    output_number("interval_us", pgm_time_of_code(stamp->interval));
+    output_number("queue_bar_us", pgm_time_of_code(stamp->queue_bar));
+    output_number("loss_bar", stamp->loss_bar);
+    output_flag("train", stamp->is_in_train);
+}
+
+static void print_delivery(const pgm_delivery_report *report)
+{
+    output_number("stamp_us", report->stamp_us);
+    output_number("held_us", report->held_us);
+    output_number("sent", report->sent);
+    output_number("arrived", report->arrived);
+    output_number("clock_us", report->clock_us);
+    output_number("queue_us", report->queue_us);
+    output_number("line_rate", (uint64_t)fmin(pgm_rate_of_code(report->line_rate), 0x1p63));
+    output_number("loss", report->loss);
+    output_number("rank", report->rank);
 }
 
 static void print_subscribe(const uint8_t *option, uint8_t step)
@@ -195,6 +222,12 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_TALLY:
         output_number("sent", parsed->tally.sent);
         output_flag("limits_flight", parsed->tally.flags & PGM_TALLY_LIMITS_FLIGHT);
+        break;
+    case PGM_HAS_PACE:
+        print_pace(&parsed->pace);
+        break;
+    case PGM_HAS_DELIVERY:
+        print_delivery(&parsed->delivery);
         break;
     case PGM_HAS_INTAKE:
         output_number("passed", parsed->intake.passed);

@@ -1,6 +1,6 @@
 pgmcast_require(NCURSES ncursesw libncurses-dev)
 
-add_executable(pgmtop delivery_times.c details.c journals.c json.c main.c metrics.c parity.c past.c screen.c sheet.c views.c)
+add_executable(pgmtop congestion.c delivery_times.c details.c journals.c json.c main.c metrics.c parity.c past.c screen.c sheet.c views.c)
 target_link_libraries(pgmtop PRIVATE tools_monitor PkgConfig::NCURSES)
 
 pkg_check_modules(SOUP IMPORTED_TARGET libsoup-3.0)

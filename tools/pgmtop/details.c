@@ -90,6 +90,7 @@ void view_details(sheet *page, const socket_view *socket)
         sheet_add(page, STYLE_WARNING, "It had ended by %s. These counts are final.", ended);
     }
     view_parity(page, &socket, 1);
+    view_congestion(page, &socket, 1);
     view_journals(page, &socket, 1);
     if (socket->findings->len > 0)
         add_title(page, "Findings");

@@ -40,6 +40,7 @@ static const char *const help_lines[][2] = {
     { "P50 to MAX", "Delivery times lately, of a source with send-timestamps=on." },
     { "WINDOW", "How full the transmit window, or the fullest receive window, is." },
     { "LIMITED", "Time that sending waited: for its rate, flow or congestion control." },
+    { "WHY", "What keeps a source under congestion control from going faster." },
     { "ASKED", "Packets that a receiver's NAKs asked for." },
     { "UNSYNCED", "Messages in a journal that a power cut could still take." },
     { "DISK-WAIT", "The share of time that sending waited for the journal." },

@@ -140,6 +140,7 @@ static void lay_out_sockets(sheet *page, const host_view *host)
     }
     table_finish(&grid, page);
     view_parity(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
+    view_congestion(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
     view_journals(page, (const socket_view *const *)host->sockets->pdata, host->sockets->len);
 }
 

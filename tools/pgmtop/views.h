@@ -52,4 +52,7 @@ char *view_time(uint64_t time_us);
 /* Adds nothing unless some source sends timestamps. */
 void view_delivery_times(sheet *page, const host_view *host);
 
+/* A table of those of the sockets that are under congestion control, if any are. */
+void view_congestion(sheet *page, const socket_view *const *sockets, guint count);
+
 #endif

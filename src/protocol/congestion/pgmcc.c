@@ -63,6 +63,8 @@ static void set_state(pgmcc *control, enum pgm_congestion_state state)
     control->context->stats->rate_limit = has_fallen_back ? fallback : limit;
     control->context->stats->congestion_state = state;
     control->context->stats->congestion_window = control->acker ? (uint64_t)control->window : 0;
+    if (!control->acker)
+        control->context->stats->congestion_rate = fallback;
 }
 
 static void call_election(pgmcc *control)
@@ -89,6 +91,8 @@ static pgm_congestion_control *create(pgm_context *context, uint64_t first_sqn)
     *control = (pgmcc){ .base.controller = &pgm_pgmcc, .context = context, .acked_end = first_sqn };
     pgm_bucket_set_rate(&control->fallback, pgm_max(config->fallback_rate, config->min_rate));
     pgm_bucket_set_rate(&control->floor, config->min_rate);
+    context->stats->congestion_controller = PGM_CONTROLLER_PGMCC;
+    context->stats->congestion_cause = context->stats->congestion_queue_us = 0;
     call_election(control);
     return &control->base;
 }
@@ -103,9 +107,12 @@ static size_t option_size(const pgm_context *context)
     return context->addresses[0].family == AF_INET6 ? 28 : 16;
 }
 
-static void stamp(const pgm_congestion_control *congestion, pgm_packet *data)
+static void stamp(const pgm_congestion_control *congestion, pgm_packet *data, uint64_t bytes_ahead)
 {
+    (void)bytes_ahead;
     const pgmcc *control = (const pgmcc *)congestion;
+    if (data->type != PGM_ODATA)
+        return;
     data->has |= PGM_HAS_PGMCC_DATA;
     data->pgmcc.timestamp = (uint32_t)control->context->now;
     data->pgmcc.address = control->acker_address;
@@ -124,9 +131,7 @@ static uint64_t wait_for_window(const pgm_congestion_control *congestion, uint64
         return pgm_bucket_wait(&control->fallback, now);
     if (is_in_window(control, sqn))
         return 0;
-    return control->context->config->congestion == PGM_FOLLOW_TO_FLOOR
-               ? pgm_bucket_wait(&control->floor, now)
-               : PGM_NEVER;
+    return control->context->config->min_rate ? pgm_bucket_wait(&control->floor, now) : PGM_NEVER;
 }
 
 static void charge(pgm_congestion_control *congestion, uint64_t sqn, size_t bytes)
@@ -137,7 +142,7 @@ static void charge(pgm_congestion_control *congestion, uint64_t sqn, size_t byte
         pgm_bucket_charge(&control->fallback, bytes, now);
         return;
     }
-    if (control->context->config->congestion != PGM_FOLLOW_TO_FLOOR)
+    if (control->context->config->min_rate == 0)
         return;
 
     /* Running above the floor earns no more than a moment's grace. */
@@ -232,8 +237,9 @@ static void take_ack(pgmcc *control, const pgm_packet *ack, uint64_t sent_end)
     /* Repairs have no ACKs, so they are paced by what the window says of the path. */
     const double pace = 2e6 * control->window / (double)pgm_max(control->round_trip.smoothed, 1);
     const pgm_config *config = control->context->config;
-    const uint64_t floor = config->congestion == PGM_FOLLOW_TO_FLOOR ? config->min_rate : 0;
-    pgm_bucket_set_rate(&control->base.repairs, pgm_max((uint64_t)pace, floor / config->mtu) + 1);
+    control->context->stats->congestion_rate = (uint64_t)(pace / 2) * config->mtu;
+    pgm_bucket_set_rate(&control->base.repairs,
+                        pgm_max((uint64_t)pace, config->min_rate / config->mtu) + 1);
 }
 
 /* One silence is more often a lost ACK or a late receiver than congestion: it draws only a probe.

@@ -8,6 +8,7 @@
 
 enum {
     MAX_SPMR_TRIES = 12,
+    CALLS_THAT_END_STAMPS = 8,
     PACKETS_PER_ACK = 16, /* half of what its bitmap covers */
     FULL_LOSS = 1 << 24,
     LOSS_MEMORY = 128 /* packets */
@@ -50,15 +51,17 @@ void pgm_peer_begin_request(pgm_peer *peer, pgm_packet *packet, uint8_t type)
         (uint32_t)pgm_min(pgm_max(pgm_nak_round_trip(&peer->naks.timing),
                                   is_starved ? peer->receiver->crowding.queue : 0),
                           UINT32_MAX);
-    if (peer->spm.has_timing && type != PGM_ACK) {
+    if (peer->spm.has_timing) {
         packet->has |= PGM_HAS_ECHO;
         packet->echo.clock_us =
             peer->spm.timing.clock_us + (uint32_t)(peer->context->now - peer->spm.arrived_at);
         packet->echo.flags = 0;
     }
-    if (type == PGM_NAK)
+    if (type == PGM_NAK) {
         pgm_peer_add_intake(peer, packet);
-    if (type == PGM_NAK && peer->feedback.acks.is_active)
+        pgm_peer_add_delivery(peer, packet);
+    }
+    if (type == PGM_NAK && peer->feedback.acks.is_active && !peer->gauge.is_active)
         add_congestion_feedback(peer, packet);
 }
 
@@ -226,6 +229,12 @@ void pgm_peer_take_congestion_option(pgm_peer *peer, const pgm_packet *data)
     pgm_context *context = peer->context;
     if (context->config->passive || data->type != PGM_ODATA)
         return;
+    /* A source that stamps its packets calls so for those receivers alone that cannot read that. */
+    if (peer->gauge.is_active && pgm_addr_is_unspecified(&data->pgmcc.address) &&
+        ++peer->gauge.unstamped_calls < CALLS_THAT_END_STAMPS)
+        return;
+    if (peer->gauge.is_active)
+        peer->gauge = (pgm_gauge){ 0 };
     note_arrival(peer, data->sqn);
     peer->feedback.acks.timestamp = data->pgmcc.timestamp;
     peer->feedback.acks.stamped_at = context->now;
@@ -253,8 +262,9 @@ void pgm_peer_run_feedback(pgm_peer *peer)
 
 uint64_t pgm_peer_feedback_deadline(const pgm_peer *peer)
 {
-    return pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.spmr.at),
-                      pgm_sooner(pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.poll.at),
-                                            peer->feedback.acks.at),
-                                 peer->reports.at));
+    return pgm_sooner(
+        pgm_sooner(pgm_sooner(PGM_NEVER, peer->gauge.report_at), peer->feedback.spmr.at),
+        pgm_sooner(
+            pgm_sooner(pgm_sooner(PGM_NEVER, peer->feedback.poll.at), peer->feedback.acks.at),
+            peer->reports.at));
 }

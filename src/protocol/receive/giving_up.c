@@ -178,7 +178,8 @@ pgm_gap_prospect pgm_peer_spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf
     if (is_answer_too_far(peer, gap) || (lacks_ncf && awaits_last_word(peer, gap, gap->spent_at)))
         return PGM_GAP_ONLY_WAIT;
     /* If nobody answers, what waits behind for a placeholder need not wait as long again. */
-    if (lacks_ncf && peer->window.gap_count == PGM_MAX_GAPS && peer->naks.served_at < gap->found_at)
+    if (lacks_ncf && peer->window.gap_count == peer->window.max_gaps &&
+        peer->naks.served_at < gap->found_at)
         pgm_rxw_give_up_below(&peer->window, gap->known_end, cause);
     else
         pgm_rxw_give_up(&peer->window, gap, cause);

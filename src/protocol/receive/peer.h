@@ -15,7 +15,7 @@
  *   delivery_times
  *   clocks, feedback, describe, paths, evidence, lag, lost_messages
  *   fallback, numbering
- *   intake, receive_window, assembly, nak_timing, subscriptions */
+ *   gauge, intake, receive_window, assembly, nak_timing, subscriptions */
 #ifndef PGM_PROTOCOL_RECEIVE_PEER_H
 #define PGM_PROTOCOL_RECEIVE_PEER_H
 
@@ -24,6 +24,7 @@
 #include "protocol/receive/edges.h"
 #include "protocol/receive/evidence.h"
 #include "protocol/receive/feedback.h"
+#include "protocol/receive/gauge.h"
 #include "protocol/receive/intake.h"
 #include "protocol/receive/join.h"
 #include "protocol/receive/life.h"
@@ -65,6 +66,7 @@ struct pgm_peer {
     pgm_delivery_times *delivery_times;
     pgm_feedback feedback;
     pgm_intake_count intake;
+    pgm_gauge gauge;
     pgm_reports reports;
     pgm_presence presence;
 };

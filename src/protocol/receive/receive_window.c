@@ -1,6 +1,6 @@
 #include "protocol/receive/receive_window.h"
 
-#include "base/numbers.h"
+#include "protocol/round_trip.h"
 
 enum { FIRST_SLOTS = 16, FETCH_AHEAD = 4, USUAL_BUFFER = 1728 };
 
@@ -15,6 +15,7 @@ void pgm_rxw_init(pgm_rxw *rxw, pgm_skb_pool *pool, uint64_t start, uint64_t max
                       .scanned = start,
                       .lost_below = start,
                       .group_size = 1,
+                      .max_gaps = PGM_MAX_GAPS,
                       .max_packets = max_packets,
                       .max_bytes = max_bytes,
                       .pool = pool };
@@ -126,6 +127,16 @@ static uint64_t expected_buffer(const pgm_rxw *rxw)
     return rxw->largest_buffer ? rxw->largest_buffer : USUAL_BUFFER;
 }
 
+void pgm_rxw_fit(pgm_rxw *rxw, uint64_t path_packets, uint64_t max_bytes)
+{
+    const uint64_t packets = PGM_TRIPS_IN_A_WINDOW * path_packets;
+    rxw->max_gaps =
+        (uint32_t)pgm_clamp(path_packets / 4, rxw->max_gaps, PGM_MAX_GAPS_ON_A_LONG_PATH);
+    rxw->max_bytes =
+        pgm_max(rxw->max_bytes, pgm_min(packets * expected_buffer(rxw) / 3 * 4, max_bytes));
+    rxw->max_packets = pgm_max(rxw->max_packets, pgm_min(packets, max_bytes / USUAL_BUFFER));
+}
+
 bool pgm_rxw_has_room(const pgm_rxw *rxw, uint64_t sqn)
 {
     return fits(rxw, sqn, expected_buffer(rxw));
@@ -188,7 +199,7 @@ pgm_gap *pgm_rxw_open_gap(pgm_rxw *rxw, uint64_t now)
     while (rxw->scanned < rxw->end && pgm_rxw_kind(rxw, rxw->scanned) != PGM_SLOT_MISSING)
         rxw->scanned++;
     const uint64_t sqn = rxw->scanned;
-    if (sqn >= rxw->end || rxw->gap_count == PGM_MAX_GAPS)
+    if (sqn >= rxw->end || rxw->gap_count == rxw->max_gaps)
         return NULL;
     /* Asking for more than there is room for would waste the repairs. */
     const uint64_t expected = sqn < rxw->stored_end ? 0 : rxw->gap_count + 1;

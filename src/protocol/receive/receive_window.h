@@ -5,7 +5,7 @@
  *
  * A missing packet gets a placeholder (a gap) that waits in one of three queues, each sorted by
  * deadline, so timer work looks only at their heads. Placeholders are made on demand, oldest
- * first and at most PGM_MAX_GAPS at a time, so a jump of any size costs bounded time and memory.
+ * first and at most max_gaps at a time, so a jump of any size costs bounded time and memory.
  * Does no I/O, reads no clock and takes no lock. The struct must not move once initialised. */
 #ifndef PGM_PROTOCOL_RECEIVE_RECEIVE_WINDOW_H
 #define PGM_PROTOCOL_RECEIVE_RECEIVE_WINDOW_H
@@ -14,7 +14,8 @@
 #include "buffer/skb_pool.h"
 
 enum {
-    PGM_MAX_GAPS = 4096,
+    PGM_MAX_GAPS = 4096, /* at first */
+    PGM_MAX_GAPS_ON_A_LONG_PATH = 1 << 17,
     /* One read from the kernel can bring more than a small window holds, so packets that need no
      * repair may exceed the limit on packets by this many. */
     PGM_RXW_SLACK = 2048
@@ -82,6 +83,7 @@ typedef struct pgm_rxw {
     uint64_t earlier_below;
     uint32_t group_size; /* read packets stay until their group is read; 1 without parity */
     uint32_t gap_count;
+    uint32_t max_gaps;
     uint32_t largest_buffer;
     uint64_t stored;          /* packets */
     uint64_t unread_messages; /* that start in packets from `next` on, and are not delivered */
@@ -97,6 +99,10 @@ typedef struct pgm_rxw {
 
 void pgm_rxw_init(pgm_rxw *rxw, pgm_skb_pool *pool, uint64_t start, uint64_t max_packets,
                   uint64_t max_bytes);
+
+/* Raises the limits for a path that holds so many packets; with a `max_bytes` of 0, only that on
+ * gaps. */
+void pgm_rxw_fit(pgm_rxw *rxw, uint64_t path_packets, uint64_t max_bytes);
 
 /* Frees all that the window holds. It can be used again, and remembers `next` and `end`. */
 void pgm_rxw_clear(pgm_rxw *rxw);

@@ -130,7 +130,12 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     }
     pgm_notes(skb)->arrival_ns = origin->arrival_ns;
     pgm_notes(skb)->path = origin->path;
-    pgm_intake_note(&peer->intake, packet, pgm_lane_of(receiver->context, origin));
+    const uint8_t lane = pgm_lane_of(receiver->context, origin);
+    pgm_intake_note(&peer->intake, packet, lane);
+    const uint32_t wire_bytes = receiver->context->ip_overhead + (uint32_t)length;
+    peer->gauge.arrived_since[lane] += wire_bytes;
+    if (packet->has & PGM_HAS_PACE)
+        pgm_peer_take_stamp(peer, packet, wire_bytes, lane);
     if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->join.is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)

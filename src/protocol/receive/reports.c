@@ -78,6 +78,7 @@ static void send_report(pgm_peer *peer, uint8_t flags)
     if (pgm_peer_reports_progress(peer))
         add_progress(peer, &report, flags);
     pgm_peer_add_intake(peer, &report);
+    pgm_peer_add_delivery(peer, &report);
     pgm_peer_post_on_all_paths(peer, &report);
     peer->reports.next = peer->window.next;
     peer->reports.intake = pgm_peer_intake(peer);
@@ -138,10 +139,13 @@ static void report_backlog(pgm_peer *peer)
 
 void pgm_peer_run_reports(pgm_peer *peer)
 {
-    const bool is_followed = peer->feedback.acks.is_acker && peer->intake.has_tally &&
+    if (pgm_peer_gauge_is_due(peer))
+        send_report(peer, 0);
+    const bool is_followed = (peer->feedback.acks.is_acker || peer->gauge.is_followed) &&
+                             peer->intake.has_tally &&
                              (peer->life.ending == PGM_NOT_ENDING || peer->window.gap_count > 0) &&
                              !peer->life.is_silent;
-    if (pgm_peer_reports_progress(peer) || is_followed)
+    if (pgm_peer_reports_progress(peer) || (is_followed && !pgm_peer_gauge_is_busy(peer)))
         report_steadily(peer);
     else
         report_backlog(peer);
@@ -153,7 +157,7 @@ void pgm_peer_take_leave(pgm_peer *peer)
 {
     if (peer->life.ending == PGM_BY_ABSENCE || peer->life.ending == PGM_BY_RST)
         return;
-    if (peer->feedback.acks.is_acker && peer->spm.has_session &&
+    if ((peer->feedback.acks.is_acker || peer->gauge.is_followed) && peer->spm.has_session &&
         peer->life.ending == PGM_NOT_ENDING) {
         pgm_packet ack;
         pgm_peer_begin_ack(peer, &ack);

@@ -50,7 +50,8 @@ void pgm_flight_hear(pgm_flight *flight, pgm_member *member, uint64_t now)
 
 static uint64_t committed(const pgm_source *source)
 {
-    return source->tally + source->repairs.staged_count + pgm_source_unsent(source);
+    const uint64_t all = source->tally + source->repairs.staged_count + pgm_source_unsent(source);
+    return all - pgm_min(all, source->congestion->extra_flight);
 }
 
 /* If the rest of a flight was lost, only an SPM can tell the receiver so. A heartbeat would come

@@ -216,7 +216,7 @@ static bool is_below_floor(pgm_flow_control *flow)
 {
     const pgm_context *context = flow->context;
     const uint64_t elapsed = context->now - flow->trial_began;
-    if (context->config->congestion != PGM_FOLLOW_TO_FLOOR || elapsed < TRIAL_TIME)
+    if (context->config->min_rate == 0 || elapsed < TRIAL_TIME)
         return false;
     const uint64_t bytes =
         context->stats->data_bytes_sent +
@@ -333,9 +333,8 @@ uint64_t pgm_flow_wait(pgm_flow_control *flow)
         flow->trial_held += context->now - pgm_max(flow->held_since, flow->trial_began);
         flow->held_since = 0;
     }
-    return deadline && context->config->congestion == PGM_FOLLOW_TO_FLOOR
-               ? pgm_min(deadline, flow->trial_began + TRIAL_TIME)
-               : deadline;
+    return deadline && context->config->min_rate ? pgm_min(deadline, flow->trial_began + TRIAL_TIME)
+                                                 : deadline;
 }
 
 uint64_t pgm_flow_wait_for_end(pgm_flow_control *flow)

@@ -44,8 +44,8 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
         header->has |= PGM_HAS_FACTS;
         header->facts = pgm_tx_facts(source, packet, &header->facts_length);
     }
-    if (type == PGM_ODATA && source->congestion)
-        source->congestion->controller->stamp(source->congestion, header);
+    if (source->congestion)
+        source->congestion->controller->stamp(source->congestion, header, source->collected_bytes);
     if (sqn == source->first_sqn)
         add_if_it_fits(context, header, PGM_HAS_SYN);
     /* Once OpenPGM has discarded a fragment, it loses all data that carries no option. */
@@ -55,6 +55,7 @@ static pgm_outgoing build(pgm_source *source, uint8_t type, uint64_t sqn, pgm_tx
     }
     const size_t size = header->has ? pgm_packet_header_size(header) : PGM_DATA_HEADER_SIZE;
     uint8_t *start = pgm_tx_payload(packet) - size;
+    header->pace.sent += (uint32_t)(context->ip_overhead + size + packet->length);
     pgm_packet_build(header, packet->sum, start);
     return to_group(start, size + packet->length, type == PGM_RDATA ? PGM_OUT_ROUTER_ALERT : 0);
 }
@@ -69,6 +70,11 @@ static void address_repairs(pgm_source *source)
         source->collected[i].to = shared->guest.family ? &shared->guest : NULL;
         source->collected[i].flags |= shared->flags;
     }
+}
+
+static void note_collected(pgm_source *source, size_t index)
+{
+    source->collected_bytes += source->context->ip_overhead + source->collected[index].length;
 }
 
 static size_t collect_repairs(pgm_source *source)
@@ -88,6 +94,7 @@ static size_t collect_repairs(pgm_source *source)
                 ? to_group(repair.parity->start, repair.parity->length, PGM_OUT_ROUTER_ALERT)
                 : build(source, PGM_RDATA, repair.sqn, packet);
         source->collected[count - 1].needed_by = repair.needed_by;
+        note_collected(source, count - 1);
     }
     return source->repairs.staged_count = count;
 }
@@ -100,14 +107,16 @@ static pgm_parity *parity_due(pgm_node *link, uint64_t sqn)
 
 size_t pgm_source_collect(pgm_source *source, size_t data_limit)
 {
+    source->collected_bytes = 0;
     size_t count = collect_repairs(source);
     address_repairs(source);
+    const uint64_t repair_bytes = source->collected_bytes;
     uint64_t sqn = source->sent_end;
     const uint64_t end = sqn + pgm_min(data_limit, pgm_source_sendable(source));
     pgm_node *link = pgm_chain_first(&source->proactive.waiting);
     const size_t allowance = pgm_pace_allowance(&source->pace, source->context->now);
-    for (size_t bytes = 0; count < PGM_MAX_COLLECTED && bytes < allowance;
-         bytes += source->context->ip_overhead + source->collected[count - 1].length) {
+    for (; count < PGM_MAX_COLLECTED && source->collected_bytes - repair_bytes < allowance;
+         note_collected(source, count - 1)) {
         const pgm_parity *parity = parity_due(link, sqn);
         if (parity) {
             source->collected[count++] = to_group(parity->start, parity->length, 0);
@@ -163,10 +172,12 @@ void pgm_source_sent_control(pgm_source *source, const pgm_outgoing *packets, si
 
 static void log_repairs(pgm_source *source, size_t count)
 {
+    uint64_t sent_bytes = source->congestion ? source->congestion->sent_bytes : 0;
     for (size_t i = 0; i < pgm_min(count, source->repairs.staged_count); i++) {
         const size_t bytes = source->context->ip_overhead + source->collected[i].length;
         pgm_routing_note_sent(&source->routing, &source->repairs.staged[i].recipients,
-                              source->tally + i, 0, bytes);
+                              source->tally + i, sent_bytes, bytes);
+        sent_bytes += bytes;
     }
 }
 
@@ -175,6 +186,9 @@ void pgm_source_sent(pgm_source *source, size_t count)
     struct pgm_socket_stats *stats = source->context->stats;
     log_repairs(source, count);
     source->tally += count;
+    for (size_t i = 0; source->congestion && i < count; i++)
+        source->congestion->sent_bytes +=
+            source->context->ip_overhead + source->collected[i].length;
     const size_t repairs = pgm_min(count, source->repairs.staged_count);
     if (repairs > 0)
         note_repairs_sent(source, repairs);

@@ -13,4 +13,7 @@ uint64_t pgm_source_keep_from(const pgm_source *source);
 /* Drops what need not stay, and updates the window's gauges. */
 void pgm_source_trim(pgm_source *source);
 
+/* Lets a window of no given size grow with the path that congestion control has found. */
+void pgm_source_fit_window(pgm_source *source);
+
 #endif

@@ -56,6 +56,8 @@ typedef struct pgm_member {
     pgm_addr guest_address; /* with its port, while it has PGM_RECEIVER_UNICAST */
     pgm_spared spared_packets;
     pgm_spared spared_bytes;
+    uint32_t reported_bytes; /* how far it had got at its latest report */
+    float spared_share;      /* of the bytes that were sent lately */
 
     pgm_request *requests;
     uint32_t capacity;

@@ -1,6 +1,9 @@
 #include "protocol/send/routing.h"
 
+#include <math.h>
 #include <stdlib.h>
+
+#define SHARE_MEMORY 100e3 /* bytes; about the stretch over which a receiver measures loss */
 
 enum { LOG_SIZE = 4096 };
 
@@ -122,9 +125,26 @@ static uint32_t catch_up(const pgm_routing *routing, const pgm_member *member, p
     return spared->sum;
 }
 
+static void credit_delivery(const pgm_routing *routing, pgm_member *member,
+                            pgm_delivery_report *report)
+{
+    const uint32_t before = member->spared_bytes.sum;
+    const uint32_t spared = catch_up(routing, member, &member->spared_bytes, report->sent, true);
+    const uint32_t sent = report->sent - member->reported_bytes;
+    if (sent <= INT32_MAX) {
+        member->spared_share = (float)((member->spared_share * SHARE_MEMORY + (spared - before)) /
+                                       (SHARE_MEMORY + sent));
+    }
+    member->reported_bytes = report->sent;
+    report->arrived += spared;
+    report->loss = (uint8_t)fmax(report->loss - 256.0 * member->spared_share, 0);
+}
+
 void pgm_routing_credit(const pgm_routing *routing, pgm_member *member, pgm_packet *report)
 {
     if (report->has & PGM_HAS_INTAKE)
         report->intake.arrived +=
             catch_up(routing, member, &member->spared_packets, report->intake.passed, false);
+    if (report->has & PGM_HAS_DELIVERY)
+        credit_delivery(routing, member, &report->delivery);
 }

@@ -70,7 +70,7 @@ pgm_source *pgm_source_new(pgm_context *context)
     source->tapped.written_end = UINT64_MAX;
     source->bundle.delay_size = config->send_timestamps ? PGM_BUNDLE_DELAY : 0;
 
-    const pgm_controller *controller = pgm_congestion_controller(config);
+    const pgm_controller *controller = pgm_congestion_controller(context);
     source->congestion = controller ? controller->create(context, source->first_sqn) : NULL;
     pgm_flow_init(&source->flow, context, &source->txw, &source->tally);
     if (!pgm_roster_init(&source->roster, context) ||
@@ -149,6 +149,8 @@ static void expect_subscriber(pgm_source *source)
 
 static void tell_controller(pgm_source *source, pgm_member *member, const pgm_packet *packet)
 {
+    source->congestion =
+        pgm_congestion_adapt(source->congestion, source->context, packet, source->sent_end);
     const pgm_controller *controller = source->congestion->controller;
     if (pgm_is_written_off(source, member))
         controller->forget(source->congestion, &member->who);
@@ -159,6 +161,7 @@ static void tell_controller(pgm_source *source, pgm_member *member, const pgm_pa
         pgm_relief_take(&source->relief, &member->sample, &member->reception, source->context,
                         &effort);
     }
+    pgm_source_fit_window(source);
     pgm_flight_hear(&source->flight, member, source->context->now);
     follow_pace(source);
     source->repairs.ncfs.spacing = pgm_path_spacing(source);
@@ -233,7 +236,8 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
         pgm_spm_request(source);
     /* Null NAKs and poll responses only inform; this source sends no polls. */
     if (packet->type == PGM_NAK || packet->type == PGM_ACK ||
-        (packet->type == PGM_SPMR && packet->has & (PGM_HAS_PROGRESS | PGM_HAS_INTAKE))) {
+        (packet->type == PGM_SPMR &&
+         packet->has & (PGM_HAS_PROGRESS | PGM_HAS_INTAKE | PGM_HAS_DELIVERY))) {
         take_feedback(source, packet, from);
     } else if (packet->type == PGM_SPMR && !(packet->has & PGM_HAS_ECHO)) {
         stats->spmrs_received++;

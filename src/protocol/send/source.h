@@ -94,6 +94,7 @@ struct pgm_source {
     pgm_proactive_parity proactive;
     pgm_spm_schedule spm;
     pgm_outgoing collected[PGM_MAX_COLLECTED];
+    uint64_t collected_bytes;
     pgm_packet header;
 
     /* Receivers */
