@@ -91,7 +91,7 @@ def test_agrees_with_tshark_on_openpgm(testbed, scheme):
     [
         (f"epgm://eth0;{GROUP}:{PORT}?rate=80Mbit", "NAK NCF RDATA FRAGMENT PAD SESSION RECEIVER"),
         (
-            f"pgm://eth0;[ff08::1]:{PORT}?rate=80Mbit&fec=8+1&congestion=on&history=on",
+            f"pgm://eth0;[ff08::1]:{PORT}?rate=80Mbit&fec=8+1&congestion=pgmcc&history=on",
             "parity PARITY_PRM ACK PGMCC_DATA PGMCC_FEEDBACK PROGRESS JOIN",
         ),
         (f"epgm://eth0;{GROUP}:{PORT}?rate=80Mbit&fec=8+1&bundle=on", "messages CODED_BUNDLE"),

@@ -6,6 +6,7 @@ static char *current_line;
 static scenario *current_plan;
 static run *current_run;
 static sim_world *current_world;
+static bool wants_pgmcc;
 
 static void print_replay(void)
 {
@@ -31,6 +32,24 @@ int end_simulation(void **state)
     return has_failed ? -1 : 0;
 }
 
+int choose_pgmcc(void **state)
+{
+    (void)state;
+    wants_pgmcc = true;
+    return 0;
+}
+
+int forget_pgmcc(void **state)
+{
+    wants_pgmcc = false;
+    return end_simulation(state);
+}
+
+char *with_chosen_controller(char *line)
+{
+    return wants_pgmcc ? scenario_with_controller(line, "pgmcc") : line;
+}
+
 sim_world *new_world(uint64_t seed)
 {
     assert_int_equal(end_simulation(NULL), 0);
@@ -42,8 +61,8 @@ static run *prepare_line(char *line)
 {
     char *error = NULL;
     assert_int_equal(end_simulation(NULL), 0);
-    current_line = line;
-    current_plan = scenario_from_line(line, &error);
+    current_line = with_chosen_controller(line);
+    current_plan = scenario_from_line(current_line, &error);
     if (!current_plan)
         fail_msg("%s", error);
     current_run = run_new(current_plan);
@@ -80,7 +99,9 @@ run *simulate(const char *format, ...)
 
 pgm_sock_t *must_open(sim_host *host, const char *options, int roles)
 {
-    pgm_sock_t *sock = sim_open(host, options, roles);
+    const bool is_changed = wants_pgmcc && options && strstr(options, "congestion=on");
+    g_autofree char *changed = is_changed ? g_strconcat(options, "&congestion=pgmcc", NULL) : NULL;
+    pgm_sock_t *sock = sim_open(host, changed ? changed : options, roles);
     if (!sock)
         fail_msg("%s", sim_open_error(host->world));
     return sock;

@@ -11,12 +11,24 @@
 #include <cmocka.h>
 
 #define SIM_TEST(name) cmocka_unit_test_teardown(name, end_simulation)
+/* Runs it twice, the second time with PGMCC wherever it has congestion=on or min-rate. */
+#define SIM_TEST_OF_BOTH_CONTROLLERS(name)                           \
+    SIM_TEST(name),                                                  \
+    {                                                                \
+#name "_under_pgmcc", name, choose_pgmcc, forget_pgmcc, NULL \
+    }
 #define TEST(name) static void name(G_GNUC_UNUSED void **state)
 
 /* Bytes a second. */
 #define MBIT 125000.0
 
 int end_simulation(void **state);
+int choose_pgmcc(void **state);
+int forget_pgmcc(void **state);
+
+/* Takes a line of flags, and returns it as the running test needs it. */
+char *with_chosen_controller(char *line);
+
 sim_world *new_world(uint64_t seed);
 
 /* simulate() is complete(prepare()); filters go between the two. A breach fails the test. */

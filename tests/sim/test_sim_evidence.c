@@ -145,7 +145,7 @@ int main(void)
         SIM_TEST(loss_that_all_share_names_no_crybaby),
         SIM_TEST(few_of_many_witnesses_speak),
         SIM_TEST(lesser_loss_elsewhere_does_not_excuse_a_crybaby),
-        SIM_TEST(waiting_for_flow_control_is_told_from_other_waits),
+        SIM_TEST_OF_BOTH_CONTROLLERS(waiting_for_flow_control_is_told_from_other_waits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -369,9 +369,10 @@ int main(void)
         SIM_TEST(repairs_and_ncfs_go_only_to_those_who_asked),
         SIM_TEST(repairs_for_others_do_not_pass_for_loss),
         SIM_TEST(flow_control_waits_for_either_kind),
-        SIM_TEST(congestion_control_follows_either_kind),
-        SIM_TEST(heavy_repair_for_one_kind_does_not_slow_a_source_that_follows_the_other),
-        SIM_TEST(other_capabilities_survive_both_switches),
+        SIM_TEST_OF_BOTH_CONTROLLERS(congestion_control_follows_either_kind),
+        SIM_TEST_OF_BOTH_CONTROLLERS(
+            heavy_repair_for_one_kind_does_not_slow_a_source_that_follows_the_other),
+        SIM_TEST_OF_BOTH_CONTROLLERS(other_capabilities_survive_both_switches),
         SIM_TEST(unicast_on_never_touches_multicast),
         SIM_TEST(a_multicast_source_can_also_have_a_list),
         SIM_TEST(a_receiver_hears_only_the_sources_that_it_names),

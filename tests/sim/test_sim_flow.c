@@ -59,6 +59,30 @@ TEST(a_message_of_half_the_memory_fits)
                  loads[i]);
 }
 
+TEST(congestion_control_leaves_flow_control_its_promises)
+{
+    const char *const loads[] = {
+        "--messages 3000 --read-time 1ms --delay 20ms --loss 2% --options window=100&rate=1Gbit",
+        "--sources 2 --size 1MiB --messages 20 --read-time 100ms --options max-memory=16MiB",
+        "--sources 16 --messages 200 --read-time 1ms --options max-memory=2MiB",
+        "--messages 1 --size 16MiB --options max-memory=32MiB&max-message=16MiB",
+        "--messages 300 --size 1000 --read-time 100ms --options window=50&evict=2s",
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(loads); i++)
+        expect_all_confirmed(
+            simulate("--receivers 1 %s --options congestion=on&events=on --expect-all", loads[i]));
+}
+
+TEST(a_reader_that_paused_is_waited_for_again_under_congestion_control)
+{
+    const run *done = simulate("--receivers 2 --messages 20000 --bottleneck 20Mbit "
+                               "--at 1s+2s:r1:stall "
+                               "--options congestion=on&window=300&evict=1s&events=on");
+    assert_exactly(count_events(&done->sources[0], PGM_EVENT_RECEIVER_EVICTED), 1);
+    assert_exactly(count_events(&done->sources[0], PGM_EVENT_RECEIVER_READMITTED), 1);
+    assert_exactly(done->receivers[1].messages, 20000);
+}
+
 TEST(a_full_window_gives_nothing_up_while_the_source_waits)
 {
     simulate("--receivers 2 --messages 1500 --size 0-20000 --loss 30%% --burst 3 --read-time 1ms "
@@ -217,17 +241,20 @@ int main(void)
         SIM_TEST(a_source_with_no_readers_waits_only_for_the_roll_call),
         SIM_TEST(sources_share_the_memory),
         SIM_TEST(a_message_of_half_the_memory_fits),
+        SIM_TEST_OF_BOTH_CONTROLLERS(congestion_control_leaves_flow_control_its_promises),
+        SIM_TEST_OF_BOTH_CONTROLLERS(
+            a_reader_that_paused_is_waited_for_again_under_congestion_control),
         SIM_TEST(a_full_window_gives_nothing_up_while_the_source_waits),
-        SIM_TEST(reports_take_the_path_that_works),
+        SIM_TEST_OF_BOTH_CONTROLLERS(reports_take_the_path_that_works),
         SIM_TEST(a_reader_that_recovers_is_waited_for_again),
         SIM_TEST(an_eviction_that_lost_nothing_is_no_failure),
         SIM_TEST(a_reader_cannot_halt_the_group_again_and_again),
-        SIM_TEST(a_steady_slow_reader_is_not_evicted),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_steady_slow_reader_is_not_evicted),
         SIM_TEST(a_slow_reader_with_no_thread_reads_its_repairs_before_it_asks_again),
         SIM_TEST(a_confirmation_is_repeated_to_a_source_that_speaks_rarely),
         SIM_TEST(a_source_that_was_away_blames_nobody),
-        SIM_TEST(a_socket_does_not_wait_for_itself),
-        SIM_TEST(two_sockets_that_finish_together_do_not_wait_for_each_other),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_socket_does_not_wait_for_itself),
+        SIM_TEST_OF_BOTH_CONTROLLERS(two_sockets_that_finish_together_do_not_wait_for_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

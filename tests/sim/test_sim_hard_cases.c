@@ -5,7 +5,8 @@
 static void assert_keeps_the_rules(const char *flags)
 {
     g_autofree char *error = NULL;
-    g_autofree char *line = g_strconcat("--judge --options max-message=16MiB ", flags, NULL);
+    g_autofree char *line =
+        with_chosen_controller(g_strconcat("--judge --options max-message=16MiB ", flags, NULL));
     scenario *plan = scenario_from_line(line, &error);
     if (!plan)
         fail_msg("%s", error);

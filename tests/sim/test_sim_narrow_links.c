@@ -35,10 +35,10 @@ TEST(answers_to_subscribers_do_not_fill_a_slow_link)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(spms_do_not_keep_a_slow_queue_full),
-        SIM_TEST(spms_that_the_user_timed_give_way_to_congestion_control),
-        SIM_TEST(a_queue_shorter_than_a_round_of_copies_starves_nobody),
-        SIM_TEST(answers_to_subscribers_do_not_fill_a_slow_link),
+        SIM_TEST_OF_BOTH_CONTROLLERS(spms_do_not_keep_a_slow_queue_full),
+        SIM_TEST_OF_BOTH_CONTROLLERS(spms_that_the_user_timed_give_way_to_congestion_control),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_queue_shorter_than_a_round_of_copies_starves_nobody),
+        SIM_TEST_OF_BOTH_CONTROLLERS(answers_to_subscribers_do_not_fill_a_slow_link),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -158,7 +158,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         SIM_TEST(a_source_sends_to_a_list),
         SIM_TEST(receivers_subscribe_and_get_the_first_message),
-        SIM_TEST(subscriptions_work_with_congestion_control_and_fec),
+        SIM_TEST_OF_BOTH_CONTROLLERS(subscriptions_work_with_congestion_control_and_fec),
         SIM_TEST(no_data_flows_until_the_round_trip_is_confirmed),
         SIM_TEST(subscribers_are_capped),
         SIM_TEST(a_subscription_expires_unless_it_is_renewed),

@@ -188,16 +188,16 @@ TEST(the_total_rate_does_not_cost_a_receiver_what_can_be_saved)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(a_deep_queue_does_not_hide_a_slow_receiver),
-        SIM_TEST(a_slow_bottleneck_is_not_flooded),
-        SIM_TEST(repairs_keep_to_the_path_of_whoever_asks),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_deep_queue_does_not_hide_a_slow_receiver),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_slow_bottleneck_is_not_flooded),
+        SIM_TEST_OF_BOTH_CONTROLLERS(repairs_keep_to_the_path_of_whoever_asks),
         SIM_TEST(a_path_that_the_rate_overloads_is_waited_for),
-        SIM_TEST(a_receiver_that_gets_almost_nothing_is_evicted),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_receiver_that_gets_almost_nothing_is_evicted),
         SIM_TEST(a_packet_is_not_repaired_without_end),
-        SIM_TEST(spms_leave_a_very_slow_link_to_the_data),
+        SIM_TEST_OF_BOTH_CONTROLLERS(spms_leave_a_very_slow_link_to_the_data),
         SIM_TEST(a_receiver_that_gets_half_is_waited_for),
         SIM_TEST(a_reader_is_not_evicted_for_a_repair_that_the_source_withholds),
-        SIM_TEST(a_small_mtu_is_named_and_costs_the_others_nothing),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_small_mtu_is_named_and_costs_the_others_nothing),
         SIM_TEST(an_mtu_that_shrinks_and_is_mended_loses_nothing),
         SIM_TEST(other_losses_are_not_taken_for_a_small_mtu),
         SIM_TEST(the_healthy_keep_most_of_the_total_rate),

@@ -257,7 +257,7 @@ int main(void)
         SIM_TEST(a_source_that_was_paused_does_not_cost_a_receiver_its_budget),
         SIM_TEST(a_close_on_a_local_network_is_quick),
         SIM_TEST(a_source_that_knows_its_audience_waits_for_no_stranger),
-        SIM_TEST(a_receiver_that_was_paused_is_not_taken_for_a_far_one),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_receiver_that_was_paused_is_not_taken_for_a_far_one),
         SIM_TEST(few_of_a_large_group_greet_the_source),
         SIM_TEST(a_passive_receiver_waits_for_the_parity_of_a_slow_stream),
         SIM_TEST(waits_stretch_to_the_lowest_rate),
@@ -276,7 +276,7 @@ int main(void)
         SIM_TEST(a_close_waits_for_a_link_that_is_down_and_for_one_that_is_slow),
         SIM_TEST(renewals_of_subscriptions_do_not_fill_a_slow_link),
         SIM_TEST(repairs_for_others_do_not_crowd_a_small_window),
-        SIM_TEST(the_spms_that_end_a_stream_make_way_for_repairs),
+        SIM_TEST_OF_BOTH_CONTROLLERS(the_spms_that_end_a_stream_make_way_for_repairs),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

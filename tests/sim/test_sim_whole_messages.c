@@ -169,11 +169,13 @@ TEST(a_batch_of_bundled_messages_keeps_to_max_message)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(large_messages_arrive_among_heartbeats_exactly_as_they_were_taken),
+        SIM_TEST_OF_BOTH_CONTROLLERS(
+            large_messages_arrive_among_heartbeats_exactly_as_they_were_taken),
         SIM_TEST(a_vector_is_taken_once_and_nothing_comes_between_its_messages),
         SIM_TEST(the_rest_of_a_message_keeps_to_the_rate),
         SIM_TEST(a_flushing_close_sends_the_rest_of_a_message_however_long_that_takes),
-        SIM_TEST(any_close_waits_for_receivers_that_hold_back_the_rest_of_a_message),
+        SIM_TEST_OF_BOTH_CONTROLLERS(
+            any_close_waits_for_receivers_that_hold_back_the_rest_of_a_message),
         SIM_TEST(a_stream_that_ends_without_all_that_it_took_is_aborted),
         SIM_TEST(with_no_thread_a_vector_needs_no_further_call),
         SIM_TEST(a_reservation_does_not_land_inside_a_message),

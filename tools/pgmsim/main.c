@@ -14,6 +14,7 @@ static gint random_runs;
 static gint drawn_runs;
 static gboolean wants_auto_parity;
 static gboolean draws_mixed;
+static char *controller;
 static char *(*random_line)(uint64_t seed) = scenario_random_line;
 
 static gboolean keep_flag(const char *name, const char *value, gpointer data, GError **error)
@@ -38,6 +39,8 @@ static void parse_command_line(int argc, char **argv)
           "With --draw: draw longer streams, with fec=auto", NULL },
         { "mixed", 0, 0, G_OPTION_ARG_NONE, &draws_mixed,
           "With --draw: some receivers must fall back to unicast", NULL },
+        { "controller", 0, 0, G_OPTION_ARG_STRING, &controller,
+          "With --draw or --random: only congestion control, by on, delivery or pgmcc", "NAME" },
     };
     GArray *entries = g_array_new(true, true, sizeof(GOptionEntry));
     scenario_add_options(entries, keep_flag);
@@ -72,6 +75,12 @@ static void parse_command_line(int argc, char **argv)
     if (draws_mixed && (!drawn_runs || wants_auto_parity))
         tool_usage_error(
             "--mixed goes with --draw and --seed only; for one scenario, see --multicast");
+    const char *const controllers[] = { "on", "delivery", "pgmcc", NULL };
+    if (controller && !drawn_runs && !random_runs)
+        tool_usage_error("--controller goes with --draw or --random; for one run, give --options "
+                         "congestion=NAME");
+    if (controller && !g_strv_contains(controllers, controller))
+        tool_usage_error("--controller takes on, delivery or pgmcc");
     const bool has_seed_only = words->len == 2 && strcmp(words->pdata[0], "--seed") == 0;
     const bool has_others = wants_json || (words->len > 0 && !has_seed_only);
     if ((random_runs && drawn_runs) || ((random_runs || drawn_runs) && has_others))
@@ -132,8 +141,8 @@ static int run_many(uint64_t first_seed)
     char *(*const drawn_line)(uint64_t) = draws_mixed         ? scenario_mixed_line
                                           : wants_auto_parity ? scenario_drawn_line_with_auto_parity
                                                               : scenario_drawn_line;
-    const bool has_passed = drawn_runs ? sweep(drawn_line, first_seed, drawn_runs)
-                                       : sweep(random_line, first_seed, random_runs);
+    const bool has_passed = drawn_runs ? sweep(drawn_line, first_seed, drawn_runs, controller)
+                                       : sweep(random_line, first_seed, random_runs, controller);
     return tool_finish(has_passed ? TOOL_OK : BROKEN_INVARIANT);
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 typedef struct tally {
+    int run;
     int passed;
     int broke_invariant;
     int judged;
@@ -66,12 +67,13 @@ static void run_line(const char *line, tally *counts)
         tool_error("%s", error);
     if (!has_passed)
         fputs(note, stderr);
+    counts->run++;
     counts->passed += has_passed;
     g_free(error);
     g_free(note);
 }
 
-bool sweep(char *(*line_of)(uint64_t seed), uint64_t first_seed, int count)
+bool sweep(char *(*line_of)(uint64_t seed), uint64_t first_seed, int count, const char *controller)
 {
     const int fatal[] = { SIGSEGV, SIGABRT, SIGFPE, SIGILL, SIGTRAP, SIGINT, SIGTERM };
     const struct sigaction action = { .sa_handler = on_crash, .sa_flags = (int)SA_RESETHAND };
@@ -79,16 +81,20 @@ bool sweep(char *(*line_of)(uint64_t seed), uint64_t first_seed, int count)
         sigaction(fatal[i], &action, NULL);
     tally counts = { 0 };
     for (int i = 0; i < count; i++) {
-        char *line = line_of(first_seed + (uint64_t)i);
-        run_line(line, &counts);
+        const uint64_t seed = first_seed + (uint64_t)i;
+        char *line = line_of(seed);
+        if (controller || seed % 3 == 0)
+            line = scenario_with_controller(line, controller ? controller : "pgmcc");
+        if (!controller || scenario_has_controller(line))
+            run_line(line, &counts);
         g_free(line);
     }
-    printf("%d of %d scenarios kept the invariant%s\n", counts.passed, count,
+    printf("%d of %d scenarios kept the invariant%s\n", counts.passed, counts.run,
            counts.judged ? " and the four rules" : "");
     if (counts.judged)
         printf("%7d sent parity\n%7d broke the invariant\n", counts.sent_parity,
                counts.broke_invariant);
     for (enum rule rule = 0; counts.judged && rule < RULE_COUNT; rule++)
         printf("%7d broke %s\n", counts.broke_rule[rule], rule_name(rule));
-    return counts.passed == count;
+    return counts.passed == counts.run;
 }

@@ -18,7 +18,7 @@ const pgm_controller *pgm_congestion_controller(const pgm_context *context)
     if (config->congestion == PGM_FOLLOW_BY_DELIVERY)
         return &pgm_delivery_controller;
 
-    const bool wants_pgmcc = config->congestion != PGM_FOLLOW_BY_DELIVERY ||
+    const bool wants_pgmcc = config->congestion == PGM_FOLLOW_BY_PGMCC ||
                              pgm_config_origin(config, PGM_SO_CONGESTION) == PGM_FROM_LIBPGM;
     return wants_pgmcc || pgm_packet_room(context) < ROOM_FOR_REPORTS ? &pgm_pgmcc
                                                                       : &pgm_delivery_controller;

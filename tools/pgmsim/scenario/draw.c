@@ -279,3 +279,17 @@ char *scenario_mixed_line(uint64_t seed)
 {
     return draw(seed, false, true);
 }
+
+bool scenario_has_controller(const char *line)
+{
+    return strstr(line, "congestion=on") || strstr(line, "min-rate=");
+}
+
+char *scenario_with_controller(char *line, const char *controller)
+{
+    if (!scenario_has_controller(line))
+        return line;
+    char *changed = g_strdup_printf("%s --for s:options=congestion=%s", line, controller);
+    g_free(line);
+    return changed;
+}

@@ -133,4 +133,10 @@ char *scenario_drawn_line_with_auto_parity(uint64_t seed);
 /* The same, with receivers that name their sources, and multicast that fails for some. */
 char *scenario_mixed_line(uint64_t seed);
 
+/* Whether a line of flags asks for congestion control. */
+bool scenario_has_controller(const char *line);
+
+/* Takes a line of flags, and returns one in which `controller` does that. */
+char *scenario_with_controller(char *line, const char *controller);
+
 #endif
