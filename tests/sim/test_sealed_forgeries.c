@@ -69,7 +69,7 @@ static uint32_t flip_in(const char *flags)
 TEST(no_packet_of_any_type_opens_with_a_bit_flipped_or_cut_short)
 {
     const uint32_t types =
-        flip_in("--size 40 --options congestion=on") |
+        flip_in("--size 40 --options congestion=pgmcc") |
         flip_in("--size 40 --options 'fec=4+1&flow=on'") |
         flip_in("--size 40 --interval 100us --messages 2000 --options bundle=on") |
         flip_in("--size 40 --options unicast=on --for r:options=from=10.1.0.1 --for r:start=11ms");

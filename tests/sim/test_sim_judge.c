@@ -112,7 +112,7 @@ TEST(a_slow_reader_may_hold_up_those_who_chose_to_wait)
 TEST(congestion_control_may_be_as_slow_as_tcp_on_the_worst_path)
 {
     run *finished = finish(start("--messages 1000 --size 200 --loss 10% --delay 20ms "
-                                 "--for r2:delay=1s --options congestion=on"));
+                                 "--for r2:delay=1s --options congestion=pgmcc"));
     assert_at_least(finished->receivers[0].last_time - SIM_START, 200 * SIM_SECOND);
     assert_exactly(broken_rules(finished), 0);
 }

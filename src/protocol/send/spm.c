@@ -7,6 +7,7 @@
 #define REPLY_INTERVAL (10 * PGM_MS)
 #define FIRST_FIN_INTERVAL (2 * PGM_MS)
 #define LOSS_MEMORY PGM_SECOND
+#define LONGEST_PACED_GAP (100 * PGM_MS)
 
 enum { OPENING_SPMS = 3, SPMS_PER_QUEUE = 8 };
 
@@ -116,12 +117,20 @@ void pgm_spm_request(pgm_source *source)
         source->spm.replied_at ? source->spm.replied_at + interval : source->context->now;
 }
 
+/* While the pace holds the next packet back, the stream has not paused. */
+static uint64_t paced_gap(const pgm_source *source)
+{
+    const uint64_t now = source->context->now;
+    const uint64_t next_at = source->pace.rate ? pgm_pace_data_wait(&source->pace, now) : 0;
+    return next_at > now ? pgm_min((next_at - now) / 4 * 5, LONGEST_PACED_GAP) : 0;
+}
+
 static void schedule_heartbeat(pgm_source *source)
 {
     const pgm_config *config = source->context->config;
     const uint32_t beat = source->spm.heartbeat;
     uint64_t interval = beat < config->heartbeat_count ? config->heartbeats[beat] : PGM_NEVER;
-    interval = pgm_max(interval, source->spm.least_heartbeat);
+    interval = pgm_max(interval, pgm_max(source->spm.least_heartbeat, paced_gap(source)));
     if (source->fin_sent_at)
         interval = pgm_min(pgm_max(FIRST_FIN_INTERVAL << pgm_min(beat, 16),
                                    HEARTBEAT_SPACING * pgm_spm_interval(source)),
