@@ -476,13 +476,13 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
               "confirmed all of it, a closing source does not wait for others to be heard." },
     { KEY(PGM_SO_TOPICS, "topics", RECEIVER), .type = PGM_TYPE_TOPICS, .initial = "*",
       .syntax = "prefixes with commas between, in which %XX stands for any byte, or * for all",
-      .help = "The program gets only the messages whose topic starts with one of these. Letter case "
-              "counts, and pgm_set_topics() changes them later.",
+      .help =
+          "The program gets only the messages whose topic starts with one of these. Letter case "
+          "counts, and pgm_set_topics() changes them later.",
       .when = "Set it if the program wants only some of what its sources send." },
     { KEY(PGM_SO_REPLIES, "replies", SOURCE), .type = PGM_TYPE_COUNT, FIELD(replies), .min = 1,
       .max = 1 << 20, .word = "none", .initial = "none",
-      .help =
-          "How many replies from its receivers' programs a source holds for pgm_recv_reply().",
+      .help = "How many replies from its receivers' programs a source holds for pgm_recv_reply().",
       .when = "Set it if the program reads replies, to as many as may come between two reads." },
     { KEY(PGM_SO_JOURNAL, "journal", SOURCE), .type = PGM_TYPE_PATH, FIELD(journal),
       .derived = "no journal",

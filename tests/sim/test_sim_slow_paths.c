@@ -63,7 +63,7 @@ TEST(a_receiver_that_gets_almost_nothing_is_evicted)
 {
     const char *const controls[] = { "flow=on&rate=100Mbit", "congestion=on&rate=100Mbit" };
     for (size_t i = 0; i < 2 * G_N_ELEMENTS(controls); i++) {
-        const run *done = simulate("--receivers 3 --messages 30000 --for r1:loss=%u%% "
+        const run *done = simulate("--receivers 3 --messages 30000 --at 11ms:r1:loss=%u%% "
                                    "--options %s&window=5000&events=on",
                                    i % 2 ? 90 : 97, controls[i / 2]);
         assert_exactly(done->receivers[1].messages, 30000);

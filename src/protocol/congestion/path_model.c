@@ -1,6 +1,7 @@
 #include "protocol/congestion/path_model.h"
 
 #include "base/datagram.h"
+#include "protocol/round_trip.h"
 #include "wire/packet.h"
 
 #include <math.h>
@@ -147,6 +148,9 @@ static double cruising_pace(const pgm_path_model *model)
 
 static double wanted_pace(const pgm_path_model *model, uint64_t now)
 {
+    /* On a very slow link, the first flight is still queued when its first packets are reported. */
+    if (model->is_opening && model->estimate == 0 && model->latest.queue >= PGM_LONG_QUEUE)
+        return 0;
     if (model->is_opening)
         return fmax(model->gain * model->estimate / kept_share(model), opening_pace(model));
     if (model->rivalry.pace > 0)

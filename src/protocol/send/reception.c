@@ -296,6 +296,9 @@ void pgm_reception_take(pgm_reception *reception, pgm_context *context, pgm_know
     count_missed(reception, who->stats, passed, got);
     reception->unjudged_passed += passed;
     reception->unjudged_arrived += got;
+    /* SPMs that wait behind a queue of data are late, and not lost. */
+    if (packet->has & PGM_HAS_DELIVERY && packet->delivery.queue_us >= PGM_LONG_QUEUE && got > 0)
+        reception->spms_at_spm = context->stats->spms_sent;
     judge_loss(reception, context, who->stats, spms, missed, tally - reception->passed);
     reception->is_trip_stale =
         context->stats->spms_sent >= reception->spms_when_heard + 2 * (uint64_t)SPMS_OVERDUE &&

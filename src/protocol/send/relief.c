@@ -52,7 +52,7 @@ static void judge(pgm_relief *relief, const pgm_relief_sample *sample,
     const double got = bytes_in(effort, (uint32_t)(reception->latest.arrived - sample->arrived),
                                 (uint16_t)(reception->latest.spms_heard - sample->spms_heard)) /
                        seconds;
-    if (got > MOST_PACE / 2.0 || sent > 4.0 * MOST_PACE ||
+    if (got > MOST_PACE / 2.0 || sent > 4.0 * MOST_PACE || HEADROOM * got > sent ||
         (got >= ENOUGH_ARRIVES * sent && pgm_reception_queue(reception) < BLOATED_QUEUE))
         return;
     const double present = relief->pace ? (double)relief->pace : sent;
@@ -70,12 +70,16 @@ void pgm_relief_take(pgm_relief *relief, pgm_relief_sample *sample, pgm_receptio
     /* Under `min-rate`, a receiver that cannot take even that much is not the source's doing. */
     const bool can_relieve = context->config->min_rate == 0 || relief->pace != floor_of(context);
     reception->is_swamped = queue >= PGM_LONG_QUEUE && can_relieve;
+    /* A round of copies is a queue in itself. Only the first of them can show that none stands. */
+    if (effort->sends_copies && sample->was_queued && queue < PGM_LONG_QUEUE)
+        relief->drained_at = now;
+    sample->was_queued = queue >= PGM_LONG_QUEUE;
     /* What arrives within a round trip of a cut was sent before it. */
     if (queue < PGM_LONG_QUEUE || (relief->cut_at && now < relief->cut_at + reception->trip)) {
         sample->began = 0;
         return;
     }
-    if (sample->began > relief->cut_at) {
+    if (sample->began > pgm_max(relief->cut_at, relief->drained_at)) {
         if (now < sample->began + pgm_clamp(queue, SHORTEST_SAMPLE, LONGEST_SAMPLE) ||
             count_of(effort) < count_of(&sample->effort) + FEWEST_PACKETS)
             return;
@@ -84,7 +88,8 @@ void pgm_relief_take(pgm_relief *relief, pgm_relief_sample *sample, pgm_receptio
     *sample = (pgm_relief_sample){ .began = now,
                                    .effort = *effort,
                                    .arrived = reception->latest.arrived,
-                                   .spms_heard = reception->latest.spms_heard };
+                                   .spms_heard = reception->latest.spms_heard,
+                                   .was_queued = true };
 }
 
 void pgm_relief_run(pgm_relief *relief, const pgm_context *context, const pgm_effort *effort)

@@ -16,6 +16,7 @@ typedef struct pgm_effort {
     uint64_t spms;
     uint32_t packet_size; /* the mean */
     uint32_t spm_size;
+    bool sends_copies; /* one for each of several destinations */
 } pgm_effort;
 
 /* One receiver's, from when its queue became long. */
@@ -24,6 +25,7 @@ typedef struct pgm_relief_sample {
     pgm_effort effort;
     uint32_t arrived;
     uint16_t spms_heard;
+    bool was_queued; /* at its latest report */
 } pgm_relief_sample;
 
 typedef struct pgm_relief {
@@ -31,6 +33,7 @@ typedef struct pgm_relief {
     uint64_t changed_at;
     uint64_t changed_after; /* so many packets and SPMs */
     uint64_t cut_at;
+    uint64_t drained_at;   /* when a queue of its own copies was last seen to be gone */
     uint64_t longest_trip; /* since the change */
 } pgm_relief;
 

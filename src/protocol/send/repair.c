@@ -240,7 +240,8 @@ static size_t stage(pgm_source *source, const pgm_member *member, pgm_request re
         if (packet->has_facts && pgm_tx_facts(source, packet, &facts))
             options += PGM_FACTS_HEAD + (size_t)facts;
         if (source->pace.rate)
-            options += PGM_OPTION_HEAD + source->congestion->controller->option_size(context);
+            options += (options ? 0U : PGM_OPTION_HEAD) +
+                       source->congestion->controller->option_size(context);
         return copies * (context->ip_overhead + PGM_DATA_HEADER_SIZE + options + packet->length);
     }
     pgm_parity *parity = pgm_parity_for_repair(source, sqn);

@@ -24,7 +24,8 @@ static pgm_effort effort_of(const pgm_source *source)
     return (pgm_effort){ .packets = source->tally,
                          .spms = stats->spms_sent,
                          .packet_size = (uint32_t)(source->packet_overhead + payload),
-                         .spm_size = source->context->ip_overhead + PGM_SPM_BYTES };
+                         .spm_size = source->context->ip_overhead + PGM_SPM_BYTES,
+                         .sends_copies = source->audience.count > 1 };
 }
 
 static void follow_pace(pgm_source *source)
