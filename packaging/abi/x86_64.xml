@@ -673,7 +673,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='5376' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='5632' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -925,6 +925,18 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='5312'>
         <var-decl name='journal_failing' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5376'>
+        <var-decl name='congestion_controller' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5440'>
+        <var-decl name='congestion_rate' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5504'>
+        <var-decl name='congestion_cause' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5568'>
+        <var-decl name='congestion_queue_us' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pgm_source_stats' size-in-bits='5120' is-struct='yes' visibility='default' id='10409bed'>
@@ -1514,25 +1526,6 @@
       <return type-id='b59d7dce'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='socket.c' language='LANG_C11'>
     <class-decl name='pgm_interface_req_t' size-in-bits='1088' is-struct='yes' visibility='default' id='71bd728f'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1550,7 +1543,7 @@
     <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
     <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
     <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
     <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
       <parameter type-id='7e1d2d03'/>
       <parameter type-id='376fda66'/>
@@ -1595,7 +1588,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
     <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5f'/>
@@ -1850,6 +1843,25 @@
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='26a90f95'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>
