@@ -100,9 +100,17 @@ groups:
           summary: "{{ $labels.program }} on {{ $labels.instance }} cannot read its key file"
           description: "It goes on with the old keys, and will be cut off when the others change theirs."
 
+      - alert: PgmJournalFailing
+        expr: pgm_socket_journal_failing > 0 or increase(pgm_socket_journal_failures_total[5m]) > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.program }} on {{ $labels.instance }} has trouble with its journal's disk"
+          description: "While it cannot write, it sends nothing. Check the free space, and its retain option."
+
       # Whatever else pgmtop calls a problem, such as a dead link, a firewall or a wrong key.
       - alert: PgmProblem
-        expr: pgm_finding{severity="problem", finding!="data-lost", finding!="source-silent"}
+        expr: pgm_finding{severity="problem", finding!="data-lost", finding!="journal-failing"}
         for: 1m
         labels:
           severity: critical

@@ -104,6 +104,7 @@ FIRING = [
     ("PgmReceiverLeftBehind", {finding("receiver-behind"): STEADY}),
     ("PgmUnicastFallback", {"pgm_socket_fallen_back": STEADY}),
     ("PgmKeyFileUnreadable", {"pgm_socket_key_file_failing": STEADY}),
+    ("PgmJournalFailing", {"pgm_socket_journal_failing": STEADY}),
     ("PgmProblem", {finding("link-down", "problem"): STEADY}),
     ("PgmSocketsUnwatched", {"pgm_sockets_unreadable": STEADY}),
     ("PgmExporterDown", {"up": "1x9 0x20", "pgm_sockets": "1x9 stale"}),
