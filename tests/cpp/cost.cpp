@@ -59,7 +59,7 @@ LOOP(cpp_receive, pgmcast::receiver &receiver,
      for (pgmcast::message message
           : receiver.receive(1s)) sink = message.size())
 
-int main()
+int main() // NOLINT(bugprone-exception-escape): that fails the test, as it should
 {
     const std::string endpoint = "ipc://cost-" + std::to_string(getpid()) + "?linger=0&service=off";
     std::error_code code;

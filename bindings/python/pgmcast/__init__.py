@@ -14,7 +14,7 @@ from . import _native
 from ._blocking import Receiver, Sender
 from ._errors import ClosedError, Error, LossError, OptionError, Timeout
 from ._native import Message
-from ._reports import Event, Lag, ReceiverInfo, SourceInfo
+from ._reports import Event, Lag, ReceiverInfo, Reply, SourceInfo
 
 __version__: str = _native.VERSION
 
@@ -36,6 +36,7 @@ __all__ = [
     "OptionError",
     "Receiver",
     "ReceiverInfo",
+    "Reply",
     "Sender",
     "SourceInfo",
     "Timeout",

@@ -50,6 +50,14 @@ class Lag(NamedTuple):
     seconds: float
 
 
+class Reply(NamedTuple):
+    """What a receiver's program sent back. `receiver` is the `id` of its `ReceiverInfo`."""
+
+    data: bytes
+    address: str
+    receiver: int
+
+
 @dataclass(frozen=True)
 class SourceInfo:
     """A source that a receiver hears. `state` is a word such as "active", "silent" or "ended"."""

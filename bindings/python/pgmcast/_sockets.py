@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from . import _native
 from ._errors import Error, LossError, OptionError, Timeout
 from ._options import Seconds, Value, encode_topic, to_seconds, with_options
-from ._reports import Event, Lag, ReceiverInfo, SourceInfo, make_event, make_loss
+from ._reports import Event, Lag, ReceiverInfo, Reply, SourceInfo, make_event, make_loss
 
 if sys.version_info >= (3, 12):
     from collections.abc import Buffer as Buffer
@@ -89,6 +89,14 @@ class SenderBase(Socket):
             ReceiverInfo(address, number, frozenset(flags), stats)
             for address, number, flags, stats in self._socket.peers()
         ]
+
+    def replies(self) -> list[Reply]:
+        """With `replies=N`, takes the replies that have come. A "reply" event announces them."""
+        return [Reply(*each) for each in iter(self._socket.take_reply, None)]
+
+    def excuse(self, receiver: int, is_excused: bool = True) -> None:
+        """Stops waiting for the receiver with that `id`, or starts again."""
+        self._socket.excuse(receiver, is_excused)
 
     def abort(self, code: int = 0) -> None:
         """Ends the stream as failed. Receivers get a "source-aborted" event with `code`, 0 to 63.
@@ -172,6 +180,10 @@ class ReceiverBase(Socket):
     def ignore(self, source: str) -> None:
         """Drops a source's messages, held and to come, and reports nothing more of it."""
         self._socket.choose_source(source, False)
+
+    def reply(self, source: str, data: Buffer) -> None:
+        """Sends a few bytes back to a source. They may be lost, repeated or overtaken."""
+        self._socket.reply(source, data)
 
     def _tell(self, fields: dict[str, Any]) -> object:
         """Returns what the handler did, which under asyncio may be something to await."""

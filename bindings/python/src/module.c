@@ -13,6 +13,11 @@ PyObject *raise_error(PyObject *class, const char *text)
     return NULL;
 }
 
+PyObject *none_if(bool went_well)
+{
+    return went_well ? Py_NewRef(Py_None) : raise_error(error_class, pgm_last_error());
+}
+
 bool expect_arguments(Py_ssize_t given, Py_ssize_t wanted)
 {
     if (given != wanted)

@@ -71,6 +71,8 @@ extern PyObject *error_class, *closed_class, *option_error_class;
 extern PyTypeObject *message_type, *batch_type, *socket_type;
 extern unsigned process_generation;
 PyObject *raise_error(PyObject *class, const char *text);
+/* Or else raises the library's latest error. */
+PyObject *none_if(bool went_well);
 bool expect_arguments(Py_ssize_t given, Py_ssize_t wanted);
 void free_instance(PyObject *self);
 
@@ -109,6 +111,8 @@ PyObject *send_within(socket_object *self, PyObject *data, PyObject *topic, PyOb
 PyObject *socket_send(socket_object *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *socket_flush(socket_object *self, PyObject *wait);
 PyObject *socket_declare_gap(socket_object *self, PyObject *arguments);
+PyObject *socket_take_reply(socket_object *self, PyObject *nothing);
+PyObject *socket_excuse(socket_object *self, PyObject *arguments);
 
 /* receive.c */
 /* Returns a list of up to `batch_size` messages, or for 0 just one; an event's fields; or None. */
@@ -116,6 +120,7 @@ PyObject *receive_within(socket_object *self, size_t batch_size, int64_t wait_us
 PyObject *socket_receive(socket_object *self, PyObject *const *arguments, Py_ssize_t count);
 PyObject *socket_take_event(socket_object *self, PyObject *nothing);
 PyObject *socket_choose_source(socket_object *self, PyObject *arguments);
+PyObject *socket_reply(socket_object *self, PyObject *arguments);
 PyObject *socket_skip_backlog(socket_object *self, PyObject *source);
 PyObject *socket_lag(socket_object *self, PyObject *source);
 PyObject *socket_set_topics(socket_object *self, PyObject *prefixes);

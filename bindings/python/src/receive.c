@@ -152,11 +152,6 @@ static bool read_source(PyObject *name, pgm_tsi_t *tsi)
     return true;
 }
 
-static PyObject *none_if(bool went_well)
-{
-    return went_well ? Py_NewRef(Py_None) : raise_error(error_class, pgm_last_error());
-}
-
 PyObject *socket_choose_source(socket_object *self, PyObject *arguments)
 {
     PyObject *source = NULL;
@@ -166,6 +161,22 @@ PyObject *socket_choose_source(socket_object *self, PyObject *arguments)
         !socket_is_usable(self))
         return NULL;
     return none_if((follows ? pgm_follow_source : pgm_ignore_source)(self->sock, &tsi));
+}
+
+PyObject *socket_reply(socket_object *self, PyObject *arguments)
+{
+    PyObject *source = NULL;
+    PyObject *data = NULL;
+    pgm_tsi_t tsi;
+    Py_buffer view;
+    if (!PyArg_ParseTuple(arguments, "OO", &source, &data) || !read_source(source, &tsi) ||
+        !view_data(data, &view))
+        return NULL;
+    PyObject *result = socket_is_usable(self)
+                           ? none_if(pgm_send_reply(self->sock, &tsi, view.buf, (size_t)view.len))
+                           : NULL;
+    PyBuffer_Release(&view);
+    return result;
 }
 
 PyObject *socket_skip_backlog(socket_object *self, PyObject *source)

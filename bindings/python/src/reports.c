@@ -146,7 +146,8 @@ static PyObject *time_options(void)
 {
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < PGM_OPTION_COUNT; i++) {
-        if (pgm_options[i].type == PGM_TYPE_TIME || pgm_options[i].type == PGM_TYPE_TIMES)
+        if (pgm_options[i].type == PGM_TYPE_TIME || pgm_options[i].type == PGM_TYPE_TIMES ||
+            pgm_options[i].type == PGM_TYPE_SYNC)
             list = with_element(list, PyUnicode_FromString(pgm_options[i].name));
     }
     return list;

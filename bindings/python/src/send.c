@@ -6,6 +6,7 @@ enum { LONG_SEND_BYTES = 64 << 10, LONG_SEND_MESSAGES = 1024 };
 typedef struct sending {
     enum { MESSAGES, GAP, FLUSH } kind;
     const struct pgm_iovec *pieces;
+    struct pgm_iovec single;
     size_t count, sent;
     uint64_t missing;
     int is_exact;
@@ -81,7 +82,8 @@ static PyObject *send_one(socket_object *self, sending *job, PyObject *data, int
     } else if (!view_data(data, &view)) {
         return NULL;
     }
-    job->pieces = &(struct pgm_iovec){ view.buf, (size_t)view.len };
+    job->single = (struct pgm_iovec){ view.buf, (size_t)view.len };
+    job->pieces = &job->single;
     job->count = 1;
     PyObject *result = run(self, job, (size_t)view.len, wait_us);
     if (view.obj)
@@ -143,4 +145,24 @@ PyObject *socket_declare_gap(socket_object *self, PyObject *arguments)
         !read_wait(wait, &wait_us))
         return NULL;
     return run(self, &job, 0, wait_us);
+}
+
+PyObject *socket_take_reply(socket_object *self, PyObject *Py_UNUSED(nothing))
+{
+    struct pgm_reply reply;
+    if (!socket_is_usable(self))
+        return NULL;
+    if (!pgm_recv_reply(self->sock, &reply, sizeof reply))
+        Py_RETURN_NONE;
+    return Py_BuildValue("NsI", PyBytes_FromStringAndSize((const char *)reply.data, reply.length),
+                         reply.address, reply.receiver);
+}
+
+PyObject *socket_excuse(socket_object *self, PyObject *arguments)
+{
+    unsigned receiver = 0;
+    int is_excused = 0;
+    if (!PyArg_ParseTuple(arguments, "Ip", &receiver, &is_excused) || !socket_is_usable(self))
+        return NULL;
+    return none_if(pgm_excuse_receiver(self->sock, receiver, is_excused));
 }

@@ -147,9 +147,7 @@ static PyObject *set_option(socket_object *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "UL", &name, &value) || !(option = option_named(name)) ||
         !socket_is_usable(self))
         return NULL;
-    if (!socket_set_option(self, option->number, value))
-        return raise_error(error_class, pgm_last_error());
-    Py_RETURN_NONE;
+    return none_if(socket_set_option(self, option->number, value));
 }
 
 static PyObject *descriptor(socket_object *self, PyObject *Py_UNUSED(nothing))
@@ -185,6 +183,9 @@ static PyMethodDef methods[] = {
     METHOD("send", socket_send, METH_FASTCALL),
     METHOD("flush", socket_flush, METH_O),
     METHOD("declare_gap", socket_declare_gap, METH_VARARGS),
+    METHOD("take_reply", socket_take_reply, METH_NOARGS),
+    METHOD("excuse", socket_excuse, METH_VARARGS),
+    METHOD("reply", socket_reply, METH_VARARGS),
     METHOD("receive", socket_receive, METH_FASTCALL),
     METHOD("take_event", socket_take_event, METH_NOARGS),
     METHOD("choose_source", socket_choose_source, METH_VARARGS),

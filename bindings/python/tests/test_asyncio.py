@@ -181,6 +181,19 @@ async def test_the_end_of_a_stream_does_not_block_the_loop_and_can_be_cancelled(
         assert sender.closed
 
 
+@pytest.mark.parametrize("sync", ["always", 0.5])
+@in_loop
+async def test_a_journal_holds_a_sender_back_and_lets_it_go_on(loopback, tmp_path, sync):
+    async with Receiver(loopback) as receiver:
+        for first in (1, 101):
+            async with Sender(loopback, journal=tmp_path, sync=sync, linger=0) as sender:
+                await sender.send_batch([FULL] * 100)
+                await sender.flush()
+                assert sender.stats()["journal_written"] == first + 99
+                positions = [(await receiver.recv()).position for _ in range(100)]
+            assert positions == list(range(first, first + 100))
+
+
 @in_loop
 async def test_without_the_service_thread(loopback):
     with pytest.raises(OptionError, match="service=off"):

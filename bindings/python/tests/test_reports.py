@@ -134,6 +134,22 @@ def test_a_sender_hears_of_its_receivers(endpoint):
         sender.next_event()
 
 
+def test_a_receiver_replies_and_is_excused(endpoint):
+    with Receiver(endpoint, flow=True, timeout=PATIENCE) as receiver:
+        with Sender(endpoint, flow=True, events=True, replies=4, evict="1h") as sender:
+            sender.send(b"question")
+            source = receiver.recv().source
+            assert sender.next_event(PATIENCE).type == "receiver-joined"
+            receiver.reply(source, bytearray(b"answer"))
+            assert sender.next_event(PATIENCE).type == "reply"
+            (reply,) = sender.replies()
+            assert (reply.data, sender.replies()) == (b"answer", [])
+            sender.excuse(reply.receiver)
+            assert "excused" in sender.receivers()[0].flags
+            sender.send(b"never read")
+            sender.finish(PATIENCE)
+
+
 def test_closing_says_when_a_receiver_did_not_confirm(loopback):
     with Receiver(loopback, flow=True):
         sender = Sender(loopback, flow=True, events=True, evict=0.2, linger=0)

@@ -137,7 +137,9 @@ def send(arguments: argparse.Namespace, ring: list[bytes]) -> dict[str, float]:
 
         socket = Sender(arguments.endpoint, linger=0)
     size = arguments.batch
-    items = [ring[at : at + size] for at in range(0, RING, size)] if size > 1 else ring
+    items: list[Any] = ring
+    if size > 1:
+        items = [ring[at : at + size] for at in range(0, RING, size)]
     call = socket.send_batch if size > 1 else socket.send
     sent, end = 0, monotonic() + arguments.time
     while monotonic() < end:

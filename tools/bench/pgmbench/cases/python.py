@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from ..lan import BUILD
 from ..model import Case, Samples, Side, Target, median, ratio
-from ..sides import PGMCAST, LONG, Driver, Stream, flat_out
+from ..sides import LONG, PGMCAST, Driver, Stream, flat_out
 from .common import DELIVERED, GOODPUT, RATE
 
 SINGLY = "Python, a message a call"
