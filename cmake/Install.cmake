@@ -58,7 +58,7 @@ install(FILES LICENSE TYPE DOC COMPONENT library)
 install(DIRECTORY docs/ TYPE DOC COMPONENT development)
 
 if(PGMCAST_TOOLS)
-  foreach(program pgmcat pgmdoctor pgmdump pgmlog pgmperf pgmsim pgmsync pgmtop)
+  foreach(program pgmcat pgmdoctor pgmdump pgmlog pgmperf pgmrelay pgmsim pgmsync pgmtop)
     if(TARGET ${program})
       pgmcast_keep_run_path(${program})
       install(TARGETS ${program} RUNTIME COMPONENT tools)

@@ -29,6 +29,6 @@ set(CPACK_DEBIAN_DEVELOPMENT_DESCRIPTION
 set(CPACK_DEBIAN_TOOLS_PACKAGE_NAME pgmcast-tools)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_SECTION net)
 set(CPACK_DEBIAN_TOOLS_PACKAGE_DEPENDS "libpgmcast1 (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_TOOLS_DESCRIPTION "pgmcat, pgmdoctor, pgmdump, pgmlog, pgmperf, pgmsim, pgmsync and pgmtop.")
+set(CPACK_DEBIAN_TOOLS_DESCRIPTION "pgmcat, pgmdoctor, pgmdump, pgmlog, pgmperf, pgmrelay, pgmsim, pgmsync and pgmtop.")
 
 include(CPack)

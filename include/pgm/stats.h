@@ -100,7 +100,11 @@ PGM_BEGIN_DECLS
     X(congestion_controller, GAUGE, "0 none, 1 PGMCC, 2 delivery") \
     X(congestion_rate, GAUGE, "What congestion control allows, in bytes a second") \
     X(congestion_cause, GAUGE, "0 not known, 1 starting, 2 queue, 3 drops, 4 others, 5 heavy loss") \
-    X(congestion_queue_us, GAUGE, "Time in queues on the way to the receiver that it follows")
+    X(congestion_queue_us, GAUGE, "Time in queues on the way to the receiver that it follows") \
+    X(is_relay, GAUGE, "1 for the input or an output of a relay") \
+    X(relay_queue_bytes, GAUGE, "Memory of the messages that wait for this output of a relay") \
+    X(relay_messages_dropped, COUNTER, "Messages declared lost because that queue was full") \
+    X(dropped_looped, COUNTER, "Packets dropped because their stream already comes by another route")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

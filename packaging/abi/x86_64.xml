@@ -252,6 +252,25 @@
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
   <abi-instr address-size='64' path='backlog.c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
@@ -285,7 +304,7 @@
     <typedef-decl name='__uint64_t' type-id='f0981eec' id='8910171f'/>
     <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
-    <typedef-decl name='pgm_sock_t' type-id='b8e90beb' id='95f5b82a'/>
+    <typedef-decl name='pgm_sock_t' type-id='b8e90bec' id='95f5b82a'/>
     <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
     <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
@@ -313,7 +332,7 @@
       <parameter type-id='c5a1d962'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
   </abi-instr>
   <abi-instr address-size='64' path='ending.c' language='LANG_C11'>
     <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
@@ -414,7 +433,7 @@
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
     <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
     <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
       <parameter type-id='80f4b756'/>
       <parameter type-id='95e97e5f'/>
@@ -673,7 +692,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='5632' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='5888' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -937,6 +956,18 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='5568'>
         <var-decl name='congestion_queue_us' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5632'>
+        <var-decl name='is_relay' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5696'>
+        <var-decl name='relay_queue_bytes' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5760'>
+        <var-decl name='relay_messages_dropped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5824'>
+        <var-decl name='dropped_looped' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pgm_source_stats' size-in-bits='5120' is-struct='yes' visibility='default' id='10409bed'>
@@ -1453,7 +1484,7 @@
     <pointer-type-def type-id='7f98cd8a' size-in-bits='64' id='53d77d38'/>
     <pointer-type-def type-id='5c764a0d' size-in-bits='64' id='a45449dd'/>
     <pointer-type-def type-id='c0198f75' size-in-bits='64' id='0f3bae25'/>
-    <pointer-type-def type-id='b8e90bec' size-in-bits='64' id='28730cfc'/>
+    <pointer-type-def type-id='b8e90bed' size-in-bits='64' id='28730cfc'/>
     <pointer-type-def type-id='b2520a10' size-in-bits='64' id='1ec9feb6'/>
     <pointer-type-def type-id='6b2697b0' size-in-bits='64' id='5eea5d07'/>
     <qualified-type-def type-id='8f92235e' volatile='yes' id='430e0681'/>
@@ -1543,7 +1574,7 @@
     <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
     <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
     <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
     <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
       <parameter type-id='7e1d2d03'/>
       <parameter type-id='376fda66'/>
@@ -1588,7 +1619,7 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
     <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='95e97e5f'/>
@@ -1843,25 +1874,6 @@
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='26a90f95'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>

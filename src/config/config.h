@@ -58,8 +58,17 @@ typedef struct pgm_addr_list {
     pgm_addr items[PGM_MAX_LISTED];
 } pgm_addr_list;
 
+/* For the sockets of a relay (engine/relay.h). No option sets it. */
+typedef struct pgm_relay_role {
+    uint32_t id;   /* the relay's, the same each time that it starts; 0 on any other socket */
+    pgm_tsi_t tsi; /* of the stream that an output carries */
+    /* It sends nothing to the group, but shares its port as a source that multicasts does. */
+    bool has_only_guests;
+} pgm_relay_role;
+
 typedef struct pgm_config {
     pgm_habits habits;
+    pgm_relay_role relay;
     bool can_send;
     bool can_receive;
     bool nonblocking;

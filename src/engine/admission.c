@@ -394,8 +394,11 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
 int pgm_send_each(pgm_send_call *call, const struct pgm_iovec *messages, size_t count, size_t *done)
 {
     call->sock->source->bundle.is_bypassed &= count == 1;
-    for (; *done < count; ++*done) {
+    for (const size_t first = *done; *done < count; ++*done) {
         const struct pgm_iovec *message = &messages[*done];
+        if (*done > first &&
+            pgm_source_slip_into_bundle(call->sock->source, message->iov_base, message->iov_len))
+            continue;
         const int status = message->iov_base || message->iov_len == 0
                                ? pgm_send_message(call, message, message->iov_len)
                                : pgm_refuse("a message is NULL");

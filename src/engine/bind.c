@@ -45,6 +45,8 @@ static void name_socket(pgm_sock_t *sock, const struct pgm_sockaddr_t *name)
     context->tsi = (pgm_tsi_t){ .gsi = name->sa_addr.gsi, .sport = htons(source_port) };
     if (sock->config.label)
         memcpy(&context->tsi.gsi, &(uint32_t){ htonl(sock->config.label) }, sizeof(uint32_t));
+    if (sock->config.relay.id && sock->config.can_send)
+        context->tsi = sock->config.relay.tsi;
     context->port = htons(name->sa_port);
 }
 
@@ -155,6 +157,7 @@ bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t
         return false;
     }
     context->stats = pgm_stats_socket(context->store);
+    context->stats->is_relay = config->relay.id != 0;
 
     pgm_link_request request = { .config = config,
                                  .stats = context->stats,

@@ -5,52 +5,46 @@
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
 
-static bool linger(pgm_sock_t *sock)
+/* Returns when to look again, or 0 once the wait is over, with its outcome in *is_served. */
+static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_served)
 {
     pgm_source *source = sock->source;
-    const pgm_context *context = &sock->context;
-    const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
-    uint64_t began = context->now;
-    for (;;) {
-        pgm_sock_transmit(sock, SIZE_MAX);
-        pgm_sock_attend(sock);
-        const bool awaits_readers =
-            source->fin_sent_at ? !source->is_aborted && pgm_flow_wait_for_end(&source->flow)
-                                : sock->blockage == PGM_SENT && source->pace.rate;
-        const uint64_t quiet_at = pgm_source_quiet_at(source);
-        if (awaits_readers)
-            began = context->now;
-        else if (context->now >= quiet_at)
-            return true;
-        const uint64_t limit = pgm_source_linger_end(source, began);
-        if (atomic_load(&sock->is_interrupted) || (!awaits_readers && context->now >= limit) ||
-            sock->is_closing != was_closing)
-            return !awaits_readers && quiet_at != PGM_NEVER && !pgm_source_is_needed(source);
-        const uint64_t poll_at = context->now + REPORT_POLL;
-        pgm_sock_wait(sock, false,
-                      awaits_readers ? poll_at : pgm_min(pgm_min(limit, quiet_at), poll_at));
+    const uint64_t now = sock->context.now;
+    const bool awaits_readers = source->fin_sent_at
+                                    ? !source->is_aborted && pgm_flow_wait_for_end(&source->flow)
+                                    : sock->blockage == PGM_SENT && source->pace.rate;
+    const uint64_t quiet_at = pgm_source_quiet_at(source);
+    *is_served = !awaits_readers && now >= quiet_at;
+    if (awaits_readers)
+        sock->linger_began = now;
+    else if (*is_served)
+        return 0;
+    const uint64_t limit = pgm_source_linger_end(source, sock->linger_began);
+    if (is_cut_short || (!awaits_readers && now >= limit)) {
+        *is_served = !awaits_readers && quiet_at != PGM_NEVER && !pgm_source_is_needed(source);
+        return 0;
     }
+    return awaits_readers ? now + REPORT_POLL
+                          : pgm_min(pgm_min(limit, quiet_at), now + REPORT_POLL);
 }
 
-bool pgm_sock_finish(pgm_sock_t *sock)
+static void begin_linger(pgm_sock_t *sock)
 {
-    if (sock->is_finished)
-        return sock->finished_well;
-    sock->refusal = PGM_ADMITTED;
-    sock->can_resume = false;
-    pgm_sock_read_clock(sock);
-    const bool is_all_in = pgm_sock_await_backlog(sock, true);
     pgm_source_finish(sock->source);
     if (sock->keeper)
         pgm_keeper_write_now(sock, true);
     if (sock->journal_failure && sock->source->tapped.written_end < sock->source->txw.end)
         pgm_source_abort(sock->source, 0);
     sock->context.is_lingering = true;
-    const bool is_served = linger(sock);
+    sock->linger_began = sock->context.now;
+}
+
+static void conclude(pgm_sock_t *sock, bool is_all_in, bool is_served)
+{
     sock->context.is_lingering = false;
     sock->is_finished = true;
     if (sock->keeper && !pgm_keeper_stop(sock))
-        return false;
+        return;
     if (pgm_sock_seal_failure(sock))
         pgm_set_last_error(pgm_sock_seal_failure(sock));
     else if (pgm_sock_is_walled_in(sock))
@@ -69,5 +63,46 @@ bool pgm_sock_finish(pgm_sock_t *sock)
         pgm_set_last_error("the stream was aborted");
     else
         sock->finished_well = true;
+}
+
+bool pgm_sock_finish(pgm_sock_t *sock)
+{
+    if (sock->is_finished)
+        return sock->finished_well;
+    sock->refusal = PGM_ADMITTED;
+    sock->can_resume = false;
+    pgm_sock_read_clock(sock);
+    const bool is_all_in = pgm_sock_await_backlog(sock, true);
+    begin_linger(sock);
+    const bool was_closing = sock->is_closing; /* another thread's close cuts this short */
+    bool is_served;
+    for (;;) {
+        pgm_sock_transmit(sock, SIZE_MAX);
+        pgm_sock_attend(sock);
+        const uint64_t wake_at = review_linger(
+            sock, atomic_load(&sock->is_interrupted) || sock->is_closing != was_closing,
+            &is_served);
+        if (wake_at == 0)
+            break;
+        pgm_sock_wait(sock, false, wake_at);
+    }
+    conclude(sock, is_all_in, is_served);
     return sock->finished_well;
+}
+
+void pgm_sock_work_on_finish(pgm_sock_t *sock)
+{
+    sock->refusal = PGM_ADMITTED;
+    sock->can_resume = false;
+    pgm_sock_read_clock(sock);
+    if (sock->is_finished ||
+        (pgm_sock_has_backlog(sock) && pgm_sock_clear_way(sock) != PGM_ADMITTED))
+        return;
+    if (!sock->context.is_lingering)
+        begin_linger(sock);
+    pgm_sock_transmit(sock, SIZE_MAX);
+    pgm_sock_attend(sock);
+    bool is_served;
+    if (review_linger(sock, false, &is_served) == 0)
+        conclude(sock, true, is_served);
 }

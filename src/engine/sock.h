@@ -87,6 +87,7 @@ struct pgm_sock_t {
     uint64_t passed_at;     /* when the firewall last let a packet out */
     uint64_t data_refusals; /* by the firewall, since it last let data or a repair out */
     bool has_passed_data;
+    uint64_t linger_began;
     bool is_finished;
     bool finished_well;
 
@@ -309,6 +310,9 @@ bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
 
 /* finish.c */
 bool pgm_sock_finish(pgm_sock_t *sock);
+
+/* The same without waiting. Call it every few milliseconds until `is_finished`. */
+void pgm_sock_work_on_finish(pgm_sock_t *sock);
 
 /* held_data.c */
 

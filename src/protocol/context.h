@@ -11,6 +11,9 @@
 #include "stats/store.h"
 #include "wire/packet.h"
 
+/* A stream must have been silent for this long before its TSI is taken from elsewhere. */
+#define PGM_RIVAL_PATIENCE (3500 * PGM_MS)
+
 enum { PGM_OUTBOX_SIZE = 64, PGM_MAX_NEWS = 4096, PGM_ROUTER_ALERT_SIZE = 4 };
 
 typedef struct pgm_outbox {

@@ -149,7 +149,7 @@ static void deliver(pgm_seal *seal, pgm_sealed_session *session, const pgm_incom
 {
     const uint8_t type = opened->bytes[PGM_AT_TYPE];
     session->awaits_spm &= type != PGM_SPM;
-    if (type != PGM_ANSWER && (!session->awaits_spm || type == PGM_SPMR))
+    if (type != PGM_ANSWER && (!session->awaits_spm || type == PGM_SPMR || type == PGM_POLL))
         seal->take(seal->owner, opened, held);
 }
 
@@ -182,10 +182,26 @@ static bool find_proof(const pgm_seal *seal, const arrival *packet, pgm_proof *p
     return true;
 }
 
+/* A relay's copy of a stream must not retire the session that brings it now. */
+static bool is_rival(const pgm_seal *seal, const pgm_sealed_session *session)
+{
+    const pgm_sealed_session *former = pgm_sessions_named(&seal->sessions, &session->tsi);
+    return former && seal->context->now < former->heard_at + PGM_RIVAL_PATIENCE &&
+           former->addresses[0].family && session->addresses[0].family &&
+           !pgm_addr_same_host(former->addresses, session->addresses);
+}
+
 static void admit(pgm_seal *seal, pgm_sealed_session *session, const arrival *packet,
                   const pgm_proof *proof)
 {
     const pgm_sealed *header = &packet->envelope.header;
+    if (is_rival(seal, session)) {
+        seal->context->stats->dropped_looped++;
+        session->is_reported = true;
+        if (!session->pool)
+            pgm_sessions_remove(&seal->sessions, session);
+        return;
+    }
     session->proof_count = header->mark.count;
     session->fresh_from_ms = header->time_ms - proof->reach / PGM_MS;
     session->challenged_at = proof->challenged_at;

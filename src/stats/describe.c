@@ -65,11 +65,14 @@ static void describe_loss(line *to, const struct pgm_event *event)
 {
     const char *separator = ": ";
 
-    append(to, "lost %" PRIu64 " packet%s (%" PRIu32, event->count, event->count == 1 ? "" : "s",
-           event->sqn);
-    if (event->count > 1)
-        append(to, "-%" PRIu32, (uint32_t)(event->sqn + event->count - 1));
-    append(to, ") from ");
+    if (event->count == 0)
+        append(to, "lost data");
+    else if (event->count == 1)
+        append(to, "lost 1 packet (%" PRIu32 ")", event->sqn);
+    else
+        append(to, "lost %" PRIu64 " packets (%" PRIu32 "-%" PRIu32 ")", event->count, event->sqn,
+               (uint32_t)(event->sqn + event->count - 1));
+    append(to, " from ");
     append_source(to, event);
     if (event->messages > 0)
         append(to, ", with %s%" PRIu64 " message%s", event->code ? "" : "at least ",

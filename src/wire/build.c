@@ -37,6 +37,8 @@ static const struct option_kind {
     { PGM_HAS_INTAKE, PGM_OPT_INTAKE, PGM_OPTION_INTAKE_SIZE },
     { PGM_HAS_POSITIONS, PGM_OPT_POSITIONS, PGM_OPTION_POSITIONS_SIZE },
     { PGM_HAS_DELIVERY, PGM_OPT_DELIVERY, PGM_OPTION_DELIVERY_SIZE },
+    { PGM_HAS_ROUTE, PGM_OPT_ROUTE, PGM_OPTION_ROUTE_SIZE },
+    { PGM_HAS_RESUME, PGM_OPT_RESUME, PGM_OPTION_WORD_SIZE },
 };
 
 /* Takes the next option out of *wanted, which holds at least one bit of enum pgm_has. */
@@ -58,6 +60,8 @@ static size_t option_size(const struct option_kind *kind, const pgm_packet *pack
         return kind->size + pgm_nla_size(&packet->pgmcc.address);
     case PGM_OPT_PAD:
         return packet->pad_length;
+    case PGM_OPT_ROUTE:
+        return kind->size + sizeof(struct pgm_route_step) * packet->route.count;
     case PGM_OPT_FACTS:
         return kind->size + (size_t)packet->facts_length;
     default:
@@ -148,6 +152,14 @@ static void put_delivery(uint8_t *at, const pgm_delivery_report *report)
     pgm_put32(at, (uint32_t)report->line_rate << 16 | (uint32_t)report->loss << 8 | report->rank);
 }
 
+static void put_route(uint8_t *at, const pgm_route *route)
+{
+    at = put_pair(at, route->token, route->since);
+    at = put_pair(at, route->reached, (uint32_t)route->request_port << 16 | route->count);
+    for (size_t i = 0; i < route->count; i++)
+        at = put_pair(at, route->steps[i].relay, route->steps[i].place);
+}
+
 /* The option's head is in place, with zeros after its length. */
 static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *packet)
 {
@@ -213,6 +225,13 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
     case PGM_HAS_FACTS:
         option[2] = packet->flags & PGM_OPT_PARITY ? PGM_OP_ENCODED : 0;
         memcpy(own, packet->facts, packet->facts_length);
+        break;
+    case PGM_HAS_ROUTE:
+        *own = packet->route.flags;
+        put_route(at, &packet->route);
+        break;
+    case PGM_HAS_RESUME:
+        pgm_put32(at, packet->resume_sqn);
         break;
     case PGM_HAS_POSITIONS:
         at = pgm_put64(at, packet->positions.stream);

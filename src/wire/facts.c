@@ -86,6 +86,18 @@ bool pgm_table_find(pgm_fact_table *table, unsigned has, const uint8_t *bundle, 
     return true;
 }
 
+pgm_hop pgm_table_hop(const pgm_fact_table *table, size_t index, const pgm_facts *facts)
+{
+    const uint8_t *cells = table->rows + (facts->has & PGM_FACT_TOPIC ? PGM_CELL_SIZE : 0);
+    const uint16_t step = pgm_get16(cells + index * table->row_size);
+    if (step == 0)
+        return (pgm_hop){ facts->hop.sqn, (uint16_t)(facts->hop.ordinal + index) };
+    size_t first = index;
+    while (first > 0 && pgm_get16(cells + (first - 1) * table->row_size) == step)
+        first--;
+    return (pgm_hop){ facts->hop.sqn + step, (uint16_t)(index - first) };
+}
+
 void pgm_table_apply(const pgm_fact_table *table, size_t index, pgm_facts *facts)
 {
     const uint8_t *cell = table->rows + index * table->row_size;

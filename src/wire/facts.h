@@ -77,6 +77,9 @@ static inline const uint8_t *pgm_table_topic(const pgm_fact_table *table, size_t
     return *length > 0 ? table->rows - distance + 1 : NULL;
 }
 
+/* That of one message of a bundle whose facts have hops. */
+pgm_hop pgm_table_hop(const pgm_fact_table *table, size_t index, const pgm_facts *facts);
+
 /* Turns a bundle's facts into those of one of its messages, but for the hop's ordinal. */
 void pgm_table_apply(const pgm_fact_table *table, size_t index, pgm_facts *facts);
 

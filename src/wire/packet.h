@@ -37,6 +37,8 @@ enum {
     PGM_OPT_POSITIONS = 0x2d,
     PGM_OPT_PACE = 0x2e,
     PGM_OPT_DELIVERY = 0x2f,
+    PGM_OPT_ROUTE = 0x34,
+    PGM_OPT_RESUME = 0x35,
     PGM_OPT_PARITY_OFFER = 0x3c
 };
 
@@ -66,6 +68,8 @@ enum pgm_has {
     PGM_HAS_INTAKE = 1 << 21,
     PGM_HAS_FACTS = 1 << 22,
     PGM_HAS_POSITIONS = 1 << 23,
+    PGM_HAS_ROUTE = 1 << 24,
+    PGM_HAS_RESUME = 1 << 25,
     PGM_HAS_PACE = 1 << 26,
     PGM_HAS_DELIVERY = 1 << 27,
     PGM_HAS_PARITY_OFFER = 1 << 28,
@@ -125,6 +129,28 @@ typedef struct pgm_positions {
     uint64_t first; /* that of the session's first packet, or 0 if it had none */
     uint64_t next;  /* that of the packet after the lead */
 } pgm_positions;
+
+enum { PGM_MAX_RELAYS = 16, PGM_POLL_RESUME = 0x8000 /* a subtype of POLL */ };
+
+enum pgm_route_flag {
+    PGM_ROUTE_LATE = 1,   /* the session does not begin with the stream's first message */
+    PGM_ROUTE_GONE = 2,   /* with OPT_RST: the source did not abort, but vanished */
+    PGM_ROUTE_REACHED = 4 /* that field is set */
+};
+
+/* OPT_ROUTE, on a relay's SPMs and polls. */
+typedef struct pgm_route {
+    uint32_t token;        /* sessions with the same one agree on what each hop (facts.h) names */
+    uint32_t since;        /* the first packet for which that holds */
+    uint32_t reached;      /* all that began below this on the relay's input is within the lead */
+    uint16_t request_port; /* for requests, if it is not the usual one; else 0 */
+    uint8_t flags;
+    uint8_t count;
+    struct pgm_route_step {
+        uint32_t relay;
+        uint32_t place; /* where that relay took the stream from */
+    } steps[PGM_MAX_RELAYS];
+} pgm_route;
 
 enum pgm_identity_flag {
     PGM_RECEIVER_READS_PARITY = 1 /* it understands OPT_PARITY_OFFER */
@@ -260,6 +286,8 @@ typedef struct pgm_packet {
     const uint8_t *facts; /* the body of OPT_FACTS (facts.h); on parity, as it is coded */
     uint8_t facts_length;
     pgm_positions positions;
+    pgm_route route;
+    uint32_t resume_sqn; /* on the input of the relay that polled */
     struct {
         uint32_t clock_us; /* an SPM's, plus the time since it came */
         uint8_t flags;

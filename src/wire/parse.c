@@ -166,6 +166,26 @@ static void parse_delivery(const uint8_t *option, pgm_packet *packet)
     packet->has |= PGM_HAS_DELIVERY;
 }
 
+static void parse_route(const uint8_t *option, pgm_packet *packet)
+{
+    pgm_route *route = &packet->route;
+    const uint8_t count = option[PGM_OPTION_ROUTE_SIZE - 1];
+    if (count == 0 || count > PGM_MAX_RELAYS ||
+        option[1] < PGM_OPTION_ROUTE_SIZE + count * sizeof *route->steps)
+        return;
+    *route = (pgm_route){ .token = pgm_get32(option + 4),
+                          .since = pgm_get32(option + 8),
+                          .reached = pgm_get32(option + 12),
+                          .request_port = pgm_get16(option + 16),
+                          .flags = option[PGM_OPTION_AT_OWN_BYTE],
+                          .count = count };
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *step = option + PGM_OPTION_ROUTE_SIZE + i * sizeof *route->steps;
+        route->steps[i] = (struct pgm_route_step){ pgm_get32(step), pgm_get32(step + 4) };
+    }
+    packet->has |= PGM_HAS_ROUTE;
+}
+
 /* Nobody assigns option numbers, so one of ours that is too short is taken as someone else's.
  * A longer one comes from a later release. */
 static void parse_extension(const uint8_t *option, pgm_packet *packet)
@@ -189,6 +209,10 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         parse_pace(option, packet);
     } else if (type == PGM_OPT_DELIVERY && length >= PGM_OPTION_DELIVERY_SIZE) {
         parse_delivery(option, packet);
+    } else if (type == PGM_OPT_ROUTE && length >= PGM_OPTION_ROUTE_SIZE) {
+        parse_route(option, packet);
+    } else if (type == PGM_OPT_RESUME) {
+        parse_word(option, packet, PGM_HAS_RESUME, &packet->resume_sqn);
     } else if (type == PGM_OPT_CODED_BUNDLE) {
         packet->coded_bundle = own;
         packet->has |= PGM_HAS_CODED_BUNDLE;

@@ -11,13 +11,24 @@ import pytest
 from harness import BIN, ROOT, need_program, wait_until
 from transfers import ENDPOINT
 
-PROGRAMS = ["pgmcat", "pgmdoctor", "pgmdump", "pgmlog", "pgmperf", "pgmsim", "pgmsync", "pgmtop"]
+PROGRAMS = [
+    "pgmcat",
+    "pgmdoctor",
+    "pgmdump",
+    "pgmlog",
+    "pgmperf",
+    "pgmrelay",
+    "pgmsim",
+    "pgmsync",
+    "pgmtop",
+]
 RAW = ENDPOINT.replace("epgm", "pgm")
 # Commands that open sockets as root and then run until they are stopped.
 LISTENERS = {
     "pgmcat recv": ["pgmcat", "recv", RAW],
     "pgmcat send": ["pgmcat", "send", RAW, "-n1"],
     "pgmdump": ["pgmdump", "-i", "eth0"],
+    "pgmrelay": ["pgmrelay", RAW, ENDPOINT.replace("0.1:", "0.2:")],
     "pgmperf": ["pgmperf", "recv", RAW],
 }
 every_program = pytest.mark.parametrize("name", PROGRAMS)

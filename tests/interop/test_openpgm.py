@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from harness import need_program, wait_until
+from harness import BIN, need_program, wait_until
 from peers import GROUP, LIBRARIES, PORT, assert_runs_on, end, endpoint, network, peer
 
 COUNT = 1000
@@ -63,6 +63,20 @@ def test_openpgm_ignores_send_timestamps(testbed):
     sender = modern(bed, 1, "send", endpoint() + "?rate=80Mbit&spm=30ms&send-timestamps=on")
     assert f"received {COUNT}\n" in receiver.finish().out
     end(sender)
+
+
+def test_openpgm_ignores_topics_and_takes_a_declared_gap_for_a_loss(testbed, tmp_path):
+    bed = testbed(hosts=3)
+    listener = classic(bed, 3, "openpgm", "list")
+    before = f"epgm://{network('239.192.0.2')}:7502"
+    command = [BIN / "pgmrelay", before, endpoint() + "?max-message=5000"]
+    bed.spawn(2, *command).wait_for("waiting for a stream")
+    (lines := tmp_path / "lines").write_text("".join("x" * n + "\n" for n in (1, 3000, 6000, 2, 3)))
+    bed.spawn(1, BIN / "pgmcat", "send", "--lines", "--topic=odd", before, lines)
+    listener.wait_for("not a message", 4)
+    end(listener)
+    assert listener.out.count("not a message") == 4
+    assert listener.out.count("loss") == 1
 
 
 def test_openpgm_never_takes_a_bundle_for_a_message(testbed):

@@ -63,6 +63,7 @@ def test_everything_is_built(system):
         "pgmdoctor",
         "pgmdump",
         "pgmperf",
+        "pgmrelay",
         "pgmsim",
         "pgmsync",
         "pgmtop",

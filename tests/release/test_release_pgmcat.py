@@ -51,3 +51,17 @@ def test_parity_that_sets_itself_never_harms_a_release(release, testbed, tmp_pat
         each.finish()
         assert (tmp_path / str(host)).read_bytes() == noise(3_000_000)
     assert (parity.packets() > 0) == (old == "silent receiver")
+
+
+@pytest.mark.parametrize("options", ["", "&bundle=on&fec=8+2"])
+def test_a_release_gets_every_topic_whole_through_a_relay(release, testbed, tmp_path, options):
+    bed = testbed(hosts=3, loss=5)
+    before = "epgm://eth0;239.192.0.2:7502"
+    relay = [TODAY.program("pgmrelay"), before, f"{ENDPOINT}?rate=40Mbit{options}"]
+    bed.spawn(2, *relay).wait_for("waiting for a stream")
+    receiver = bed.spawn(3, release.program("pgmcat"), "recv", "--plain", ENDPOINT)
+    receiver.wait_for("waiting for a")
+    lines = [f"{number:0{number % 7 * number}}" for number in range(500)]
+    (tmp_path / "lines").write_text("\n".join(lines))
+    send(bed, "--lines", "--topic=odd", tmp_path / "lines", endpoint=before)
+    assert receiver.finish().out == "".join(lines)

@@ -2,9 +2,9 @@ if(NOT TARGET pgmsim)
   return()
 endif()
 
-add_library(sim_support STATIC support.c script.c sealed_support.c numbered.c)
+add_library(sim_support STATIC support.c script.c sealed_support.c numbered.c relays.c)
 target_include_directories(sim_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(sim_support PUBLIC pgmsim_scenario PkgConfig::CMOCKA)
+target_link_libraries(sim_support PUBLIC pgmsim_scenario pgmrelay_logic PkgConfig::CMOCKA)
 pgmcast_add_tests(sim sim_support)
 
 foreach(name test_hostile_packets test_hostile_floods test_hostile_memory test_sealed_forgeries)

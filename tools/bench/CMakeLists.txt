@@ -48,7 +48,7 @@ target_link_libraries(perf_crowded PRIVATE pgmperf_engine pgmcast_internal)
 add_custom_target(bench_programs)
 add_dependencies(bench_programs journal_seek)
 add_dependencies(bench_programs kernel_limit microbench perf_crowded pgmcat pgmcast_compat pgmperf
-                 perf_unix pgmsim pgmsync pgmtop testbed-forwarder)
+                 perf_unix pgmrelay pgmsim pgmsync pgmtop testbed-forwarder)
 foreach(peer perf_aeron perf_libpgm perf_zeromq pgmcast_python)
   if(TARGET ${peer})
     add_dependencies(bench_programs ${peer})

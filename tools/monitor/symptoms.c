@@ -189,6 +189,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
     check_sending(&self);
     check_journal(&self);
     check_guests(&self);
+    check_relaying(&self);
     check_discards(&self);
     if (!check_sealing(&self))
         check_nothing_heard(&self);

@@ -38,6 +38,8 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_CLOCK] = "CLOCK",
     [PGM_OPT_FACTS] = "FACTS",
     [PGM_OPT_POSITIONS] = "POSITIONS",
+    [PGM_OPT_ROUTE] = "ROUTE",
+    [PGM_OPT_RESUME] = "RESUME",
     [PGM_OPT_PARITY_OFFER] = "PARITY_OFFER",
     [PGM_OPT_PACE] = "PACE",
     [PGM_OPT_DELIVERY] = "DELIVERY",
@@ -139,6 +141,22 @@ static void print_facts(const pgm_packet *parsed)
     output_flag("sparse", facts.has & PGM_FACT_SPARSE);
 }
 
+static void print_route(const pgm_route *route)
+{
+    output_number("token", route->token);
+    output_number("since", route->since);
+    if (route->flags & PGM_ROUTE_REACHED)
+        output_number("reached", route->reached);
+    if (route->request_port)
+        output_number("request_port", route->request_port);
+    output_flag("late", route->flags & PGM_ROUTE_LATE);
+    output_flag("gone", route->flags & PGM_ROUTE_GONE);
+    output_begin_list("relays");
+    for (size_t i = 0; i < route->count; i++)
+        output_number(NULL, route->steps[i].relay);
+    output_end_list();
+}
+
 /* `parsed` holds this option alone. */
 static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
 {
@@ -208,6 +226,12 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         break;
     case PGM_HAS_FACTS:
         print_facts(parsed);
+        break;
+    case PGM_HAS_ROUTE:
+        print_route(&parsed->route);
+        break;
+    case PGM_HAS_RESUME:
+        output_number("sqn", parsed->resume_sqn);
         break;
     case PGM_HAS_POSITIONS:
         print_stream(parsed->positions.stream);

@@ -24,12 +24,31 @@ static const struct mode {
     { "pong", PONG, LINK_SENDS | LINK_RECEIVES, perf_pong },
 };
 
-enum option { SIZE, COUNT, TIME, INTERVAL, BATCH, STREAMS, WARMUP, TIMEOUT, SAMPLES, OPTIONS };
+enum option {
+    SIZE,
+    COUNT,
+    TIME,
+    INTERVAL,
+    BATCH,
+    TOPICS,
+    STREAMS,
+    WARMUP,
+    TIMEOUT,
+    SAMPLES,
+    OPTIONS
+};
 
 static const unsigned option_modes[OPTIONS] = {
-    [SIZE] = SEND | PING,          [COUNT] = SEND | PING,   [TIME] = SEND | PING,
-    [INTERVAL] = SEND | PING,      [BATCH] = SEND,          [STREAMS] = SEND | RECV,
-    [WARMUP] = SEND | RECV | PING, [TIMEOUT] = RECV | PING, [SAMPLES] = RECV,
+    [SIZE] = SEND | PING,
+    [COUNT] = SEND | PING,
+    [TIME] = SEND | PING,
+    [INTERVAL] = SEND | PING,
+    [BATCH] = SEND,
+    [STREAMS] = SEND | RECV,
+    [WARMUP] = SEND | RECV | PING,
+    [TIMEOUT] = RECV | PING,
+    [SAMPLES] = RECV,
+    [TOPICS] = SEND,
 };
 
 static char *given[OPTIONS];
@@ -46,6 +65,7 @@ static const GOptionEntry entries[] = {
     TEXT_OPTION(TIME, "time", 't', "TIME", "Send for this long (5s unless --count is given)"),
     TEXT_OPTION(INTERVAL, "interval", 'i', "TIME", "Send one message every TIME, not flat out"),
     TEXT_OPTION(BATCH, "batch", 0, "N", "Pass at most N messages to each send call (64)"),
+    TEXT_OPTION(TOPICS, "topics", 0, "N", "Give each call the next of N topics, from t0000000 on"),
     TEXT_OPTION(STREAMS, "streams", 0, "N", "Send from N sockets, or wait for N streams (1)"),
     TEXT_OPTION(WARMUP, "warmup", 0, "TIME", "Leave the first TIME out of rates and times"),
     TEXT_OPTION(TIMEOUT, "timeout", 0, "TIME", "Give up after this much silence (5s)"),
@@ -119,6 +139,7 @@ static struct settings read_settings(const struct mode *mode)
         .warmup = read_time(WARMUP, 0),
         .timeout = read_time(TIMEOUT, 5 * NS_PER_SECOND),
         .batch = (size_t)read_count(BATCH, LINK_SEND_BATCH, LINK_SEND_BATCH),
+        .topics = given[TOPICS] != NULL ? (unsigned)read_count(TOPICS, 1, PERF_MAX_TOPICS) : 0,
         .streams = (unsigned)read_count(STREAMS, 1, PERF_MAX_STREAMS),
     };
     if (settings.smallest > settings.largest)
@@ -176,8 +197,13 @@ int perf_main(const char *name, link_opener *open_link, int argc, char **argv)
 
     const unsigned link_count = mode->bit == SEND ? settings.streams : 1;
     g_autofree struct link **links = g_new(struct link *, link_count);
-    for (unsigned i = 0; i < link_count; i++)
+    for (unsigned i = 0; i < link_count; i++) {
         links[i] = open_link(argv[2], mode->roles);
+        if (settings.topics > 0 && links[i]->use_topics == NULL)
+            refuse(TOPICS, "only pgmcast has topics");
+        if (settings.topics > 0)
+            links[i]->use_topics(links[i], settings.topics);
+    }
     if (given[SAMPLES] != NULL && (settings.samples = fopen(given[SAMPLES], "we")) == NULL)
         tool_fail("cannot write %s: %s", given[SAMPLES], g_strerror(errno));
     tool_drop_privileges();

@@ -35,6 +35,9 @@ struct link {
     void (*describe)(struct link *self, struct report *report);
     void (*close)(struct link *self);
 
+    /* Labels the messages of each send call with the next of so many topics. */
+    void (*use_topics)(struct link *self, unsigned count);
+
     bool is_unreliable;
 
     /* If set, a gap may still be filled after a stream's END, until sources_done counts it. */

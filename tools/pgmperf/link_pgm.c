@@ -7,7 +7,7 @@
 #include <poll.h>
 #include <string.h>
 
-enum { LOSSES_SHOWN = 5 };
+enum { LOSSES_SHOWN = 5, TOPIC_LENGTH = 8 };
 
 struct pgm_link {
     struct link link;
@@ -15,6 +15,9 @@ struct pgm_link {
     pgm_sock_t *sock;
     int roles;
     unsigned losses;
+    char *topics; /* end to end, or NULL */
+    unsigned topic_count;
+    unsigned next_topic;
 };
 
 static struct pgm_link *newest;
@@ -47,14 +50,30 @@ static bool send_one(const struct pgm_link *self, const struct iovec *message)
     return status == PGM_IO_STATUS_NORMAL;
 }
 
-static size_t send_many(const struct pgm_link *self, const struct iovec *messages, size_t count)
+static void use_topics(struct link *link, unsigned count)
+{
+    struct pgm_link *self = (struct pgm_link *)link;
+    self->topics = g_malloc((size_t)count * TOPIC_LENGTH + 1);
+    self->topic_count = count;
+    for (unsigned i = 0; i < count; i++)
+        g_snprintf(self->topics + (size_t)i * TOPIC_LENGTH, TOPIC_LENGTH + 1, "t%07u", i);
+}
+
+static size_t send_many(struct pgm_link *self, const struct iovec *messages, size_t count)
 {
     struct pgm_iovec batch[LINK_SEND_BATCH];
+    struct pgm_send_info info = { 0 };
+    if (self->topics != NULL) {
+        info.topic = self->topics + (size_t)self->next_topic * TOPIC_LENGTH;
+        info.topic_length = TOPIC_LENGTH;
+        self->next_topic = self->next_topic + 1 < self->topic_count ? self->next_topic + 1 : 0;
+    }
     for (size_t i = 0; i < count; i++)
         batch[i] = (struct pgm_iovec){ messages[i].iov_base, messages[i].iov_len };
     for (size_t done = 0;; await_socket(self)) {
         size_t sent = 0;
-        const int status = pgm_send_batch(self->sock, batch + done, count - done, &sent);
+        const int status =
+            pgm_send_messages(self->sock, batch + done, count - done, &info, sizeof info, &sent);
         done += sent;
         if (!is_refusal(status) || done == count)
             return done;
@@ -63,8 +82,9 @@ static size_t send_many(const struct pgm_link *self, const struct iovec *message
 
 static size_t send_messages(struct link *link, const struct iovec *messages, size_t count)
 {
-    const struct pgm_link *self = (struct pgm_link *)link;
-    return count == 1 ? send_one(self, messages) : send_many(self, messages, count);
+    struct pgm_link *self = (struct pgm_link *)link;
+    return count == 1 && self->topics == NULL ? send_one(self, messages)
+                                              : send_many(self, messages, count);
 }
 
 static void take_event(struct pgm_link *self)
@@ -153,6 +173,7 @@ static void close_link(struct link *link)
 {
     tool_on_stop(NULL, NULL);
     pgm_close(((struct pgm_link *)link)->sock, false);
+    g_free(((struct pgm_link *)link)->topics);
     g_free(link);
 }
 
@@ -168,7 +189,7 @@ struct link *link_open_pgm(const char *endpoint, int roles)
                                             strchr(endpoint, '?') ? '&' : '?', LINK_WAIT_MS);
     struct pgm_link *self = g_new(struct pgm_link, 1);
     *self = (struct pgm_link){
-        .link = { send_messages, receive_messages, serve, finish, describe, close_link,
+        .link = { send_messages, receive_messages, serve, finish, describe, close_link, use_topics,
                   .tracks_sources = true },
         .older = newest,
         .sock = tool_open(receives ? full : endpoint, pgm_roles),

@@ -9,7 +9,7 @@
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
-enum { PERF_MAX_STREAMS = 4096 };
+enum { PERF_MAX_STREAMS = 4096, PERF_MAX_TOPICS = 1000000 };
 
 /* The command line. Times are nanoseconds; a count or duration without limit is UINT64_MAX. */
 struct settings {
@@ -21,6 +21,7 @@ struct settings {
     uint64_t warmup;
     uint64_t timeout;
     size_t batch;
+    unsigned topics; /* 0: none */
     unsigned streams;
     FILE *samples;
 };

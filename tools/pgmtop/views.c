@@ -95,6 +95,13 @@ static void lost_messages_cell(table *grid, const struct pgm_source_stats *stats
                    stats->packets_uncounted ? "+" : "");
 }
 
+static const char *short_role(const socket_view *socket)
+{
+    if (socket->total.is_relay)
+        return socket->roles == PGM_RECEIVER ? "from" : "to";
+    return socket->roles == PGM_RECEIVER ? "recv" : roles_name(socket->roles);
+}
+
 void view_socket_row(table *grid, style look, const socket_view *socket)
 {
     const char *endpoint = socket->endpoint;
@@ -104,7 +111,7 @@ void view_socket_row(table *grid, style look, const socket_view *socket)
     table_row(grid, look, socket);
     table_cell(grid, "%d", socket->pid);
     table_cell(grid, "%s", socket->program);
-    table_cell(grid, "%s", socket->roles == PGM_RECEIVER ? "recv" : roles_name(socket->roles));
+    table_cell(grid, "%s", short_role(socket));
     table_cell(grid, "%.*s", (int)strcspn(endpoint, "?"), endpoint);
 }
 

@@ -1,6 +1,7 @@
 /* Setting a socket up from text: an endpoint, or a list of options. */
+#include "api/ext/open.h"
+
 #include "base/log.h"
-#include "config/endpoint.h"
 #include "engine/control.h"
 #include "loop/worlds.h"
 #include "os/system.h"
@@ -103,13 +104,13 @@ static pgm_sock_t *open_local(pgm_world *world, pgm_endpoint *endpoint, const pg
     return open_on(world, endpoint, config, &network, error);
 }
 
-pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
+pgm_sock_t *pgm_open_configured(const pgm_endpoint *parts, const pgm_config *asked,
+                                pgm_error_t **error)
 {
-    pgm_endpoint endpoint;
-    pgm_config config;
+    pgm_endpoint endpoint = *parts;
+    pgm_config config = *asked;
     /* Finishing early reports a bad option ahead of any trouble with the network. */
-    if (!pgm_endpoint_read(text, roles, &endpoint, &config, error) ||
-        !pgm_config_finish(&config, error))
+    if (!pgm_config_finish(&config, error))
         return NULL;
 
     pgm_world *world = pgm_current_world();
@@ -121,6 +122,15 @@ pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
     pgm_sock_t *sock = open_on(world, &endpoint, &config, network, error);
     g_free(network);
     return sock;
+}
+
+pgm_sock_t *pgm_open(const char *text, int roles, pgm_error_t **error)
+{
+    pgm_endpoint endpoint;
+    pgm_config config;
+    return pgm_endpoint_read(text, roles, &endpoint, &config, error)
+               ? pgm_open_configured(&endpoint, &config, error)
+               : NULL;
 }
 
 bool pgm_configure(pgm_sock_t *sock, const char *options, pgm_error_t **error)

@@ -61,9 +61,10 @@ size_t pgm_guests_send_with_group(pgm_guests *guests, const pgm_target *group,
         while (alike < pgm_min(count - done, PGM_MAX_RUN_PACKETS) &&
                !((first[alike].flags ^ first->flags) & NARROWING))
             alike++;
-        const size_t sent = first->flags & PGM_OUT_COPIES_ONLY
-                                ? alike
-                                : pgm_writer_send(&link->writer, group, first, alike);
+        const size_t sent =
+            first->flags & PGM_OUT_COPIES_ONLY || link->config->relay.has_only_guests
+                ? alike
+                : pgm_writer_send(&link->writer, group, first, alike);
         const int reason = errno;
         if (sent > 0 && !(first->flags & PGM_OUT_GROUP_ONLY) && guests->copies.destinations.count)
             pgm_copies_follow(&guests->copies, first, sent);

@@ -38,7 +38,9 @@ static pgm_addr with_port(const multicast_link *link, pgm_addr address)
     const pgm_config *config = link->ip.config;
     const uint32_t port =
         pgm_addr_is_multicast(&address) ? config->multicast_port : config->unicast_port;
-    address.port = link->ip.has_ports ? (uint16_t)port : 0;
+    /* A relay may name a port of its own for requests. */
+    const bool is_named = address.port && !pgm_addr_is_multicast(&address);
+    address.port = !link->ip.has_ports ? 0 : is_named ? address.port : (uint16_t)port;
     /* The kernel reads the scope of link-local addresses only, and an SPM carries none. */
     address.scope = link->interface.index;
     return address;
@@ -215,7 +217,7 @@ static size_t hand_to_kernel(multicast_link *link, const pgm_outgoing *packets, 
 {
     const pgm_addr *to = packets->to;
     if (!to)
-        return pgm_guests_are_present(&link->guests)
+        return pgm_guests_are_present(&link->guests) || link->ip.config->relay.has_only_guests
                    ? pgm_guests_send_with_group(&link->guests, &link->group, packets, count)
                    : pgm_writer_send(&link->ip.writer, &link->group, packets, count);
     /* A request for another source names no port. */

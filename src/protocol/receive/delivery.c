@@ -37,6 +37,11 @@ static bool present(pgm_peer *peer, pgm_item *item)
         item->data += (size_t)2 * PGM_BUNDLE_PREFIX;
     }
     item->wanted = NULL;
+    if (peer->relayed.is_resuming) {
+        for (unsigned repeats = pgm_peer_count_repeats(peer, message->parts[0]); repeats-- > 0;)
+            pgm_item_step(item);
+        peer->relayed.is_resuming = false;
+    }
     if (!peer->receiver->topics || pgm_topics_seek(peer, item))
         return true;
     pgm_assembly_clear(&item->message, &peer->receiver->pool);
@@ -87,7 +92,7 @@ void pgm_peer_offer_early(pgm_peer *peer, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     const uint32_t length = notes->flags & PGM_SKB_PIECE ? notes->fragment.total : notes->length;
-    if (notes->is_hollow || notes->is_gap)
+    if (notes->is_hollow || notes->is_gap || peer->relayed.is_resuming)
         return;
     pgm_skb *first = notes->flags & PGM_SKB_PIECE ? join_runs(peer, skb) : skb;
     if (first && pgm_notes(first)->sqn >= peer->skip.end &&
@@ -161,6 +166,7 @@ static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
             pgm_peer_lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
     }
+    peer->relayed.is_resuming = false;
     pgm_peer_pass_packet(peer, skb);
     if (assembly->length < assembly->total)
         return false;
@@ -190,11 +196,25 @@ static void pass_over_message(pgm_peer *peer, uint64_t first_sqn)
     set_starved(peer, false);
 }
 
+/* True if the packet holds only what the relay's former session has given. */
+static bool pass_repeats(pgm_peer *peer, pgm_skb *skb)
+{
+    const pgm_skb_notes *notes = pgm_notes(skb);
+    const unsigned repeats = pgm_peer_count_repeats(peer, skb);
+    if (repeats == 0 || repeats < pgm_skb_messages(skb) || peer->delivery.loss_causes)
+        return false;
+    peer->delivery.unwanted_sqn = notes->sqn;
+    pgm_peer_pass_packet(peer, skb);
+    return true;
+}
+
 /* Deals with the packet at the head of the window. True if that gave an item. */
 static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     const pgm_assembly *assembly = &peer->delivery.assembly;
+    if (peer->relayed.is_resuming && pass_repeats(peer, skb))
+        return false;
     if (assembly->count > 0 && notes->is_hollow &&
         is_of_message(skb, (uint32_t)assembly->first_sqn, assembly->total))
         pass_over_message(peer, assembly->first_sqn);
@@ -244,14 +264,21 @@ static bool take_head(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
     if (is_piece)
         return take_piece(peer, item, skb);
     pgm_assembly_add(&item->message, &peer->receiver->pool, skb, false);
+    const bool is_presented = present(peer, item);
     pgm_peer_pass_packet(peer, skb);
-    return present(peer, item);
+    return is_presented;
+}
+
+static bool is_at_cut(const pgm_peer *peer)
+{
+    return peer->relayed.cut && peer->window.next >= peer->relayed.cut;
 }
 
 static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
 {
     pgm_rxw *window = &peer->window;
-    for (pgm_slot_kind kind; (kind = pgm_rxw_kind(window, window->next)) != PGM_SLOT_MISSING;) {
+    for (pgm_slot_kind kind;
+         !is_at_cut(peer) && (kind = pgm_rxw_kind(window, window->next)) != PGM_SLOT_MISSING;) {
         if (kind == PGM_SLOT_PACKET) {
             if (take_head(peer, item, pgm_rxw_packet(window, window->next)))
                 return true;
@@ -265,6 +292,8 @@ static bool deliver_in_order(pgm_peer *peer, pgm_item *item)
             pgm_rxw_advance(window);
         }
     }
+    if (is_at_cut(peer))
+        return peer->delivery.loss_causes && pgm_peer_report_loss(peer, item);
     if (peer->life.ending != PGM_NOT_ENDING && window->next == window->end &&
         peer->delivery.assembly.count > 0)
         pgm_peer_begin_loss(peer, PGM_LOSS_INCOMPLETE | PGM_LOSS_SOURCE_GONE);
@@ -277,14 +306,29 @@ static bool deliver_ending(pgm_peer *peer, pgm_item *item)
     static const uint32_t types[] = { [PGM_BY_FIN] = PGM_EVENT_SOURCE_ENDED,
                                       [PGM_BY_RST] = PGM_EVENT_SOURCE_ABORTED,
                                       [PGM_BY_ABSENCE] = PGM_EVENT_SOURCE_GONE };
+    if (is_at_cut(peer)) {
+        pgm_peer_drop_deliveries(peer);
+        peer->window.next = peer->window.end;
+    }
     if (peer->life.ending == PGM_NOT_ENDING || peer->life.is_over ||
         peer->window.next < peer->window.end)
         return false;
-    if (report(peer, item, types[peer->life.ending],
+    const bool has_vanished = peer->relayed.route.flags & PGM_ROUTE_GONE;
+    if (!peer->relayed.cut && !peer->relayed.has_told_end &&
+        report(peer, item, types[has_vanished ? PGM_BY_ABSENCE : peer->life.ending],
                peer->life.ending == PGM_BY_RST ? peer->life.abort_code : 0))
         return true;
     pgm_peer_retire(peer);
     return false;
+}
+
+/* The new session of a relay began beyond where the old one was left. */
+static void begin_missed_splice(pgm_peer *peer)
+{
+    peer->relayed.has_missed = false;
+    pgm_peer_begin_loss(peer, PGM_LOSS_SOURCE_GONE);
+    peer->numbering.lost_from = peer->relayed.mark.position;
+    peer->delivery.lost_messages.has_open_gap = peer->relayed.mark.position == 0;
 }
 
 bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
@@ -293,9 +337,18 @@ bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
         return false;
     if (!peer->delivery.told_started) {
         peer->delivery.told_started = true;
-        if (report(peer, item, PGM_EVENT_SOURCE_STARTED, peer->join.is_from_first))
+        peer->relayed.is_held = pgm_peer_feeds_relay(peer);
+        if (report(peer, item, PGM_EVENT_SOURCE_STARTED, pgm_peer_began_at_first(peer)))
             return true;
     }
+    if (peer->relayed.is_held)
+        return false;
+    if (peer->relayed.owes_splice) {
+        peer->relayed.owes_splice = peer->delivery.told_silent = false;
+        return report(peer, item, PGM_EVENT_SOURCE_RESUMED, 1);
+    }
+    if (peer->relayed.has_missed)
+        begin_missed_splice(peer);
     if (peer->join.missed > 0)
         return pgm_peer_report_missed_start(peer, item);
     if (peer->delivery.told_silent && !peer->life.is_silent) {
@@ -309,7 +362,7 @@ bool pgm_peer_deliver(pgm_peer *peer, pgm_item *item)
     }
     if (deliver_in_order(peer, item))
         return true;
-    if (peer->life.is_silent && !peer->delivery.told_silent) {
+    if (peer->life.is_silent && !peer->delivery.told_silent && !peer->relayed.cut) {
         peer->delivery.told_silent = true;
         if (report(peer, item, PGM_EVENT_SOURCE_SILENT, 0))
             return true;

@@ -69,7 +69,7 @@ static pgm_addr way_back(const pgm_peer *peer, unsigned path)
 {
     pgm_addr to = peer->paths.each[path].upstream;
     if (!peer->context->link.sources_read_their_sending_port)
-        to.port = 0;
+        to.port = peer->relayed.route.request_port;
     return to;
 }
 

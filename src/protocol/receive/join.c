@@ -83,7 +83,7 @@ void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
         start = lowest + MAX_HELD_SPAN > trail ? pgm_min(lowest, end) : end;
     }
     const uint64_t live = start;
-    if (was_listening_first(peer))
+    if (was_listening_first(peer) || peer->relayed.is_spliced)
         start = pgm_min(start, first);
     else if (join == PGM_JOIN_OLDEST || (peer->spm.follows_restart && !peer->spm.has_session))
         start = pgm_min(start, trail);
@@ -116,6 +116,31 @@ void pgm_peer_join_without_spm(pgm_peer *peer)
     store_held(peer);
     /* No SPM may ever come to tell of them. */
     pgm_peer_note_missing(peer, peer->join.held.refused_end);
+}
+
+void pgm_peer_join_earlier(pgm_peer *peer, uint32_t wanted)
+{
+    pgm_rxw *window = &peer->window;
+    const uint64_t end = window->end;
+    const uint64_t start = pgm_max(pgm_sqn_unwrap(wanted, end), peer->edges.trail);
+    if (start >= window->next || window->next != peer->join.start || peer->life.ending > PGM_BY_FIN)
+        return;
+    for (uint64_t sqn = window->next; sqn < window->stored_end; sqn++) {
+        pgm_skb *skb = pgm_rxw_packet(window, sqn);
+        if (!skb)
+            continue;
+        pgm_skb_queue_push(&peer->join.held.packets, pgm_skb_hold(skb));
+        peer->stats->data_packets--;
+        peer->stats->data_bytes -= skb->len;
+    }
+    peer->stats->history_gaps += window->next - start;
+    peer->stats->gaps += window->next - start;
+    peer->numbering.passed = (pgm_landmark){ 0 };
+    pgm_rxw_clear(window);
+    begin(peer, start, false);
+    pgm_rxw_extend(window, end);
+    store_held(peer);
+    pgm_peer_touch(peer);
 }
 
 void pgm_peer_review_join(pgm_peer *peer)

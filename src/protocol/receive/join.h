@@ -36,6 +36,10 @@ void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm);
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm);
 void pgm_peer_join_without_spm(pgm_peer *peer);
 
+/* Moves the start back to that packet, or to the oldest that the source holds. Does nothing once
+ * any packet has left the window. */
+void pgm_peer_join_earlier(pgm_peer *peer, uint32_t wanted);
+
 /* The first SPM came after delivery began. */
 void pgm_peer_review_join(pgm_peer *peer);
 

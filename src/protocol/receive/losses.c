@@ -6,6 +6,15 @@
 #define LOSS_HOLD (100 * PGM_MS)
 #define POSITION_HOLD (15 * PGM_SECOND) /* outlasts the requests for one packet */
 
+void pgm_peer_pass_packet(pgm_peer *peer, pgm_skb *skb)
+{
+    if (pgm_notes(skb)->facts_at)
+        pgm_peer_pass_facts(peer, skb);
+    if (peer->relayed.route.count > 0)
+        pgm_peer_move_mark(peer, skb);
+    pgm_rxw_advance(&peer->window);
+}
+
 void pgm_peer_begin_loss(pgm_peer *peer, uint32_t causes)
 {
     pgm_delivery *delivery = &peer->delivery;
@@ -19,6 +28,7 @@ void pgm_peer_begin_loss(pgm_peer *peer, uint32_t causes)
         pgm_lost_messages_begin(peer, delivery->loss_from, &delivery->assembly);
     }
     delivery->loss_causes |= causes;
+    peer->relayed.mark.is_known &= peer->relayed.is_resuming;
     pgm_assembly_clear(&delivery->assembly, &peer->receiver->pool);
 }
 
@@ -38,6 +48,8 @@ void pgm_peer_lose_head(pgm_peer *peer, uint32_t causes)
     }
     if (pgm_notes(skb)->flags & PGM_SKB_BUNDLE)
         delivery->lost_messages.count += pgm_skb_messages(skb) - 1 - begun;
+    if (peer->relayed.is_resuming && peer->numbering.lost_from)
+        peer->numbering.lost_from = pgm_max(peer->numbering.lost_from, peer->relayed.mark.position);
     if (begun > 0 && opens_report)
         peer->numbering.lost_from = pgm_skb_message_facts(skb, begun).position;
     pgm_peer_pass_packet(peer, skb);
@@ -107,6 +119,7 @@ static void take_open_report(pgm_peer *peer, struct pgm_event *loss)
     if (peer->delivery.loss_from < peer->edges.overflow_end)
         loss->causes |= PGM_LOSS_OVERFLOW;
     pgm_lost_messages_report(peer, end, loss);
+    peer->relayed.was_incomplete = true;
     peer->stats->packets_lost += loss->count;
     peer->delivery.loss_causes = 0;
 }

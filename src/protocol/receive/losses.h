@@ -6,6 +6,9 @@
 
 #include "protocol/receive/delivery.h"
 
+/* Moves the window's head past this packet, which lies there. */
+void pgm_peer_pass_packet(pgm_peer *peer, pgm_skb *skb);
+
 /* Call before the window moves past what is lost. Any message that is half assembled goes too. */
 void pgm_peer_begin_loss(pgm_peer *peer, uint32_t causes);
 

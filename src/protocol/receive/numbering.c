@@ -15,7 +15,7 @@ void pgm_peer_take_positions(pgm_peer *peer, const pgm_positions *positions)
                             positions->first };
 }
 
-static void pass_facts(pgm_peer *peer, pgm_skb *skb)
+void pgm_peer_pass_facts(pgm_peer *peer, pgm_skb *skb)
 {
     const pgm_skb_notes *notes = pgm_notes(skb);
     const size_t last = notes->flags & PGM_SKB_BUNDLE ? pgm_skb_messages(skb) - 1 : 0;
@@ -26,13 +26,6 @@ static void pass_facts(pgm_peer *peer, pgm_skb *skb)
     peer->numbering.is_sparse = facts.has & PGM_FACT_SPARSE;
     peer->numbering.passed =
         (pgm_landmark){ notes->sqn + 1, facts.position + (notes->is_gap ? facts.gap.messages : 1) };
-}
-
-void pgm_peer_pass_packet(pgm_peer *peer, pgm_skb *skb)
-{
-    if (pgm_notes(skb)->facts_at)
-        pass_facts(peer, skb);
-    pgm_rxw_advance(&peer->window);
 }
 
 uint64_t pgm_peer_position_at(const pgm_peer *peer, uint64_t sqn)

@@ -26,8 +26,8 @@ typedef struct pgm_numbering {
 /* Call after spm.end is set. */
 void pgm_peer_take_positions(pgm_peer *peer, const pgm_positions *positions);
 
-/* Moves the window's head past this packet, which lies there. */
-void pgm_peer_pass_packet(pgm_peer *peer, pgm_skb *skb);
+/* For a packet with facts that leaves the window's head. */
+void pgm_peer_pass_facts(pgm_peer *peer, pgm_skb *skb);
 
 /* The position at which the packet with this number starts, or would start; 0 if it is not known.
  */

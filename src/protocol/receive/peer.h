@@ -11,6 +11,7 @@
  *   losses, topics
  *   giving_up
  *   life
+ *   relayed
  *   edges, parity, presence, reports
  *   delivery_times
  *   clocks, feedback, describe, paths, evidence, lag, lost_messages
@@ -35,6 +36,7 @@
 #include "protocol/receive/paths.h"
 #include "protocol/receive/presence.h"
 #include "protocol/receive/receiver.h"
+#include "protocol/receive/relayed.h"
 #include "protocol/receive/reports.h"
 #include "protocol/receive/skip.h"
 #include "protocol/receive/spm.h"
@@ -69,6 +71,7 @@ struct pgm_peer {
     pgm_gauge gauge;
     pgm_reports reports;
     pgm_presence presence;
+    pgm_relayed relayed;
 };
 
 /* The item, if it is a message of this source's; else NULL. */
@@ -76,6 +79,20 @@ static inline pgm_item *pgm_peer_peeked_message(const pgm_peer *peer)
 {
     pgm_item *item = &peer->receiver->item;
     return item->peer == peer && !item->is_event ? item : NULL;
+}
+
+static inline bool pgm_peer_feeds_relay(const pgm_peer *peer)
+{
+    return peer->context->config->relay.id != 0;
+}
+
+/* Whether the program has had the stream from its source's first message on. */
+static inline bool pgm_peer_began_at_first(const pgm_peer *peer)
+{
+    const pgm_relayed *relayed = &peer->relayed;
+    return relayed->is_spliced
+               ? !relayed->was_incomplete
+               : peer->join.is_from_first && !(relayed->route.flags & PGM_ROUTE_LATE);
 }
 
 /* Has the next run look at it. */

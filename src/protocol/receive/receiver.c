@@ -21,6 +21,8 @@ pgm_receiver *pgm_receiver_new(pgm_context *context, void *sock)
     receiver->context = context;
     receiver->sock = sock;
     receiver->id = context->receiver_id = (uint32_t)pgm_max((uint32_t)pgm_random(context), 1);
+    if (context->config->relay.id)
+        receiver->id = context->receiver_id = context->config->relay.id;
     receiver->listening_since = context->now;
     pgm_skb_pool_init(&receiver->pool, context->config->max_memory, context->config->max_sources);
     pgm_chain_init(&receiver->touched);
@@ -61,10 +63,18 @@ static bool changes_no_timer(const pgm_peer *peer, const pgm_packet *packet)
            !peer->context->needs_time_of_day;
 }
 
+static bool may_have_rival(const pgm_peer *peer, const pgm_packet *packet)
+{
+    return packet->has & (PGM_HAS_FACTS | PGM_HAS_ROUTE) || peer->relayed.route.count > 0 ||
+           peer->relayed.rival.family;
+}
+
 static pgm_peer *meet(pgm_receiver *receiver, const pgm_packet *packet, const pgm_incoming *origin,
                       bool may_be_new)
 {
     pgm_peer *peer = pgm_peer_find(receiver, &packet->tsi);
+    if (peer && may_have_rival(peer, packet) && pgm_peer_is_rival(peer, packet, origin))
+        return NULL;
     if (!peer && may_be_new)
         peer = pgm_peer_add(receiver, &packet->tsi, origin);
     if (receiver->context->config->from.count > 0) {
@@ -164,6 +174,8 @@ void pgm_receiver_take(pgm_receiver *receiver, const pgm_packet *packet, const p
         pgm_peer_take_ncf(peer, packet);
     else if (packet->type == PGM_SPMR)
         pgm_peer_overhear_spmr(peer);
+    else if (packet->type == PGM_POLL && packet->poll.subtype == PGM_POLL_RESUME)
+        pgm_peer_take_resume_poll(peer, packet, origin);
     else if (packet->type == PGM_POLL)
         pgm_peer_take_poll(peer, packet);
 }
@@ -213,6 +225,9 @@ static void run_peer(pgm_peer *peer)
     pgm_peer_check_kernel_drops(peer);
     pgm_peer_run_skip(peer);
     pgm_peer_run_feedback(peer);
+    pgm_packet claim;
+    if (pgm_peer_answer_resume_poll(peer, &claim))
+        pgm_post(peer->context, &claim, &peer->relayed.poll.from, peer->relayed.poll.path, 0);
     pgm_peer_run_reports(peer);
     pgm_peer_run_naks(peer);
     pgm_peer_run_presence(peer);
@@ -222,8 +237,10 @@ static void run_peer(pgm_peer *peer)
         pgm_peer_mark_ready(peer);
     publish_gauges(peer);
     pgm_node_remove(&peer->in_touched);
-    const uint64_t speaks_at =
-        pgm_min(pgm_peer_feedback_deadline(peer), pgm_peer_presence_deadline(peer));
+    const uint64_t claims_at =
+        peer->relayed.poll.answer_at ? peer->relayed.poll.answer_at : PGM_NEVER;
+    const uint64_t speaks_at = pgm_min(
+        claims_at, pgm_min(pgm_peer_feedback_deadline(peer), pgm_peer_presence_deadline(peer)));
     const uint64_t gives_up_at = pgm_min(pgm_peer_nak_deadline(peer), pgm_peer_skip_deadline(peer));
     pgm_peer_set_deadline(peer, pgm_min(pgm_min(gives_up_at, speaks_at),
                                         peer->join.is_started ? pgm_peer_life_deadline(peer)
@@ -334,9 +351,13 @@ pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set 
     return former;
 }
 
-static uint64_t handle_of(pgm_skb *first)
+static uint64_t handle_of(const pgm_item *item)
 {
-    return pgm_notes(first)->sent_at || pgm_notes(first)->facts_at ? (uintptr_t)first : 0;
+    pgm_skb *first = item->message.parts[0];
+    return pgm_notes(first)->sent_at || pgm_notes(first)->facts_at ||
+                   pgm_peer_feeds_relay(item->peer)
+               ? (uintptr_t)first
+               : 0;
 }
 
 static size_t hand_over_wanted(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
@@ -345,7 +366,7 @@ static size_t hand_over_wanted(pgm_receiver *receiver, struct pgm_message *views
     struct pgm_message view = { .tsi = item->tsi,
                                 .sqn = (uint32_t)item->message.first_sqn,
                                 .arrival_ns = item->message.arrival_ns,
-                                .reserved = handle_of(item->message.parts[0]) };
+                                .reserved = handle_of(item) };
     size_t count = 0;
     do {
         views[count] = view;
@@ -367,7 +388,7 @@ size_t pgm_receiver_hand_over(pgm_receiver *receiver, struct pgm_message *views,
     const uint32_t sqn = (uint32_t)item->message.first_sqn;
     const uint64_t arrival_ns = item->message.arrival_ns;
     pgm_skb *first = item->message.parts[0];
-    const uint64_t handle = handle_of(first);
+    const uint64_t handle = handle_of(item);
     if (pgm_notes(first)->sent_at && count > 1)
         pgm_peer_time_delivery(item->peer, first, item->index, count - 1);
     const uint8_t *data = item->data;
@@ -481,6 +502,9 @@ void pgm_receiver_lose_source(pgm_receiver *receiver, const pgm_addr *process)
     for (uint32_t place = 0; place < receiver->peers.heap.count; place++) {
         pgm_peer *peer = pgm_peer_at(&receiver->peers, place);
         if (!pgm_addr_is_process(&peer->paths.each[0].source, process) || peer->life.is_over)
+            continue;
+        /* The stream's source lives on, and a relay may come back. */
+        if (peer->relayed.route.count > 0 && peer->life.ending == PGM_NOT_ENDING)
             continue;
         if (peer->life.ending == PGM_NOT_ENDING) {
             pgm_peer_abandon(peer);

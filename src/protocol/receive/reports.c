@@ -13,6 +13,7 @@ enum {
     FEWEST_PACKETS_PER_REPORT = 4,
     KEEPALIVES_PER_EVICT = 16,
     BACKLOG_GAPS = 16,
+    MOST_KEPT_FOR_RESTART = 8192,
     LAST_WORDS = 8,
     LEAVING_COPIES = 4
 };
@@ -54,10 +55,28 @@ static bool holds_whole_stream(const pgm_peer *peer)
            peer->stats->data_packets >= window->end - peer->join.start;
 }
 
+/* A relay that restarts asks again for what its receivers lacked, which the source must still have.
+ */
+static uint64_t kept_for_restart(const pgm_peer *peer)
+{
+    const uint64_t trail = pgm_min(peer->edges.trail, peer->window.next);
+    return pgm_min((peer->window.next - trail) / 2, MOST_KEPT_FOR_RESTART);
+}
+
+static bool awaits_verdict(const pgm_peer *peer)
+{
+    return pgm_peer_feeds_relay(peer) && peer->life.ending == PGM_BY_FIN &&
+           peer->relayed.verdict == PGM_NO_VERDICT;
+}
+
 static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags)
 {
-    const bool is_done = peer->life.is_over && peer->life.ending == PGM_BY_FIN;
-    const bool is_incomplete = !peer->join.is_from_first || peer->stats->packets_lost > 0;
+    const bool is_done =
+        peer->life.is_over && peer->life.ending == PGM_BY_FIN && !awaits_verdict(peer);
+    const bool is_incomplete =
+        pgm_peer_feeds_relay(peer)
+            ? peer->relayed.verdict == PGM_NOT_ALL_DELIVERED
+            : !pgm_peer_began_at_first(peer) || peer->stats->packets_lost > 0;
     const bool holds_all = peer->context->is_lingering && holds_whole_stream(peer);
     packet->has |= PGM_HAS_PROGRESS;
     /* A message that has left the window to be next is still unread, if nobody will come for it. */
@@ -65,6 +84,10 @@ static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags
     packet->progress.next_sqn =
         (uint32_t)pgm_min(peer->window.next, unread ? unread->message.first_sqn : UINT64_MAX);
     packet->progress.window = (uint32_t)capacity_of(peer);
+    if (pgm_peer_feeds_relay(peer) && !peer->life.is_over) {
+        packet->progress.next_sqn -= (uint32_t)kept_for_restart(peer);
+        packet->progress.window += (uint32_t)kept_for_restart(peer);
+    }
     packet->progress.flags = (uint8_t)(flags | (is_done ? PGM_PROGRESS_DONE : 0) |
                                        (is_incomplete ? PGM_PROGRESS_INCOMPLETE : 0) |
                                        (holds_all ? PGM_PROGRESS_HOLDS_ALL : 0));
@@ -77,6 +100,9 @@ static void send_report(pgm_peer *peer, uint8_t flags)
     pgm_peer_begin_request(peer, &report, PGM_SPMR);
     if (pgm_peer_reports_progress(peer))
         add_progress(peer, &report, flags);
+    /* Its outputs evict those who stall, so a relay that waits for them is not stalled itself. */
+    if (peer->relayed.is_held || (peer->life.is_over && awaits_verdict(peer)))
+        peer->intake.turns++;
     pgm_peer_add_intake(peer, &report);
     pgm_peer_add_delivery(peer, &report);
     pgm_peer_post_on_all_paths(peer, &report);
@@ -104,7 +130,8 @@ static void report_steadily(pgm_peer *peer)
 {
     pgm_reports *reports = &peer->reports;
     const uint64_t now = peer->context->now;
-    const bool is_finished = peer->life.is_over || peer->life.ending == PGM_BY_ABSENCE;
+    const bool is_finished =
+        (peer->life.is_over && !awaits_verdict(peer)) || peer->life.ending == PGM_BY_ABSENCE;
     const pgm_intake intake = pgm_peer_intake(peer);
     const uint64_t read = peer->window.next - reports->next;
     const bool is_news = read > 0 || intake.passed != reports->intake.passed ||
@@ -145,7 +172,9 @@ void pgm_peer_run_reports(pgm_peer *peer)
                              peer->intake.has_tally &&
                              (peer->life.ending == PGM_NOT_ENDING || peer->window.gap_count > 0) &&
                              !peer->life.is_silent;
-    if (pgm_peer_reports_progress(peer) || (is_followed && !pgm_peer_gauge_is_busy(peer)))
+    if (peer->relayed.cut)
+        peer->reports.at = 0;
+    else if (pgm_peer_reports_progress(peer) || (is_followed && !pgm_peer_gauge_is_busy(peer)))
         report_steadily(peer);
     else
         report_backlog(peer);
@@ -155,6 +184,9 @@ void pgm_peer_run_reports(pgm_peer *peer)
 
 void pgm_peer_take_leave(pgm_peer *peer)
 {
+    /* A relay that stops is an outage, which the source's `evict` may outlast. */
+    if (pgm_peer_feeds_relay(peer) && peer->life.is_chosen)
+        return;
     if (peer->life.ending == PGM_BY_ABSENCE || peer->life.ending == PGM_BY_RST)
         return;
     if ((peer->feedback.acks.is_acker || peer->gauge.is_followed) && peer->spm.has_session &&

@@ -62,8 +62,41 @@ static bool may_only_lag(const pgm_peer *peer, const pgm_incoming *origin)
     return !peer->spm.has_come && peer->paths.each[origin->path].source.family == AF_UNSPEC;
 }
 
-static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
+/* What a relay's new session takes over from its old one, which will end at the mark. */
+typedef struct inheritance {
+    pgm_relayed relayed;
+    bool is_chosen;
+    bool told_silent;
+} inheritance;
+
+static inheritance hand_over(pgm_peer *old, const pgm_packet *spm)
 {
+    const pgm_hop_mark mark =
+        spm->has & PGM_HAS_ROUTE ? pgm_peer_final_mark(old, &spm->route) : (pgm_hop_mark){ 0 };
+    if (!mark.is_known)
+        return (inheritance){ 0 };
+    old->relayed.cut = pgm_max(mark.sqn, 1);
+    const bool has_told_end = old->life.is_over || old->relayed.has_told_end;
+    return (inheritance){
+        .relayed = { .mark = { true, mark.hop, 0, mark.position },
+                     .is_spliced = true,
+                     .is_resuming = true,
+                     .has_missed =
+                         !has_told_end && (old->relayed.has_missed ||
+                                           (int32_t)(spm->session.first_sqn - mark.hop.sqn) > 0),
+                     .was_incomplete = !pgm_peer_began_at_first(old) || old->relayed.was_incomplete,
+                     .has_told_end = has_told_end,
+                     .is_held = old->relayed.is_held,
+                     .owes_splice = pgm_peer_feeds_relay(old) && !has_told_end,
+                     .verdict = old->relayed.verdict },
+        .is_chosen = old->life.is_chosen,
+        .told_silent = old->delivery.told_silent
+    };
+}
+
+static pgm_peer *replace(pgm_peer *old, const pgm_packet *spm, const pgm_incoming *origin)
+{
+    const inheritance legacy = hand_over(old, spm);
     const pgm_tsi_t tsi = old->tsi;
     const uint32_t nonce = old->spm.session.nonce;
     pgm_peer_detach(old);
@@ -82,6 +115,10 @@ static pgm_peer *replace(pgm_peer *old, const pgm_incoming *origin)
         return NULL;
     peer->spm.former_nonce = nonce;
     peer->spm.follows_restart = true;
+    peer->relayed = legacy.relayed;
+    peer->life.is_chosen = legacy.is_chosen;
+    peer->delivery.told_started = legacy.relayed.is_spliced;
+    peer->delivery.told_silent = legacy.told_silent;
     peer->life.predecessor = unread;
     if (unread)
         unread->life.successor = peer;
@@ -179,7 +216,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     const bool has_session = spm->has & PGM_HAS_SESSION;
     if (is_straggler(peer, spm))
         return;
-    if (is_restart(peer, spm) && (may_only_lag(peer, origin) || !(peer = replace(peer, origin))))
+    if (is_restart(peer, spm) &&
+        (may_only_lag(peer, origin) || !(peer = replace(peer, spm, origin))))
         return;
     peer->stats->spms_received++;
     if (is_stale(peer, spm)) {
@@ -202,6 +240,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     pgm_intake_take_spm(&peer->intake, spm);
     pgm_subscriptions_hear_beat(&peer->receiver->subscriptions, &origin->from,
                                 peer->spm.timing.beat_ms * PGM_MS);
+    if (is_first && spm->has & PGM_HAS_ROUTE)
+        peer->relayed.route = spm->route;
     peer->spm.has_come = true;
     peer->feedback.spmr.at = 0;
     pgm_paths_learn(&peer->paths, peer->context, spm, origin);
@@ -222,6 +262,8 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     peer->spm.sqn = spm->sqn;
     peer->spm.at = peer->context->now;
     peer->spm.end = pgm_sqn_unwrap(spm->lead + 1, peer->window.end);
+    if (spm->has & PGM_HAS_ROUTE)
+        pgm_peer_take_route(peer, spm);
     if (spm->has & PGM_HAS_POSITIONS)
         pgm_peer_take_positions(peer, &spm->positions);
     peer->feedback.spmr.tries = 0;

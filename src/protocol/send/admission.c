@@ -133,8 +133,7 @@ static pgm_tx_packet *prepare(pgm_source *source, size_t options, size_t capacit
 static void count_messages(pgm_source *source, size_t count)
 {
     source->context->stats->messages_sent += count;
-    if (source->labels.next.has)
-        pgm_labels_pass(&source->labels, count);
+    pgm_labels_pass(&source->labels, count);
 }
 
 /* `options` counts the bytes of those that only some packets carry. */
@@ -281,6 +280,36 @@ static size_t need_in_bundle(const pgm_source *source, size_t length)
            (next->has | bundle->table.facts.has ? pgm_table_need(&bundle->table, next) : 0);
 }
 
+/* Starts a message for which the open bundle has `needed` bytes, and returns where its data goes.
+ */
+static uint8_t *place_in_bundle(pgm_source *source, size_t length, size_t needed)
+{
+    pgm_open_bundle *bundle = &source->bundle;
+    uint8_t *at = pgm_tx_payload(bundle->packet) + bundle->length - tail_size(bundle);
+    if (bundle->table.row_size > 0)
+        pgm_table_add(&bundle->table, &source->labels.next);
+    if (bundle->delay_size)
+        pgm_tx_stamp_bundled(bundle->packet, bundle->size, bundle->count, source->sent_ns);
+    pgm_bundle_write_prefix(at, length);
+    bundle->length += needed;
+    bundle->count++;
+    count_messages(source, 1);
+    return at + PGM_BUNDLE_PREFIX;
+}
+
+bool pgm_source_slip_into_bundle(pgm_source *source, const void *data, size_t length)
+{
+    const pgm_open_bundle *bundle = &source->bundle;
+    if (!bundle->packet || !data || length > source->sizes.message || source->tapped.tap)
+        return false;
+    const size_t needed = need_in_bundle(source, length);
+    if (bundle->length + needed > bundle->size ||
+        is_nearly_full(bundle->length + needed, bundle->size, length))
+        return false;
+    memcpy(place_in_bundle(source, length, needed), data, length);
+    return true;
+}
+
 static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *piece, size_t length)
 {
     size_t needed = need_in_bundle(source, length);
@@ -295,21 +324,11 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
             return PGM_ADMISSION_NO_MEMORY;
         needed = need_in_bundle(source, length);
     }
-    uint8_t *at =
-        pgm_tx_payload(source->bundle.packet) + source->bundle.length - tail_size(&source->bundle);
-    if (source->bundle.table.row_size > 0)
-        pgm_table_add(&source->bundle.table, &source->labels.next);
-    if (source->bundle.delay_size)
-        pgm_tx_stamp_bundled(source->bundle.packet, source->bundle.size, source->bundle.count,
-                             source->sent_ns);
-    pgm_bundle_write_prefix(at, length);
+    uint8_t *at = place_in_bundle(source, length, needed);
     for (size_t done = 0; done < length; done += piece++->iov_len) {
         if (piece->iov_len > 0)
-            memcpy(at + PGM_BUNDLE_PREFIX + done, piece->iov_base, piece->iov_len);
+            memcpy(at + done, piece->iov_base, piece->iov_len);
     }
-    source->bundle.length += needed;
-    source->bundle.count++;
-    count_messages(source, 1);
     if (is_nearly_full(source->bundle.length, source->bundle.size, length))
         close_full_bundle(source);
     return PGM_ADMITTED;
@@ -465,13 +484,9 @@ static bool must_be_cut(const pgm_source *source, size_t length)
            length + MARK_SIZE > whole;
 }
 
-static pgm_admission offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
+static pgm_admission add_alone(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
-    const bool needs_fragments = must_be_cut(source, length);
-    if (!needs_fragments && is_for_bundle(source, length))
-        return add_to_bundle(source, pieces, length);
-    pgm_source_close_bundle(source);
-    if (needs_fragments)
+    if (source->partial.total || must_be_cut(source, length))
         return add_fragments(source, pieces, length);
 
     const pgm_admission admission = pgm_source_gate(source);
@@ -483,6 +498,29 @@ static pgm_admission offer(pgm_source *source, const struct pgm_iovec *pieces, s
     append_whole(source, packet, length,
                  read_into(source, &(reader){ .piece = pieces }, pgm_tx_payload(packet), length));
     return PGM_ADMITTED;
+}
+
+/* While a relay's packets keep the numbers that they had on its input, their hops go without
+ * saying, and so a full packet still fits. */
+static bool is_in_step(const pgm_source *source)
+{
+    const pgm_facts *next = &source->labels.next;
+    const uint32_t sqn =
+        source->partial.total ? source->partial.first_sqn : (uint32_t)source->txw.end;
+    return next->has & PGM_FACT_HOP && next->hop.sqn == sqn && next->hop.ordinal == 0;
+}
+
+static pgm_admission offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
+{
+    if (source->partial.total == 0 && is_for_bundle(source, length) && !must_be_cut(source, length))
+        return add_to_bundle(source, pieces, length);
+    pgm_source_close_bundle(source);
+    if (!is_in_step(source))
+        return add_alone(source, pieces, length);
+    source->labels.next.has &= (uint8_t)~PGM_FACT_HOP;
+    const pgm_admission admission = add_alone(source, pieces, length);
+    source->labels.next.has |= PGM_FACT_HOP;
+    return admission;
 }
 
 pgm_admission pgm_source_offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)

@@ -56,6 +56,9 @@ void pgm_source_abandon_message(pgm_source *source);
  * all there is to do, and returns how many. Call it straight after an offer was admitted. */
 size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *messages, size_t count);
 
+/* The same for one message, in a bundle that may have a table or times. False if it did nothing. */
+bool pgm_source_slip_into_bundle(pgm_source *source, const void *data, size_t length);
+
 /* Whether the next packet would be admitted. Sets resume_at if not. */
 pgm_admission pgm_source_gate(pgm_source *source);
 

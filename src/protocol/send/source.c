@@ -81,6 +81,8 @@ pgm_source *pgm_source_new(pgm_context *context)
     }
     if (controller)
         follow_pace(source);
+    source->relaying.is_waiting = config->relay.id != 0;
+    source->spm.nonce = (uint32_t)pgm_random(context);
     if (config->journal[0] == '\0')
         pgm_spm_start(source);
     return source;
@@ -94,6 +96,30 @@ void pgm_source_attach_tap(pgm_source *source, pgm_tap *tap, uint64_t stream, ui
                                    .most_unwritten = PGM_MAX_UNWRITTEN };
     pgm_source_number_from(source, stream, position);
     pgm_spm_start(source);
+}
+
+bool pgm_source_begin_relaying(pgm_source *source, uint32_t first_sqn)
+{
+    pgm_context *context = source->context;
+    const uint64_t first = pgm_sqn_origin(first_sqn);
+    if (source->congestion) {
+        pgm_congestion_control *fresh = source->congestion->controller->create(context, first);
+        if (!fresh)
+            return false;
+        source->congestion->controller->destroy(source->congestion);
+        source->congestion = fresh;
+    }
+    source->first_sqn = source->sent_end = source->proactive.protected_end = first;
+    source->txw.trail = source->txw.end = first;
+    pgm_parity_policy_init(source);
+    pgm_flow_init(&source->flow, context, &source->txw, &source->tally);
+    source->relaying.is_waiting = false;
+    source->relaying.route.since = first_sqn;
+    source->labels.next.has |= PGM_FACT_HOP;
+    source->labels.next.relay_tag = (uint16_t)source->spm.nonce;
+    source->labels.next.hop.sqn = first_sqn;
+    pgm_spm_start(source);
+    return true;
 }
 
 static void drop_waiting_output(pgm_source *source)
@@ -224,6 +250,10 @@ void pgm_source_take(pgm_source *source, const pgm_packet *packet, const pgm_add
             expect_subscriber(source);
         if (is_new || is_probe(source, packet, from))
             pgm_spm_request(source);
+        return;
+    }
+    if (source->relaying.is_waiting) {
+        pgm_relaying_take_claim(source, packet);
         return;
     }
     if (packet->has & PGM_HAS_ECHO && packet->echo.flags & PGM_ECHO_WITNESS)

@@ -25,7 +25,7 @@
  *   routing
  *   audience
  *   tap
- *   labels
+ *   labels, relaying
  *   stamps
  *   roster, transmit_window
  *   relief
@@ -46,6 +46,7 @@
 #include "protocol/send/parity_policy.h"
 #include "protocol/send/rations.h"
 #include "protocol/send/reach.h"
+#include "protocol/send/relaying.h"
 #include "protocol/send/repair.h"
 #include "protocol/send/sizes.h"
 #include "protocol/send/spm.h"
@@ -103,6 +104,7 @@ struct pgm_source {
     pgm_routing routing;
     pgm_reach reach;
     pgm_inquiry inquiry;
+    pgm_relaying relaying;
 
     /* The end of the stream */
     bool is_finishing; /* takes no more data */
@@ -118,6 +120,10 @@ void pgm_source_free(pgm_source *source);
 
 /* Before the first message, which gets that position in that stream. */
 void pgm_source_attach_tap(pgm_source *source, pgm_tap *tap, uint64_t stream, uint64_t position);
+
+/* Ends a relay's wait, and numbers its packets from the one on its input that it starts with. False
+ * when out of memory. */
+bool pgm_source_begin_relaying(pgm_source *source, uint32_t first_sqn);
 
 static inline void pgm_source_charge_data(pgm_source *source, size_t bytes)
 {

@@ -60,11 +60,9 @@ static pgm_session describe_session(pgm_source *source)
     return session;
 }
 
-void pgm_spm_send(pgm_source *source)
+static void post(pgm_source *source)
 {
     pgm_context *context = source->context;
-    pgm_source_trim(source);
-
     pgm_packet spm;
     pgm_packet_begin(context, &spm, PGM_SPM, &context->tsi);
     spm.sqn = source->spm.sqn++;
@@ -87,6 +85,7 @@ void pgm_spm_send(pgm_source *source)
     if (source->fin_sent_at)
         spm.has |= source->is_aborted ? PGM_HAS_RST : PGM_HAS_FIN;
     spm.nla = context->addresses[0];
+    pgm_relaying_describe(source, &spm);
     pgm_labels_describe(source, &spm);
 
     for (unsigned path = 0; path < context->path_count; path++) {
@@ -94,6 +93,14 @@ void pgm_spm_send(pgm_source *source)
         pgm_post(context, &spm, NULL, (uint8_t)path, PGM_OUT_ROUTER_ALERT);
     }
     context->stats->spms_sent++;
+}
+
+void pgm_spm_send(pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    pgm_source_trim(source);
+    if (!pgm_relaying_is_silent(&source->relaying))
+        post(source);
     source->spm.ambient_at = pgm_later(context->now, ambient_interval(source));
     source->spm.least_heartbeat = at_least_spaced(source, PGM_SO_HEARTBEAT, HEARTBEAT_SPACING);
     if (source->spm.reply_at != PGM_NEVER)
@@ -103,7 +110,6 @@ void pgm_spm_send(pgm_source *source)
 
 void pgm_spm_start(pgm_source *source)
 {
-    source->spm.nonce = (uint32_t)pgm_random(source->context);
     source->spm.started_at = source->context->now;
     source->spm.heartbeat_at = source->spm.reply_at = PGM_NEVER;
     for (int i = 0; i < OPENING_SPMS; i++)

@@ -47,7 +47,7 @@ class Rig:
         """Keeps a command of this run for the page, without the paths of this machine."""
         words = (re.sub(rf"{re.escape(str(self.folder))}/\S+", "PATH", str(w)) for w in command)
         line = re.sub(rf"{re.escape(str(BUILD))}/(bench/)?(\S*bin/)?", "", shlex.join(words))
-        self._commands.append(line)
+        self._commands.append(re.sub(r"((?:,\w+){2})(?:,\w+){100,}", r"\1,...", line))
 
     def file(self, size: int) -> tuple[Path, str]:
         """The first bytes of the programs and libraries under /usr, with their SHA-256."""

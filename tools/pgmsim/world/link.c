@@ -147,7 +147,8 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
                             .sender = socket->host,
                             .flags = packet->flags };
     address_envelope(socket, &envelope, targets, path);
-    const bool has_group = !socket->config->unicast && !(packet->flags & PGM_OUT_COPIES_ONLY);
+    const bool has_group = !socket->config->unicast && !socket->config->relay.has_only_guests &&
+                           !(packet->flags & PGM_OUT_COPIES_ONLY);
     if (!packet->to) {
         targets = (const pgm_addr *)(void *)socket->destinations->data;
         target_count = packet->flags & PGM_OUT_GROUP_ONLY ? 0 : socket->destinations->len;

@@ -1,4 +1,5 @@
 /* Opening sockets on simulated hosts, by endpoint or with libpgm's calls. */
+#include "api/ext/open.h"
 #include "world/insider.h"
 
 #include <netinet/in.h>
@@ -30,6 +31,15 @@ pgm_sock_t *sim_open(sim_host *host, const char *options, int roles)
     sim_use_host(host);
     pgm_sock_t *sock = pgm_open(endpoint, roles, &error);
     g_free(endpoint);
+    return adopt(host->world, sock, error);
+}
+
+pgm_sock_t *sim_open_configured(sim_host *host, const pgm_endpoint *endpoint,
+                                const pgm_config *config)
+{
+    pgm_error_t *error = NULL;
+    sim_use_host(host);
+    pgm_sock_t *sock = pgm_open_configured(endpoint, config, &error);
     return adopt(host->world, sock, error);
 }
 

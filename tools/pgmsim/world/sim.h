@@ -13,6 +13,7 @@
 #ifndef PGMSIM_SIM_H
 #define PGMSIM_SIM_H
 
+#include "config/endpoint.h"
 #include "link/link.h"
 #include "wire/packet.h"
 #include "world/disk.h"
@@ -147,6 +148,10 @@ void sim_use_host(sim_host *host);
 /* pgm_open() of "epgm://SIM_GROUP:SIM_PORT?options", or of `options` alone if it has "://".
  * Returns NULL, with the cause in sim_open_error(), if the library refuses. */
 pgm_sock_t *sim_open(sim_host *host, const char *options, int roles);
+
+/* The same for pgm_open_configured(). */
+pgm_sock_t *sim_open_configured(sim_host *host, const pgm_endpoint *endpoint,
+                                const pgm_config *config);
 
 /* The same through libpgm's calls, with no service thread, and the timers that libzmq sets, but
  * SPMs each second. `options` then go to pgm_configure(). A source_port of 0 picks one. */

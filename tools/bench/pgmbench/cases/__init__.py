@@ -9,6 +9,7 @@ from . import (
     latency,
     networks,
     python,
+    relaying,
     same_host,
     sealing,
     speed,
@@ -24,6 +25,7 @@ SECTIONS = {
     "Folders": folders.CASES,
     "Sealed streams": sealing.CASES,
     "Python": python.CASES,
+    "Topics and relays": relaying.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }

@@ -1,0 +1,110 @@
+"""What choosing by topic costs a receiver, and how much a relay carries."""
+
+from dataclasses import replace
+
+from ..lan import BUILD, RECEIVER_CPU, SENDER_CPU, Lan, Program
+from ..model import Case, Column, Sample, Side, Target, ratio
+from ..rig import OFFLOAD, Rig
+from ..sides import PGMCAST, SHORT, Driver, summarize
+from ..units import count, percent
+from .common import DELIVERED, RATE
+
+PREFIXES = 10_000
+ALL, CHOSEN = "No `topics`", f"{PREFIXES:,} prefixes"
+DIRECT, RELAYED = "Direct", "Through a relay"
+STEADY = PGMCAST.given("rate=unlimited&flow=on&window=4MiB&service=off&busy-poll=off")
+CAPACITY = Column("capacity", "A second of its own processor time", count)
+LAN = f"{OFFLOAD} --hosts 3"
+
+
+def stream(lan: Lan, source: Driver, receiver: Driver, flags: str) -> Sample:
+    receiving = receiver.start(lan, 2, "recv", f"{SHORT.warmup_flag} --timeout 3s").listening()
+    sending = source.start(lan, 1, "send", f"{flags} {SHORT.time_flag} {SHORT.warmup_flag}")
+    received = receiving.report()
+    sample = summarize([sending.interrupt().report()], [received])
+    return sample | {"capacity": sample["rate"] * received["seconds"] / received["cpu_seconds"]}
+
+
+def choosing(options: str, size: int) -> dict[str, Side]:
+    source = STEADY.given(options)
+    prefixes = ",".join(f"t{number:07}" for number in range(PREFIXES))
+    flags = f"--size {size} --topics {PREFIXES} --batch 1"
+
+    def side(receiver: Driver) -> Side:
+        return lambda rig: stream(rig.lan(LAN), source, receiver, flags)
+
+    return {ALL: side(source), CHOSEN: side(source.given(f"topics={prefixes}"))}
+
+
+def processor_seconds(program: Program) -> float:
+    with open(f"/proc/{program.process.pid}/schedstat") as times:
+        return int(times.read().split()[0]) / 1e9
+
+
+def relaying(options: str, size: int) -> dict[str, Side]:
+    near = STEADY.given(options)
+    far = replace(near, port=7502)
+
+    def relayed(rig: Rig) -> Sample:
+        lan = rig.lan(LAN)
+        command = [BUILD / "bin/pgmrelay", near.endpoint(), far.endpoint()]
+        relay = lan.start(3, RECEIVER_CPU, command)
+        relay.until(lambda: "waiting" in relay.err())
+        command = far.command("recv", f"{SHORT.warmup_flag} --timeout 3s")
+        receiving = lan.start(2, SENDER_CPU, command).listening()
+        sending = near.start(lan, 1, "send", f"--size {size} {SHORT.time_flag} {SHORT.warmup_flag}")
+        received = receiving.report()
+        sample = summarize([sending.interrupt().report()], [received])
+        return sample | {"capacity": received["messages"] / processor_seconds(relay)}
+
+    return {
+        DIRECT: lambda rig: stream(rig.lan(LAN), near, near, f"--size {size}"),
+        RELAYED: relayed,
+    }
+
+
+def shares(side: str, other: str) -> list[Target]:
+    return [
+        Target(
+            f"{column.heading}, share of {other}", ratio(column.key, side, other), "≥", 0.8, percent
+        )
+        for column in (RATE, CAPACITY)
+    ]
+
+
+CASES = [
+    Case(
+        "topics",
+        "Topics, 1,400 bytes, offload",
+        "Each message has another of 10,000 topics, and every one of them is wanted, which is the "
+        "most work. The second column is the receiver's.",
+        choosing("", 1400),
+        [RATE, CAPACITY, DELIVERED],
+        shares(CHOSEN, ALL),
+    ),
+    Case(
+        "topics-small",
+        "Topics, 64 B, bundled, offload",
+        "The same with bundles, in which no two neighbours share a topic.",
+        choosing("bundle=on", 64),
+        [RATE, CAPACITY, DELIVERED],
+        shares(CHOSEN, ALL),
+    ),
+    Case(
+        "relay",
+        "Relay, 1,400 bytes, offload",
+        "The relay has one processor, and the source and the receiver share the other, where each "
+        "has its own in the first row. The second column is the receiver's, and then the relay's.",
+        relaying("", 1400),
+        [RATE, CAPACITY, DELIVERED],
+        shares(RELAYED, DIRECT),
+    ),
+    Case(
+        "relay-small",
+        "Relay, 64 B, bundled, offload",
+        "The same with bundles, which the relay takes apart and fills again.",
+        relaying("bundle=on", 64),
+        [RATE, CAPACITY, DELIVERED],
+        shares(RELAYED, DIRECT),
+    ),
+]
