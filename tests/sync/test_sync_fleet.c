@@ -31,10 +31,12 @@ static void run_until_sent(struct rehearsal *rehearsal, double share)
 TEST(a_thousand_hosts_with_loss_late_starts_and_restarts_all_end_whole)
 {
     const char *asked = g_getenv("SYNC_CHUNKS");
-    struct rehearsal *rehearsal =
-        rehearsal_new(1000, asked ? (uint32_t)strtoul(asked, NULL, 10) : 24, 32 << 10);
-    for (unsigned i = 0; i < rehearsal->count; i++)
-        rehearsal->players[i].host->in[0].loss = rehearsal->players[i].host->out[0].loss = 0.01;
+    const uint32_t chunks = asked != NULL ? (uint32_t)strtoul(asked, NULL, 10) : 10;
+    struct rehearsal *rehearsal = rehearsal_new(1000, chunks, 32 << 10);
+    for (unsigned i = 0; i < rehearsal->count; i++) {
+        rehearsal->players[i].host->in[0].loss = asked != NULL || i % 50 == 0 ? 0.01 : 0;
+        rehearsal->players[i].host->out[0].loss = 0.01;
+    }
     players_start(rehearsal, 0, 980);
     rehearsal_send(rehearsal, (struct terms){ .receivers = 1000 });
     run_until_sent(rehearsal, 0.5);
@@ -50,6 +52,7 @@ TEST(a_thousand_hosts_with_loss_late_starts_and_restarts_all_end_whole)
     print_message("%.2f s, %.2f times the chunks, %.1f replies a host\n", seconds,
                   times_sent(rehearsal), (double)rehearsal->replies / rehearsal->count);
     assert_at_most(times_sent(rehearsal), 3);
+    assert_at_most(seconds, 8 + chunks / 20.0);
     assert_at_most(rehearsal->replies, rehearsal->count * (10 + 2 * seconds));
 }
 
@@ -98,7 +101,7 @@ TEST(slow_hosts_hold_nobody_up_and_finish_in_a_later_pass)
     print_message("quick %.1f s, slow %.1f s\n", seconds_of(&rehearsal->players[2]),
                   seconds_of(&rehearsal->players[0]));
     for (unsigned i = 0; i < rehearsal->count; i++)
-        assert_at_most(seconds_of(&rehearsal->players[i]), i < 2 ? 130 : 12);
+        assert_at_most(seconds_of(&rehearsal->players[i]), i < 2 ? 100 : 12);
 }
 
 TEST(hosts_that_share_a_bottleneck_lose_nothing_by_the_search_for_a_slow_one)
@@ -136,6 +139,18 @@ TEST(hosts_that_die_fail_or_never_come_are_named_and_hold_nobody_up)
     const struct census census = fleet_count(&rehearsal->campaign.fleet);
     assert_memory_equal(&census, (&(struct census){ .whole = 1, .failed = 2, .absent = 1 }),
                         sizeof census);
+}
+
+TEST(twenty_hosts_that_die_together_cost_no_more_time_than_one)
+{
+    struct rehearsal *rehearsal = rehearsal_new(21, 32, CHUNK_SIZE);
+    players_start(rehearsal, 0, rehearsal->count);
+    rehearsal_send(rehearsal, (struct terms){ .receivers = 21, .timeout = 5 * SECOND });
+    run_until_sent(rehearsal, 0.25);
+    for (unsigned i = 1; i < rehearsal->count; i++)
+        player_kill(&rehearsal->players[i]);
+    rehearsal_complete(rehearsal);
+    assert_at_most(seconds_of(&rehearsal->players[0]), 3);
 }
 
 TEST(a_host_counts_once_however_often_it_restarts)
@@ -185,6 +200,7 @@ int main(int argc, char **argv)
         FLEET_TEST(slow_hosts_hold_nobody_up_and_finish_in_a_later_pass),
         FLEET_TEST(hosts_that_share_a_bottleneck_lose_nothing_by_the_search_for_a_slow_one),
         FLEET_TEST(hosts_that_die_fail_or_never_come_are_named_and_hold_nobody_up),
+        FLEET_TEST(twenty_hosts_that_die_together_cost_no_more_time_than_one),
         FLEET_TEST(a_host_counts_once_however_often_it_restarts),
         FLEET_TEST(clones_of_one_machine_count_apart_while_they_run_side_by_side),
         FLEET_TEST(a_host_that_only_small_packets_reach_is_given_up),

@@ -73,13 +73,18 @@ uint64_t pgm_flight_wait_for(pgm_source *source, pgm_member *member)
     const uint64_t now = source->context->now;
     if (!is_limited(member) || committed(source) < end_of(member))
         return 0;
+    /* Those that fell silent together are waited for together, and not one after another. */
     if (reception->stuck_since == 0)
-        reception->stuck_since = now;
+        reception->stuck_since =
+            member->heard_at < source->flight.in_vain_since ? source->flight.in_vain_since : now;
     const uint64_t limit =
         reception->stuck_since +
         pgm_min(SHORTEST_PATIENCE + TRIPS_OF_PATIENCE * reception->shortest_trip, LONGEST_PATIENCE);
-    if (now >= limit)
+    if (now >= limit) {
+        source->flight.in_vain_since =
+            pgm_max(source->flight.in_vain_since, reception->stuck_since);
         return 0;
+    }
     reception->was_flight_full = true;
     return pgm_min(limit, probe(source, reception->stuck_since, reception->trip));
 }

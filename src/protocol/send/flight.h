@@ -16,7 +16,8 @@ typedef struct pgm_flight {
     /* The least tally that fills someone's flight. The receivers are walked only when it is
      * reached. */
     uint64_t end;
-    uint64_t silent_until; /* how long the first flight waits for a word; 0 until it does */
+    uint64_t silent_until;  /* how long the first flight waits for a word; 0 until it does */
+    uint64_t in_vain_since; /* when the latest wait began that ran out */
     pgm_bucket floor;
 
     /* The longest queue that a receiver has lately reported, as the time that it takes */

@@ -167,7 +167,8 @@ static void put_next_call(struct campaign *campaign, GByteArray *message, bool i
 {
     struct call *call = &campaign->call;
     const uint64_t hosts = MAX(campaign->fleet.expected, campaign->fleet.hosts->len);
-    const bool asks = is_idle || now >= campaign->asked_at + ASKING_PERIOD;
+    const bool has_nothing = is_idle && campaign->chunks.wanted.count == 0;
+    const bool asks = has_nothing || now >= campaign->asked_at + ASKING_PERIOD;
     call->serial++;
     call->flags = campaign->flags | (asks ? CALL_ASKS : 0);
     call->spread_us = (uint32_t)(MAX(hosts, campaign->fleet.expected ? 1 : 100) * SPREAD_PER_HOST);
@@ -180,7 +181,7 @@ static void put_next_call(struct campaign *campaign, GByteArray *message, bool i
         campaign->asked_at = now;
     if (!is_idle)
         return;
-    campaign->turn += campaign->chunks.wanted.count == 0;
+    campaign->turn += has_nothing;
     campaign->idle_pause =
         MAX(CLAMP(2 * campaign->idle_pause, SHORTEST_PAUSE, CALL_PERIOD), call->spread_us);
 }

@@ -114,7 +114,7 @@ static void take_later_call(struct follower *follower, struct reader *reader, ui
     follower->call.serial = call.serial;
     follower->call.spread_us = call.spread_us;
     follower->call.period_us = call.period_us;
-    if (call.flags & CALL_ASKS)
+    if (call.flags & CALL_ASKS || follower->status.stage == STAGE_MANIFEST)
         start_asking(follower, now);
 }
 

@@ -41,7 +41,7 @@ void put_header(GByteArray *to, uint8_t type, uint64_t transfer);
 bool take_header(struct reader *reader, struct header *header);
 
 enum call_flag {
-    CALL_ASKS = 1, /* say what you lack */
+    CALL_ASKS = 1, /* say which chunks you lack */
     CALL_DRY_RUN = 2,
     CALL_DEMANDS_DELETION = 4
 };
