@@ -99,6 +99,11 @@ static void speak(void *data)
     g_autoptr(GByteArray) reply = g_byte_array_new();
     while (follower_next_reply(&player->follower, reply, now))
         (void)pgm_send_reply(player->sock, &player->source, reply->data, reply->len);
+    struct pgm_lag lag;
+    if (now >= player->follower.heard_at + SECOND &&
+        pgm_get_lag(player->sock, &player->source, &lag, sizeof lag) &&
+        follower_gives_up_backlog(&player->follower, lag.packets, now))
+        (void)pgm_skip_backlog(player->sock, &player->source);
     const uint64_t deadline = follower_deadline(&player->follower);
     if (deadline != NEVER && (deadline < player->wakes_at || player->wakes_at <= now)) {
         player->wakes_at = deadline;

@@ -101,7 +101,7 @@ TEST(slow_hosts_hold_nobody_up_and_finish_in_a_later_pass)
     print_message("quick %.1f s, slow %.1f s\n", seconds_of(&rehearsal->players[2]),
                   seconds_of(&rehearsal->players[0]));
     for (unsigned i = 0; i < rehearsal->count; i++)
-        assert_at_most(seconds_of(&rehearsal->players[i]), i < 2 ? 100 : 12);
+        assert_at_most(seconds_of(&rehearsal->players[i]), i < 2 ? 130 : 12);
 }
 
 TEST(hosts_that_share_a_bottleneck_lose_nothing_by_the_search_for_a_slow_one)

@@ -292,6 +292,16 @@ static void run_out_of_patience(struct receiver *receiver)
     receiver->status = PGMSYNC_INCOMPLETE;
 }
 
+static void skip_if_starved(struct receiver *receiver)
+{
+    struct follower *follower = &receiver->follower;
+    struct pgm_lag lag;
+    if (follower->is_following && now_us() >= follower->heard_at + SECOND &&
+        pgm_get_lag(receiver->sock, &receiver->source, &lag, sizeof lag) &&
+        follower_gives_up_backlog(follower, lag.packets, now_us()))
+        (void)pgm_skip_backlog(receiver->sock, &receiver->source);
+}
+
 static void sleep_for_work(struct receiver *receiver)
 {
     struct pollfd ready[] = { { pgm_fd(receiver->sock), POLLIN, 0 },
@@ -324,6 +334,7 @@ static void step(struct receiver *receiver, GByteArray *reply)
     } else if (receiver->status == RUNNING && now_us() >= patience(receiver)) {
         run_out_of_patience(receiver);
     } else if (status != PGM_IO_STATUS_NORMAL && status != PGM_IO_STATUS_RESET) {
+        skip_if_starved(receiver);
         sleep_for_work(receiver);
     }
 }

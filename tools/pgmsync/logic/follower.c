@@ -3,6 +3,9 @@
 #define RIVAL_SILENCE (2 * SECOND)
 #define SHORTEST_PERIOD (20 * MS)
 #define RECEIPT_WAIT (100 * MS)
+#define STARVATION (2 * SECOND)
+
+enum { LONG_BACKLOG = 1024 }; /* several blocks */
 
 void follower_init(struct follower *follower, uint64_t host, const char *name, uint64_t seed,
                    chunk_taker *take_chunk, void *owner)
@@ -71,6 +74,15 @@ void follower_finish(struct follower *follower, const struct outcome *outcome, u
 {
     follower->status.outcome = *outcome;
     enter(follower, outcome->failures > 0 ? STAGE_FAILED : STAGE_WHOLE, (struct bits){ 0 }, now);
+}
+
+bool follower_gives_up_backlog(struct follower *follower, uint64_t packets, uint64_t now)
+{
+    if (!follower->is_following || packets < LONG_BACKLOG ||
+        now < MAX(follower->heard_at, follower->skipped_at) + STARVATION)
+        return false;
+    follower->skipped_at = now;
+    return true;
 }
 
 static enum news refuse(struct follower *follower, const char *fault, uint64_t now)

@@ -44,6 +44,7 @@ struct follower {
     struct bits lacking; /* parts, and then chunks */
     uint64_t fetched_bytes;
     uint64_t heard_at;
+    uint64_t skipped_at;
     uint64_t status_at;
     uint64_t want_at;
     uint32_t want_from;
@@ -61,6 +62,11 @@ enum news follower_take(struct follower *follower, const uint8_t *bytes, size_t 
 void follower_fetch(struct follower *follower, struct bits lacking, uint64_t bytes, uint64_t now);
 void follower_store(struct follower *follower, uint64_t now);
 void follower_finish(struct follower *follower, const struct outcome *outcome, uint64_t now);
+
+/* For when no message waits, and the stream is so many packets ahead. A host that was passed over
+ * does better to skip that backlog and ask again than to have it repaired. True means that it must.
+ */
+bool follower_gives_up_backlog(struct follower *follower, uint64_t packets, uint64_t now);
 
 /* Frees the manifest. */
 void follower_leave(struct follower *follower);
