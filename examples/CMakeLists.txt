@@ -13,10 +13,11 @@ endif()
 add_executable(cpp_ticker cpp_ticker.cpp)
 target_link_libraries(cpp_ticker PRIVATE pgmcast::pgmcast)
 
-find_path(PGMCAST_ASIO_DIR asio/io_context.hpp)
+# Only where the compiler looks by itself: a cross-compiler must not be led to the host's headers.
+find_path(PGMCAST_ASIO_DIR asio/io_context.hpp PATHS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES}
+          NO_DEFAULT_PATH)
 if(PGMCAST_ASIO_DIR)
   add_executable(asio_bridge asio_bridge.cpp)
-  target_include_directories(asio_bridge SYSTEM PRIVATE ${PGMCAST_ASIO_DIR})
   target_link_libraries(asio_bridge PRIVATE pgmcast::pgmcast Threads::Threads)
 else()
   message(STATUS "No Asio (libasio-dev): the asio_bridge example is left out")
