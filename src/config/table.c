@@ -34,8 +34,11 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     { KEY(PGM_SO_CONGESTION, "congestion", RATE), .type = PGM_TYPE_CHOICE, FIELD(congestion),
       .initial = "off",
       .syntax = "off|on=slowest|floor|delivery|pgmcc",
-      .help = "Follow the slowest receiver (on), or do so no lower than min-rate (floor). "
-              "delivery and pgmcc name the controller. Turns flow on, and on a receiver does only that." },
+      .help = "Under congestion control a source follows its slowest receiver's path (on), or "
+              "does so no lower than min-rate (floor); delivery and pgmcc name the controller. "
+              "It turns flow on, and on a receiver does only that.",
+      .when = "Turn it on at both ends when the data has no rate of its own, as with files, or "
+              "the path is shared." },
     { KEY(PGM_SO_MIN_RATE, "min-rate", RATE), .type = PGM_TYPE_RATE, FIELD(min_rate),
       .min = MIN_RATE, .max = PGM_MAX_RATE, .word = "none", .initial = "none",
       .help = "Congestion control slows the source no further than this. It turns on "
@@ -70,8 +73,11 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .derived = "64MiB and 2^20 packets",
       .syntax = "packets (5000), a size (64MiB) or a time (10s)",
       .help = "How much a source keeps for repair. Packets or bytes also size the receive "
-              "window, at twice the bytes. Setting one limit lifts the others to 2^30 "
-              "packets and max-memory. If none is set, congestion control lets both windows grow with a long, fast path, up to max-memory." },
+              "window, at twice the bytes. Setting one limit lifts the others to 2^30 packets "
+              "and max-memory. If none is set, congestion control lets both windows grow with a "
+              "long, fast path, up to max-memory.",
+      .when = "Set it to the longest outage or stall that a receiver should survive, or lower "
+              "it to save memory." },
     { KEY(PGM_SO_RECEIVE_WINDOW, "receive-window", WINDOW), .type = PGM_TYPE_WINDOW,
       FIELD(receive_window), .derived = "128MiB and 2^18 packets",
       .syntax = "packets (5000) or a size (64MiB)",
@@ -473,7 +479,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     { KEY(PGM_SO_AUDIENCE, "audience", SOURCE), .type = PGM_TYPE_COUNT, FIELD(audience), .min = 1,
       .max = UINT32_MAX, .word = "unknown", .initial = "unknown",
       .help = "How many receivers the stream is for. Once so many under flow control have "
-              "confirmed all of it, a closing source does not wait for others to be heard." },
+              "confirmed all of it, a closing source does not wait for others to be heard.",
+      .when = "Set it if a short stream to a known number of receivers should close quickly." },
     { KEY(PGM_SO_TOPICS, "topics", RECEIVER), .type = PGM_TYPE_TOPICS, .initial = "*",
       .syntax = "prefixes with commas between, in which %XX stands for any byte, or * for all",
       .help =

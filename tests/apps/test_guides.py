@@ -152,3 +152,41 @@ def test_fleet(testbed, guide):
     for receiver in receivers:
         receiver.wait_for("now running version 2")
     assert json.loads((page.folder / "report.json").read_text())["sent_bytes"] < 100_000
+
+
+def test_two_sites(testbed, guide):
+    need_program("openssl")
+    page, bed = guide("two-sites.md"), testbed(hosts=5, second_lan=True, loss=2)
+    publisher, london, new_york, subscriber, cloud = range(1, 6)
+    bed.sh(
+        0,
+        f"""ip link add newyork up type bridge mcast_snooping 0
+        ip link set port{new_york} master newyork
+        ip link set port{subscriber} master newyork
+        ip link set port{cloud} nomaster""",
+    )
+    bed.nft(0, "ip daddr 224.0.0.0/4 drop", device=f"spare{london}")
+    page.run(bed, london, "Make a key")
+    relays = [
+        page.spawn(bed, london, "On London's gateway"),
+        page.spawn(bed, new_york, "On New York's gateway"),
+        page.spawn(bed, cloud, "On the cloud host"),
+    ]
+    readers = [
+        page.spawn(bed, subscriber, "On a subscriber's host in New York"),
+        page.spawn(bed, cloud, "Beside it"),
+    ]
+    for process in relays + readers:
+        process.wait_for("waiting for")
+    page.spawn(bed, publisher, "On the publisher's host in London")
+    for reader in readers:
+        reader.wait_for("tick 5\n")
+
+    cut = bed.nft(0, "meta l4proto udp counter drop", device=f"spare{london}")
+    wait_until(lambda: cut.packets() > 40, "lines to be missed")
+    cut.remove()
+    readers[0].wait_for("tick 50\n")
+    relays[1].stop()
+    page.spawn(bed, new_york, "On New York's gateway")
+    for reader in readers:
+        assert reader.wait_for("tick 100\n").out == "".join(f"tick {n}\n" for n in range(1, 101))

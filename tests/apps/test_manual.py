@@ -49,3 +49,11 @@ def test_pgmdoctor_accepts_the_group_and_options_of_every_endpoint(testbed):
         assert doctor.err == ""
         found = [finding["id"] for finding in json.loads(doctor.out)["findings"]]
         assert not [name for name in found if re.match("group-|ttl-1", name)], endpoint
+
+
+def test_every_column_of_pgmtop_is_defined():
+    code = "".join(path.read_text() for path in (ROOT / "tools/pgmtop").glob("*.c"))
+    columns = set(re.findall(r'\{ "([A-Z][A-Z\d/.-]*)", -?\d', code))
+    assert {"BACKLOG", "NAK/S", "P99.9"} <= columns
+    defined = set(re.findall(r"[A-Z][A-Z\d/.-]*[A-Z\d]", prose(ROOT / "docs/monitoring.md")))
+    assert columns - defined == set()
