@@ -41,12 +41,12 @@ def processor_seconds(program: Program) -> float:
         return int(times.read().split()[0]) / 1e9
 
 
-def relaying(options: str, size: int) -> dict[str, Side]:
+def relaying(options: str, size: int, lan_flags: str = LAN) -> dict[str, Side]:
     near = STEADY.given(options)
     far = replace(near, port=7502)
 
     def relayed(rig: Rig) -> Sample:
-        lan = rig.lan(LAN)
+        lan = rig.lan(lan_flags)
         command = [BUILD / "bin/pgmrelay", near.endpoint(), far.endpoint()]
         relay = lan.start(3, RECEIVER_CPU, command)
         relay.until(lambda: "waiting" in relay.err())
@@ -58,7 +58,7 @@ def relaying(options: str, size: int) -> dict[str, Side]:
         return sample | {"capacity": received["messages"] / processor_seconds(relay)}
 
     return {
-        DIRECT: lambda rig: stream(rig.lan(LAN), near, near, f"--size {size}"),
+        DIRECT: lambda rig: stream(rig.lan(lan_flags), near, near, f"--size {size}"),
         RELAYED: relayed,
     }
 
@@ -92,9 +92,19 @@ CASES = [
     ),
     Case(
         "relay",
+        "Relay, 1,400 bytes, wire",
+        "In the first row the source and the receiver have a processor each. In the second they "
+        "share one, and the relay has the other. The second column is the receiver's, and then the "
+        "relay's.",
+        relaying("", 1400, "--hosts 3"),
+        [RATE, CAPACITY, DELIVERED],
+        shares(RELAYED, DIRECT),
+    ),
+    Case(
+        "relay-offload",
         "Relay, 1,400 bytes, offload",
-        "The relay has one processor, and the source and the receiver share the other, where each "
-        "has its own in the first row. The second column is the receiver's, and then the relay's.",
+        "The same with processor cost only. A relay's one thread does a receiver's work and a "
+        "source's.",
         relaying("", 1400),
         [RATE, CAPACITY, DELIVERED],
         shares(RELAYED, DIRECT),
