@@ -1312,7 +1312,7 @@
       <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='recv.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='other/recv.c' language='LANG_C11'>
     <array-type-def dimensions='1' type-id='0f3bae25' size-in-bits='1024' id='d4792448'>
       <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
@@ -1526,7 +1526,7 @@
       <return type-id='95e97e5f'/>
     </function-decl>
   </abi-instr>
-  <abi-instr address-size='64' path='send.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='other/send.c' language='LANG_C11'>
     <pointer-type-def type-id='0f3bae25' size-in-bits='64' id='09f3019d'/>
     <function-decl name='pgm_send' mangled-name='pgm_send' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send'>
       <parameter type-id='28730cfb'/>
@@ -1866,7 +1866,7 @@
       <return type-id='48b5725f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='describe.c' language='LANG_C11'>
+  <abi-instr address-size='64' path='other/describe.c' language='LANG_C11'>
     <qualified-type-def type-id='41710c40' const='yes' id='73913d33'/>
     <pointer-type-def type-id='73913d33' size-in-bits='64' id='06a32e5b'/>
     <function-decl name='pgm_event_describe' mangled-name='pgm_event_describe' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_event_describe'>

@@ -12,6 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
@@ -29,7 +30,14 @@ def describe_types(library: Path) -> str:
     )
     if "<function-decl" not in text:
         raise SystemExit(f"{library} has no debug information; build it as RelWithDebInfo")
-    return text
+    # abidiff reads only the first of the files that share a name.
+    seen: Counter[str] = Counter()
+
+    def name_apart(unit: re.Match[str]) -> str:
+        seen[unit[2]] += 1
+        return f"{unit[1]}{'other/' * (seen[unit[2]] - 1)}{unit[2]}"
+
+    return re.sub(r"(<abi-instr [^>]*?path=')([^']*)", name_apart, text)
 
 
 def list_constants() -> str:
