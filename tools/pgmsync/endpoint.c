@@ -5,6 +5,8 @@
 
 enum { SMALLEST_MTU = 576, USUAL_SUBSCRIBERS = 64, MOST_SUBSCRIBERS = 1024, ROOM_FOR_HOSTS = 4096 };
 
+enum { CROWD = 16 };
+
 static bool names_option(const char *options, const char *option)
 {
     g_auto(GStrv) pairs = g_strsplit_set(options != NULL ? options : "", "?&", -1);
@@ -75,10 +77,14 @@ static pgm_sock_t *open_endpoint(GString *endpoint, int role)
     return sock;
 }
 
+static unsigned count_hosts(const struct request *request)
+{
+    return request->names != NULL ? g_strv_length(request->names) : request->receivers;
+}
+
 static void make_room_for_hosts(GString *endpoint, const struct request *request, bool is_local)
 {
-    const unsigned hosts =
-        request->names != NULL ? g_strv_length(request->names) : request->receivers;
+    const unsigned hosts = count_hosts(request);
     /* One that restarts is a second receiver to the library. */
     if (!is_given(request, "max-receivers"))
         g_string_append_printf(endpoint, "&max-receivers=%u", MAX(2 * hosts, ROOM_FOR_HOSTS));
@@ -96,8 +102,10 @@ pgm_sock_t *open_sender(const struct request *request)
     if (!is_local && !is_given(request, "rate") && !is_given(request, "total-rate") &&
         !is_given(request, "min-rate"))
         add_default(endpoint, request, "congestion", "on");
+    /* In a crowd most packets are lost somewhere, and auto would spare a slow stream the wait for a
+     * group, which files do not mind. */
     if (!is_local)
-        add_default(endpoint, request, "fec", "auto");
+        add_default(endpoint, request, "fec", count_hosts(request) >= CROWD ? "128" : "auto");
     make_room_for_hosts(endpoint, request, is_local);
     add_default(endpoint, request, "flow", "on");
     add_default(endpoint, request, "replies", "65536");

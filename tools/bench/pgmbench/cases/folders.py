@@ -11,7 +11,7 @@ US = "pgmsync"
 LANS = {"no loss": "", "2% loss": "--loss 2"}
 SEALED = "-Y aes128-gcm -h sha256 -e ecdh_ecdsa -K prime256v1"
 UFTP_FLAGS = f"-R -1 -r 0.01:0.001:0.01 -b 1400 -B 4194304 {SEALED}"
-UFTP_LIMIT = 10
+UFTP_LIMIT = 7
 TREE = real_files(20_000)
 TIME = Column("time", "Time", nanoseconds)
 OUT = Column("out", "From the sender", size)
@@ -34,30 +34,27 @@ def rewrite(shift: int) -> Callable[[Path], None]:
     return change
 
 
-CASES = [
-    Case(
-        "sync-file",
-        "One file of 1 GB to 3 hosts",
+def one_file(name: str, loss: str) -> Case:
+    return Case(
+        name,
+        f"One file of 1 GB to 3 hosts, with {loss}",
         SHARED + "The file is programs and libraries, which `pgmsync` compresses, or random bytes, "
-        "which it does not; UFTP's speed is the same for both. UFTP checks integrity with AES-GCM. "
-        "The hosts share one processor.",
+        "which it does not. UFTP never compresses, and checks integrity with AES-GCM. The hosts "
+        "share one processor.",
         {
-            f"{name}, {loss}": side(copier, tree, 3, lan)
-            for loss, lan in LANS.items()
-            for name, copier, tree in (
-                (US, pgmsync, real_file(10**9)),
-                (f"{US}, random", pgmsync, random_files(1, 10**9)),
-                ("UFTP", uftp(UFTP_FLAGS), real_file(10**9)),
-            )
+            US: side(pgmsync, real_file(10**9), 3, LANS[loss]),
+            f"{US}, random": side(pgmsync, random_files(1, 10**9), 3, LANS[loss]),
+            "UFTP": side(uftp(UFTP_FLAGS), real_file(10**9), 3, LANS[loss]),
         },
-        [TIME, OUT],
-        [
-            faster(f"UFTP, {loss}", f"{name}, {loss}", 1.5)
-            for loss in LANS
-            for name in (US, f"{US}, random")
-        ],
+        [TIME, OUT, BUSY],
+        [faster("UFTP", ours, 1.5) for ours in (US, f"{US}, random")],
         turns=1,
-    ),
+    )
+
+
+CASES = [
+    one_file("sync-file", "no loss"),
+    one_file("sync-file-loss", "2% loss"),
     Case(
         "sync-tree",
         "20,000 small files to 3 hosts",
@@ -73,7 +70,7 @@ CASES = [
                 ("tar and UFTP", uftp(UFTP_FLAGS, as_archive=True)),
             )
         },
-        [TIME, OUT, Column("stopped", "Files when stopped", whole)],
+        [TIME, OUT, BUSY, Column("stopped", "Files when stopped", whole)],
         [
             faster(f"{name}, {loss}", f"{US}, {loss}", 1.5)
             for loss in LANS
