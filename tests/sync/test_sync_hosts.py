@@ -4,6 +4,7 @@ import signal
 
 import pytest
 
+from harness import BIN
 from syncing import INCOMPLETE, Fleet, fill, noise, picture, report_of
 
 
@@ -103,3 +104,25 @@ def test_a_receiver_goes_on_with_a_sender_that_was_killed_and_restarted(testbed,
     assert report_of(fleet.send("-n1", "--json"))["chunk_bytes"] < 7_800_000
     receiver.finish()
     assert picture(fleet.copy()) == picture(fleet.source)
+
+
+@pytest.mark.parametrize("is_sealed", [False, True], ids=["plain", "sealed"])
+def test_hosts_behind_two_relays_are_served_and_counted_one_by_one(testbed, tmp_path, is_sealed):
+    fleet = Fleet(testbed, tmp_path, hosts=6, loss=1)
+    fill(tmp_path, {"key": b"5a" * 32, "source/image": noise(2_000_000), "source/link": "image"})
+    key = f"?key-file={tmp_path}/key&" if is_sealed else "?"
+    link, site = "epgm://eth0;239.192.0.2:7600", "epgm://eth0;239.192.0.3:7700"
+    relays = {
+        6: (f"{link}{key}unicast=on", site + key),
+        5: (fleet.endpoint + key, f"{link}{key}to=10.77.0.6"),
+    }
+    for host, ends in relays.items():
+        fleet.bed.spawn(host, BIN / "pgmrelay", *ends).wait_for("waiting for a stream")
+    fleet.receive(number=2, query=key)
+    first = fleet.receive(number=3, endpoint=site, query=key)
+    sender = fleet.send("--hosts=host2,host3,host4", "--json", query=key)
+    first.finish()
+    fleet.receive(number=4, endpoint=site, query=key)
+    report = report_of(sender)
+    assert [host["address"] for host in report["hosts"]] == ["10.77.0.2", "10.77.0.5", "10.77.0.5"]
+    assert all(picture(fleet.copy(n)) == picture(fleet.source) for n in (2, 3, 4))

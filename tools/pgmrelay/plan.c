@@ -261,6 +261,8 @@ pgm_config plan_output(const relay_plan *plan, size_t index, const pgm_tsi_t *ts
     pgm_config config = for_polling(to);
     config.relay = (pgm_relay_role){ plan->id, *tsi, takes_subscribers_only(to) };
     follow_source(plan, to, upstream, &config);
+    if (!is_given(to, PGM_SO_REPLIES))
+        add(&config, "replies=4096");
     if (takes_subscribers_only(to)) {
         g_autofree char *options =
             g_strdup_printf("unicast=off&subscribers=%u", to->finished.max_subscribers);

@@ -378,6 +378,12 @@ void stream_take_event(relay_stream *stream, const struct pgm_event *event)
     }
 }
 
+static void hand_on_replies(const relay_stream *stream, pgm_sock_t *sock)
+{
+    for (struct pgm_reply reply; pgm_recv_reply(sock, &reply, sizeof reply);)
+        (void)pgm_send_reply(stream->site->input, &stream->tsi, reply.data, reply.length);
+}
+
 /* Takes a socket's events, and whatever a listener hears. */
 static bool read_socket(relay_stream *stream, const relay_output *output, pgm_sock_t *sock)
 {
@@ -386,8 +392,11 @@ static bool read_socket(relay_stream *stream, const relay_output *output, pgm_so
     size_t count = 0;
     char text[512];
     const int status = pgm_recv_batch(sock, messages, G_N_ELEMENTS(messages), 0, &count);
-    if (status == PGM_IO_STATUS_EVENT && sock == output->sock && pgm_last_event(sock, &event) &&
-        event.type != PGM_EVENT_RECEIVER_JOINED)
+    const bool has_event =
+        status == PGM_IO_STATUS_EVENT && sock == output->sock && pgm_last_event(sock, &event);
+    if (has_event && event.type == PGM_EVENT_REPLY)
+        hand_on_replies(stream, sock);
+    else if (has_event && event.type != PGM_EVENT_RECEIVER_JOINED)
         site_say(stream->site, true, "%s: %s", output->to->name,
                  pgm_event_describe(&event, text, sizeof text));
     return count > 0 || status == PGM_IO_STATUS_EVENT || status == PGM_IO_STATUS_RESET;

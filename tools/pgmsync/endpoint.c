@@ -105,7 +105,7 @@ pgm_sock_t *open_sender(const struct request *request)
     /* In a crowd most packets are lost somewhere, and auto would spare a slow stream the wait for a
      * group, which files do not mind. */
     if (!is_local)
-        add_default(endpoint, request, "fec", count_hosts(request) >= CROWD ? "128" : "auto");
+        add_default(endpoint, request, "fec", count_hosts(request) >= CROWD ? "32" : "auto");
     make_room_for_hosts(endpoint, request, is_local);
     add_default(endpoint, request, "flow", "on");
     add_default(endpoint, request, "replies", "65536");

@@ -138,7 +138,9 @@ def pgmsync(run: Run) -> Sample:
     def work() -> Sample:
         sending = [*measured, "send", ENDPOINT, run.source, "--json", "-n", len(run.hosts)]
         sender = run.start(1, sending).succeed(PATIENCE)
-        return {"read": sender.report()["files_read"], "sender_memory": peak_memory(sender)}
+        report = sender.report()
+        counts = {key: report[key] for key in ("passes", "chunk_bytes", "repair_bytes")}
+        return counts | {"read": report["files_read"], "sender_memory": peak_memory(sender)}
 
     sample = run.timed(work)
     busy = sum(sum(map(float, program.succeed().err().split()[-3:-1])) for program in receivers)

@@ -132,6 +132,8 @@ CASES = [
         [
             TIME,
             OUT,
+            Column("repair_bytes", "Repairs", size),
+            Column("passes", "Passes", whole),
             Column("back", "To the sender", size),
             Column("share", "Times the data", times),
         ],
