@@ -26,6 +26,7 @@ enum {
     PACKETS_BETWEEN_TRAINS = 32,
     FEWEST_PACKETS_A_REPORT = 4,
     MOST_PACKETS_A_REPORT = 192,
+    RANK_OF_A_CROWD = 8, /* one of a few receivers often draws a lower one by chance */
     RECEIVERS_A_PACKET =
         4 /* in a crowd, each so many receivers put reports a packet further apart */
 };
@@ -302,7 +303,8 @@ static void take_report(delivery *control, pgm_known_receiver *receiver,
     if (!read_mark(control, report, &mark))
         return;
     /* The best rank that is heard is about the logarithm of the number of receivers. */
-    const double crowd = exp2((double)pgm_min(report->rank, PGM_MOST_RANK));
+    const double crowd =
+        report->rank < RANK_OF_A_CROWD ? 1 : exp2((double)pgm_min(report->rank, PGM_MOST_RANK));
     model->packets_a_report =
         fmax(model->packets_a_report, fmin(crowd / RECEIVERS_A_PACKET, MOST_PACKETS_A_REPORT));
     const bool is_old_news =

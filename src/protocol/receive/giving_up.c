@@ -10,6 +10,8 @@
 #define LONGEST_SPACING (12 * PGM_SECOND) /* of full packets at 1 kbit/s */
 #define LONGEST_SILENCE (20 * PGM_SECOND)
 
+enum { TURNS_TO_WAIT = 32 };
+
 /* The mean so far, which takes in the times when the source was idle. */
 static uint64_t spacing_of_data(const pgm_peer *peer)
 {
@@ -112,6 +114,12 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
     if (pgm_peer_reports_progress(peer) &&
         (peer->context->now < peer->naks.served_at + ENDURANCE ||
          age < ENDURANCE + peer->spm.timing.reach_ms * PGM_MS * 2 * PGM_MISSED_IN_A_ROW))
+        return true;
+    /* On a very slow link, each receiver's turn at such a source may be many minutes apart. */
+    if (pgm_peer_reports_progress(peer) && !peer->life.is_silent &&
+        peer->context->now <
+            pgm_max(peer->naks.served_at, gap->found_at) +
+                TURNS_TO_WAIT * timing->repair_interval * pgm_max(timing->crowd, 1))
         return true;
     if (peer->life.is_silent && !pgm_peer_seems_gone(peer, gap->found_at) && age < PGM_QUEUE_WAIT)
         return true;
