@@ -88,6 +88,13 @@ TEST(sources_that_start_apart_share_equally_and_keep_the_queue_short)
     assert_at_most(shared->queue_median, 20 * SIM_MS);
 }
 
+TEST(a_lone_receiver_that_draws_a_high_rank_is_no_crowd)
+{
+    const figures *shared = measure("--sources 2 --bandwidth 20Mbit --queue 125000 --seed 2",
+                                    "--for s2:start=2s --measure 3s --until 5s");
+    assert_at_least(shared->fairness, 0.9);
+}
+
 TEST(a_change_is_followed_within_a_second)
 {
     const struct {
@@ -247,6 +254,7 @@ int main(void)
         SIM_TEST(tcp_and_the_source_each_get_a_share),
         SIM_TEST(the_link_is_taken_back_when_tcp_ends),
         SIM_TEST(sources_that_start_apart_share_equally_and_keep_the_queue_short),
+        SIM_TEST(a_lone_receiver_that_draws_a_high_rank_is_no_crowd),
         SIM_TEST(a_change_is_followed_within_a_second),
         SIM_TEST(a_policer_drops_little),
         SIM_TEST(a_crowd_says_little),

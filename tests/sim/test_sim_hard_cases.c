@@ -40,6 +40,15 @@ TEST(unicast_copies_of_spms_do_not_swamp_a_narrow_link)
         "17329ms+106ms:s1:cut");
 }
 
+TEST(a_round_of_unicast_copies_is_no_standing_queue)
+{
+    assert_keeps_the_rules(
+        "--seed 20204 --sources 2 --receivers 4 --messages 32 --size 0-5000 --hold 20s --options "
+        "rate=10kbit&congestion=on&evict=3s&repair-rate=2kbit --bottleneck 1kbit --queue 16KiB "
+        "--loss 0.2% --ipv6 --api poll --options events=on&unicast=on&fec=16 --for "
+        "r:options=from=fd00:1::1,fd00:1::2");
+}
+
 TEST(a_cookie_outlasts_a_queue_of_minutes)
 {
     assert_keeps_the_rules(
@@ -293,11 +302,12 @@ TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(many_sources_do_not_swamp_a_narrow_link_with_their_spms),
-        cmocka_unit_test(unicast_copies_of_spms_do_not_swamp_a_narrow_link),
-        cmocka_unit_test(a_cookie_outlasts_a_queue_of_minutes),
-        cmocka_unit_test(a_reader_behind_the_queue_of_other_sources_is_not_evicted),
-        cmocka_unit_test(a_late_receiver_behind_a_full_queue_keeps_asking),
+        SIM_TEST_OF_BOTH_CONTROLLERS(many_sources_do_not_swamp_a_narrow_link_with_their_spms),
+        SIM_TEST_OF_BOTH_CONTROLLERS(unicast_copies_of_spms_do_not_swamp_a_narrow_link),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_round_of_unicast_copies_is_no_standing_queue),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_cookie_outlasts_a_queue_of_minutes),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_reader_behind_the_queue_of_other_sources_is_not_evicted),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_late_receiver_behind_a_full_queue_keeps_asking),
         cmocka_unit_test(spms_that_the_user_timed_let_a_queue_drain),
         cmocka_unit_test(a_far_receiver_is_heard_beside_near_ones),
         cmocka_unit_test(a_libpgm_program_stays_for_a_far_receiver_too),
@@ -308,12 +318,12 @@ int main(void)
         cmocka_unit_test(repairs_on_their_way_are_no_sign_of_a_better_path),
         cmocka_unit_test(a_hopeless_receiver_does_not_silence_the_others),
         cmocka_unit_test(waiting_for_the_total_rate_draws_no_parity),
-        cmocka_unit_test(answers_to_others_do_not_spend_a_far_receivers_retries),
+        SIM_TEST_OF_BOTH_CONTROLLERS(answers_to_others_do_not_spend_a_far_receivers_retries),
         cmocka_unit_test(answers_to_others_do_not_stretch_a_receivers_timeout),
         cmocka_unit_test(a_pause_is_not_taken_for_a_round_trip),
         cmocka_unit_test(a_link_that_is_down_gets_its_time_however_old_the_gap),
         cmocka_unit_test(a_unicast_repair_goes_first_to_whoever_asked),
-        cmocka_unit_test(a_stale_round_trip_does_not_keep_a_source_slow),
+        SIM_TEST_OF_BOTH_CONTROLLERS(a_stale_round_trip_does_not_keep_a_source_slow),
         cmocka_unit_test(a_slow_reader_is_not_taken_for_a_swamped_link),
         cmocka_unit_test(a_source_that_does_not_linger_is_soon_taken_for_gone),
         SIM_TEST(a_missed_start_is_reported_though_another_source_was_forgotten),
