@@ -39,7 +39,7 @@ HARMLESS = re.compile(
     r"""malloc | calloc | realloc | free | mmap | munmap | madvise
     | (__)?mem(cmp|cpy|move|set)(_chk)? | bcmp | strcmp
     | fmax | fmin | log | log1p | pthread_once
-    | exp | expm1 | pow
+    | exp | exp2 | expm1 | log2 | pow
     | ec_\w+ | gf_\w+                   # ISA-L
     | (EVP|ERR|OPENSSL)_\w+             # libcrypto
     | _GLOBAL_OFFSET_TABLE_ | __stack_chk_\w+ | __cpu_\w+ | __aarch64_\w+ | __assert_fail

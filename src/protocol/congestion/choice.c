@@ -5,11 +5,6 @@
 /* Holds a report with every option, or a NAK with those that the controller needs. */
 enum { ROOM_FOR_REPORTS = 140 };
 
-bool pgm_congestion_may_change(const pgm_config *config)
-{
-    return config->congestion != PGM_FOLLOW_BY_DELIVERY;
-}
-
 const pgm_controller *pgm_congestion_controller(const pgm_context *context)
 {
     const pgm_config *config = context->config;

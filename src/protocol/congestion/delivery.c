@@ -76,6 +76,11 @@ static void call_election(delivery *control)
     control->below_floor_since = control->unanswered_since = control->train_ends = 0;
 }
 
+bool pgm_congestion_may_change(const pgm_config *config)
+{
+    return config->congestion != PGM_FOLLOW_BY_DELIVERY;
+}
+
 static size_t option_size(const pgm_context *context)
 {
     (void)context;
