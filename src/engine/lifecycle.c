@@ -93,7 +93,8 @@ static bool shut_down(pgm_sock_t *sock, bool flush)
     pgm_sock_read_clock(sock);
     if (sock->receiver)
         take_leave(sock);
-    const bool has_journal = sock->keeper != NULL;
+    if (!sock->keeper && sock->context.stats->journal_failing)
+        pgm_set_last_error("the journal had failed when the stream was finished");
     if (sock->source && flush)
         pgm_sock_finish(sock);
     pgm_sock_send_held_data(sock);
@@ -108,7 +109,7 @@ static bool shut_down(pgm_sock_t *sock, bool flush)
         sock->poller->ops->set_timer(sock->poller, sock->context.now);
         sock->poller->ops->signal(sock->poller, PGM_FD_PENDING, true);
     }
-    return !has_journal || !sock->context.stats->journal_failing;
+    return !sock->context.stats->journal_failing;
 }
 
 bool pgm_sock_close(pgm_sock_t *sock, bool flush)

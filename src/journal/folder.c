@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { NAME_DIGITS = 20 };
@@ -38,7 +39,7 @@ static void note_segment(void *segments, const char *name)
     if (strspn(name, "0123456789") != NAME_DIGITS ||
         strcmp(name + NAME_DIGITS, PGM_SEGMENT_SUFFIX) != 0)
         return;
-    const uint64_t first = g_ascii_strtoull(name, NULL, 10);
+    const uint64_t first = strtoull(name, NULL, 10);
     if (first > 0 && first <= PGM_MAX_POSITION)
         g_array_append_val(segments, first);
 }

@@ -172,7 +172,8 @@ bool pgm_segment_look_up(pgm_segment *segment, uint64_t position, uint64_t time_
     const int file = disk->open(disk, path, PGM_FILE_READ);
     if (file < 0)
         return false;
-    const size_t size = (size_t)CLAMP(disk->size(disk, file), 0, LARGEST_INDEX);
+    const int64_t whole = disk->size(disk, file);
+    const size_t size = (size_t)CLAMP(whole, 0, LARGEST_INDEX);
     g_autofree uint8_t *bytes = g_try_malloc(size);
     const int64_t length = bytes ? disk->read(disk, file, bytes, size, 0) : 0;
     disk->close(disk, file);

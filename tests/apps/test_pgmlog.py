@@ -182,7 +182,9 @@ def test_a_full_disk_stops_the_sender_and_the_recorder_with_the_reason(testbed, 
 
     recorder = on_small_disk(2, f"{PGMLOG} record '{ENDPOINT}' /mnt/j").wait_for("recording")
     send(bed, "--lines", tmp_path / "lines", endpoint=BRIEF, query="&rate=100Mbit").finish()
-    sender = on_small_disk(1, f"{BIN}/pgmcat send --lines '{BRIEF}&journal=/mnt/j' {tmp_path}/lines")
+    sender = on_small_disk(
+        1, f"{BIN}/pgmcat send --lines '{BRIEF}&journal=/mnt/j' {tmp_path}/lines"
+    )
     for process in (recorder, sender):
         assert "/mnt/j/00000000000000000001.seg: No space left" in process.finish(1).err
         assert "none damaged" in process.out

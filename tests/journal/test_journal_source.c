@@ -308,8 +308,9 @@ TEST(test_a_stream_that_ends_with_messages_unwritten_is_aborted)
     sim_run_for(world, SIM_MS);
     disk->write_error = EIO;
     send_text(source, "two");
-    assert_false(pgm_close(source, true));
+    assert_false(pgm_finish(source));
     assert_non_null(strstr(pgm_last_error(), "Input/output error"));
+    assert_false(pgm_close(source, true));
     sim_run_for(world, SIM_SECOND);
     assert_int_equal(newest_heard(), 1);
     assert_int_equal(heard_events[PGM_EVENT_SOURCE_ABORTED], 1);

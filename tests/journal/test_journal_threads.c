@@ -69,7 +69,7 @@ static void send_numbers(pgm_sock_t *source, uint64_t first, uint64_t last)
 
 static pgm_journal_summary summarize(void)
 {
-    pgm_journal_summary summary;
+    pgm_journal_summary summary = { 0 };
     pgm_journal_reader *reader = pgm_journal_reader_open(&pgm_host_disk, folder, NULL);
     assert_true(reader && pgm_journal_summarize(reader, &summary, NULL));
     pgm_journal_reader_close(reader);

@@ -5,11 +5,12 @@
 #include "journal/reader.h"
 #include "journal/writer.h"
 
+#include <fcntl.h>
 #include <glib.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { SIZE = 1400, RUN = 45, TRIES = 101, SPACING_NS = 1000 };
 
@@ -55,6 +56,16 @@ static void fill(const char *folder, double gigabytes)
     require(pgm_journal_writer_close(writer, &error));
 }
 
+static uint64_t time_opening(const char *folder, uint64_t *end)
+{
+    const uint64_t began = now_ns();
+    pgm_journal_writer *writer = open_writer(folder);
+    const uint64_t time = now_ns() - began;
+    *end = pgm_journal_next_position(writer);
+    require(pgm_journal_writer_close(writer, &error));
+    return time;
+}
+
 /* Opens a reader and reads the message at that position, which it finds by time if so asked. */
 static uint64_t time_seek(const char *folder, uint64_t position, bool is_by_time)
 {
@@ -85,24 +96,42 @@ static unsigned long median(uint64_t *times)
     return (unsigned long)times[TRIES / 2];
 }
 
-static void measure(const char *folder)
+static void forget_file(void *folder, const char *name)
 {
-    uint64_t opens[TRIES];
-    uint64_t by_position[TRIES];
-    uint64_t by_time[TRIES];
-    for (size_t i = 0; i < TRIES; i++) {
-        const uint64_t began = now_ns();
-        pgm_journal_writer *writer = open_writer(folder);
-        opens[i] = now_ns() - began;
-        const double end = (double)pgm_journal_next_position(writer);
-        require(pgm_journal_writer_close(writer, &error));
-        by_position[i] = time_seek(folder, (uint64_t)g_random_double_range(2, end), false);
-        by_time[i] = time_seek(folder, (uint64_t)g_random_double_range(2, end), true);
+    g_autofree char *path = g_build_filename(folder, name, NULL);
+    const int file = open(path, O_RDONLY | O_CLOEXEC);
+    require(file >= 0 && posix_fadvise(file, 0, 0, POSIX_FADV_DONTNEED) == 0);
+    close(file);
+}
+
+/* getrusage() would count the parent's memory from before exec. */
+static unsigned long peak_memory(void)
+{
+    g_autofree char *status = NULL;
+    require(g_file_get_contents("/proc/self/status", &status, NULL, NULL));
+    return strtoul(strstr(status, "VmHWM:") + strlen("VmHWM:"), NULL, 10) * 1024;
+}
+
+/* A small journal fits the kernel's cache and a large one may not, so each try is made twice: with
+ * nothing of the files in it, and then with all that it needs. */
+static void measure(char *folder)
+{
+    enum { OPEN, BY_POSITION, BY_TIME, KINDS };
+    static const char *const names[KINDS] = { "open", "position", "time" };
+    uint64_t end = 0;
+    for (int kind = 0; kind < KINDS; kind++) {
+        uint64_t times[2][TRIES];
+        for (size_t i = 0; i < TRIES; i++) {
+            const uint64_t position = (uint64_t)g_random_double_range(2, (double)end);
+            require(pgm_host_disk.list(&pgm_host_disk, folder, forget_file, folder) == 0);
+            for (int is_cached = 0; is_cached < 2; is_cached++)
+                times[is_cached][i] = kind == OPEN ? time_opening(folder, &end)
+                                                   : time_seek(folder, position, kind == BY_TIME);
+        }
+        printf("%s\"%s_cold\": %lu, \"%s\": %lu", kind == 0 ? "{" : ", ", names[kind],
+               median(times[0]), names[kind], median(times[1]));
     }
-    struct rusage usage;
-    getrusage(RUSAGE_SELF, &usage);
-    printf("{\"open\": %lu, \"position\": %lu, \"time\": %lu, \"memory\": %ld}\n", median(opens),
-           median(by_position), median(by_time), usage.ru_maxrss * 1024);
+    printf(", \"memory\": %lu}\n", peak_memory());
 }
 
 int main(int count, char **arguments)

@@ -282,7 +282,8 @@ int record_stream(const struct request *request)
         fail_with(error);
     note_identity(&recorder);
     recorder.is_resumed = recorder.stream != 0;
-    g_autoptr(GHashTable) bookmarks = recorder.bookmarks = bookmarks_find(request->folder);
+    g_autoptr(GHashTable) bookmarks = bookmarks_find(request->folder);
+    recorder.bookmarks = bookmarks;
     choose_start(&recorder, endpoint, &config);
     recorder.sock = tool_open(endpoint->str, PGM_RECEIVER);
     if (recorder.is_resumed)

@@ -6,6 +6,7 @@ from . import (
     files,
     folders,
     groups,
+    journals,
     latency,
     networks,
     python,
@@ -26,6 +27,7 @@ SECTIONS = {
     "Sealed streams": sealing.CASES,
     "Python": python.CASES,
     "Topics and relays": relaying.CASES,
+    "Journals": journals.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }
