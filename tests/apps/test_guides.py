@@ -64,12 +64,12 @@ def test_market_data(testbed, guide, service):
     noticed()
 
     # At this rate the publisher's sends are refused, and the quiet instruments must still get out.
-    recovered = prints_next(subscriber, f"started.*{prices}")
+    recovered = prints_next(subscriber, f"at packet.*{prices}")
     page.spawn(
         bed, 1, "On the publisher's host", {"PGM_OPTIONS": f"service={service}&rate=200kbit"}
     )
     recovered()
-    assert len(set(re.findall(r"source (\S+) .*started", subscriber.out))) == 2
+    assert len(set(re.findall(r"source (\S+) .*at packet", subscriber.out))) == 2
 
 
 def test_zeromq(testbed, guide):
