@@ -136,7 +136,7 @@ static void publish(pgm_journal_writer *writer, pgm_draft *written, uint64_t byt
     pgm_ledger *ledger = &writer->ledger;
     pgm_draft *surplus = NULL;
     pthread_mutex_lock(&ledger->mutex);
-    for (pgm_draft *next; written != scribe->taken.first; written = next) {
+    for (pgm_draft *next; written && written != scribe->taken.first; written = next) {
         const bool is_kept =
             written->capacity == PGM_BLOCK_CAPACITY && ledger->recycled_count < MOST_RECYCLED;
         pgm_draft **stack = is_kept ? &ledger->recycled : &surplus;
