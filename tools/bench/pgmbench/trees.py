@@ -132,7 +132,7 @@ def peak_memory(program: Program) -> int:
 
 
 def pgmsync(run: Run) -> Sample:
-    measured = ["/usr/bin/time", "-f", "%U %S %M", PGMSYNC, "-q"]
+    measured = ["/usr/bin/time", "-f", "%U %S %M", "setpriv", "--pdeathsig=KILL", PGMSYNC, "-q"]
     receivers = run.listen(lambda host: [*measured, "recv", ENDPOINT, run.home(host) / "tree"])
 
     def work() -> Sample:
