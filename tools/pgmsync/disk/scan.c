@@ -92,7 +92,7 @@ static bool add_find(struct scan *scan, const char *path)
         tool_fail("%s has over 10,000,000 entries; send it in parts", scan->tree->folder);
     struct find find = { .entry = { .path = g_string_chunk_insert(scan->texts, path),
                                     .kind = KIND_FOLDER,
-                                    .mode = status.st_mode & (ACCESSPERMS | S_ISVTX),
+                                    .mode = status.st_mode & PLAIN_MODE_BITS,
                                     .user = status.st_uid,
                                     .group = status.st_gid,
                                     .modified = status.st_mtim } };

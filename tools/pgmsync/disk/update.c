@@ -59,7 +59,7 @@ bool update_has_attributes(const struct update *update, const struct entry *entr
                            const struct stat *status)
 {
     /* A folder's set-id bits are this host's business. */
-    const mode_t bits = entry->kind == KIND_FOLDER ? ACCESSPERMS | S_ISVTX : ALLPERMS;
+    const mode_t bits = entry->kind == KIND_FOLDER ? PLAIN_MODE_BITS : ALL_MODE_BITS;
     return time_equal(entry->modified, status->st_mtim) &&
            (entry->kind == KIND_SYMLINK || (status->st_mode & bits) == entry->mode) &&
            (!update->policy->sets_owners ||
@@ -86,6 +86,6 @@ void update_open_up(struct update *update, const char *folder)
     int fd = folder[0] != '\0' ? beneath_open(&update->beneath, folder, O_PATH | O_DIRECTORY)
                                : dup(update->beneath.root);
     if (fd >= 0 && fstat(fd, &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU)
-        (void)change_mode(fd, (status.st_mode & ALLPERMS) | S_IRWXU);
+        (void)change_mode(fd, (status.st_mode & ALL_MODE_BITS) | S_IRWXU);
     close_if_open(&fd);
 }

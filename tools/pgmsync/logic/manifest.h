@@ -19,6 +19,9 @@ enum {
 #define LARGEST_FILE (UINT64_C(1) << 50)
 #define NONE UINT32_MAX
 
+/* Without the set-id bits, and with them. */
+enum { PLAIN_MODE_BITS = 01777, ALL_MODE_BITS = 07777 };
+
 enum kind { KIND_FOLDER = 'd', KIND_FILE = 'f', KIND_SYMLINK = 'l', KIND_HARD_LINK = 'h' };
 
 enum manifest_flag {

@@ -142,7 +142,7 @@ static const char *take_attributes(struct parser *parser, struct entry *entry)
     entry->group = take_at_most(reader, UINT32_MAX - 1);
     entry->modified.tv_sec = (time_t)take_number(reader);
     entry->modified.tv_nsec = take_at_most(reader, 999999999);
-    if (mode > ALLPERMS)
+    if (mode > ALL_MODE_BITS)
         return "has the mode of a device or another special file";
     if (mode & (S_ISUID | S_ISGID))
         return "has a set-id bit";
