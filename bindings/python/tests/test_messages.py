@@ -2,6 +2,7 @@
 
 import array
 import gc
+import itertools
 import mmap
 import pickle
 import random
@@ -186,7 +187,9 @@ def test_calls_leak_nothing(pair):
 
     tracemalloc.start()
     try:
-        before, after = work(), work()
+        rounds = [work() for _ in range(4)]
     finally:
         tracemalloc.stop()
-    assert after[0] - before[0] < 3000 and after[1:] == before[1:]
+    # A leak shows in every round, and the growth of one of the interpreter's tables in just one.
+    assert min(after[0] - before[0] for before, after in itertools.pairwise(rounds)) < 3000
+    assert rounds[-1][1:] == rounds[0][1:]
