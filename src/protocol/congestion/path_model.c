@@ -89,7 +89,7 @@ static bool has_queue(const pgm_path_model *model, uint64_t queue)
 static double period_packets(const pgm_path_model *model)
 {
     if (model->is_opening)
-        return PERIOD_PACKETS / 2;
+        return PERIOD_PACKETS / 2.0;
     const double affordable = LONGEST_LOSSY_PERIOD / packet_time(model);
     return model->usual_loss > NOTABLE_LOSS && !has_queue(model, model->probe.queue) &&
                    model->rivalry.pace == 0
