@@ -1,4 +1,4 @@
-foreach(name basic_send basic_recv glib_recv idle_source)
+foreach(name basic_send basic_recv glib_recv idle_source exactly_once)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE pgmcast::pgmcast)
 endforeach()

@@ -51,7 +51,14 @@ enum pgm_event_type {
     PGM_EVENT_UNICAST_FALLBACK,
     PGM_EVENT_MULTICAST_RESTORED,
     /* Replies wait for pgm_recv_reply(); the first is from `address`. */
-    PGM_EVENT_REPLY
+    PGM_EVENT_REPLY,
+    /* From `position` on, the `stream` comes from a journal, which is known to reach
+     * `end_position`. `code` is 1 if no journal goes back to the time that `join` names. */
+    PGM_EVENT_CATCHING_UP,
+    /* From `position` on, it comes as it is sent. */
+    PGM_EVENT_LIVE,
+    /* The receiver has followed other streams and not this one, as when a journal was wiped. */
+    PGM_EVENT_NEW_STREAM
 };
 
 /* Bits of pgm_event.causes. */
@@ -70,7 +77,8 @@ enum pgm_loss_cause {
     PGM_LOSS_LINK_DOWN = 0x800,     /* this host's own link was down, so NAKs could not leave */
     PGM_LOSS_SKIPPED = 0x1000,      /* the program called pgm_skip_backlog() */
     PGM_LOSS_TOO_OLD = 0x2000,      /* the backlog outlived `max-age` */
-    PGM_LOSS_DECLARED = 0x4000      /* the source did not have them; other causes are its own */
+    PGM_LOSS_DECLARED = 0x4000,     /* the source did not have them; other causes are its own */
+    PGM_LOSS_NOT_KEPT = 0x8000      /* no journal that answers holds them */
 };
 
 struct pgm_event {

@@ -116,6 +116,12 @@ bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_
  * changed, if the socket does not receive or a limit is passed. Never blocks; any thread. */
 bool pgm_set_topics(pgm_sock_t *sock, const struct pgm_iovec *prefixes, size_t count);
 
+/* With `cursor`, a receive call says that the program has finished with all that earlier ones gave.
+ * This says so without another, as before closing: of the messages of its stream up to `last`,
+ * which is from the latest pgm_recv_batch(), or with NULL of all. Writes the file, and so may wait
+ * for the disk. False if that fails, or the socket has no cursor. Any thread. */
+bool pgm_save_cursor(pgm_sock_t *sock, const struct pgm_message *last);
+
 /* Copies out the event behind the latest RESET or EVENT status. False if there has been none.
  * Never blocks. */
 bool pgm_last_event(pgm_sock_t *sock, struct pgm_event *event);

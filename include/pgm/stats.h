@@ -104,7 +104,18 @@ PGM_BEGIN_DECLS
     X(is_relay, GAUGE, "1 for the input or an output of a relay") \
     X(relay_queue_bytes, GAUGE, "Memory of the messages that wait for this output of a relay") \
     X(relay_messages_dropped, COUNTER, "Messages declared lost because that queue was full") \
-    X(dropped_looped, COUNTER, "Packets dropped because their stream already comes by another route")
+    X(dropped_looped, COUNTER, "Packets dropped because their stream already comes by another route") \
+    X(replays_asked, COUNTER, "Replays that this receiver asked a journal for") \
+    X(positions_replayed, COUNTER, "Positions that came to it from a journal") \
+    X(streams_catching_up, GAUGE, "Durable streams in which it is catching up") \
+    X(positions_behind, GAUGE, "How many positions it has yet to go in those") \
+    X(streams_refused, COUNTER, "Times that a durable stream was not followed for the limit") \
+    X(cursor_failing, GAUGE, "1 while the cursor cannot be written") \
+    X(catch_up_port, GAUGE, "UDP port on which this socket serves its journal, or 0") \
+    X(replays, GAUGE, "Receivers that are catching up from that journal") \
+    X(replays_served, COUNTER, "Replays that it has begun") \
+    X(replay_messages_sent, COUNTER, "Messages that those have sent") \
+    X(replays_refused, COUNTER, "Times that a receiver had to wait for catch-up-receivers")
 
 #define PGM_SOURCE_STATS(X) \
     X(messages_delivered, COUNTER, "Messages handed to the program") \

@@ -71,6 +71,7 @@
     <elf-symbol name='pgm_recvfrom' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recvmsg' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_recvmsgv' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='pgm_save_cursor' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_select_info' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_send_batch' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -112,165 +113,6 @@
     <elf-symbol name='pgm_time_since_epoch' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='pgm_time_update_now' size='8' type='object-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-variable-symbols>
-  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
-    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
-    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='248ad6dd'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
-    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
-    <typedef-decl name='__time_t' type-id='95e97e5e' id='65eda9c0'/>
-    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
-    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
-    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
-    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
-    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
-    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
-    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
-    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
-    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
-    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
-    <function-type size-in-bits='64' id='ae2eaa42'>
-      <return type-id='0ab7dbfb'/>
-    </function-type>
-    <function-type size-in-bits='64' id='5259b81e'>
-      <parameter type-id='67e9e593'/>
-      <parameter type-id='b2eb2c3f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
-    <typedef-decl name='__ssize_t' type-id='95e97e5e' id='41060289'/>
-    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
-    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
-    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
-    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
-    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
-    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='9f7200cf'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
-      <parameter type-id='49a67640'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='79a0948f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
-      <parameter type-id='df970d55'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
-      <parameter type-id='df970d55'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
-      <parameter type-id='c5a1d962'/>
-      <parameter type-id='26a90f95'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5f'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
-      <parameter type-id='c5a1d962'/>
-      <return type-id='26a90f95'/>
-    </function-decl>
-    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
-    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
-    <qualified-type-def type-id='95e97e5f' const='yes' id='2448a865'/>
-    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
-    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
-      <parameter type-id='74449803'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='74449803'/>
-    </function-decl>
-    <function-type size-in-bits='64' id='fd891f17'>
-      <parameter type-id='2448a865'/>
-      <parameter type-id='80f4b756'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-  </abi-instr>
-  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
-    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
-    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
-      <parameter type-id='b59d7dce'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
-      <parameter type-id='eaa32e2f'/>
-      <parameter type-id='b59d7dce'/>
-      <return type-id='eaa32e2f'/>
-    </function-decl>
-    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-  </abi-instr>
-  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
-    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
-    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
-    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
-      <parameter type-id='72d9d2d0'/>
-      <parameter type-id='149c6638'/>
-      <return type-id='48b5725f'/>
-    </function-decl>
-    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
-      <parameter type-id='72d9d2d0'/>
-      <return type-id='c894953d'/>
-    </function-decl>
-  </abi-instr>
   <abi-instr address-size='64' path='backlog.c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
     <class-decl name='pgm_gsi_t' size-in-bits='48' is-struct='yes' visibility='default' id='d99a27a2'>
@@ -304,7 +146,7 @@
     <typedef-decl name='__uint64_t' type-id='f0981eec' id='8910171f'/>
     <typedef-decl name='__uint8_t' type-id='002ac4a6' id='c51d6389'/>
     <typedef-decl name='pgm_gsi_t' type-id='d99a27a2' id='f27f948d'/>
-    <typedef-decl name='pgm_sock_t' type-id='b8e90bec' id='95f5b82a'/>
+    <typedef-decl name='pgm_sock_t' type-id='b8e90beb' id='95f5b82a'/>
     <typedef-decl name='pgm_tsi_t' type-id='c1f6023f' id='502e120c'/>
     <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint16_t' type-id='253c2d2a' id='149c6638'/>
@@ -332,12 +174,47 @@
       <parameter type-id='c5a1d962'/>
       <return type-id='c894953d'/>
     </function-decl>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90beb'/>
+  </abi-instr>
+  <abi-instr address-size='64' path='cursor.c' language='LANG_C11'>
+    <class-decl name='pgm_message' size-in-bits='384' is-struct='yes' visibility='default' id='79d0050f'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='length' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='sqn' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='index' type-id='8f92235e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='arrival_ns' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='__uint32_t' type-id='f0981eed' id='62f1140c'/>
+    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
+    <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
+    <qualified-type-def type-id='79d0050f' const='yes' id='649581d0'/>
+    <pointer-type-def type-id='649581d0' size-in-bits='64' id='515b9c8e'/>
+    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <type-decl name='void' id='48b5725f'/>
+    <function-decl name='pgm_save_cursor' mangled-name='pgm_save_cursor' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_save_cursor'>
+      <parameter type-id='28730cfb'/>
+      <parameter type-id='515b9c8e'/>
+      <return type-id='c894953d'/>
+    </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='ending.c' language='LANG_C11'>
-    <type-decl name='int' size-in-bits='32' id='95e97e5f'/>
-    <type-decl name='unsigned int' size-in-bits='32' id='f0981eed'/>
-    <type-decl name='void' id='48b5725f'/>
+    <type-decl name='int' size-in-bits='32' id='95e97e5e'/>
     <function-decl name='pgm_finish' mangled-name='pgm_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_finish'>
       <parameter type-id='28730cfb'/>
       <return type-id='c894953d'/>
@@ -353,7 +230,7 @@
     </function-decl>
     <function-decl name='pgm_wake' mangled-name='pgm_wake' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_wake'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <return type-id='48b5725f'/>
     </function-decl>
   </abi-instr>
@@ -384,8 +261,6 @@
         <var-decl name='sent_ns' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__uint32_t' type-id='f0981eed' id='62f1140c'/>
-    <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
     <qualified-type-def type-id='a84c031d' const='yes' id='9b45d938'/>
     <pointer-type-def type-id='9b45d938' size-in-bits='64' id='80f4b756'/>
     <qualified-type-def type-id='7d2f09fe' const='yes' id='fcc3a3fd'/>
@@ -393,7 +268,6 @@
     <qualified-type-def type-id='0deada2f' const='yes' id='0b4ce770'/>
     <pointer-type-def type-id='0b4ce770' size-in-bits='64' id='241032ae'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
-    <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
     <function-decl name='pgm_send_messages' mangled-name='pgm_send_messages' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_messages'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='befaeb75'/>
@@ -401,14 +275,14 @@
       <parameter type-id='241032ae'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_declare_gap' mangled-name='pgm_declare_gap' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_declare_gap'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='9c313c2d'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='8f92235e'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_set_topics' mangled-name='pgm_set_topics' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_topics'>
       <parameter type-id='28730cfb'/>
@@ -420,10 +294,10 @@
   <abi-instr address-size='64' path='open.c' language='LANG_C11'>
     <class-decl name='pgm_error_t' size-in-bits='128' is-struct='yes' visibility='default' id='638b7405'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='domain' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='domain' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
-        <var-decl name='code' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='64'>
         <var-decl name='message' type-id='26a90f95' visibility='default'/>
@@ -433,10 +307,10 @@
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <pointer-type-def type-id='a540b926' size-in-bits='64' id='b0cecbe5'/>
     <pointer-type-def type-id='b0cecbe5' size-in-bits='64' id='248ad6dd'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bec'/>
     <function-decl name='pgm_open' mangled-name='pgm_open' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_open'>
       <parameter type-id='80f4b756'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='248ad6dd'/>
       <return type-id='28730cfb'/>
     </function-decl>
@@ -450,7 +324,7 @@
   <abi-instr address-size='64' path='polling.c' language='LANG_C11'>
     <function-decl name='pgm_fd' mangled-name='pgm_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_fd'>
       <parameter type-id='28730cfb'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_service' mangled-name='pgm_service' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_service'>
       <parameter type-id='28730cfb'/>
@@ -499,29 +373,6 @@
         <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_message' size-in-bits='384' is-struct='yes' visibility='default' id='79d0050f'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='length' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='tsi' type-id='502e120c' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='sqn' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='224'>
-        <var-decl name='index' type-id='8f92235e' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='arrival_ns' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='reserved' type-id='9c313c2d' visibility='default'/>
-      </data-member>
-    </class-decl>
     <class-decl name='pgm_message_info' size-in-bits='320' is-struct='yes' visibility='default' id='30d8918c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='sent_ns' type-id='9c313c2d' visibility='default'/>
@@ -539,8 +390,6 @@
         <var-decl name='stream' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <qualified-type-def type-id='79d0050f' const='yes' id='649581d0'/>
-    <pointer-type-def type-id='649581d0' size-in-bits='64' id='515b9c8e'/>
     <pointer-type-def type-id='41710c40' size-in-bits='64' id='5b2700d6'/>
     <pointer-type-def type-id='79d0050f' size-in-bits='64' id='204255d7'/>
     <pointer-type-def type-id='30d8918c' size-in-bits='64' id='4c8a98ba'/>
@@ -548,9 +397,9 @@
       <parameter type-id='28730cfb'/>
       <parameter type-id='204255d7'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_get_message_info' mangled-name='pgm_get_message_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_get_message_info'>
       <parameter type-id='515b9c8e'/>
@@ -623,22 +472,22 @@
       <parameter type-id='befaeb75'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_send_reserve' mangled-name='pgm_send_reserve' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_reserve'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='63e171df'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_send_commit' mangled-name='pgm_send_commit' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_commit'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='b59d7dce'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_flush' mangled-name='pgm_flush' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_flush'>
       <parameter type-id='28730cfb'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='stats.c' language='LANG_C11'>
@@ -692,7 +541,7 @@
         <var-decl name='reports' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='pgm_socket_stats' size-in-bits='5888' is-struct='yes' visibility='default' id='3ccb69b9'>
+    <class-decl name='pgm_socket_stats' size-in-bits='6592' is-struct='yes' visibility='default' id='3ccb69b9'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='messages_sent' type-id='9c313c2d' visibility='default'/>
       </data-member>
@@ -968,6 +817,39 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='5824'>
         <var-decl name='dropped_looped' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5888'>
+        <var-decl name='replays_asked' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='5952'>
+        <var-decl name='positions_replayed' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6016'>
+        <var-decl name='streams_catching_up' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6080'>
+        <var-decl name='positions_behind' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6144'>
+        <var-decl name='streams_refused' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6208'>
+        <var-decl name='cursor_failing' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6272'>
+        <var-decl name='catch_up_port' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6336'>
+        <var-decl name='replays' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6400'>
+        <var-decl name='replays_served' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6464'>
+        <var-decl name='replay_messages_sent' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='6528'>
+        <var-decl name='replays_refused' type-id='9c313c2d' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='pgm_source_stats' size-in-bits='5120' is-struct='yes' visibility='default' id='10409bed'>
@@ -1254,7 +1136,7 @@
     <array-type-def dimensions='1' type-id='a77f1669' size-in-bits='1024' id='61a7dd9f'>
       <subrange length='16' type-id='f0981eec' id='848d0938'/>
     </array-type-def>
-    <type-decl name='long int' size-in-bits='64' id='95e97e5e'/>
+    <type-decl name='long int' size-in-bits='64' id='95e97e5f'/>
     <type-decl name='short int' size-in-bits='16' id='95e97e60'/>
     <class-decl name='fd_set' size-in-bits='1024' is-struct='yes' naming-typedef-id='619f6401' visibility='default' id='43f021e0'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1263,7 +1145,7 @@
     </class-decl>
     <class-decl name='pollfd' size-in-bits='64' is-struct='yes' visibility='default' id='b440e872'>
       <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='fd' type-id='95e97e5f' visibility='default'/>
+        <var-decl name='fd' type-id='95e97e5e' visibility='default'/>
       </data-member>
       <data-member access='public' layout-offset-in-bits='32'>
         <var-decl name='events' type-id='95e97e60' visibility='default'/>
@@ -1272,35 +1154,35 @@
         <var-decl name='revents' type-id='95e97e60' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='__fd_mask' type-id='95e97e5e' id='a77f1669'/>
+    <typedef-decl name='__fd_mask' type-id='95e97e5f' id='a77f1669'/>
     <typedef-decl name='fd_set' type-id='43f021e0' id='619f6401'/>
     <pointer-type-def type-id='619f6401' size-in-bits='64' id='e172b126'/>
-    <pointer-type-def type-id='95e97e5f' size-in-bits='64' id='7292109c'/>
+    <pointer-type-def type-id='95e97e5e' size-in-bits='64' id='7292109c'/>
     <pointer-type-def type-id='b440e872' size-in-bits='64' id='3ac36db0'/>
     <function-decl name='pgm_poll_info' mangled-name='pgm_poll_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_poll_info'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='3ac36db0'/>
       <parameter type-id='7292109c'/>
       <parameter type-id='95e97e60'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_select_info' mangled-name='pgm_select_info' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_select_info'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='e172b126'/>
       <parameter type-id='7292109c'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_epoll_ctl' mangled-name='pgm_epoll_ctl' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_epoll_ctl'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='init.c' language='LANG_C11'>
-    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5f' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
+    <var-decl name='pgm_ipproto_pgm' type-id='95e97e5e' mangled-name='pgm_ipproto_pgm' visibility='default' elf-symbol-id='pgm_ipproto_pgm'/>
     <function-decl name='pgm_init' mangled-name='pgm_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_init'>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
@@ -1484,7 +1366,7 @@
     <pointer-type-def type-id='7f98cd8a' size-in-bits='64' id='53d77d38'/>
     <pointer-type-def type-id='5c764a0d' size-in-bits='64' id='a45449dd'/>
     <pointer-type-def type-id='c0198f75' size-in-bits='64' id='0f3bae25'/>
-    <pointer-type-def type-id='b8e90bed' size-in-bits='64' id='28730cfc'/>
+    <pointer-type-def type-id='b8e90bec' size-in-bits='64' id='28730cfc'/>
     <pointer-type-def type-id='b2520a10' size-in-bits='64' id='1ec9feb6'/>
     <pointer-type-def type-id='6b2697b0' size-in-bits='64' id='5eea5d07'/>
     <qualified-type-def type-id='8f92235e' volatile='yes' id='430e0681'/>
@@ -1492,38 +1374,38 @@
       <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recvmsg' mangled-name='pgm_recvmsg' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvmsg'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='0861e39c'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recvfrom' mangled-name='pgm_recvfrom' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recvfrom'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='1ec9feb6'/>
       <parameter type-id='5eea5d07'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_recv' mangled-name='pgm_recv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_recv'>
       <parameter type-id='28730cfb'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='78c01427'/>
       <parameter type-id='248ad6dd'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='other/send.c' language='LANG_C11'>
@@ -1533,7 +1415,7 @@
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='b59d7dce'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_sendv' mangled-name='pgm_sendv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_sendv'>
       <parameter type-id='28730cfb'/>
@@ -1541,7 +1423,7 @@
       <parameter type-id='f0981eed'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_send_skbv' mangled-name='pgm_send_skbv' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_send_skbv'>
       <parameter type-id='28730cfb'/>
@@ -1549,7 +1431,7 @@
       <parameter type-id='f0981eed'/>
       <parameter type-id='c894953d'/>
       <parameter type-id='78c01427'/>
-      <return type-id='95e97e5f'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_pkt_offset' mangled-name='pgm_pkt_offset' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_pkt_offset'>
       <parameter type-id='c894953d'/>
@@ -1574,12 +1456,12 @@
     <qualified-type-def type-id='b2520a10' const='yes' id='1ea171f5'/>
     <pointer-type-def type-id='1ea171f5' size-in-bits='64' id='1726420d'/>
     <pointer-type-def type-id='28730cfb' size-in-bits='64' id='7e1d2d03'/>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bed'/>
     <function-decl name='pgm_socket' mangled-name='pgm_socket' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_socket'>
       <parameter type-id='7e1d2d03'/>
       <parameter type-id='376fda66'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='248ad6dd'/>
       <return type-id='c894953d'/>
     </function-decl>
@@ -1619,19 +1501,19 @@
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='sockopt.c' language='LANG_C11'>
-    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bee'/>
     <function-decl name='pgm_setsockopt' mangled-name='pgm_setsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_setsockopt'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='6b2697b0'/>
       <return type-id='c894953d'/>
     </function-decl>
     <function-decl name='pgm_getsockopt' mangled-name='pgm_getsockopt' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_getsockopt'>
       <parameter type-id='28730cfb'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='eaa32e2f'/>
       <parameter type-id='5eea5d07'/>
       <return type-id='c894953d'/>
@@ -1659,8 +1541,8 @@
     </function-decl>
     <function-decl name='pgm_set_error' mangled-name='pgm_set_error' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_set_error'>
       <parameter type-id='248ad6dd'/>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
       <parameter type-id='80f4b756'/>
       <parameter is-variadic='yes'/>
       <return type-id='48b5725f'/>
@@ -1681,26 +1563,26 @@
       <return type-id='48b5725f'/>
     </function-decl>
     <function-decl name='pgm_error_from_errno' mangled-name='pgm_error_from_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_errno'>
-      <parameter type-id='95e97e5f'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_error_from_h_errno' mangled-name='pgm_error_from_h_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_h_errno'>
-      <parameter type-id='95e97e5f'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_error_from_eai_errno' mangled-name='pgm_error_from_eai_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_eai_errno'>
-      <parameter type-id='95e97e5f'/>
-      <parameter type-id='95e97e5f'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
     <function-decl name='pgm_error_from_wsa_errno' mangled-name='pgm_error_from_wsa_errno' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_error_from_wsa_errno'>
-      <parameter type-id='95e97e5f'/>
-      <return type-id='95e97e5f'/>
+      <parameter type-id='95e97e5e'/>
+      <return type-id='95e97e5e'/>
     </function-decl>
   </abi-instr>
   <abi-instr address-size='64' path='log.c' language='LANG_C11'>
-    <var-decl name='pgm_log_mask' type-id='95e97e5f' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
-    <var-decl name='pgm_min_log_level' type-id='95e97e5f' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
+    <var-decl name='pgm_log_mask' type-id='95e97e5e' mangled-name='pgm_log_mask' visibility='default' elf-symbol-id='pgm_log_mask'/>
+    <var-decl name='pgm_min_log_level' type-id='95e97e5e' mangled-name='pgm_min_log_level' visibility='default' elf-symbol-id='pgm_min_log_level'/>
     <function-decl name='pgm_messages_init' mangled-name='pgm_messages_init' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_messages_init'>
       <return type-id='48b5725f'/>
     </function-decl>
@@ -1801,7 +1683,7 @@
     <typedef-decl name='GSourceFuncs' type-id='e17949c9' id='b5dc577b'/>
     <typedef-decl name='GSourcePrivate' type-id='550ccd15' id='941ea7c7'/>
     <typedef-decl name='gboolean' type-id='020cdf12' id='b439c6cb'/>
-    <typedef-decl name='gint' type-id='95e97e5f' id='020cdf12'/>
+    <typedef-decl name='gint' type-id='95e97e5e' id='020cdf12'/>
     <typedef-decl name='gpointer' type-id='eaa32e2f' id='192c673e'/>
     <typedef-decl name='guint' type-id='f0981eed' id='f46be515'/>
     <pointer-type-def type-id='8ea6d8f7' size-in-bits='64' id='0b112c74'/>
@@ -1874,6 +1756,165 @@
       <parameter type-id='26a90f95'/>
       <parameter type-id='b59d7dce'/>
       <return type-id='26a90f95'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='host_gsi.c' language='LANG_C11'>
+    <pointer-type-def type-id='f27f948d' size-in-bits='64' id='49a67640'/>
+    <function-decl name='pgm_gsi_create_from_hostname' mangled-name='pgm_gsi_create_from_hostname' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_hostname'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_addr' mangled-name='pgm_gsi_create_from_addr' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_addr'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='248ad6dd'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='privileges.c' language='LANG_C11'>
+    <function-decl name='pgm_drop_superuser' mangled-name='pgm_drop_superuser' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_drop_superuser'>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='time.c' language='LANG_C11'>
+    <typedef-decl name='__time_t' type-id='95e97e5f' id='65eda9c0'/>
+    <typedef-decl name='pgm_time_since_epoch_func' type-id='58d77778' id='314fce9e'/>
+    <typedef-decl name='pgm_time_update_func' type-id='0838a534' id='feb4bf03'/>
+    <typedef-decl name='time_t' type-id='65eda9c0' id='c9d12d66'/>
+    <qualified-type-def type-id='0ab7dbfb' const='yes' id='602d0c2b'/>
+    <pointer-type-def type-id='602d0c2b' size-in-bits='64' id='67e9e593'/>
+    <pointer-type-def type-id='c9d12d66' size-in-bits='64' id='b2eb2c3f'/>
+    <pointer-type-def type-id='ae2eaa42' size-in-bits='64' id='0838a534'/>
+    <pointer-type-def type-id='5259b81e' size-in-bits='64' id='58d77778'/>
+    <var-decl name='pgm_time_since_epoch' type-id='314fce9e' mangled-name='pgm_time_since_epoch' visibility='default' elf-symbol-id='pgm_time_since_epoch'/>
+    <var-decl name='pgm_time_update_now' type-id='feb4bf03' mangled-name='pgm_time_update_now' visibility='default' elf-symbol-id='pgm_time_update_now'/>
+    <function-type size-in-bits='64' id='ae2eaa42'>
+      <return type-id='0ab7dbfb'/>
+    </function-type>
+    <function-type size-in-bits='64' id='5259b81e'>
+      <parameter type-id='67e9e593'/>
+      <parameter type-id='b2eb2c3f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='identifiers.c' language='LANG_C11'>
+    <typedef-decl name='__ssize_t' type-id='95e97e5f' id='41060289'/>
+    <typedef-decl name='ssize_t' type-id='41060289' id='79a0948f'/>
+    <qualified-type-def type-id='f27f948d' const='yes' id='38cba65d'/>
+    <pointer-type-def type-id='38cba65d' size-in-bits='64' id='df970d55'/>
+    <qualified-type-def type-id='b96825af' const='yes' id='2b61797f'/>
+    <pointer-type-def type-id='2b61797f' size-in-bits='64' id='9f7200cf'/>
+    <function-decl name='pgm_gsi_create_from_data' mangled-name='pgm_gsi_create_from_data' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_data'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='9f7200cf'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_create_from_string' mangled-name='pgm_gsi_create_from_string' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_create_from_string'>
+      <parameter type-id='49a67640'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='79a0948f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print_r' mangled-name='pgm_gsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print_r'>
+      <parameter type-id='df970d55'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_print' mangled-name='pgm_gsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_print'>
+      <parameter type-id='df970d55'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_gsi_equal' mangled-name='pgm_gsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_gsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print_r' mangled-name='pgm_tsi_print_r' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print_r'>
+      <parameter type-id='c5a1d962'/>
+      <parameter type-id='26a90f95'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_print' mangled-name='pgm_tsi_print' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_print'>
+      <parameter type-id='c5a1d962'/>
+      <return type-id='26a90f95'/>
+    </function-decl>
+    <function-decl name='pgm_tsi_equal' mangled-name='pgm_tsi_equal' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_tsi_equal'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='log_handler.c' language='LANG_C11'>
+    <typedef-decl name='pgm_log_func_t' type-id='dd1ad12b' id='74449803'/>
+    <qualified-type-def type-id='95e97e5e' const='yes' id='2448a865'/>
+    <pointer-type-def type-id='fd891f17' size-in-bits='64' id='dd1ad12b'/>
+    <function-decl name='pgm_log_set_handler' mangled-name='pgm_log_set_handler' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_log_set_handler'>
+      <parameter type-id='74449803'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='74449803'/>
+    </function-decl>
+    <function-type size-in-bits='64' id='fd891f17'>
+      <parameter type-id='2448a865'/>
+      <parameter type-id='80f4b756'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='memory.c' language='LANG_C11'>
+    <var-decl name='pgm_mem_gc_friendly' type-id='c894953d' mangled-name='pgm_mem_gc_friendly' visibility='default' elf-symbol-id='pgm_mem_gc_friendly'/>
+    <function-decl name='pgm_malloc' mangled-name='pgm_malloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0' mangled-name='pgm_malloc0' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0'>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc_n' mangled-name='pgm_malloc_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_malloc0_n' mangled-name='pgm_malloc0_n' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_malloc0_n'>
+      <parameter type-id='b59d7dce'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_memdup' mangled-name='pgm_memdup' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_memdup'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_realloc' mangled-name='pgm_realloc' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_realloc'>
+      <parameter type-id='eaa32e2f'/>
+      <parameter type-id='b59d7dce'/>
+      <return type-id='eaa32e2f'/>
+    </function-decl>
+    <function-decl name='pgm_free' mangled-name='pgm_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_free'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='skbuff.c' language='LANG_C11'>
+    <qualified-type-def type-id='c0198f75' const='yes' id='eca1e3da'/>
+    <pointer-type-def type-id='eca1e3da' size-in-bits='64' id='72d9d2d0'/>
+    <class-decl name='pgm_sock_t' is-struct='yes' visibility='default' is-declaration-only='yes' id='b8e90bef'/>
+    <function-decl name='pgm_skb_over_panic' mangled-name='pgm_skb_over_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_over_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_under_panic' mangled-name='pgm_skb_under_panic' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_under_panic'>
+      <parameter type-id='72d9d2d0'/>
+      <parameter type-id='149c6638'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='pgm_skb_is_valid' mangled-name='pgm_skb_is_valid' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='pgm_skb_is_valid'>
+      <parameter type-id='72d9d2d0'/>
+      <return type-id='c894953d'/>
     </function-decl>
   </abi-instr>
 </abi-corpus>

@@ -1,5 +1,6 @@
 #include "config/compound.h"
 
+#include "config/catching_up.h"
 #include "config/journal.h"
 #include "config/local.h"
 #include "config/text.h"
@@ -277,6 +278,8 @@ char *pgm_compound_set(pgm_config *config, const pgm_option *option, const char 
     switch (option->type) {
     case PGM_TYPE_CHOICE:
         return set_choice(config, option, text);
+    case PGM_TYPE_JOIN:
+        return pgm_config_set_join(config, text);
     case PGM_TYPE_WINDOW:
         return set_window(field, option, text);
     case PGM_TYPE_FEC:
@@ -307,6 +310,8 @@ char *pgm_compound_text(const pgm_config *config, const pgm_option *option)
         g_auto(GStrv) names = choice_names(option);
         return g_strdup(names[pgm_option_number(config, option)]);
     }
+    case PGM_TYPE_JOIN:
+        return pgm_config_join_text(config);
     case PGM_TYPE_WINDOW:
         return window_text(config, option);
     case PGM_TYPE_FEC:

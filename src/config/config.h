@@ -13,7 +13,6 @@
 enum { PGM_MAX_HEARTBEATS = 32, PGM_MAX_LISTED = 64, PGM_MAX_MESSAGE = 16 << 20 };
 
 enum pgm_order { PGM_ORDER_SEQUENCE, PGM_ORDER_ARRIVAL };
-enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST };
 enum pgm_congestion {
     PGM_FOLLOW_NOBODY,
     PGM_FOLLOW_SLOWEST,
@@ -21,6 +20,7 @@ enum pgm_congestion {
     PGM_FOLLOW_BY_DELIVERY,
     PGM_FOLLOW_BY_PGMCC
 };
+enum pgm_join { PGM_JOIN_AUTO, PGM_JOIN_LIVE, PGM_JOIN_OLDEST, PGM_JOIN_POSITION, PGM_JOIN_TIME };
 
 /* With the prefixes and suffixes of link/ipc/place.c, each fits the address of a Unix socket. */
 enum { PGM_IPC_LONGEST_NAME = 90, PGM_IPC_LONGEST_PATH = 104, PGM_IPC_NAME_SIZE = 108 };
@@ -28,7 +28,18 @@ enum pgm_ipc_access { PGM_IPC_USER, PGM_IPC_GROUP, PGM_IPC_ANYONE };
 
 enum pgm_profile { PGM_NO_PROFILE, PGM_LOW_LATENCY, PGM_BULK, PGM_VIDEO };
 
-enum { PGM_FIRST_OPTION = PGM_SO_RATE, PGM_OPTION_COUNT = PGM_SO_SYNC - PGM_SO_RATE + 1 };
+enum {
+    PGM_FIRST_OPTION = PGM_SO_RATE,
+    PGM_OPTION_COUNT = PGM_SO_CATCH_UP_RECEIVERS - PGM_SO_RATE + 1
+};
+
+/* A socket is the program's own, or one that the library opens to take or to serve replays. */
+typedef enum pgm_part {
+    PGM_PART_OWN,
+    PGM_PART_REPLAY_READER,
+    PGM_PART_REPLAY_SERVER,
+    PGM_PART_REPLAY_SOURCE
+} pgm_part;
 
 /* Who gave an option its value. */
 typedef enum pgm_origin {
@@ -69,6 +80,7 @@ typedef struct pgm_relay_role {
 typedef struct pgm_config {
     pgm_habits habits;
     pgm_relay_role relay;
+    pgm_part part;
     bool can_send;
     bool can_receive;
     bool nonblocking;
@@ -187,6 +199,19 @@ typedef struct pgm_config {
     uint64_t first_backoff; /* where the adaptive back-off starts */
     uint32_t ncf_retries;
     uint32_t data_retries;
+
+    /* Catching up */
+    bool catches_up;
+    uint64_t join_position;
+    uint64_t join_stream;  /* 0: the first that is met */
+    const char *join_time; /* as it was typed; interned, because a configuration is copied */
+    char cursor[1024];     /* or "" */
+    uint64_t catch_up_wait;
+    pgm_addr_list catch_up_from;
+    char catch_up_journal[1024]; /* or "" */
+    uint32_t catch_up_port;      /* 0: any */
+    uint64_t catch_up_rate;      /* 0: no limit */
+    uint32_t catch_up_receivers;
 
     /* What was asked for, from which pgm_config_finish() works out the fields above */
     uint8_t origins[PGM_OPTION_COUNT]; /* a pgm_origin for each row of the table */

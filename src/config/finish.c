@@ -2,6 +2,7 @@
  * options, and values that depend on others. A bind that failed may be tried again, so every step
  * can be repeated. Steps return NULL, or a message to g_free(). */
 #include "base/log.h"
+#include "config/catching_up.h"
 #include "config/journal.h"
 #include "config/libzmq.h"
 #include "config/local.h"
@@ -34,7 +35,7 @@ static char *check_ignored(const char *options)
 static char *apply_environment(pgm_config *config)
 {
     const char *options = getenv("PGM_OPTIONS");
-    if (options == NULL)
+    if (options == NULL || config->part != PGM_PART_OWN)
         return NULL;
     const pgm_config before = *config;
     g_autofree char *problem =
@@ -343,6 +344,7 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
         choose_waits,
         choose_service,
         pgm_config_check_journal,
+        pgm_config_choose_catching_up,
     };
     pgm_config finished = *config;
     for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {

@@ -28,6 +28,7 @@ typedef enum pgm_option_type {
     PGM_TYPE_DSCP,
     /* Text */
     PGM_TYPE_CHOICE,
+    PGM_TYPE_JOIN,
     PGM_TYPE_WINDOW,
     PGM_TYPE_FEC,
     PGM_TYPE_TIMES,

@@ -202,11 +202,14 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
       .initial = "sequence",
       .syntax = "sequence|arrival",
       .help = "Deliver messages in sequence, or each as soon as it is whole." },
-    { KEY(PGM_SO_JOIN, "join", RECEIVER), .type = PGM_TYPE_CHOICE, FIELD(join), .initial = "auto",
-      .syntax = "auto|live|oldest",
-      .help = "Start at the live edge or at the oldest data that the source holds. Auto is "
-              "oldest for a source that started after the receiver or offers history, and "
-              "otherwise live." },
+    { KEY(PGM_SO_JOIN, "join", RECEIVER), .type = PGM_TYPE_JOIN, .initial = "auto",
+      .syntax = "auto, live, oldest, a position (1234 or 1234@STREAM), or a time "
+                "(2026-03-01T09:30Z, 09:30, 10min ago)",
+      .help = "Where the receiver starts. Oldest is the oldest data in a journal, or without one in "
+              "the source's window. A position or a time needs a journal. Auto is oldest for a new "
+              "cursor and for a source that started after the receiver or offers history, and "
+              "otherwise live.",
+      .when = "Use oldest if a late starter needs what was sent before, and live if that is useless." },
     { KEY(PGM_SO_BUDGET, "budget", RECEIVER), .type = PGM_TYPE_TIME, FIELD(budget), .min = 1,
       .max = PGM_MAX_TIME, .word = "none", .initial = "none",
       .help = "A gap that is older than this is reported lost, and the data behind it is "
@@ -507,4 +510,45 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
               "message is sent. The death of the process alone takes nothing that was sent.",
       .when = "Use always if no power cut may take a message that a receiver has had. Each "
               "message then waits for the disk." },
+    { KEY(PGM_SO_CURSOR, "cursor", RECEIVER), .type = PGM_TYPE_PATH, FIELD(cursor),
+      .derived = "no cursor",
+      .syntax = "the path of a file, in which {group} and {port} stand for the socket's",
+      .help = "Keep in this file how far the program has come, and go on from there after a "
+              "restart, from a journal. `join` says where a new cursor starts.",
+      .when = "Set it when a program must miss nothing while it is not running." },
+    { KEY(PGM_SO_CATCH_UP_WAIT, "catch-up-wait", RECEIVER), .type = PGM_TYPE_TIME,
+      FIELD(catch_up_wait), .min = 10 * MS, .max = PGM_MAX_TIME, .initial = "10s",
+      .help = "How long to wait for a journal that does not answer, before what it might hold is "
+              "reported as lost.",
+      .when = "Raise it if a source or recorder may be away for longer, and a gap is worse than a "
+              "delay." },
+    { KEY(PGM_SO_CATCH_UP_FROM, "catch-up-from", RECEIVER), .type = PGM_TYPE_PEERS,
+      FIELD(catch_up_from), .initial = "none",
+      .syntax = "up to 64 of ADDRESS:PORT with commas between, or none",
+      .help = "Also ask these sources and recorders, at their catch-up-port. Those that hear the "
+              "group, or send to this receiver, are found without it.",
+      .when = "Set it for a recorder at another site, or on a network without multicast." },
+    { KEY(PGM_SO_CATCH_UP_JOURNAL, "catch-up-journal", SOURCE), .type = PGM_TYPE_PATH,
+      FIELD(catch_up_journal), .derived = "a source's own journal",
+      .syntax = "the path of a folder, in which {group} and {port} stand for the socket's",
+      .help = "Let the group's receivers catch up from this journal, which the socket only reads. "
+              "pgmlog record sets it.",
+      .when = "Set it to serve a journal that another process writes, or a copy of one." },
+    { KEY(PGM_SO_CATCH_UP_PORT, "catch-up-port", SOURCE), .type = PGM_TYPE_COUNT,
+      FIELD(catch_up_port), .min = 1, .max = 65535, .word = "any", .initial = "any",
+      .help = "The UDP port on which a journal is served.",
+      .when =
+          "Set it if a firewall must let that port in, or receivers name it in catch-up-from." },
+    { KEY(PGM_SO_CATCH_UP_RATE, "catch-up-rate", SOURCE), .type = PGM_TYPE_RATE,
+      FIELD(catch_up_rate), .min = MIN_RATE, .max = PGM_MAX_RATE, .word = "unlimited",
+      .initial = "unlimited",
+      .help = "The most that all replays from a journal send together. Each is also under flow and "
+              "congestion control.",
+      .when = "Set it if the live stream needs a share of a narrow link or of a slow disk." },
+    { KEY(PGM_SO_CATCH_UP_RECEIVERS, "catch-up-receivers", SOURCE), .type = PGM_TYPE_COUNT,
+      FIELD(catch_up_receivers), .min = 0, .max = 1024, .initial = "64",
+      .help = "How many receivers may catch up from a journal at once; others wait their turn. "
+              "With 0 it is not served.",
+      .when = "Raise it if more receivers restart together, or follow a recorder of a stream that "
+              "has no positions." },
 };

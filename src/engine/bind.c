@@ -2,7 +2,9 @@
 #include "base/log.h"
 #include "config/options.h"
 #include "config/topics.h"
+#include "engine/catching_up.h"
 #include "engine/keeper.h"
+#include "engine/replay_server.h"
 
 #include <arpa/inet.h>
 
@@ -170,7 +172,8 @@ bool pgm_sock_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *name, uint32_t
     if (!open_links(sock, &request, error))
         return false;
     describe_links(sock);
-    if (!choose_mtu(sock, error) || !apply_early_memberships(sock, error)) {
+    if (!choose_mtu(sock, error) || !apply_early_memberships(sock, error) ||
+        !pgm_catching_up_bind(sock, error)) {
         pgm_links_close(&sock->links);
         return false;
     }
@@ -218,17 +221,20 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
     pgm_sock_read_clock(sock);
     if (!pgm_sock_start_seal(sock, error))
         return false;
-    sock->source = config->can_send ? pgm_source_new(&sock->context) : NULL;
+    const bool is_source = config->can_send && config->part != PGM_PART_REPLAY_SERVER;
+    sock->source = is_source ? pgm_source_new(&sock->context) : NULL;
     sock->receiver = config->can_receive ? new_receiver(sock) : NULL;
     sock->stage = PGM_CONNECTED;
-    if ((config->can_send && !sock->source) || (config->can_receive && !sock->receiver))
+    if ((is_source && !sock->source) || (config->can_receive && !sock->receiver))
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_NOMEM, "no memory to connect");
-    else if (pgm_keeper_start(sock, error) &&
+    else if (pgm_keeper_start(sock, error) && pgm_catching_up_connect(sock, error) &&
+             pgm_replay_server_start(sock, error) &&
              (!config->service_thread ||
               (sock->service = sock->world->start_service(sock->world, sock, error))))
         return true;
     if (sock->keeper)
         pgm_keeper_stop(sock);
+    pgm_catching_up_stop(sock);
     pgm_source_free(sock->source);
     pgm_receiver_free(sock->receiver);
     pgm_seal_free(sock->seal);

@@ -1,6 +1,8 @@
 /* The receive path: reading the network when nothing is held, and waiting. */
 #include "engine/delivery.h"
 
+#include "engine/catching_up.h"
+
 #define STEP_INTERVAL (PGM_MS / 2)
 
 enum { TAKEN_PER_CLOCK = 16, MAX_STEPS = 64 };
@@ -128,6 +130,8 @@ int pgm_receive_await(pgm_sock_t *sock, int flags, pgm_error_t **error)
         return PGM_IO_STATUS_EOF;
     if (sock->receiver)
         pgm_receiver_reclaim(sock->receiver);
+    if (pgm_sock_catching_up(sock))
+        pgm_catching_up_reclaim(sock, !sock->repeats_reset);
     if (sock->repeats_reset) {
         sock->repeats_reset = sock->config.abort_on_reset;
         return PGM_IO_STATUS_RESET;
@@ -171,7 +175,8 @@ int pgm_receive_end(pgm_sock_t *sock, int status)
     /* Reading may have called for a report to the source, or made room to ask it for more. */
     if (sock->receiver)
         pgm_receiver_peek(sock->receiver);
-    if (sock->receiver && pgm_chain_first(&sock->receiver->touched)) {
+    if (sock->receiver && (pgm_chain_first(&sock->receiver->touched) ||
+                           (pgm_sock_catching_up(sock) && pgm_catching_up_is_touched(sock)))) {
         pgm_sock_read_clock(sock);
         /* Timers that run on old news would ask again for repairs that the kernel holds. */
         if (sock->context.now >= sock->stepped_at + STEP_INTERVAL)

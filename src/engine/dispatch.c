@@ -1,5 +1,5 @@
 /* Arriving packets: checked, counted, and handed to the source or the receiver. */
-#include "engine/sock.h"
+#include "engine/inner.h"
 #include "seal/mismatch.h"
 
 static bool is_listed(const pgm_addr_list *list, const pgm_addr *address)
@@ -84,6 +84,16 @@ static bool take_subscription(pgm_sock_t *sock, const pgm_packet *packet, const 
 static bool take_upstream(pgm_sock_t *sock, const pgm_packet *packet, const uint8_t *bytes,
                           size_t length, const pgm_incoming *origin)
 {
+    pgm_catch_up message;
+    if (pgm_tsi_is_nobody(&packet->tsi) && pgm_catch_up_read(bytes, length, &message)) {
+        if (sock->source && !sock->seal && !pgm_addr_is_multicast(&origin->to))
+            pgm_links_forward(&sock->links, origin, bytes, length);
+        const bool is_downstream = message.step == PGM_CATCH_UP_REFERRAL;
+        if (is_our_port(sock, packet->port) &&
+            !is_filtered(&sock->config, !is_downstream, &origin->from))
+            pgm_sock_take_catch_up(sock, &message, origin);
+        return true;
+    }
     if (packet->has & PGM_HAS_SUBSCRIBE)
         return packet->type == PGM_SPMR &&
                (is_from_subscriber(packet) ? take_subscription(sock, packet, bytes, length, origin)
@@ -204,6 +214,8 @@ static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
     ++*(origin->path == 0 ? &stats->path1_packets : &stats->path2_packets);
     if (sock->config.drop_ppm && pgm_random(&sock->context) % 1000000 < sock->config.drop_ppm)
         stats->dropped_on_purpose++;
+    else if (sock->config.part != PGM_PART_OWN && !pgm_inner_admit(sock, bytes, length, origin))
+        return;
     else if (sock->seal)
         take_with_key(sock, bytes, length, origin);
     else

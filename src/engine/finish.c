@@ -1,6 +1,7 @@
 /* Ending a stream, with a FIN and a while of repairs. */
 #include "base/log.h"
 #include "engine/keeper.h"
+#include "engine/replay_server.h"
 
 /* Reports can reach another thread, which has no way to wake this one. */
 #define REPORT_POLL (20 * PGM_MS)
@@ -10,9 +11,12 @@ static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_serv
 {
     pgm_source *source = sock->source;
     const uint64_t now = sock->context.now;
-    const bool awaits_readers = source->fin_sent_at
-                                    ? !source->is_aborted && pgm_flow_wait_for_end(&source->flow)
-                                    : sock->blockage == PGM_SENT && source->pace.rate;
+    const bool is_replaying =
+        sock->config.linger > 0 && now < pgm_replay_server_needed_until(sock->server);
+    const bool awaits_readers =
+        source->fin_sent_at
+            ? !source->is_aborted && (pgm_flow_wait_for_end(&source->flow) || is_replaying)
+            : sock->blockage == PGM_SENT && source->pace.rate;
     const uint64_t quiet_at = pgm_source_quiet_at(source);
     *is_served = !awaits_readers && now >= quiet_at;
     if (awaits_readers)

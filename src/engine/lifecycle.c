@@ -1,7 +1,9 @@
 /* Creating and closing sockets. */
 #include "base/log.h"
 #include "base/log_handler.h"
+#include "engine/catching_up.h"
 #include "engine/keeper.h"
+#include "engine/replay_server.h"
 #include "os/thread.h"
 
 #include <time.h>
@@ -33,7 +35,7 @@ pgm_sock_t *pgm_sock_new(pgm_world *world, int family, int protocol, const pgm_c
     pgm_context_seed(&sock->context, sock->poller->seed);
     pgm_chain_init(&sock->early_memberships);
     pgm_batcher_init(&sock->batcher);
-    sock->reader_wakes_at = sock->writer_wakes_at = sock->timer_at = PGM_NEVER;
+    sock->reader_wakes_at = sock->writer_wakes_at = sock->timer_at = sock->refers_at = PGM_NEVER;
     pgm_registry_add(sock);
     return sock;
 }
@@ -45,6 +47,8 @@ void pgm_sock_retain(pgm_sock_t *sock)
 
 static void release_kernel_objects(pgm_sock_t *sock)
 {
+    if (sock->catching_up && sock->config.part == PGM_PART_OWN)
+        pgm_catching_up_free(sock->catching_up);
     pgm_links_close(&sock->links);
     pgm_key_file_close(sock->key_file);
     if (sock->link_factory)
@@ -91,6 +95,9 @@ static void take_leave(pgm_sock_t *sock)
 static bool shut_down(pgm_sock_t *sock, bool flush)
 {
     pgm_sock_read_clock(sock);
+    pgm_catching_up_stop(sock);
+    if (sock->config.part == PGM_PART_REPLAY_SERVER)
+        pgm_replay_server_end_replays(sock->server);
     if (sock->receiver)
         take_leave(sock);
     if (!sock->keeper && sock->context.stats->journal_failing)
@@ -112,12 +119,19 @@ static bool shut_down(pgm_sock_t *sock, bool flush)
     return !sock->context.stats->journal_failing;
 }
 
+static void stop_server(const pgm_sock_t *sock)
+{
+    if (sock->config.part == PGM_PART_OWN)
+        pgm_replay_server_stop(sock->server);
+}
+
 bool pgm_sock_close(pgm_sock_t *sock, bool flush)
 {
     if (!sock)
         return pgm_fail("the socket is NULL");
     if (pgm_sock_is_inherited(sock)) {
         /* The parent's threads may have been anywhere in it, so its memory is left alone. */
+        stop_server(sock);
         pgm_registry_remove(sock);
         release_kernel_objects(sock);
         return true;
@@ -134,6 +148,7 @@ bool pgm_sock_close(pgm_sock_t *sock, bool flush)
     pgm_sock_leave(sock);
 
     pgm_registry_remove(sock);
+    stop_server(sock);
     if (sock->service)
         sock->world->stop_service(sock->world, sock->service);
     if (sock->news_service)

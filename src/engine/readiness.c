@@ -3,6 +3,7 @@
  * Setting a timer is a system call and a timer that fires wakes a thread, so a busy socket must do
  * little of either. A deadline that moves away leaves the timer early, and it is moved only just
  * before it would fire. */
+#include "engine/catching_up.h"
 #include "engine/keeper.h"
 
 #include <errno.h>
@@ -146,8 +147,10 @@ void pgm_sock_settle(pgm_sock_t *sock)
     const uint64_t now = sock->context.now;
     const uint64_t journal_at = sock->keeper ? pgm_keeper_settle(sock) : PGM_NEVER;
     const uint64_t resume_at = pgm_min(review_refusal(sock), journal_at);
-    const bool has_input =
-        pgm_sock_has_item(sock) || (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver));
+    const bool has_input = pgm_sock_has_item(sock) ||
+                           (sock->receiver && pgm_receiver_awaits_reclaim(sock->receiver)) ||
+                           (pgm_sock_catching_up(sock) &&
+                            pgm_receiver_awaits_reclaim(sock->catching_up->reader->receiver));
     const bool may_resume = sock->can_resume && sock->wants_resume && !sock->told_resume;
     bool is_pending = has_input || may_resume;
     uint64_t deadline = pgm_min(pgm_sock_deadline(sock), resume_at);

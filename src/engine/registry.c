@@ -1,5 +1,6 @@
 /* All open sockets, for what concerns the whole process: fork, exit and the last pgm_shutdown(). */
 #include "base/log_handler.h"
+#include "engine/catching_up.h"
 #include "engine/keeper.h"
 
 #include <time.h>
@@ -30,6 +31,8 @@ static void start_child(void)
             pgm_links_disown(&sock->links);
         if (!pgm_sock_is_inherited(sock) && sock->keeper)
             pgm_keeper_disown(sock);
+        if (!pgm_sock_is_inherited(sock) && sock->catching_up)
+            pgm_catching_up_disown(sock->catching_up);
     }
     pgm_process_generation++;
     turns = 0;
@@ -110,6 +113,8 @@ __attribute__((destructor)) static void flush_at_exit(void)
             continue;
         pgm_log_hold(PGM_LOG_BY_THREAD);
         pgm_sock_send_held_data(sock);
+        if (pgm_sock_catching_up(sock))
+            pgm_catching_up_save(sock);
         pgm_sock_leave(sock);
     }
     unlock_registry();

@@ -8,6 +8,8 @@
 
 bool pgm_sock_load_keys(pgm_sock_t *sock, pgm_error_t **error)
 {
+    if (sock->config.part == PGM_PART_REPLAY_SOURCE) /* it has its server's */
+        return true;
     pgm_key_file_close(sock->key_file);
     sock->key_file = NULL;
     return sock->config.key_file[0] == '\0' ||
@@ -48,10 +50,11 @@ bool pgm_sock_start_seal(pgm_sock_t *sock, pgm_error_t **error)
 }
 
 /* Only when a packet is at hand, so that an idle socket need not wake. */
-static void review_keys(pgm_sock_t *sock)
+void pgm_sock_review_keys(pgm_sock_t *sock)
 {
     struct pgm_socket_stats *stats = sock->context.stats;
-    if (sock->context.now < sock->keys_reviewed_at + KEY_REVIEW)
+    if (sock->context.now < sock->keys_reviewed_at + KEY_REVIEW ||
+        sock->config.part == PGM_PART_REPLAY_SOURCE)
         return;
     sock->keys_reviewed_at = sock->context.now;
     const pgm_key_news news = pgm_key_file_review(sock->key_file);
@@ -65,7 +68,7 @@ static void review_keys(pgm_sock_t *sock)
 
 void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet)
 {
-    review_keys(sock);
+    pgm_sock_review_keys(sock);
     pgm_incoming in_lane = *packet;
     in_lane.path = pgm_lane_of(&sock->context, packet);
     pgm_seal_open(sock->seal, &in_lane);
@@ -82,7 +85,7 @@ void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet)
 size_t pgm_sock_send_sealed(pgm_sock_t *sock, const pgm_outgoing *packets, size_t count,
                             pgm_send_result *result)
 {
-    review_keys(sock);
+    pgm_sock_review_keys(sock);
     *result = PGM_SENT;
     /* What the kernel refuses was sealed for nothing, so after a refusal one packet tries the way.
      */

@@ -1,5 +1,5 @@
 /* Going on at the live edge, which lies beyond all that the links hold. */
-#include "engine/sock.h"
+#include "engine/catching_up.h"
 
 /* Returns true if a link has dropped packets since the last that it kept. */
 static bool reach_live_edge(pgm_sock_t *sock)
@@ -21,7 +21,10 @@ static bool reach_live_edge(pgm_sock_t *sock)
 
 bool pgm_sock_skip(pgm_sock_t *sock, const pgm_tsi_t *tsi)
 {
-    const bool is_known = pgm_receiver_skip(sock->receiver, tsi, reach_live_edge(sock));
+    const bool has_lost_newest = reach_live_edge(sock);
+    if (pgm_sock_catching_up(sock))
+        pgm_splicer_skip(sock->catching_up->splicer, tsi);
+    const bool is_known = pgm_receiver_skip(sock->receiver, tsi, has_lost_newest);
     pgm_sock_run(sock);
     return is_known;
 }

@@ -16,6 +16,7 @@
 #include "protocol/receive/receiver.h"
 #include "protocol/send/source.h"
 #include "seal/seal.h"
+#include "wire/catch_up.h"
 
 #include <pgm/ext.h>
 #include <pthread.h>
@@ -29,6 +30,8 @@ typedef struct pgm_early_membership {
 } pgm_early_membership;
 
 typedef struct pgm_keeper pgm_keeper;
+typedef struct pgm_catching_up pgm_catching_up;
+typedef struct pgm_replay_server pgm_replay_server;
 
 struct pgm_sock_t {
     pthread_mutex_t mutex;
@@ -72,6 +75,11 @@ struct pgm_sock_t {
     /* Journal */
     pgm_keeper *keeper;          /* or NULL */
     const char *journal_failure; /* the keeper's; why sends fail for now, or NULL */
+
+    /* Catching up. An inner socket has the same of these as its owner, which frees them. */
+    pgm_catching_up *catching_up;
+    pgm_replay_server *server;
+    uint64_t refers_at; /* to that server */
 
     /* Output */
     pgm_batcher batcher;
@@ -134,6 +142,12 @@ static inline int pgm_refuse(const char *reason)
 {
     pgm_fail("%s", reason);
     return PGM_IO_STATUS_ERROR;
+}
+
+/* NULL unless it is the program's socket, is connected, and catches up. */
+static inline pgm_catching_up *pgm_sock_catching_up(const pgm_sock_t *sock)
+{
+    return sock->receiver && sock->receiver->splice ? sock->catching_up : NULL;
 }
 
 /* lock.c */
@@ -228,6 +242,9 @@ static inline const char *pgm_sock_seal_failure(const pgm_sock_t *sock)
 {
     return sock->seal ? sock->seal->failure : NULL;
 }
+
+/* Reads the key file again, if that is due. */
+void pgm_sock_review_keys(pgm_sock_t *sock);
 
 void pgm_sock_open_sealed(pgm_sock_t *sock, const pgm_incoming *packet);
 

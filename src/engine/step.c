@@ -1,5 +1,7 @@
 /* The one service step, shared by the send calls, the receive calls and the GSource. */
+#include "engine/catching_up.h"
 #include "engine/keeper.h"
+#include "engine/replay_server.h"
 
 #define BUSY_FOR (2 * PGM_SECOND)
 #define BUSY_LOOK (2 * PGM_MS)
@@ -67,13 +69,23 @@ void pgm_sock_run(pgm_sock_t *sock)
             pgm_batcher_end(&sock->batcher);
         pgm_sock_transmit_all(sock);
     }
+    if (context->now >= sock->refers_at)
+        pgm_replay_server_refer(sock);
+    if (sock->config.part == PGM_PART_REPLAY_SERVER) {
+        pgm_sock_transmit(sock, 0);
+        pgm_replay_server_run(sock->server);
+    }
     for (int round = 0; round < MAX_ROUNDS; round++) {
         if (sock->seal)
             pgm_seal_run(sock->seal);
         if (sock->source)
             pgm_source_run(sock->source);
+        if (pgm_sock_catching_up(sock))
+            pgm_splicer_prepare(sock->catching_up->splicer);
         if (sock->receiver)
             pgm_receiver_run(sock->receiver);
+        if (pgm_sock_catching_up(sock))
+            pgm_catching_up_run(sock);
         const bool may_have_more = context->outbox.count > PGM_OUTBOX_SIZE / 2;
         pgm_sock_transmit(sock, 0);
         if (!may_have_more || sock->blockage != PGM_SENT)
@@ -150,11 +162,14 @@ void pgm_sock_drain(pgm_sock_t *sock)
 
 bool pgm_sock_step(pgm_sock_t *sock)
 {
+    const uint64_t packets = sock->context.stats->packets_received;
     bool has_more = sock->links.listener && read_link(sock, sock->links.listener);
     for (unsigned i = 0; i < sock->links.count; i++)
         has_more |= read_link(sock, sock->links.each[i]);
     if (sock->links.repeats_locally)
         has_more |= read_link(sock, sock->links.local);
+    if (pgm_sock_catching_up(sock))
+        has_more |= pgm_catching_up_read(sock, sock->context.stats->packets_received > packets);
     sock->has_slept = false;
     sock->stepped_at = sock->context.now;
     if (pgm_poller_is_raised(sock->poller, PGM_FD_REVIEW) ||
@@ -194,6 +209,11 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
                    : sock->retry_at;
     if (sock->seal)
         deadline = pgm_min(deadline, pgm_seal_deadline(sock->seal));
+    if (pgm_sock_catching_up(sock))
+        deadline = pgm_min(deadline, pgm_catching_up_deadline(sock));
+    if (sock->config.part == PGM_PART_REPLAY_SERVER)
+        deadline = pgm_min(deadline, pgm_replay_server_deadline(sock->server));
+    deadline = pgm_min(deadline, sock->refers_at);
     if (!sock->source)
         return deadline;
     if (sock->unlisted_inputs)

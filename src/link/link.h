@@ -117,6 +117,7 @@ struct pgm_link {
     const char *local_name; /* of a link through shared memory, once connected */
     pgm_link_traits traits;
     pgm_addr address;     /* this host's */
+    uint16_t port;        /* that a unicast link in UDP hears on */
     uint32_t mtu;         /* with the headers */
     uint32_t header_size; /* of IP and UDP */
     uint32_t interface;   /* its index when the link was opened */

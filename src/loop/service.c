@@ -24,6 +24,7 @@ typedef struct service_thread {
     pgm_shared shared;
     pthread_t id;
     bool is_running;
+    bool reads_files;
     int epoll;
     int timer;
     pgm_interface_monitor *monitor;
@@ -163,7 +164,10 @@ static bool end_round(service_thread *thread)
 static void *run(void *argument)
 {
     service_thread *thread = argument;
-    pgm_thread_drop_capabilities();
+    if (thread->reads_files)
+        pgm_thread_keep_only_file_access();
+    else
+        pgm_thread_drop_capabilities();
     pthread_setname_np(pthread_self(), "pgmcast");
     do {
         struct epoll_event events[MAX_EVENTS];
@@ -224,7 +228,7 @@ static bool open_descriptors(service_thread *thread)
 }
 
 /* NULL with errno set. `cpu` is -1 for any. */
-static service_thread *start_thread(int cpu, unsigned priority)
+static service_thread *start_thread(int cpu, unsigned priority, bool reads_files)
 {
     service_thread *thread = calloc(1, sizeof *thread);
     if (!thread)
@@ -232,6 +236,7 @@ static service_thread *start_thread(int cpu, unsigned priority)
     pgm_mutex_init(&thread->mutex);
     pthread_cond_init(&thread->has_retired_one, NULL);
     thread->timer_deadline = PGM_NEVER;
+    thread->reads_files = reads_files;
     int reason =
         open_descriptors(thread) ? pgm_thread_start(&thread->id, priority, run, thread) : errno;
     thread->is_running = reason == 0;
@@ -246,7 +251,7 @@ static service_thread *start_thread(int cpu, unsigned priority)
 
 static pgm_shared *start_common_thread(void)
 {
-    return (pgm_shared *)start_thread(-1, 0);
+    return (pgm_shared *)start_thread(-1, 0, false);
 }
 
 /* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
@@ -316,9 +321,10 @@ void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error)
         return fail_to_start(config, errno, error);
     self->timekeeper.set_timer = keep_time;
     self->sock = sock;
-    self->has_own_thread = config->cpu >= 0 || config->priority > 0;
-    self->thread =
-        self->has_own_thread ? start_thread(config->cpu, config->priority) : get_common_thread();
+    const bool is_server = config->part == PGM_PART_REPLAY_SERVER;
+    self->has_own_thread = config->cpu >= 0 || config->priority > 0 || is_server;
+    self->thread = self->has_own_thread ? start_thread(config->cpu, config->priority, is_server)
+                                        : get_common_thread();
     if (self->thread && enrol(self))
         return self;
     const int reason = errno;

@@ -295,6 +295,12 @@ static int descriptor(pgm_poller *poller, pgm_descriptor which)
     }
 }
 
+static void watch_also(pgm_poller *poller, pgm_poller *other)
+{
+    for (unsigned i = 0; i < other->links.input_count; i++)
+        poller->links.inputs[poller->links.input_count++] = other->links.inputs[i];
+}
+
 static void destroy(pgm_poller *poller)
 {
     host_poller *self = host_of(poller);
@@ -318,6 +324,7 @@ pgm_poller *pgm_host_poller_new(pgm_error_t **error)
                                         .set_timer = set_timer,
                                         .signal = set_signal,
                                         .descriptor = descriptor,
+                                        .watch_also = watch_also,
                                         .destroy = destroy };
     host_poller *self = calloc(1, sizeof *self);
     if (!self || !(self->wakers = pgm_wakers_get())) {

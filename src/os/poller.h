@@ -28,7 +28,7 @@ typedef enum pgm_descriptor {
     PGM_FD_SEND     /* writable when the first link would not say PGM_SEND_FULL */
 } pgm_descriptor;
 
-enum { PGM_MAX_INPUTS = 3 * PGM_MAX_PATHS + 1 };
+enum { PGM_MAX_INPUTS = 3 * PGM_MAX_PATHS + 2 };
 
 /* The descriptors of a socket's links. */
 typedef struct pgm_poll_set {
@@ -59,6 +59,10 @@ typedef struct pgm_poller_ops {
 
     /* Opens it if need be, and so may return -1 with errno set. */
     int (*descriptor)(pgm_poller *self, pgm_descriptor which);
+
+    /* From now on the packets of the other's links count as this one's. Before the first wait() or
+     * descriptor(), and once. */
+    void (*watch_also)(pgm_poller *self, pgm_poller *other);
 
     /* Changes nothing that a parent process shares after fork. */
     void (*destroy)(pgm_poller *self);

@@ -116,7 +116,8 @@ void pgm_outbox_remove(pgm_outbox *outbox, size_t count)
 static bool is_routine(uint32_t type)
 {
     return type == PGM_EVENT_SOURCE_STARTED || type == PGM_EVENT_SOURCE_ENDED ||
-           type == PGM_EVENT_RECEIVER_JOINED || type == PGM_EVENT_REPLY;
+           type == PGM_EVENT_RECEIVER_JOINED || type == PGM_EVENT_REPLY ||
+           type == PGM_EVENT_CATCHING_UP || type == PGM_EVENT_LIVE;
 }
 
 void pgm_record_event(pgm_context *context, struct pgm_event *event)
@@ -125,7 +126,7 @@ void pgm_record_event(pgm_context *context, struct pgm_event *event)
     if (event->type == PGM_EVENT_LOSS)
         pgm_stats_log_loss(context->store, event);
     const int level = is_routine(event->type) ? PGM_LOG_LEVEL_MINOR : PGM_LOG_LEVEL_WARNING;
-    if (level < pgm_min_log_level)
+    if (level < pgm_min_log_level || context->config->part != PGM_PART_OWN)
         return;
     char text[400];
     pgm_log(level, PGM_LOG_ROLE_SESSION, "%s", pgm_event_describe(event, text, sizeof text));

@@ -2,6 +2,7 @@
  * fixed table of derived keys. */
 #include "seal/mismatch.h"
 #include "seal/seal.h"
+#include "wire/catch_up.h"
 
 #include <stdlib.h>
 
@@ -51,13 +52,25 @@ static bool unseal(pgm_seal *seal, arrival *packet, pgm_sender_key *key, bool is
 
 /* Towards a source */
 
+static bool takes_knocks(const pgm_config *config)
+{
+    return config->can_send && config->max_subscribers > 0;
+}
+
+static bool has_part_in_catching_up(const pgm_context *context)
+{
+    return context->config->catches_up || context->config->part != PGM_PART_OWN ||
+           context->stats->catch_up_port;
+}
+
 static pgm_addressee *find_addressee(pgm_seal *seal, const arrival *packet)
 {
     const pgm_context *context = seal->context;
     const pgm_tsi_t *tsi = &packet->envelope.header.tsi;
     if (context->config->can_send && memcmp(tsi, &context->tsi, sizeof *tsi) == 0)
         return &seal->own;
-    if (context->config->can_send && context->config->max_subscribers > 0 && pgm_tsi_is_nobody(tsi))
+    if (pgm_tsi_is_nobody(tsi) &&
+        (takes_knocks(context->config) || has_part_in_catching_up(context)))
         return &seal->nobody;
     pgm_sealed_session *session =
         pgm_addr_is_multicast(&packet->opened.to) ? pgm_sessions_named(&seal->sessions, tsi) : NULL;
@@ -84,7 +97,10 @@ static void take_request(pgm_seal *seal, arrival *packet, const pgm_addressee *a
 {
     const uint8_t type = seal->opened[PGM_AT_TYPE];
     if (type == PGM_CHALLENGE && (addressee == &seal->own || addressee == &seal->nobody)) {
-        take_challenge(seal, packet, addressee == &seal->nobody);
+        if (addressee == &seal->own || takes_knocks(seal->context->config))
+            take_challenge(seal, packet, addressee == &seal->nobody);
+    } else if (pgm_catch_up_read(seal->opened, packet->opened.length, &(pgm_catch_up){ 0 })) {
+        seal->take(seal->owner, &packet->opened, 0);
     } else if (!pgm_type_is_upstream(type) || addressee == &seal->nobody) {
         seal->context->stats->dropped_malformed++;
     } else {

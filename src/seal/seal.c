@@ -1,6 +1,8 @@
 /* A seal's life, and the way out. */
 #include "seal/seal.h"
 
+#include "wire/catch_up.h"
+
 #include <stdlib.h>
 
 enum {
@@ -94,6 +96,13 @@ static bool address(pgm_seal *seal, const pgm_outgoing *packet, pgm_sealed *head
     const uint8_t type = packet->bytes[PGM_AT_TYPE];
     pgm_read_names(packet->bytes, &header->tsi, &header->port);
     header->is_upstream = type == PGM_CHALLENGE;
+    /* These are sealed as a knock is. Their tickets and cookies make a recording useless. */
+    if (pgm_catch_up_read(packet->bytes, packet->length, &(pgm_catch_up){ 0 })) {
+        header->is_upstream = true;
+        header->binding = 0;
+        *source = (pgm_mark){ 0 };
+        return true;
+    }
     if (type == PGM_CHALLENGE) {
         *source = pgm_mark_read(packet->bytes + PGM_COMMON_HEADER_SIZE + PGM_TOKEN_SIZE);
         header->binding = (uint32_t)source->count;

@@ -9,6 +9,7 @@
 #include <string.h>
 
 const pgm_cause_words pgm_loss_causes[] = {
+    { PGM_LOSS_NOT_KEPT, "not-kept", "no journal that answers holds them" },
     { PGM_LOSS_DECLARED, "declared", "the source or a relay before it did not have them" },
     { PGM_LOSS_KERNEL_DROPS, "kernel-drops", "this host's socket buffer overflowed" },
     { PGM_LOSS_LINK_DOWN, "link-down", "this host's link was down" },
@@ -61,10 +62,8 @@ static void append_source(line *to, const struct pgm_event *event)
     }
 }
 
-static void describe_loss(line *to, const struct pgm_event *event)
+static void append_lost_packets(line *to, const struct pgm_event *event)
 {
-    const char *separator = ": ";
-
     if (event->count == 0)
         append(to, "lost data");
     else if (event->count == 1)
@@ -74,6 +73,16 @@ static void describe_loss(line *to, const struct pgm_event *event)
                (uint32_t)(event->sqn + event->count - 1));
     append(to, " from ");
     append_source(to, event);
+}
+
+static void describe_loss(line *to, const struct pgm_event *event)
+{
+    const char *separator = ": ";
+
+    if (event->causes & PGM_LOSS_NOT_KEPT && event->count == 0)
+        append(to, "lost part of stream %016" PRIx64, event->stream);
+    else
+        append_lost_packets(to, event);
     if (event->messages > 0)
         append(to, ", with %s%" PRIu64 " message%s", event->code ? "" : "at least ",
                event->messages, event->messages == 1 ? "" : "s");
@@ -94,6 +103,11 @@ static void describe_source(line *to, const struct pgm_event *event, const char 
 {
     append_source(to, event);
     append(to, " %s", news);
+}
+
+static void describe_stream(line *to, const struct pgm_event *event, const char *news)
+{
+    append(to, "stream %016" PRIx64 " %s position %" PRIu64, event->stream, news, event->position);
 }
 
 static void describe_receiver(line *to, const struct pgm_event *event, const char *news)
@@ -141,6 +155,22 @@ static void describe(line *to, const struct pgm_event *event)
         break;
     case PGM_EVENT_REPLY:
         append(to, "replies from receivers are waiting");
+        break;
+    case PGM_EVENT_CATCHING_UP:
+        describe_stream(to, event, "is catching up from");
+        if (event->messages > 0)
+            append(to, ", %" PRIu64 " behind", event->messages);
+        if (event->code)
+            append(to, "; no journal goes back to the time that join names");
+        break;
+    case PGM_EVENT_LIVE:
+        describe_stream(to, event, "is live from");
+        break;
+    case PGM_EVENT_NEW_STREAM:
+        append(to,
+               "stream %016" PRIx64 " is new to this receiver: its source is another, or its "
+               "journal was wiped",
+               event->stream);
         break;
     case PGM_EVENT_LINK_DOWN:
         append(to, "the link is down, so nothing leaves this host");

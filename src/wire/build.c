@@ -234,6 +234,7 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         pgm_put32(at, packet->resume_sqn);
         break;
     case PGM_HAS_POSITIONS:
+        *own = packet->positions.is_served;
         at = pgm_put64(at, packet->positions.stream);
         pgm_put64(pgm_put64(at, packet->positions.first), packet->positions.next);
         break;

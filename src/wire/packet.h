@@ -128,6 +128,7 @@ typedef struct pgm_positions {
     uint64_t stream;
     uint64_t first; /* that of the session's first packet, or 0 if it had none */
     uint64_t next;  /* that of the packet after the lead */
+    bool is_served; /* the source lets receivers catch up from its journal */
 } pgm_positions;
 
 enum { PGM_MAX_RELAYS = 16, PGM_POLL_RESUME = 0x8000 /* a subtype of POLL */ };

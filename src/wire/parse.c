@@ -203,7 +203,7 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->has |= PGM_HAS_FACTS;
     } else if (type == PGM_OPT_POSITIONS && length >= PGM_OPTION_POSITIONS_SIZE) {
         packet->positions = (pgm_positions){ pgm_get64(option + 4), pgm_get64(option + 12),
-                                             pgm_get64(option + 20) };
+                                             pgm_get64(option + 20), own & 1 };
         packet->has |= PGM_HAS_POSITIONS;
     } else if (type == PGM_OPT_PACE && length >= PGM_OPTION_PACE_SIZE) {
         parse_pace(option, packet);

@@ -75,7 +75,7 @@ def test_each_example_explains_itself_and_a_bad_endpoint(testbed):
     assert len(sources) >= 5
     for program in (BIN / source.stem for source in sources if (BIN / source.stem).exists()):
         assert f"Usage: {program.name} ENDPOINT" in bed.run(1, program, "--help", status=2).err
-        message = ["hello"] if program.name == "basic_send" else []
+        message = ["hello"] if program.name in ("basic_send", "exactly_once") else []
         assert "eth9" in bed.run(1, program, f"epgm://eth9;{GROUP}:7500", *message, status=1).err
 
 

@@ -12,6 +12,7 @@ LAYERS = [
     ["api"],
     ["loop"],
     ["engine"],
+    ["protocol/durable"],
     ["protocol/send", "protocol/receive", "seal", "link/udp", "link/ipc"],
     ["protocol/congestion"],
     ["protocol", "link", "journal"],

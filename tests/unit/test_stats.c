@@ -199,7 +199,7 @@ static void every_type_and_cause_has_its_own_words(void **state)
     assert_non_null(strstr(pgm_event_describe(&event, text, sizeof text), "unknown"));
     for (const pgm_cause_words *cause = pgm_loss_causes; cause->bit; cause++)
         causes |= cause->bit;
-    assert_int_equal(causes, PGM_LOSS_DECLARED * 2 - 1);
+    assert_int_equal(causes, PGM_LOSS_NOT_KEPT * 2 - 1);
     g_hash_table_unref(seen);
 }
 

@@ -190,6 +190,7 @@ void find_symptoms(socket_view *socket, const host_view *host)
     check_journal(&self);
     check_guests(&self);
     check_relaying(&self);
+    check_catching_up(&self);
     check_discards(&self);
     if (!check_sealing(&self))
         check_nothing_heard(&self);

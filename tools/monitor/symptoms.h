@@ -43,6 +43,7 @@ bool check_sealing(const exam *self);
 void check_fallback(const exam *self, const source_view *source);
 void check_guests(const exam *self);
 void check_relaying(const exam *self);
+void check_catching_up(const exam *self);
 void check_silence(const exam *self, const source_view *source);
 void check_nothing_heard(const exam *self);
 void check_receivers(const exam *self);

@@ -122,7 +122,8 @@ void check_nothing_heard(const exam *self)
     const socket_view *socket = self->socket;
     const double age = seconds_since(socket->opened_us, self->host->time_us);
 
-    if (!has_heard_nothing(socket) || age < LONELY_SECONDS || socket->total.data_packets_sent > 0)
+    if (!has_heard_nothing(socket) || age < LONELY_SECONDS || socket->total.data_packets_sent > 0 ||
+        socket->total.positions_replayed > 0)
         return;
     const socket_view *other = find_near_miss(self);
     finding *found = finding_add(self->findings, SEVERITY_NOTE, "nothing-heard",

@@ -118,6 +118,9 @@ char *endpoint_for_receiver(const struct request *request, pgm_config *config)
         refuse_if(config->abort_on_reset, "abort-on-reset=on");
     } else {
         refuse_if(config->topics != NULL, "topics, which is for --lines");
+        refuse_if(config->cursor[0] != '\0', "cursor, which is for --lines");
+        refuse_if(config->join > PGM_JOIN_OLDEST,
+                  "join at a position or time, which is for --lines");
         refuse_if(config->order != PGM_ORDER_SEQUENCE, "order=arrival");
         refuse_if(is_given(config, PGM_SO_CHOOSE) && !config->chooses, "choose=off");
         add(endpoint, "choose=on");

@@ -22,6 +22,7 @@ struct listener {
     GString *text;
     uint64_t lines;
     int64_t deadline; /* for the first line, or 0 */
+    bool catches_up;
     bool has_lost;
     bool has_told_of_escapes;
 };
@@ -100,10 +101,14 @@ static void report_event(struct listener *listener)
     listener->has_lost |= event.type == PGM_EVENT_LOSS;
     if (event.type == PGM_EVENT_LOSS)
         complain("after line %" PRIu64 ": %s", listener->lines, text);
-    else if (event.type == PGM_EVENT_SOURCE_GONE || event.type == PGM_EVENT_SOURCE_ABORTED)
+    else if (event.type == PGM_EVENT_SOURCE_GONE || event.type == PGM_EVENT_SOURCE_ABORTED ||
+             event.type == PGM_EVENT_NEW_STREAM)
         complain("%s", text);
-    else if ((event.type == PGM_EVENT_SOURCE_STARTED && event.code == 0) ||
-             event.type == PGM_EVENT_UNICAST_FALLBACK || event.type == PGM_EVENT_MULTICAST_RESTORED)
+    else if ((event.type == PGM_EVENT_SOURCE_STARTED && event.code == 0 &&
+              !(event.stream && listener->catches_up)) ||
+             event.type == PGM_EVENT_UNICAST_FALLBACK ||
+             event.type == PGM_EVENT_MULTICAST_RESTORED || event.type == PGM_EVENT_CATCHING_UP ||
+             event.type == PGM_EVENT_LIVE)
         say("%s", text);
 }
 
@@ -143,7 +148,9 @@ int receive_lines(const struct request *request)
     pgm_config config;
     g_autofree char *endpoint = endpoint_for_receiver(request, &config);
     g_autoptr(GString) text = g_string_new(NULL);
-    struct listener listener = { .request = request, .text = text };
+    struct listener listener = { .request = request,
+                                 .text = text,
+                                 .catches_up = config.catches_up };
     open_output(&listener);
     progress_init(request->quiet, listener.output);
     listener.sock = tool_open(endpoint, PGM_RECEIVER);
@@ -155,6 +162,10 @@ int receive_lines(const struct request *request)
     int status = GOING_ON;
     while (status == GOING_ON)
         status = take_next(&listener);
+    if (config.cursor[0] != '\0' && text->len == 0 && !pgm_save_cursor(listener.sock, NULL)) {
+        complain("%s", pgm_last_error());
+        status = TOOL_FAILED;
+    }
     tool_close(listener.sock, false);
     if (request->path != NULL && close(listener.output) != 0 && status == TOOL_OK)
         tool_fail("cannot write %s: %s", request->path, g_strerror(errno));

@@ -2,6 +2,7 @@
  * routers and repairers are decoded here. */
 #include "listing.h"
 #include "output.h"
+#include "wire/catch_up.h"
 #include "wire/facts.h"
 #include "wire/scale.h"
 
@@ -40,6 +41,7 @@ static const char *const option_names[PGM_OPT_MASK + 1] = {
     [PGM_OPT_POSITIONS] = "POSITIONS",
     [PGM_OPT_ROUTE] = "ROUTE",
     [PGM_OPT_RESUME] = "RESUME",
+    [PGM_OPT_CATCH_UP] = "CATCH_UP",
     [PGM_OPT_PARITY_OFFER] = "PARITY_OFFER",
     [PGM_OPT_PACE] = "PACE",
     [PGM_OPT_DELIVERY] = "DELIVERY",
@@ -237,6 +239,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         print_stream(parsed->positions.stream);
         output_number("first", parsed->positions.first);
         output_number("next", parsed->positions.next);
+        output_flag("served", parsed->positions.is_served);
         break;
     case PGM_HAS_CLOCK:
         output_number("time_ns", parsed->clock.time_ns);
@@ -336,6 +339,39 @@ static bool print_congestion_report(const uint8_t *option)
     return true;
 }
 
+static void print_journals_answer(const uint8_t *option, const pgm_catch_up *answer)
+{
+    output_number("end", answer->end);
+    output_hex("source", option + 56, sizeof answer->source);
+    output_flag("of_source", answer->flags & PGM_CATCH_UP_OF_SOURCE);
+    output_flag("detached", answer->flags & PGM_CATCH_UP_DETACHED);
+    output_flag("busy", answer->flags & PGM_CATCH_UP_BUSY);
+    output_flag("cut_short", answer->flags & PGM_CATCH_UP_CUT_SHORT);
+    output_flag("estimate", answer->flags & PGM_CATCH_UP_ESTIMATE);
+}
+
+static bool print_catch_up(const uint8_t *option)
+{
+    static const char *const steps[] = { "call", "referral", "question", "answer", "request" };
+    pgm_catch_up message;
+    if (!pgm_catch_up_read_option(option, &message))
+        return false;
+    output_word("step", message.step < G_N_ELEMENTS(steps) ? steps[message.step] : "unknown");
+    if (message.step == PGM_CATCH_UP_REFERRAL)
+        output_number("port", message.port);
+    if (message.step <= PGM_CATCH_UP_REFERRAL)
+        return true;
+    output_hex("stream", option + 8, sizeof message.stream);
+    output_hex("ticket", option + 16, sizeof message.ticket);
+    output_hex("cookie", option + 24, sizeof message.cookie);
+    output_number(message.flags & PGM_CATCH_UP_BY_TIME ? "time_us" : "position", message.position);
+    if (message.step == PGM_CATCH_UP_ANSWER)
+        print_journals_answer(option, &message);
+    else if (message.step == PGM_CATCH_UP_REQUEST)
+        output_number("mtu", message.mtu);
+    return true;
+}
+
 static bool print_network_option(const uint8_t *option)
 {
     switch (option[0] & PGM_OPT_MASK) {
@@ -354,6 +390,8 @@ static bool print_network_option(const uint8_t *option)
         return true;
     case PGM_OPT_NBR_UNREACH:
         return true;
+    case PGM_OPT_CATCH_UP:
+        return print_catch_up(option);
     default:
         return false;
     }

@@ -2,13 +2,16 @@
  * recorded together, as their messages arrive, under positions of the journal's own. The first
  * message decides which a journal is for. */
 #include "bookmarks.h"
+#include "config/catching_up.h"
 #include "config/options.h"
+#include "config/text.h"
 #include "journal/crew.h"
 #include "journal/options.h"
 #include "os/clock.h"
 #include "os/thread.h"
 #include "tool_endpoint.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -68,6 +71,8 @@ static GString *read_endpoint(const struct request *request, pgm_config *config)
         tool_endpoint_add(given, "sync=%s", request->sync);
     if (config->topics != NULL || config->order != PGM_ORDER_SEQUENCE)
         tool_usage_error("a recorder keeps every message in order, so leave out topics and order");
+    if (config->cursor[0] != '\0')
+        tool_usage_error("a recorder's journal is its cursor, so leave that out");
     if (config->nonblocking || tool_endpoint_gives(config, PGM_SO_EVENTS))
         tool_usage_error("a recorder sets nonblock and events itself, so leave those out");
     tool_endpoint_add(given, "events=on");
@@ -77,9 +82,27 @@ static GString *read_endpoint(const struct request *request, pgm_config *config)
 static void choose_start(const struct recorder *recorder, GString *endpoint,
                          const pgm_config *config)
 {
-    (void)recorder;
-    if (!tool_endpoint_gives(config, PGM_SO_JOIN))
+    if (tool_endpoint_gives(config, PGM_SO_JOIN))
+        return;
+    if (recorder->is_copy && pgm_config_obstacle_to_catching_up(config) == NULL)
+        tool_endpoint_add(endpoint, "join=%" PRIu64 "@%" PRIx64,
+                          pgm_journal_next_position(recorder->writer), recorder->stream);
+    else
         tool_endpoint_add(endpoint, "join=oldest");
+}
+
+static void offer_journal(const char *folder, GString *endpoint, const pgm_config *config)
+{
+    g_autofree char *tidy = pgm_tidy(folder);
+    if (config->passive)
+        return;
+    /* An endpoint cannot spell every name, so such a folder stays open and goes by its descriptor.
+     */
+    if (strpbrk(folder, "&={}") == NULL && strcmp(tidy, folder) == 0)
+        tool_endpoint_add(endpoint, "catch-up-journal=%s", folder);
+    else
+        tool_endpoint_add(endpoint, "catch-up-journal=/proc/self/fd/%d",
+                          open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC));
 }
 
 /* Once the journal has its stream. */
@@ -146,6 +169,9 @@ static bool is_wanted(struct recorder *recorder, const struct pgm_message *messa
                    "folder of its own",
                    pgm_tsi_print(&message->tsi), recorder->request->folder);
     recorder->has_told_of_others = true;
+    /* Or all of its journal would be fetched for nothing. */
+    if (info->stream)
+        pgm_ignore_source(recorder->sock, &message->tsi);
     return false;
 }
 
@@ -285,6 +311,7 @@ int record_stream(const struct request *request)
     g_autoptr(GHashTable) bookmarks = bookmarks_find(request->folder);
     recorder.bookmarks = bookmarks;
     choose_start(&recorder, endpoint, &config);
+    offer_journal(request->folder, endpoint, &config);
     recorder.sock = tool_open(endpoint->str, PGM_RECEIVER);
     if (recorder.is_resumed)
         start_writing(&recorder);

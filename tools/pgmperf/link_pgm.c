@@ -18,6 +18,8 @@ struct pgm_link {
     char *topics; /* end to end, or NULL */
     unsigned topic_count;
     unsigned next_topic;
+    uint64_t behind_since; /* in microseconds, or 0 */
+    uint64_t time_behind;
 };
 
 static struct pgm_link *newest;
@@ -95,6 +97,12 @@ static void take_event(struct pgm_link *self)
         return;
     if (event.type == PGM_EVENT_LOSS && self->losses++ < LOSSES_SHOWN)
         tool_error("%s", pgm_event_describe(&event, text, sizeof text));
+    if (event.type == PGM_EVENT_CATCHING_UP) {
+        self->behind_since = event.time_us;
+    } else if (event.type == PGM_EVENT_LIVE && self->behind_since) {
+        self->time_behind += event.time_us - self->behind_since;
+        self->behind_since = 0;
+    }
     if (event.type == PGM_EVENT_SOURCE_ENDED || event.type == PGM_EVENT_SOURCE_ABORTED)
         self->link.sources_done++;
 }
@@ -167,6 +175,9 @@ static void describe(struct link *link, struct report *report)
         (void)pgm_get_source_totals(self->sock, &stats, sizeof stats);
         PGM_SOURCE_STATS(ADD_FIELD)
     }
+    if (self->time_behind > 0)
+        report_value(report, "pgm_catch_up_seconds", "Caught up in", REPORT_SECONDS,
+                     (double)self->time_behind / 1e6);
 }
 
 static void close_link(struct link *link)

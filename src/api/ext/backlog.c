@@ -1,5 +1,6 @@
 /* Measuring and dropping what a receiver has yet to read. */
 #include "base/log.h"
+#include "engine/catching_up.h"
 #include "engine/delivery.h"
 
 static bool enter_receiver(pgm_sock_t *sock)
@@ -28,6 +29,8 @@ bool pgm_get_lag(pgm_sock_t *sock, const pgm_tsi_t *tsi, struct pgm_lag *lag, si
     pgm_sock_drain(sock);
     pgm_sock_step(sock);
     const bool is_known = pgm_receiver_lag(sock->receiver, tsi, &whole);
+    if (pgm_sock_catching_up(sock))
+        whole.messages += pgm_splicer_backlog(sock->catching_up->splicer, tsi);
     if (is_known) {
         memset(lag, 0, size);
         memcpy(lag, &whole, pgm_min(size, sizeof whole));

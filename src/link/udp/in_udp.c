@@ -175,6 +175,9 @@ static bool open_for_unicast(pgm_encapsulation *self, pgm_ip_link *link, pgm_err
                                                      "number of receivers can subscribe with from="
                                                    : "");
     link->writer.fd = link->reader.data.fd;
+    struct sockaddr_storage name = { 0 };
+    if (getsockname(link->writer.fd, (struct sockaddr *)&name, &(socklen_t){ sizeof name }) == 0)
+        link->public.port = pgm_addr_from_sockaddr((struct sockaddr *)&name).port;
     return true;
 }
 

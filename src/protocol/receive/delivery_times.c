@@ -91,6 +91,8 @@ void pgm_peer_time_delivery(pgm_peer *peer, pgm_skb *skb, size_t index, size_t c
 {
     const uint64_t now = peer->context->now;
     const bool is_first = !peer->delivery_times;
+    if (peer->is_stand_in)
+        return;
     if (is_first && !(peer->delivery_times = calloc(1, sizeof *peer->delivery_times)))
         return;
     pgm_delivery_times *times = peer->delivery_times;

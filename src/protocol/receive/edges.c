@@ -82,7 +82,7 @@ bool pgm_peer_is_outrun(const pgm_peer *peer, uint64_t trail)
     const pgm_rxw *window = &peer->window;
     /* What is known of and has room is being asked for, and most of it may still come. */
     const bool is_unasked = trail > window->end || peer->edges.overflow_end > window->stored_end;
-    return peer->context->config->join != PGM_JOIN_OLDEST && is_unasked &&
+    return !pgm_peer_wants_history(peer) && is_unasked &&
            trail > pgm_max(pgm_max(window->stored_end, window->next), window->lost_below);
 }
 

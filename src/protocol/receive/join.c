@@ -71,7 +71,8 @@ void pgm_peer_note_meeting(pgm_peer *peer, const pgm_packet *spm)
 
 void pgm_peer_join_by_spm(pgm_peer *peer, const pgm_packet *spm)
 {
-    const enum pgm_join join = peer->context->config->join;
+    const enum pgm_join join =
+        peer->numbering.has_journal ? PGM_JOIN_LIVE : peer->context->config->join;
     const uint64_t end = pgm_sqn_origin(spm->lead + 1);
     const uint64_t trail = pgm_sqn_unwrap(spm->trail, end);
     /* libpgm numbers from 0. */

@@ -66,6 +66,9 @@ void pgm_peer_pass_losses(pgm_peer *peer)
 
 static void record(pgm_peer *peer, struct pgm_event *loss)
 {
+    /* A splice reports only what no journal makes good. */
+    if (peer->is_stand_in || (peer->receiver->splice && peer->numbering.stream))
+        return;
     peer->stats->loss_reports++;
     pgm_record_event(peer->context, loss);
 }

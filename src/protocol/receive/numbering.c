@@ -7,12 +7,26 @@ void pgm_peer_take_positions(pgm_peer *peer, const pgm_positions *positions)
     pgm_numbering *numbering = &peer->numbering;
     numbering->stream = positions->stream;
     numbering->lead = (pgm_landmark){ peer->spm.end, positions->next };
-    if (numbering->passed.position == 0 && peer->spm.end == peer->window.next)
+    if (numbering->passed.position == 0 && peer->spm.end == peer->window.next) {
         numbering->passed = numbering->lead;
+        numbering->run_from = numbering->lead.position;
+    }
     if (peer->spm.has_session && !(peer->spm.session.flags & PGM_SESSION_WRAPPED))
         numbering->first =
             (pgm_landmark){ pgm_sqn_unwrap(peer->spm.session.first_sqn, peer->spm.end),
                             positions->first };
+}
+
+void pgm_peer_learn_of_journal(pgm_peer *peer, const pgm_packet *spm)
+{
+    const pgm_splice *splice = peer->receiver->splice;
+    peer->numbering.has_journal = splice && spm->has & PGM_HAS_POSITIONS && spm->positions.stream &&
+                                  (spm->positions.is_served || splice->has_journal);
+}
+
+bool pgm_peer_wants_history(const pgm_peer *peer)
+{
+    return peer->context->config->join == PGM_JOIN_OLDEST && !peer->numbering.has_journal;
 }
 
 void pgm_peer_pass_facts(pgm_peer *peer, pgm_skb *skb)
@@ -22,6 +36,9 @@ void pgm_peer_pass_facts(pgm_peer *peer, pgm_skb *skb)
     const pgm_facts facts = pgm_skb_message_facts(skb, last);
     if (facts.position == 0)
         return;
+    if (peer->numbering.run_from == 0)
+        peer->numbering.run_from =
+            pgm_skb_facts(skb).position + (pgm_skb_messages(skb) == 0 && !notes->is_gap);
     peer->numbering.stream = facts.stream;
     peer->numbering.is_sparse = facts.has & PGM_FACT_SPARSE;
     peer->numbering.passed =

@@ -19,8 +19,10 @@ typedef struct pgm_numbering {
     pgm_landmark passed; /* just after what has left the window's head */
     pgm_landmark lead;   /* just after the latest SPM's lead */
     pgm_landmark first;
+    uint64_t run_from;  /* nothing has been lost from here on; a splice renews it at each loss */
     uint64_t lost_from; /* the first position of the open loss report, or 0 */
     bool is_sparse;
+    bool has_journal; /* from which this receiver can catch up */
 } pgm_numbering;
 
 /* Call after spm.end is set. */
@@ -28,6 +30,12 @@ void pgm_peer_take_positions(pgm_peer *peer, const pgm_positions *positions);
 
 /* For a packet with facts that leaves the window's head. */
 void pgm_peer_pass_facts(pgm_peer *peer, pgm_skb *skb);
+
+/* For every SPM, before delivery starts by it. */
+void pgm_peer_learn_of_journal(pgm_peer *peer, const pgm_packet *spm);
+
+/* Whether all that the source's window still holds is to be asked for. */
+bool pgm_peer_wants_history(const pgm_peer *peer);
 
 /* The position at which the packet with this number starts, or would start; 0 if it is not known.
  */

@@ -47,6 +47,7 @@ struct pgm_peer {
     pgm_receiver *receiver;
     pgm_context *context;
     struct pgm_source_stats *stats;
+    bool is_stand_in; /* only lends a splice's item its receiver and its statistics */
     uint64_t ran_at;
     pgm_node in_touched;
     pgm_node in_ready;

@@ -279,7 +279,7 @@ uint64_t pgm_receiver_deadline(const pgm_receiver *receiver)
     return pgm_min(pgm_min(asks_at, shrinks_at), pgm_heap_earliest(&receiver->peers.heap));
 }
 
-pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
+pgm_item *pgm_receiver_peek_peers(pgm_receiver *receiver)
 {
     pgm_item *item = &receiver->item;
     for (pgm_node *link; !item->peer && (link = pgm_chain_first(&receiver->ready));) {
@@ -307,9 +307,10 @@ static void lend_message(pgm_receiver *receiver)
 {
     pgm_item *item = &receiver->item;
     for (unsigned i = 0; i < item->message.count; i++)
-        pgm_skb_queue_push(&receiver->lent, item->message.parts[i]);
+        pgm_skb_queue_push(&item->peer->receiver->lent, item->message.parts[i]);
     item->message.count = 0;
-    item->peer->stats->unread_since_us = pgm_peer_unread_since(item->peer);
+    if (!item->peer->is_stand_in)
+        item->peer->stats->unread_since_us = pgm_peer_unread_since(item->peer);
     item->peer = NULL;
 }
 
@@ -414,7 +415,7 @@ bool pgm_receiver_flatten(pgm_receiver *receiver)
     pgm_item *item = &receiver->item;
     if (item->data)
         return true;
-    if (!pgm_assembly_flatten(&item->message, &receiver->pool))
+    if (!pgm_assembly_flatten(&item->message, &item->peer->receiver->pool))
         return false;
     item->data = pgm_skb_payload(item->message.parts[0]);
     return true;

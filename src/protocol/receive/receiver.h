@@ -18,6 +18,12 @@
 #include "protocol/receive/table.h"
 #include "protocol/receive/topics.h"
 
+/* What stands between the peers and the program of a receiver that catches up. */
+typedef struct pgm_splice {
+    pgm_item *(*peek)(struct pgm_splice *self);
+    bool has_journal; /* one is served, so history is not to be asked of the whole group */
+} pgm_splice;
+
 struct pgm_receiver {
     pgm_context *context;
     void *sock; /* for the buffers that programs see */
@@ -36,6 +42,7 @@ struct pgm_receiver {
     uint64_t taken;   /* grows as the program takes messages */
     pgm_crowding crowding;
     pgm_prefix_set *topics; /* NULL if every message is wanted */
+    pgm_splice *splice;     /* or NULL */
     pgm_item item;
     pgm_skb_queue lent;
     pgm_subscriptions subscriptions;
@@ -64,7 +71,14 @@ void pgm_receiver_run(pgm_receiver *receiver);
 uint64_t pgm_receiver_deadline(const pgm_receiver *receiver);
 
 /* NULL if there is nothing. */
-pgm_item *pgm_receiver_peek(pgm_receiver *receiver);
+pgm_item *pgm_receiver_peek_peers(pgm_receiver *receiver);
+
+static inline pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
+{
+    return receiver->splice ? receiver->splice->peek(receiver->splice)
+                            : pgm_receiver_peek_peers(receiver);
+}
+
 void pgm_receiver_consume(pgm_receiver *receiver);
 
 /* Consumes the item, a message in one piece, and as much of the rest of its bundle as fits.

@@ -247,6 +247,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     pgm_paths_learn(&peer->paths, peer->context, spm, origin);
     pgm_peer_set_parity(peer, spm);
     pgm_peer_note_meeting(peer, spm);
+    pgm_peer_learn_of_journal(peer, spm);
     pgm_peer_hear(peer);
     if (is_first && peer->join.is_started) {
         pgm_peer_review_join(peer);

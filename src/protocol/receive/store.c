@@ -38,7 +38,7 @@ static void note_refusal(pgm_peer *peer, pgm_insert_result result, uint64_t sqn,
     peer->edges.overflow_end = pgm_max(peer->edges.overflow_end, sqn + 1);
     /* A reader so far behind that data is already lost resumes at the live edge. */
     if (window->lost_below > pgm_max(window->stored_end, window->next) &&
-        peer->context->config->join != PGM_JOIN_OLDEST)
+        !pgm_peer_wants_history(peer))
         pgm_rxw_give_up_below(window, sqn + 1, PGM_LOSS_OVERFLOW);
 }
 

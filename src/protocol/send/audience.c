@@ -1,11 +1,9 @@
 #include "protocol/send/audience.h"
 
-#include "base/hash_index.h"
 #include "protocol/handshake.h"
 
 #include <stdlib.h>
 
-#define COOKIE_PERIOD (60 * PGM_SECOND)
 #define STILL_SERVED (3 * PGM_SUBSCRIPTION_RENEWAL)
 #define ECHO_TIME (5 * PGM_MS)
 
@@ -33,24 +31,12 @@ void pgm_audience_free(pgm_audience *audience)
     free(audience->times);
 }
 
-static uint64_t cookie_for(const pgm_context *context, const pgm_addr *address, uint64_t period)
-{
-    uint64_t input[4] = { period, address->port };
-    memcpy(&input[2], address->bytes, sizeof address->bytes);
-    return pgm_keyed_hash(context->secret, input, sizeof input);
-}
-
 /* On a path so slow that answers are rationed, a cookie may spend minutes in a queue. */
 static bool is_cookie_good(const pgm_context *context, const pgm_packet *packet,
                            const pgm_addr *from, uint64_t spacing)
 {
-    const uint64_t period = context->now / COOKIE_PERIOD;
-    const uint64_t periods = spacing >= PGM_SECOND ? SLOW_COOKIE_PERIODS : 2;
-    for (uint64_t age = 0; age < periods; age++) {
-        if (packet->subscribe.cookie == cookie_for(context, from, period - age))
-            return true;
-    }
-    return false;
+    return pgm_cookie_is_good(context, packet->subscribe.cookie, from,
+                              spacing >= PGM_SECOND ? SLOW_COOKIE_PERIODS : 2);
 }
 
 static void set_count(pgm_audience *audience, size_t count)
@@ -100,8 +86,7 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
 {
     pgm_context *context = audience->context;
     const pgm_config *config = context->config;
-    const uint64_t period = context->now / COOKIE_PERIOD;
-    const uint64_t cookie = cookie_for(context, from, period);
+    const uint64_t cookie = pgm_cookie_for(context, from);
     const bool is_request = packet->subscribe.step == PGM_SUBSCRIBE_REQUEST;
     const size_t at = pgm_audience_find(audience, from, config->to.count);
     const bool is_new = at >= audience->count;
@@ -132,8 +117,9 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
     }
     audience->times[at].renewed_at = context->now;
     audience->deadline = pgm_min(audience->deadline, context->now + PGM_SUBSCRIPTION_LIFE);
-    const uint64_t turn = pgm_min(spacing * audience->count,
-                                  spacing >= PGM_SECOND ? 2 * COOKIE_PERIOD : COOKIE_PERIOD / 4);
+    const uint64_t turn =
+        pgm_min(spacing * audience->count,
+                spacing >= PGM_SECOND ? 2 * PGM_COOKIE_PERIOD : PGM_COOKIE_PERIOD / 4);
     if (is_new || context->now >= audience->times[at].accepted_at + turn) {
         audience->times[at].accepted_at = context->now;
         answer(context, PGM_SUBSCRIBE_ACCEPTED, cookie, from);

@@ -95,8 +95,9 @@ void pgm_labels_describe(const pgm_source *source, pgm_packet *spm)
     const pgm_labels *labels = &source->labels;
     if (!(labels->next.has & PGM_FACT_POSITION))
         return;
-    spm->positions = (pgm_positions){ labels->next.stream, labels->first_position,
-                                      first_unsent_position(source) };
+    spm->positions =
+        (pgm_positions){ labels->next.stream, labels->first_position, first_unsent_position(source),
+                         source->context->stats->catch_up_port != 0 };
     spm->has |= PGM_HAS_POSITIONS;
     if (spm->positions.next == 0 || pgm_packet_header_size(spm) > pgm_packet_room(source->context))
         spm->has &= ~(uint32_t)PGM_HAS_POSITIONS;

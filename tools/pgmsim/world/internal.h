@@ -76,6 +76,8 @@ struct sim_socket {
     pgm_sock_t *sock;         /* if the world is to close it */
     const pgm_config *config; /* from bind to close */
     struct pgm_socket_stats *stats;
+    sim_socket *companion; /* whose packets count as its own */
+    sim_socket *owner;     /* the one whose companion it is */
     int family;
     bool is_raw;
     bool is_mute;
@@ -140,7 +142,6 @@ struct sim_world {
     GArray *filters;
     sim_insider *insider; /* NULL until a packet is sealed */
     sim_host *current_host;
-    sim_socket *last_connected;
     sim_task *current_task;
     char *failure;
     char *open_error;

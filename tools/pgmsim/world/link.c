@@ -18,6 +18,11 @@ static sim_socket *socket_of(const pgm_link *link)
     return ((const sim_socket_link *)link)->socket;
 }
 
+static sim_socket *program_socket(sim_socket *socket)
+{
+    return socket->owner ? socket->owner : socket;
+}
+
 static unsigned path_of(const pgm_link *link)
 {
     return (unsigned)((const sim_socket_link *)link - socket_of(link)->links);
@@ -49,7 +54,6 @@ static bool on_connect(pgm_link *self, const pgm_addr *send_group, pgm_error_t *
     if (send_group)
         socket->send_group = *send_group;
     socket->send_group.port = (uint16_t)socket->config->multicast_port;
-    socket->world->last_connected = socket;
     size_receive_buffer(socket);
     return true;
 }
@@ -175,7 +179,7 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
 static size_t on_send(pgm_link *self, const pgm_outgoing *packets, size_t count)
 {
     sim_socket *socket = socket_of(self);
-    if (socket->is_mute || sim_is_over(socket->world))
+    if (program_socket(socket)->is_mute || sim_is_over(socket->world))
         return count;
     socket->stats->send_calls++;
     const unsigned path = path_of(self);
@@ -183,7 +187,7 @@ static size_t on_send(pgm_link *self, const pgm_outgoing *packets, size_t count)
         path > 0 && packets->path == PGM_ALL_PATHS ? socket->sent_by_first_link : 0;
     size_t sent = 0;
     for (; sent < count && (errno = refusal(socket, path, &packets[sent])) == 0; sent++) {
-        socket->idle_wakes = 0;
+        program_socket(socket)->idle_wakes = 0;
         send_packet(socket, path, &packets[sent], sent < copies);
     }
     socket->stats->send_errors += sent < count && errno != EAGAIN;
@@ -207,7 +211,7 @@ void sim_socket_enqueue(sim_socket *socket, sim_datagram *datagram)
     g_queue_push_tail(&socket->drops_before, GUINT_TO_POINTER(socket->untold_drops));
     socket->untold_drops = 0;
     if (socket->queue.length == 1)
-        sim_socket_notify(socket);
+        sim_socket_notify(program_socket(socket));
 }
 
 static sim_datagram *dequeue(sim_socket *socket)
@@ -293,7 +297,7 @@ static pgm_arrivals on_receive(pgm_link *self, bool is_spinning)
     while (socket->queue.length > 0 && socket->incoming->len < READ_BATCH) {
         const pgm_incoming incoming = read_datagram(socket);
         g_array_append_val(socket->incoming, incoming);
-        socket->idle_wakes = 0;
+        program_socket(socket)->idle_wakes = 0;
     }
     return (pgm_arrivals){ .datagrams = (const pgm_incoming *)(void *)socket->incoming->data,
                            .count = socket->incoming->len,
@@ -362,6 +366,7 @@ static pgm_link describe_link(const sim_socket *socket, unsigned path)
                                    .spms_name_the_way_back = !is_unicast,
                                    .sources_read_their_sending_port = is_unicast },
                        .address = sim_host_address(socket->host, socket->family, path),
+                       .port = socket->own_port,
                        .mtu = socket->host->mtu,
                        .header_size = (uint32_t)sim_header_size(socket->family, socket->is_raw),
                        .interface = path + 1,
@@ -384,6 +389,8 @@ static unsigned open_links(pgm_link_factory *self, const pgm_link_request *reque
     socket->config = config;
     socket->stats = request->stats;
     socket->own_port = (uint16_t)(FIRST_OWN_PORT + machine->next_port++ % 20000);
+    if (config->part == PGM_PART_REPLAY_SERVER && config->multicast_port)
+        socket->own_port = (uint16_t)config->multicast_port;
     socket->link_count = config->redundant[0] ? 2 : 1;
     for (unsigned path = 0; path < socket->link_count; path++) {
         socket->links[path] =

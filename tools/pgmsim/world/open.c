@@ -1,5 +1,6 @@
 /* Opening sockets on simulated hosts, by endpoint or with libpgm's calls. */
 #include "api/ext/open.h"
+#include "engine/replay_server.h"
 #include "world/insider.h"
 
 #include <netinet/in.h>
@@ -13,9 +14,10 @@ static pgm_sock_t *adopt(sim_world *world, pgm_sock_t *sock, pgm_error_t *error)
             pgm_error_free(error);
         return NULL;
     }
-    world->last_connected->sock = sock;
-    g_hash_table_insert(world->socket_by_sock, sock, world->last_connected);
-    sim_insider_adopt(world->last_connected);
+    sim_socket *socket = (sim_socket *)sock->poller;
+    socket->sock = sock;
+    g_hash_table_insert(world->socket_by_sock, sock, socket);
+    sim_insider_adopt(socket);
     if (sim_is_over(world))
         pgm_interrupt(sock);
     return sock;
@@ -134,5 +136,7 @@ void sim_crash(sim_world *world, pgm_sock_t *sock)
     sim_socket *socket = g_hash_table_lookup(world->socket_by_sock, sock);
     socket = socket ? socket : sim_socket_of(world, sock);
     socket->is_mute = true;
+    if (sock->server)
+        ((sim_socket *)pgm_replay_server_socket(sock->server)->poller)->is_mute = true;
     pgm_interrupt(sock);
 }

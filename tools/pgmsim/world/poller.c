@@ -67,6 +67,12 @@ static int on_descriptor(pgm_poller *self, pgm_descriptor which)
     return SIM_FIRST_DESCRIPTOR + (int)(socket_of(self)->index * SIM_DESCRIPTORS + which);
 }
 
+static void on_watch_also(pgm_poller *self, pgm_poller *other)
+{
+    socket_of(self)->companion = socket_of(other);
+    socket_of(other)->owner = socket_of(self);
+}
+
 static void on_destroy(pgm_poller *self)
 {
     sim_socket *socket = socket_of(self);
@@ -94,6 +100,7 @@ sim_socket *sim_socket_new(sim_host *host)
         .set_timer = on_set_timer,
         .signal = on_signal,
         .descriptor = on_descriptor,
+        .watch_also = on_watch_also,
         .destroy = on_destroy,
     };
     sim_world *world = host->world;

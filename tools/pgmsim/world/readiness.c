@@ -8,9 +8,9 @@ enum { SPIN_WAKES = 40, SPIN_WAKES_FOR_EVENTS = 5000, SPIN_GAP = 20 };
 unsigned sim_socket_ready(const sim_socket *socket)
 {
     unsigned ready = socket->signals;
-    if (socket->queue.length > 0)
+    if (socket->queue.length > 0 || (socket->companion && socket->companion->queue.length > 0))
         ready |= SIM_PACKETS;
-    if (socket->queue.length > 0 || socket->timer_deadline <= socket->world->now)
+    if (ready & SIM_PACKETS || socket->timer_deadline <= socket->world->now)
         ready |= SIM_FD(RECEIVE);
     if (ready & (SIM_FD(RECEIVE) | SIM_FD(PENDING)))
         ready |= SIM_FD(ANY);

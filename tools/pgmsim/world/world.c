@@ -1,4 +1,5 @@
 /* The life of a world, and the table through which the library finds it. */
+#include "engine/sock.h"
 #include "world/insider.h"
 
 #define WALL_CLOCK_AT_START (UINT64_C(1700000000) * SIM_SECOND)
@@ -100,8 +101,9 @@ static bool serve(void *sock)
 /* Called while connecting, perhaps under the socket's lock, so it does not ask the library. */
 static void *start_service(pgm_world *self, pgm_sock_t *sock, pgm_error_t **error)
 {
+    (void)self;
     (void)error;
-    return sim_watch_new(((sim_world *)self)->last_connected, SIM_FD(RECEIVE), serve, sock);
+    return sim_watch_new((sim_socket *)sock->poller, SIM_FD(RECEIVE), serve, sock);
 }
 
 static void stop_service(pgm_world *self, void *service)

@@ -1,6 +1,7 @@
 """Every case, under the heading that it has in the page."""
 
 from . import (
+    catching_up,
     costs,
     experiments,
     files,
@@ -28,6 +29,7 @@ SECTIONS = {
     "Python": python.CASES,
     "Topics and relays": relaying.CASES,
     "Journals": journals.CASES,
+    "Catching up": catching_up.CASES,
     "Experiments": experiments.CASES,
     "Costs": costs.CASES,
 }
