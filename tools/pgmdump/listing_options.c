@@ -159,14 +159,34 @@ static void print_route(const pgm_route *route)
     output_end_list();
 }
 
+static void print_pgmcc(const pgm_packet *parsed)
+{
+    output_number("timestamp", parsed->pgmcc.timestamp);
+    output_address("nla", &parsed->pgmcc.address);
+    if (parsed->has == PGM_HAS_PGMCC_FEEDBACK)
+        output_number("loss_rate", parsed->pgmcc.loss_rate);
+}
+
+static void print_fragment(const pgm_packet *parsed)
+{
+    output_number("first_sqn", parsed->fragment.first_sqn);
+    output_number("offset", parsed->fragment.offset);
+    output_number("total", parsed->fragment.total);
+}
+
+static void print_parity_parameters(const pgm_packet *parsed)
+{
+    output_number("group_size", parsed->parity_group_size);
+    output_flag("proactive", parsed->parity_modes & PGM_PARITY_PRM_PRO);
+    output_flag("on_demand", parsed->parity_modes & PGM_PARITY_PRM_OND);
+}
+
 /* `parsed` holds this option alone. */
 static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
 {
     switch (parsed->has) {
     case PGM_HAS_FRAGMENT:
-        output_number("first_sqn", parsed->fragment.first_sqn);
-        output_number("offset", parsed->fragment.offset);
-        output_number("total", parsed->fragment.total);
+        print_fragment(parsed);
         break;
     case PGM_HAS_CODED_FRAGMENT:
     case PGM_HAS_CODED_BUNDLE:
@@ -192,9 +212,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         output_number("report_ms", parsed->offer.report_ms);
         __attribute__((fallthrough));
     case PGM_HAS_PARITY_PRM:
-        output_number("group_size", parsed->parity_group_size);
-        output_flag("proactive", parsed->parity_modes & PGM_PARITY_PRM_PRO);
-        output_flag("on_demand", parsed->parity_modes & PGM_PARITY_PRM_OND);
+        print_parity_parameters(parsed);
         break;
     case PGM_HAS_PARITY_GRP:
         output_number("parity_group", parsed->parity_group);
@@ -204,10 +222,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         break;
     case PGM_HAS_PGMCC_DATA:
     case PGM_HAS_PGMCC_FEEDBACK:
-        output_number("timestamp", parsed->pgmcc.timestamp);
-        output_address("nla", &parsed->pgmcc.address);
-        if (parsed->has == PGM_HAS_PGMCC_FEEDBACK)
-            output_number("loss_rate", parsed->pgmcc.loss_rate);
+        print_pgmcc(parsed);
         break;
     case PGM_HAS_SESSION:
         print_session(&parsed->session);
