@@ -161,7 +161,7 @@ def test_play_keeps_the_pace_the_topics_the_holes_and_the_ending(testbed, tmp_pa
     player = bed.run(1, PGMLOG, "play", sample, BRIEF, "--speed=0.00003", status=INCOMPLETE)
     assert time.monotonic() - began >= 18e-6 / 0.00003
     assert "aborted" in player.err
-    wait_for_position(copy, 138)
+    wait_for_position(copy, 130 + 2)  # a hole of unknown size takes one position
     recorder.terminate()
     recorder.finish(INCOMPLETE)
 
