@@ -201,15 +201,17 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
     { KEY(PGM_SO_ORDER, "order", RECEIVER), .type = PGM_TYPE_CHOICE, FIELD(order),
       .initial = "sequence",
       .syntax = "sequence|arrival",
-      .help = "Deliver messages in sequence, or each as soon as it is whole." },
+      .help = "The receiver delivers messages in sequence, or each as soon as it is whole.",
+      .when = "Choose arrival if messages stand alone, so that a gap does not hold up those "
+              "behind it." },
     { KEY(PGM_SO_JOIN, "join", RECEIVER), .type = PGM_TYPE_JOIN, .initial = "auto",
       .syntax = "auto, live, oldest, a position (1234 or 1234@STREAM), or a time "
                 "(2026-03-01T09:30Z, 09:30, 10min ago)",
-      .help = "Where the receiver starts. Oldest is the oldest data in a journal, or without one in "
-              "the source's window. A position or a time needs a journal. Auto is oldest for a new "
-              "cursor and for a source that started after the receiver or offers history, and "
-              "otherwise live.",
-      .when = "Use oldest if a late starter needs what was sent before, and live if that is useless." },
+      .help = "Where the receiver starts. Oldest is the oldest data in a journal, or without "
+              "one in the source's window. A position or a time needs a journal. Auto is oldest "
+              "for a new cursor and for a source that started after the receiver or offers "
+              "history, and otherwise live.",
+      .when = "Set it if a receiver that starts late needs the past, or must never be given it." },
     { KEY(PGM_SO_BUDGET, "budget", RECEIVER), .type = PGM_TYPE_TIME, FIELD(budget), .min = 1,
       .max = PGM_MAX_TIME, .word = "none", .initial = "none",
       .help = "A gap that is older than this is reported lost, and the data behind it is "

@@ -75,7 +75,8 @@ def test_market_data(testbed, guide, service):
 def test_zeromq(testbed, guide):
     for program in ("openssl", "jq"):
         need_program(program)
-    page, bed = guide("zeromq.md"), testbed(hosts=3, loss=5)
+    page, bed = guide("zeromq.md"), testbed(hosts=3)
+    bed.nft(2, "udp dport 7500 numgen inc mod 20 19 drop")  # OpenPGM would not repair an early gap
     pgm_data = bed.nft(0, "udp dport 7500 @th,96,8 4 counter", device="port1")
 
     def stream(suffix, *others):
@@ -190,3 +191,27 @@ def test_two_sites(testbed, guide):
     page.spawn(bed, new_york, "On New York's gateway")
     for reader in readers:
         assert reader.wait_for("tick 100\n").out == "".join(f"tick {n}\n" for n in range(1, 101))
+
+
+def test_durable_subscriber(testbed, guide):
+    page, bed = guide("durable-subscriber.md"), testbed(hosts=3, loss=2)
+    received = page.folder / "orders.txt"
+
+    def follow(count):
+        orders = "".join(f"order {number}\n" for number in range(1, count + 1))
+        wait_until(lambda: received.exists() and received.stat().st_size >= len(orders), "orders")
+        assert received.read_text() == orders
+
+    page.spawn(bed, 2, "On the recorder's host")
+    subscriber = page.spawn(bed, 3, "On the subscriber's host")
+    for host in (2, 3):
+        bed.wait_joined(host, GROUP)
+    page.run(bed, 1, "On the publisher's host")
+    follow(1000)
+    press(subscriber).finish(None)
+
+    page.run(bed, 1, "On the publisher's host", env={"FIRST": 1001, "LAST": 2000})
+    page.spawn(bed, 3, "On the subscriber's host")
+    follow(2000)
+    shown = page.run(bed, 2, "Inspect the copy").out
+    assert shown.endswith("order 999\norder 1000\norder 1001\norder 1002\n")

@@ -1,4 +1,4 @@
-"""The manual's links lead somewhere, and its endpoints are ones to copy."""
+"""The manual's links lead somewhere, it leaves nothing out, and its endpoints work."""
 
 import json
 import re
@@ -34,9 +34,10 @@ def test_every_link_and_anchor_resolves():
     ] == []
 
 
-def test_the_readme_lists_every_page():
-    listed = {target for target, _ in links(PAGES[0])}
-    assert [page.name for page in PAGES[1:] if page.resolve() not in listed] == []
+def test_the_index_lists_every_page():
+    index = ROOT / "docs/README.md"
+    listed = {index, *(target for target, _ in links(index))}
+    assert [page.name for page in PAGES[1:] if page not in listed] == []
 
 
 def test_pgmdoctor_accepts_the_group_and_options_of_every_endpoint(testbed):
@@ -57,3 +58,11 @@ def test_every_column_of_pgmtop_is_defined():
     assert {"BACKLOG", "NAK/S", "P99.9"} <= columns
     defined = set(re.findall(r"[A-Z][A-Z\d/.-]*[A-Z\d]", prose(ROOT / "docs/monitoring.md")))
     assert columns - defined == set()
+
+
+def test_every_option_says_when_to_change_it():
+    """The tables are generated, so the sentence goes in `.when` in src/config/table.c."""
+    keys = (ROOT / "docs/options.md").read_text().split("generated: keys")[1].split("<!-- end")[0]
+    rows = [line.split("|")[1:-1] for line in keys.splitlines() if line.startswith("| `")]
+    assert len(rows) > 80
+    assert [key for key, *_, when in rows if not re.fullmatch(r" [A-Z]\w* .{20,}\. ", when)] == []
