@@ -82,7 +82,9 @@ def test_no_position_has_two_contents_and_none_is_skipped(testbed, tmp_path):
     witness = bed.spawn(5, MORTAL, "recv", f"{ENDPOINT}&join=1").wait_for(f" {last}")
     truth = dict(deliveries(witness))
     for role in ("with_cursor", "with_position"):
-        wait_until(lambda role=role: furthest(group.lives[role]) >= len(truth), f"{role} to get there")
+        wait_until(
+            lambda role=role: furthest(group.lives[role]) >= len(truth), f"{role} to get there"
+        )
     for role in group.lives:
         group.kill(role)
 
