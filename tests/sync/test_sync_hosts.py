@@ -52,7 +52,7 @@ def test_late_and_restarted_hosts_end_whole_and_count_once(testbed, tmp_path):
     fill(fleet.copy(3), {"image": b"old"})
     fleet.receive(number=2)
     killed = fleet.receive(number=3)
-    sender = fleet.send("-n3", "--json", query="?rate=60Mbit")
+    sender = fleet.send("-n3", "--json", query="?rate=30Mbit")
     fleet.wait_for_partial(2_000_000, number=3)
     killed.stop()
     assert (fleet.copy(3) / "image").read_bytes() == b"old"
@@ -86,7 +86,7 @@ def test_dead_and_absent_hosts_are_named(testbed, tmp_path):
     fleet.receive(number=2)
     dead = fleet.receive(number=3)
     flags = ["--hosts=10.77.0.2", "--hosts-file", listed, "--timeout=3s", "--json"]
-    sender = fleet.send(*flags, query="?rate=30Mbit")
+    sender = fleet.send(*flags, query="?rate=12Mbit")
     fleet.wait_for_partial(1, number=3)
     dead.stop()
     report = report_of(sender, INCOMPLETE)

@@ -176,6 +176,7 @@ def uftp(flags: str, as_archive: bool = False, limit: float = PATIENCE) -> Calla
             try:
                 sender.wait(limit)
             except RunFailed:
+                run.lan.end_run()
                 return {"stopped": sum(path.is_file() for path in run.home(2).rglob("*"))}
             for unpacking in [
                 run.start(host, ["tar", "-C", run.home(host), "-xf", run.home(host) / "tree.tar"])
