@@ -152,9 +152,23 @@ static void put_delivery(uint8_t *at, const pgm_delivery_report *report)
     pgm_put32(at, (uint32_t)report->line_rate << 16 | (uint32_t)report->loss << 8 | report->rank);
 }
 
-static void put_route(uint8_t *at, const pgm_route *route)
+static void put_positions(uint8_t *at, const pgm_positions *positions)
 {
-    at = put_pair(at, route->token, route->since);
+    pgm_put64(pgm_put64(pgm_put64(at, positions->stream), positions->first), positions->next);
+}
+
+static void put_intake(uint8_t *own, const pgm_intake *intake)
+{
+    *own = intake->flags;
+    uint8_t *at = put_pair(own + 1, intake->passed, intake->arrived);
+    at = pgm_put16(pgm_put16(at, intake->gains), intake->largest);
+    pgm_put16(pgm_put16(at, intake->spms_heard), intake->spms_missed);
+}
+
+static void put_route(uint8_t *own, const pgm_route *route)
+{
+    *own = route->flags;
+    uint8_t *at = put_pair(own + 1, route->token, route->since);
     at = put_pair(at, route->reached, (uint32_t)route->request_port << 16 | route->count);
     for (size_t i = 0; i < route->count; i++)
         at = put_pair(at, route->steps[i].relay, route->steps[i].place);
@@ -227,16 +241,14 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         memcpy(own, packet->facts, packet->facts_length);
         break;
     case PGM_HAS_ROUTE:
-        *own = packet->route.flags;
-        put_route(at, &packet->route);
+        put_route(own, &packet->route);
         break;
     case PGM_HAS_RESUME:
         pgm_put32(at, packet->resume_sqn);
         break;
     case PGM_HAS_POSITIONS:
         *own = packet->positions.is_served;
-        at = pgm_put64(at, packet->positions.stream);
-        pgm_put64(pgm_put64(at, packet->positions.first), packet->positions.next);
+        put_positions(at, &packet->positions);
         break;
     case PGM_HAS_CLOCK:
         *own = packet->clock.state.is_synchronised;
@@ -264,12 +276,7 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         pgm_put32(at, packet->tally.sent);
         break;
     case PGM_HAS_INTAKE:
-        *own = packet->intake.flags;
-        at = put_pair(at, packet->intake.passed, packet->intake.arrived);
-        pgm_put16(at, packet->intake.gains);
-        pgm_put16(at + 2, packet->intake.largest);
-        pgm_put16(at + 4, packet->intake.spms_heard);
-        pgm_put16(at + 6, packet->intake.spms_missed);
+        put_intake(own, &packet->intake);
         break;
     case PGM_HAS_PACE:
         put_pace(own, &packet->pace);

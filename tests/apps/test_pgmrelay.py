@@ -75,13 +75,17 @@ def test_a_transfer_outlives_its_relay(testbed, tmp_path, site):
     bed = testbed(hosts=3)
     first = relay(bed, 2, ENDPOINT, site)
     receiver = receive(bed, 2 if "ipc" in site else 3, tmp_path / "copy", endpoint=site)
-    sender = send(bed, noise_file(tmp_path, 8_000_000), "-n1", query="?rate=40Mbit")
-    wait_until(lambda: partial_size(tmp_path / "copy") > 1_000_000, "data at the far end")
+    sender = send_from_pipe(bed, "-n1", query="?rate=80Mbit")
+    content = noise(3_000_000)
+    sender.stdin.write(content[:1_000_000])
+    wait_until(lambda: partial_size(tmp_path / "copy"), "data at the far end")
     first.stop()
-    assert partial_size(tmp_path / "copy") < 8_000_000
+    sender.stdin.write(content[1_000_000:2_000_000])
     relay(bed, 2, ENDPOINT, site)
+    sender.stdin.write(content[2_000_000:])
+    sender.stdin.close()
     receiver.finish()
-    assert (tmp_path / "copy").read_bytes() == noise(8_000_000)
+    assert (tmp_path / "copy").read_bytes() == content
     assert "1 of 1 receivers got everything" in sender.finish().err
 
 

@@ -80,8 +80,8 @@ TEST(the_origins_load_does_not_grow_with_the_receivers)
     const load few = run_sites(10, 1);
     const load many = run_sites(10, 50);
     assert_at_least(many.site_repairs, 10 * few.site_repairs);
-    assert_at_most(many.origin_in, few.origin_in * 11 / 10);
-    assert_at_most(many.origin_out, few.origin_out * 11 / 10);
+    assert_at_most(many.origin_in, 1.1 * (double)few.origin_in);
+    assert_at_most(many.origin_out, 1.1 * (double)few.origin_out);
 }
 
 int main(int argc, char **argv)

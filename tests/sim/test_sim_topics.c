@@ -254,7 +254,7 @@ TEST(unwanted_messages_wake_no_program_fill_no_memory_and_hold_up_no_source)
     sim_drop(world, NULL, PGM_RDATA, 0, SIM_ANY);
     numbered_run(&feed, world, source, 100, 100);
     const struct pgm_source_stats stats = totals_of(stuck);
-    assert_between(stats.window_bytes, 1, stats.data_bytes / 3);
+    assert_between(stats.window_bytes, 1, (double)stats.data_bytes / 3);
 }
 
 int main(void)

@@ -136,7 +136,7 @@ void output_take(relay_output *output, const pgm_parcel *parcels, size_t count, 
 bool output_drain(relay_output *output)
 {
     const guint before = output->queue.length;
-    while (output->stage == OUTPUT_SENDING && output->queue.length > 0) {
+    while (output->stage == OUTPUT_SENDING && output->queue.head) {
         pgm_parcel parcels[PARCELS_AT_ONCE / 8];
         size_t count = 0;
         const GList *link = output->queue.head;

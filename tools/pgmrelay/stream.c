@@ -407,8 +407,10 @@ bool stream_attend(relay_stream *stream, pgm_sock_t *sock)
     bool has_helped = false;
     FOR_EACH_OUTPUT(output, stream)
     {
-        if (sock == output->sock || sock == output->listener)
-            has_helped = read_socket(stream, output, sock) | output_drain(output);
+        if (sock != output->sock && sock != output->listener)
+            continue;
+        has_helped = read_socket(stream, output, sock);
+        has_helped |= output_drain(output);
     }
     review_hold(stream);
     return has_helped;

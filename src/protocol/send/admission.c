@@ -338,7 +338,7 @@ static pgm_admission add_to_bundle(pgm_source *source, const struct pgm_iovec *p
  * one padded, so that a run of packets need not end with each message. */
 static size_t plan_fragments(const pgm_source *source, size_t length, uint8_t *pad_length)
 {
-    const size_t full = pgm_source_fragment_size(source, &source->labels.next);
+    const size_t full = pgm_max(pgm_source_fragment_size(source, &source->labels.next), 1);
     const size_t count = (length + full - 1) / full;
     *pad_length = 0;
     if (!source->context->config->batch)
