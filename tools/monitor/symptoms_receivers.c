@@ -7,7 +7,7 @@
 
 #include <inttypes.h>
 
-enum { ENOUGH_PACKETS = 50, STANDS_OUT = 4, HEAVY_PERCENT = 5 };
+enum { ENOUGH_PACKETS = 50, STANDS_OUT = 4, HEAVY_PERCENT = 5, BY_CHANCE = 2 };
 
 static const receiver_view *receiver_at(const exam *self, guint index)
 {
@@ -73,10 +73,11 @@ static finding *check_shared_loss(const exam *self)
     return found;
 }
 
-/* Of the other receivers whose NAKs say what they miss. */
+/* Of the other receivers whose NAKs say what they miss. One that seldom asks has told of fewer
+ * packets, so only shares can be compared. */
 typedef struct company {
-    unsigned count;
-    double mean_missed;
+    double missed;
+    double expected; /* if they missed as much as this one */
 } company;
 
 static company company_of(const exam *self, const receiver_view *receiver)
@@ -86,12 +87,17 @@ static company company_of(const exam *self, const receiver_view *receiver)
     for (guint i = 0; i < self->socket->receivers->len; i++) {
         const receiver_view *other = receiver_at(self, i);
         if (other != receiver && other->lately.packets_due >= ENOUGH_PACKETS) {
-            others.count++;
-            others.mean_missed += (double)other->lately.packets_missed;
+            others.missed += (double)other->lately.packets_missed;
+            others.expected +=
+                (double)other->lately.packets_due * missed_percent(&receiver->lately) / 100;
         }
     }
-    others.mean_missed /= MAX(others.count, 1);
     return others;
+}
+
+static bool stands_out_from(company others)
+{
+    return others.expected >= STANDS_OUT * (others.missed + BY_CHANCE);
 }
 
 static bool misses_much(const struct pgm_receiver_stats *receiver)
@@ -102,27 +108,24 @@ static bool misses_much(const struct pgm_receiver_stats *receiver)
 /* The source calls nobody a crybaby while some loss is shared, though one may have more besides. */
 static bool misses_far_more(const exam *self, const receiver_view *receiver)
 {
-    const company others = company_of(self, receiver);
-
-    return others.count > 0 && misses_much(&receiver->lately) &&
-           (double)receiver->lately.packets_missed >= STANDS_OUT * others.mean_missed;
+    return misses_much(&receiver->lately) && stands_out_from(company_of(self, receiver));
 }
 
 static bool is_like_the_others(const exam *self, const receiver_view *receiver)
 {
     const company others = company_of(self, receiver);
 
-    return others.count > 0 && (double)receiver->lately.packets_missed < 1.5 * others.mean_missed;
+    return others.expected < 1.5 * others.missed;
 }
 
 static void check_crybaby(const exam *self, const receiver_view *receiver)
 {
     const struct pgm_receiver_stats *stats = &receiver->lately;
     const company others = company_of(self, receiver);
-    const bool can_compare = others.count > 0 && stats->packets_due >= ENOUGH_PACKETS;
+    const bool can_compare =
+        others.expected >= STANDS_OUT * BY_CHANCE && stats->packets_due >= ENOUGH_PACKETS;
 
-    if (can_compare && !drops_its_own(stats) &&
-        (double)stats->packets_missed < STANDS_OUT * others.mean_missed)
+    if (can_compare && !drops_its_own(stats) && !stands_out_from(others))
         return;
     finding *found = finding_add(self->findings, SEVERITY_WARNING, "crybaby",
                                  "Receiver %s makes %.0f%% of all repair requests", stats->address,

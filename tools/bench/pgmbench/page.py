@@ -98,7 +98,9 @@ def write_page(results: Results, folder: Path) -> Path:
             blocks += [f"### {case.name}", wrap(f"**{case.title}.** {case.method}")]
             blocks += [figures(case, samples), wrap(" ".join(notes(result))), *commands(result)]
             blocks += [draw(case, samples, folder)] if case.plot else []
-    machines = sorted({result["machine"] for result in results.values()})
+    named = {result["machine"] for result in results.values()}
+    # A run with one more peer installed is on the same machine.
+    machines = sorted(one for one in named if not any(o.startswith(f"{one},") for o in named))
     page = folder / "performance.md"
     page.write_text(
         TEMPLATE.read_text().format(

@@ -32,6 +32,14 @@ def pgmcat(endpoint: str, sender: str = "") -> Copier:
     )
 
 
+def counting_pgmcat(endpoint: str) -> Copier:
+    """The sender is told how many receivers there are, as the peers' senders are."""
+    return Copier(
+        pgmcat(endpoint).receiver,
+        lambda original, hosts: [PGMCAT, "send", "--receivers", len(hosts), endpoint, original],
+    )
+
+
 def uftp(flags: str) -> Copier:
     """The sender is told its receivers, so that it starts as soon as all have answered."""
 

@@ -2,15 +2,16 @@
 
 from ..model import Case, Column, Sample, Target, median, ratio
 from ..rig import Rig
-from ..transfers import carry, pgmcat, udpcast, uftp
+from ..transfers import carry, counting_pgmcat, pgmcat, udpcast, uftp
 from ..units import percent
 from .groups import TRANSFER_COLUMNS, copies_are_whole
 from .networks import ENDPOINT, LINK
 
-US = "pgmcat"
+US, UNTOLD = "pgmcat", "pgmcat, not told"
 LANS = {"no loss": "--hosts 4", "2% loss": "--hosts 4 --loss 2"}
 COPIERS = {
-    US: pgmcat(ENDPOINT),
+    US: counting_pgmcat(ENDPOINT),
+    UNTOLD: pgmcat(ENDPOINT),
     "UFTP": uftp("-R -1 -r 0.01:0.001:0.01 -b 1440 -B 4194304"),
     "udpcast": udpcast(
         "--full-duplex --min-slice-size 1024 --slice-size 1024 --max-slice-size 1024"
@@ -20,7 +21,7 @@ COPIERS = {
 
 def over_a_long_path(rig: Rig) -> Sample:
     lan = "--rate 100mbit --delay 20 --loss 2"
-    sample = carry(COPIERS[US], 100_000_000, lan, 1, timeout=60)(rig)
+    sample = carry(COPIERS[UNTOLD], 100_000_000, lan, 1, timeout=60)(rig)
     return sample | {"share": sample.get("goodput", 0) / LINK}
 
 
@@ -33,7 +34,8 @@ CASES = [
         "copiers",
         "200 MB to 3 hosts",
         "`pgmcat` has no options, and the peers have the best settings that trials found. Each "
-        "peer's sender is told how many receivers to expect. The time runs from the sender's "
+        "sender is told how many receivers to expect. One that is not told waits 200 ms for "
+        "them. The time runs from the sender's "
         "start until the last copy is whole. Files are in memory, and the receivers share one "
         "processor.",
         {
@@ -46,7 +48,7 @@ CASES = [
             faster(f"{US}, {loss}", f"{name}, {loss}")
             for loss in LANS
             for name in COPIERS
-            if name != US
+            if name not in (US, UNTOLD)
         ],
     ),
     Case(
