@@ -859,6 +859,17 @@ class receiver : public basic_socket
         report(choose_topics(prefixes), code);
     }
 
+    // Moves the `cursor` past the latest batch, or only past its message `last`. The next receive
+    // call would do the first, but the destructor does not. Waits for the disk.
+    void save_cursor(std::optional<message> last = std::nullopt)
+    {
+        check(outcome(pgm_save_cursor(sock_, last ? &last->native() : nullptr)));
+    }
+    void save_cursor(std::optional<message> last, std::error_code &code) noexcept
+    {
+        report(outcome(pgm_save_cursor(sock_, last ? &last->native() : nullptr)), code);
+    }
+
     // How far the program is behind all sources together.
     pgm_lag lag() const noexcept
     {

@@ -1,10 +1,11 @@
-// <pgm/pgmcast.hpp>, on real sockets in shared memory.
+// <pgm/pgmcast.hpp>, on real sockets in shared memory and on loopback.
 #include <pgm/pgmcast.hpp>
 
 #include <array>
 #include <csetjmp>
 #include <cstdarg>
 #include <cstring>
+#include <filesystem>
 #include <list>
 #include <poll.h>
 #include <thread>
@@ -283,6 +284,33 @@ void a_stream_ends_with_its_sender_and_is_aborted_by_an_exception(void **)
     assert_true(got == (texts{ "whole", "half" }));
 }
 
+void a_cursor_passes_only_what_the_program_has_finished_with(void **)
+{
+    std::string folder = std::filesystem::temp_directory_path() / "pgmcast-XXXXXX";
+    assert_non_null(mkdtemp(folder.data()));
+    const std::string endpoint =
+        "epgm://lo;239.192.77.1:" + std::to_string(20000 + getpid() % 10000) +
+        "?linger=0&timeout=30s&journal=" + folder + "/journal&cursor=" + folder + "/cursor";
+    {
+        pgmcast::sender sender(endpoint);
+        sender.send_batch(texts(10, "x"));
+        const auto first_position = [&](auto then) {
+            pgmcast::receiver receiver(endpoint, 1);
+            const pgmcast::message first = receiver.receive()[0];
+            const std::uint64_t position = first.position();
+            then(receiver, first);
+            return position;
+        };
+        assert_int_equal(first_position([](auto &, auto) {}), 1);
+        assert_int_equal(first_position([](auto &receiver, auto) { receiver.receive(); }), 1);
+        assert_int_equal(first_position([](auto &receiver, auto it) { receiver.save_cursor(it); }),
+                         2);
+        assert_int_equal(first_position([](auto &receiver, auto) { receiver.save_cursor(); }), 3);
+        assert_int_equal(first_position([](auto &, auto) {}), 4);
+    }
+    std::filesystem::remove_all(folder);
+}
+
 } // namespace
 
 int main()
@@ -299,6 +327,7 @@ int main()
         cmocka_unit_test(another_thread_interrupts_an_endless_wait),
         cmocka_unit_test(errors_carry_the_librarys_message),
         cmocka_unit_test(a_stream_ends_with_its_sender_and_is_aborted_by_an_exception),
+        cmocka_unit_test(a_cursor_passes_only_what_the_program_has_finished_with),
     };
     return cmocka_run_group_tests(tests, nullptr, nullptr);
 }

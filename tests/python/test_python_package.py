@@ -105,6 +105,18 @@ def test_the_programs_of_the_manual(python, testbed, programs):
     assert leaked.packets() == 0
 
 
+def test_the_manuals_durable_receiver(python, testbed, programs):
+    bed = testbed(hosts=1)
+    script = f"""import pgmcast, signal
+sender = pgmcast.Sender("epgm://lo;{GROUP}:7500", journal="{programs}/journal")
+sender.send_batch([b"a", b"b", b"c", b"d"])
+print("sent", flush=True)
+signal.pause()"""
+    bed.spawn(1, python, "-c", script).wait_for("sent")
+    runs = [bed.run(1, python, "resume.py", cwd=programs).out for _ in range(2)]
+    assert runs == ["1 b'a'\n2 b'b'\n", "3 b'c'\n4 b'd'\n"]
+
+
 def test_mypy_takes_the_manual_and_finds_mistakes(python, programs):
     (programs / "wrong.py").write_text(
         "import pgmcast\n"

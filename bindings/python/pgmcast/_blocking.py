@@ -13,6 +13,7 @@ from ._options import Seconds
 from ._reports import Event, make_event
 from ._sockets import (
     DEFAULT_BATCH,
+    LONGEST_WAIT,
     SHORTEST_WAIT,
     Buffer,
     ReceiverBase,
@@ -20,9 +21,6 @@ from ._sockets import (
     deadline_after,
     pinned,
 )
-
-# The library's waits go on through signals, so Python has to look for those this often.
-LONGEST_WAIT = 0.1
 
 
 def _next_wait(deadline: float) -> float:

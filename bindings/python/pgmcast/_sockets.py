@@ -22,6 +22,8 @@ else:
     Buffer = bytes | bytearray | memoryview
 
 DEFAULT_BATCH = 256
+# The library's waits go on through signals, so Python has to look for those this often.
+LONGEST_WAIT = 0.1
 # Only a send that has waited gets a reason from the library, so the last try waits this long.
 SHORTEST_WAIT = 1e-6
 
@@ -160,6 +162,15 @@ class ReceiverBase(Socket):
         if isinstance(prefixes, str | bytes):
             prefixes = [prefixes]
         self._socket.set_topics(_native.Batch(map(encode_topic, prefixes)))
+
+    def save_cursor(self, last: _native.Message | None = None) -> None:
+        """Moves the `cursor` past all that the program has been given, or only as far as `last`.
+
+        The next receive call would do the first, but closing does not. This waits for the disk.
+        """
+        place = () if last is None else (last.stream, last.position)
+        while not self._socket.save_cursor(LONGEST_WAIT, *place):
+            pass
 
     def sources(self) -> list[SourceInfo]:
         """The sources that this receiver hears, each with its own counters."""

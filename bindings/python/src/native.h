@@ -121,6 +121,7 @@ PyObject *socket_receive(socket_object *self, PyObject *const *arguments, Py_ssi
 PyObject *socket_take_event(socket_object *self, PyObject *nothing);
 PyObject *socket_choose_source(socket_object *self, PyObject *arguments);
 PyObject *socket_reply(socket_object *self, PyObject *arguments);
+PyObject *socket_save_cursor(socket_object *self, PyObject *arguments);
 PyObject *socket_skip_backlog(socket_object *self, PyObject *source);
 PyObject *socket_lag(socket_object *self, PyObject *source);
 PyObject *socket_set_topics(socket_object *self, PyObject *prefixes);

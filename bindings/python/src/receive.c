@@ -113,6 +113,39 @@ PyObject *socket_receive(socket_object *self, PyObject *const *arguments, Py_ssi
     return most < 1 ? NULL : receive_within(self, (size_t)most, wait_us);
 }
 
+/* The library takes the program to have had all that it gave us, so it is told which message is
+ * the last. For none of these, that is a message of no stream. */
+static int save_cursor(socket_object *self, void *data, int64_t Py_UNUSED(wait_us))
+{
+    static const struct pgm_message none;
+    const struct pgm_message_info *wanted = data;
+    const held_items *held = &self->held;
+    const struct pgm_message *last = wanted || holds_any(held) ? &none : NULL;
+    for (size_t i = 0; last && i < held->next; i++) {
+        struct pgm_message_info info;
+        pgm_get_message_info(&held->messages[i], &info, sizeof info);
+        if (!wanted || (info.stream == wanted->stream && info.position == wanted->position))
+            last = &held->messages[i];
+    }
+    return pgm_save_cursor(self->sock, last) ? PGM_IO_STATUS_NORMAL : PGM_IO_STATUS_ERROR;
+}
+
+PyObject *socket_save_cursor(socket_object *self, PyObject *arguments)
+{
+    struct pgm_message_info last = { 0 };
+    PyObject *wait = NULL;
+    int64_t wait_us = 0;
+    if (!PyArg_ParseTuple(arguments, "O|O&O&", &wait, read_optional_number, &last.stream,
+                          read_optional_number, &last.position) ||
+        !read_wait(wait, &wait_us) || !socket_is_usable(self))
+        return NULL;
+    const int status =
+        socket_take_turn(self, save_cursor, Py_SIZE(arguments) > 1 ? &last : NULL, wait_us, true);
+    if (status == PGM_IO_STATUS_ERROR)
+        return raise_error(error_class, pgm_last_error());
+    return PyBool_FromLong(status == PGM_IO_STATUS_NORMAL);
+}
+
 /* For a sender, which has no messages to hold, and whose turn is for sending. */
 PyObject *socket_take_event(socket_object *self, PyObject *Py_UNUSED(nothing))
 {

@@ -187,6 +187,7 @@ static PyMethodDef methods[] = {
     METHOD("excuse", socket_excuse, METH_VARARGS),
     METHOD("reply", socket_reply, METH_VARARGS),
     METHOD("receive", socket_receive, METH_FASTCALL),
+    METHOD("save_cursor", socket_save_cursor, METH_VARARGS),
     METHOD("take_event", socket_take_event, METH_NOARGS),
     METHOD("choose_source", socket_choose_source, METH_VARARGS),
     METHOD("skip_backlog", socket_skip_backlog, METH_O),

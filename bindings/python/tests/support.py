@@ -1,5 +1,7 @@
 """Senders that are held up, and threads that are known to be waiting."""
 
+import contextlib
+import signal
 import subprocess
 import sys
 import textwrap
@@ -46,6 +48,27 @@ def blocked(call):
     wait_until(lambda: is_waiting(thread) or future.done())
     assert not future.done(), future.result()
     return future
+
+
+def press_ctrl_c_once_waiting(then=lambda: None):
+    main = threading.main_thread()
+
+    def press():
+        wait_until(lambda: is_waiting(main))
+        signal.pthread_kill(main.ident, signal.SIGINT)
+        then()
+
+    in_thread(press)
+
+
+@contextlib.contextmanager
+def ctrl_c_raises():
+    """A program that a shell started in the background ignores it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 def hold_up(sender):

@@ -3,7 +3,6 @@
 import gc
 import signal
 import sys
-import threading
 import time
 
 import pytest
@@ -14,31 +13,19 @@ from support import (
     FULL,
     PATIENCE,
     blocked,
+    ctrl_c_raises,
     hold_up,
     in_thread,
-    is_waiting,
+    press_ctrl_c_once_waiting,
     run_script,
     wait_until,
 )
 
-MAIN = threading.main_thread()
-
-
-def press_ctrl_c_once_waiting(then=lambda: None):
-    def press():
-        wait_until(lambda: is_waiting(MAIN))
-        signal.pthread_kill(MAIN.ident, signal.SIGINT)
-        then()
-
-    return in_thread(press)[1]
-
 
 @pytest.fixture(autouse=True)
-def ctrl_c_raises():
-    """A program that a shell started in the background ignores it."""
-    before = signal.signal(signal.SIGINT, signal.default_int_handler)
-    yield
-    signal.signal(signal.SIGINT, before)
+def usual_handler():
+    with ctrl_c_raises():
+        yield
 
 
 @pytest.fixture
