@@ -116,9 +116,13 @@ static void trim(pgm_track *track)
                            : track->replay.ticket         ? overlap_bytes(track)
                                                           : config->rxw_bytes;
     const pgm_skb_pool *pool = &track->receiver->pool;
-    while ((track->held_bytes > limit || pool->bytes > pool->max_bytes / 2) &&
-           first_of(track) != last_of(track))
-        drop(track, first_of(track));
+    const pgm_node *last = pgm_chain_last(&track->held);
+    pgm_node *node = pgm_chain_first(&track->held);
+    while (node != last && (track->held_bytes > limit || pool->bytes > pool->max_bytes / 2)) {
+        pgm_stretch *stretch = PGM_OWNER(node, pgm_stretch, link);
+        node = node->next;
+        drop(track, stretch);
+    }
 }
 
 void pgm_track_hold(pgm_track *track, uint64_t from, uint64_t end, pgm_item *item)
