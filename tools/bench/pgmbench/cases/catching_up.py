@@ -72,21 +72,22 @@ def chase(rig: Rig) -> Sample:
     top = unicast(TO_ONE, 1400)(rig)["rate"]
     lan = rig.lan(WIRE)
     rate = int(top / 2 * PACKET_BITS)
-    source = SOURCE.given(f"journal={empty_journal(rig)}&rate={rate}bit")
+    source = SOURCE.given(f"journal={empty_journal(rig)}&rate={rate}bit&window=4MiB")
     sender = source.start(lan, 1, "send", f"--size 1400 --time {CHASE_SECONDS}s")
     time.sleep(HEAD_START)
     received = PGMCAST.given("join=oldest").start(lan, 2, "recv").report()
     sent = sender.interrupt().report()
     return summarize([sent], [received]) | {
         "share": sent["messages_per_second"] / top,
-        "behind": received["pgm_catch_up_seconds"] * 1e9,
+        # One that is not live before the stream ends has been behind all its life.
+        "behind": received.get("pgm_catch_up_seconds", received["seconds"]) * 1e9,
     }
 
 
 def live_beside(late: int) -> Side:
     def run(rig: Rig) -> Sample:
         lan = rig.lan(WIRE)
-        source = SOURCE.given(f"journal={empty_journal(rig)}&rate=500Mbit")
+        source = SOURCE.given(f"journal={empty_journal(rig)}&rate=100Mbit&window=4MiB")
         live = PGMCAST.start(lan, 2, "recv", f"--warmup {HEAD_START}s").listening()
         sender = source.start(lan, 1, "send", f"--size 1400 --time {HEAD_START + 2}s")
         time.sleep(HEAD_START)
@@ -102,8 +103,8 @@ def live_beside(late: int) -> Side:
 
 
 CASES = [
-    replay_case("catch-up", "Catching up, 1,400 bytes, wire", "", 1400, 600_000),
-    replay_case("catch-up-small", "Catching up, 64 B, bundled, wire", "bundle=on", 64, 10_000_000),
+    replay_case("catch-up", "Catching up, 1,400 bytes, wire", "", 1400, 120_000),
+    replay_case("catch-up-small", "Catching up, 64 B, bundled, wire", "bundle=on", 64, 2_000_000),
     Case(
         "catch-up-chase",
         "Reaching a live stream",
@@ -126,7 +127,7 @@ CASES = [
     Case(
         "catch-up-crowd",
         "A live receiver beside ten that catch up",
-        f"A source with a journal sends 1,400-byte messages at 500 Mbit/s. After {HEAD_START} s "
+        f"A source with a journal sends 1,400-byte messages at 100 Mbit/s. After {HEAD_START} s "
         "ten receivers start from the oldest, on the processor of the live one, whose figures "
         "these are.",
         {ALONE: live_beside(0), BESIDE: live_beside(10)},
