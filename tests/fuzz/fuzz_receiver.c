@@ -108,7 +108,7 @@ static void send_spm(trial *test, pgm_packet *packet, source *from, uint8_t form
     packet->join_min = form & 0x10 ? take_near(input, packet->trail) : 0;
     if (form & 0x80) {
         packet->has |= PGM_HAS_POSITIONS;
-        packet->positions = (pgm_positions){ 1, take_number(input), take_number(input) };
+        packet->positions = (pgm_positions){ 1, take_number(input), take_number(input), false };
     }
 }
 
