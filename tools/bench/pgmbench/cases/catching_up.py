@@ -15,7 +15,7 @@ UNICAST, REPLAY = "Unicast", "From a journal"
 ALONE, BESIDE = "Alone", "Beside ten that catch up"
 BEHIND = Column("behind", "Time until live", nanoseconds)
 PACKET_BITS = 8 * 1480
-HEAD_START, CHASE_SECONDS = 1, 5
+HEAD_START, CHASE_SECONDS, PATIENCE = 1, 5, 60
 SOURCE = PGMCAST.given("rate=unlimited")
 TO_ONE = SOURCE.given("unicast=on&flow=on")
 
@@ -75,7 +75,7 @@ def chase(rig: Rig) -> Sample:
     source = SOURCE.given(f"journal={empty_journal(rig)}&rate={rate}bit&window=4MiB")
     sender = source.start(lan, 1, "send", f"--size 1400 --time {CHASE_SECONDS}s")
     time.sleep(HEAD_START)
-    received = PGMCAST.given("join=oldest").start(lan, 2, "recv").report()
+    received = PGMCAST.given("join=oldest").start(lan, 2, "recv").report(PATIENCE)
     sent = sender.interrupt().report()
     return summarize([sent], [received]) | {
         "share": sent["messages_per_second"] / top,
@@ -91,9 +91,9 @@ def live_beside(late: int) -> Side:
         live = PGMCAST.start(lan, 2, "recv", f"--warmup {HEAD_START}s").listening()
         sender = source.start(lan, 1, "send", f"--size 1400 --time {HEAD_START + 2}s")
         time.sleep(HEAD_START)
-        others = [PGMCAST.given("join=oldest").start(lan, 3, "recv") for _ in range(late)]
+        others = [PGMCAST.given("join=oldest").start(lan, 2, "recv") for _ in range(late)]
         received = live.report()
-        caught_up = [other.report()["messages"] for other in others]
+        caught_up = [other.report(PATIENCE)["messages"] for other in others]
         sent = sender.interrupt().report()
         if any(messages != sent["messages"] for messages in caught_up):
             raise RunFailed(f"of {sent['messages']} messages, those that caught up got {caught_up}")
