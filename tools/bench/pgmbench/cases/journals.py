@@ -88,9 +88,10 @@ CASES = [
         "journal-offload",
         "With a journal, 1,400 bytes, offload",
         "Without the network card's work, what is left is the cost of the journal and its disk.",
-        pair(TUNED, FASTEST, 1400, OFFLOAD),
+        pair(AS_IT_COMES, DEFAULT.given("flow=on"), 1400, OFFLOAD)
+        | pair(TUNED, FASTEST, 1400, OFFLOAD),
         [RATE, GOODPUT, DELIVERED],
-        [share(TUNED)],
+        [share(AS_IT_COMES), share(TUNED)],
     ),
     Case(
         "journal-seek",
