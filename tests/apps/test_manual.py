@@ -41,7 +41,9 @@ def test_the_index_lists_every_page():
 
 
 def test_pgmdoctor_accepts_the_group_and_options_of_every_endpoint(testbed):
-    texts = [path.read_text() for path in [*PAGES, ROOT / "examples/demo"]]
+    # The benchmark's drivers for other libraries have options of their own.
+    peers = re.compile(r"^.*\bperf_(?:libpgm|zeromq) .*$", re.MULTILINE)
+    texts = [peers.sub("", path.read_text()) for path in [*PAGES, ROOT / "examples/demo"]]
     endpoints = set(re.findall(r"""\be?pgm://[^\s'"`$]+:7500[^\s'"`$]*""", "\n".join(texts)))
     assert len(endpoints) > 10
     bed = testbed(hosts=1, second_lan=True)
