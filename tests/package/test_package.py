@@ -53,7 +53,10 @@ def assert_says_hello(testbed, *programs, **environment):
 
 def assert_run_paths_are_absolute(tree, at_least):
     """An empty entry is the current folder, and a relative one starts there."""
-    files = [path for path in tree.rglob("*") if path.is_file() and not path.is_symlink()]
+    # Another test may be building the wheel, whose libraries find each other by $ORIGIN.
+    parts = [part for part in tree.iterdir() if part != BUILD / "wheel"]
+    paths = [path for part in parts for path in (part, *part.rglob("*"))]
+    files = [path for path in paths if path.is_file() and not path.is_symlink()]
     linked = [path for path in files if path.suffix != ".o" and is_elf(path)]
     assert len(linked) >= at_least
     for path in linked:

@@ -32,12 +32,23 @@ bool outlet_is_walled_in(const struct outlet *outlet)
     return true;
 }
 
+static void mention_refusals(const struct outlet *outlet, const struct pgm_socket_stats *stats)
+{
+    if (stats->firewall_refusals > 0 && outlet->refused == 0)
+        complain("this host's firewall is refusing packets that pgmcat sends");
+}
+
+void outlet_look_last(const struct outlet *outlet)
+{
+    const struct pgm_socket_stats stats = read_stats(outlet);
+    mention_refusals(outlet, &stats);
+}
+
 static bool look_at_firewall(struct outlet *outlet, const struct pgm_socket_stats *stats,
                              int64_t now)
 {
     const int64_t passed = count_passed(outlet->config, stats);
-    if (stats->firewall_refusals > 0 && outlet->refused == 0)
-        complain("this host's firewall is refusing packets that pgmcat sends");
+    mention_refusals(outlet, stats);
     if (passed > outlet->passed || stats->subscribers > 0)
         outlet->refused_since = 0;
     else if (stats->firewall_refusals > outlet->refused && outlet->refused_since == 0)

@@ -20,6 +20,9 @@ struct outlet {
  * use in waiting longer. `is_held_up`: there is data that waits to be sent. */
 bool outlet_look(struct outlet *outlet, bool is_held_up);
 
+/* At the end of a transfer, which may be over before the first look. */
+void outlet_look_last(const struct outlet *outlet);
+
 /* True, having said so, if this host's firewall has let nothing out. */
 bool outlet_is_walled_in(const struct outlet *outlet);
 

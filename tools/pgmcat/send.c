@@ -292,6 +292,7 @@ static int report(struct sender *sender, const char *failure)
     struct pgm_socket_stats stats = { 0 };
     if (outlet_is_walled_in(&sender->outlet))
         return TOOL_FAILED;
+    outlet_look_last(&sender->outlet);
     (void)pgm_get_stats(sender->sock, &stats, sizeof stats);
     progress_summarise("sent", sender->position, stats.repairs_sent);
     const int status = roll_report(&sender->roll, sender->request->receivers);
