@@ -16,6 +16,17 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = Path(os.environ.get("PGMCAST_BUILD", ROOT / "build")).resolve()
 BIN = BUILD / "bin"
 TEST_BIN = BUILD / "tests" / "bin"
+PROGRAMS = [
+    "pgmcat",
+    "pgmdoctor",
+    "pgmdump",
+    "pgmlog",
+    "pgmperf",
+    "pgmrelay",
+    "pgmsim",
+    "pgmsync",
+    "pgmtop",
+]
 COMPAT_LIB = BUILD / "lib" / "compat"
 SHARED = ROOT.parent / "shared"
 TIMEOUT = float(os.environ.get("PGMCAST_TEST_TIMEOUT", "30"))

@@ -8,20 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from harness import BIN, ROOT, need_program, wait_until
+from harness import BIN, PROGRAMS, ROOT, need_program, wait_until
 from transfers import ENDPOINT
 
-PROGRAMS = [
-    "pgmcat",
-    "pgmdoctor",
-    "pgmdump",
-    "pgmlog",
-    "pgmperf",
-    "pgmrelay",
-    "pgmsim",
-    "pgmsync",
-    "pgmtop",
-]
 RAW = ENDPOINT.replace("epgm", "pgm")
 # Commands that open sockets as root and then run until they are stopped.
 LISTENERS = {

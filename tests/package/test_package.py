@@ -8,19 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, need_program, skip
+from harness import BUILD, PROGRAMS, ROOT, need_program, skip
 
-PROGRAMS = [
-    "pgmcat",
-    "pgmdoctor",
-    "pgmdump",
-    "pgmlog",
-    "pgmperf",
-    "pgmrelay",
-    "pgmsim",
-    "pgmsync",
-    "pgmtop",
-]
 ENDPOINT = "epgm://eth0;239.192.0.1:7500"
 VERSION = re.search(r"pgmcast VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 
