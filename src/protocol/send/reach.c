@@ -26,17 +26,11 @@ void pgm_reach_notice_pause(pgm_source *source)
     reach->awake_at = now;
 }
 
-static uint64_t age_of_echo(const pgm_source *source, const pgm_packet *request)
-{
-    const int32_t echoed = (int32_t)((uint32_t)source->context->now - request->echo.clock_us);
-    return echoed > 0 ? (uint64_t)echoed : 0;
-}
-
 uint64_t pgm_reach_time_unread(const pgm_source *source, const pgm_packet *request)
 {
     const pgm_reach *reach = &source->reach;
     const uint64_t now = source->context->now;
-    const uint64_t age = request->has & PGM_HAS_ECHO ? age_of_echo(source, request) : 0;
+    const uint64_t age = request->has & PGM_HAS_ECHO ? pgm_age_of_echo(request, now) : 0;
     const uint64_t from = pgm_max(now - pgm_min(age, now), reach->paused_at);
     return reach->woke_at - pgm_min(from, reach->woke_at);
 }
@@ -48,7 +42,7 @@ static uint64_t trip_of(const pgm_source *source, const pgm_packet *request, uin
         return pgm_min(told, MAX_ECHO);
     const uint64_t most =
         source->relief.pace ? MAX_REACH : pgm_clamp(2 * told, MAX_ECHO, MAX_REACH);
-    return pgm_clamp(age_of_echo(source, request) - unread, 1, most);
+    return pgm_clamp(pgm_age_of_echo(request, source->context->now) - unread, 1, most);
 }
 
 pgm_reach_news pgm_reach_take(pgm_source *source, const pgm_packet *request)

@@ -44,8 +44,7 @@ static void set_pace(pgm_reception *reception, double pace)
 
 void pgm_reception_note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now)
 {
-    const int32_t echoed = (int32_t)((uint32_t)now - packet->echo.clock_us);
-    reception->trip = pgm_min(echoed > 0 ? (uint64_t)echoed : 1, LONGEST_TRIP);
+    reception->trip = pgm_clamp(pgm_age_of_echo(packet, now), 1, LONGEST_TRIP);
     if (reception->shortest_trip == 0 || reception->trip < reception->shortest_trip)
         reception->shortest_trip = reception->trip;
     reception->empty_trip =

@@ -70,6 +70,13 @@ typedef struct pgm_reception {
     pgm_size_trial trial;
 } pgm_reception;
 
+/* How long ago the source's clock read what this request echoes; 0 if that lies ahead. */
+static inline uint64_t pgm_age_of_echo(const pgm_packet *request, uint64_t now)
+{
+    const int32_t echoed = (int32_t)((uint32_t)now - request->echo.clock_us);
+    return echoed > 0 ? (uint64_t)echoed : 0;
+}
+
 /* For a packet that has OPT_ECHO and was read as it came, before it is taken. */
 void pgm_reception_note_trip(pgm_reception *reception, const pgm_packet *packet, uint64_t now);
 
