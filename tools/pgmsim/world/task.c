@@ -1,13 +1,17 @@
 /* Blocking. A task is a coroutine that hands control back to the event loop; a call that blocks
  * outside any task runs the event loop itself. */
+#undef _FORTIFY_SOURCE /* which takes a jump to another stack for corruption */
 #include "world/internal.h"
 
+#include <setjmp.h>
 #include <sys/mman.h>
 #include <ucontext.h>
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
 #define HAS_ASAN 1
+#elif __has_feature(thread_sanitizer)
+#define HAS_TSAN 1
 #endif
 #endif
 #if defined(__SANITIZE_ADDRESS__) || defined(HAS_ASAN)
@@ -20,6 +24,33 @@
 #define FINISH_SWITCH(fake, bottom, size) ((void)(fake))
 #define UNPOISON(bottom, size) ((void)0)
 #endif
+
+/* swapcontext() makes a system call, which would be a third of a run, so a jump takes its place.
+ * The sanitizers cannot follow a jump to another stack. */
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__) || defined(HAS_ASAN) || \
+    defined(HAS_TSAN)
+enum { MAY_JUMP = false };
+#else
+enum { MAY_JUMP = true };
+#endif
+
+typedef struct place {
+    ucontext_t context;
+    sigjmp_buf mark;
+    bool is_marked;
+} place;
+
+static void switch_place(place *from, place *to)
+{
+    if (!MAY_JUMP) {
+        swapcontext(&from->context, &to->context);
+    } else if (sigsetjmp(from->mark, false) == 0) {
+        from->is_marked = true;
+        if (to->is_marked)
+            siglongjmp(to->mark, 1);
+        setcontext(&to->context);
+    }
+}
 
 enum { STACK_SIZE = 256 << 10, GUARD_SIZE = 32 << 10, BLOCKS_AFTER_END = 100000 };
 
@@ -36,8 +67,8 @@ struct sim_task {
     void *data;
     uint8_t *stack; /* NULL once it has returned */
     bool has_returned;
-    ucontext_t context;
-    ucontext_t caller;
+    place own;
+    place caller;
     const void *caller_stack;
     size_t caller_stack_size;
 };
@@ -49,6 +80,7 @@ static void enter_task(void)
     task->program(task->data);
     task->has_returned = true;
     START_SWITCH(NULL, task->caller_stack, task->caller_stack_size);
+    switch_place(&task->own, &task->caller);
 }
 
 static void resume(sim_task *task)
@@ -57,7 +89,7 @@ static void resume(sim_task *task)
     void *fake_stack = NULL;
     task->world->current_task = task;
     START_SWITCH(&fake_stack, task->stack, STACK_SIZE);
-    swapcontext(&task->caller, &task->context);
+    switch_place(&task->caller, &task->own);
     FINISH_SWITCH(fake_stack, NULL, NULL);
     task->world->current_task = outer;
     if (task->has_returned) {
@@ -71,7 +103,7 @@ static void suspend(sim_task *task)
 {
     void *fake_stack = NULL;
     START_SWITCH(&fake_stack, task->caller_stack, task->caller_stack_size);
-    swapcontext(&task->context, &task->caller);
+    switch_place(&task->own, &task->caller);
     FINISH_SWITCH(fake_stack, &task->caller_stack, &task->caller_stack_size);
 }
 
@@ -117,13 +149,12 @@ void sim_spawn(sim_host *host, void (*program)(void *data), void *data)
     task->program = program;
     task->data = data;
     task->stack = stack;
-    getcontext(&task->context);
-    task->context.uc_stack.ss_sp = stack;
-    task->context.uc_stack.ss_size = STACK_SIZE;
-    task->context.uc_link = &task->caller;
-    makecontext(&task->context, enter_task, 0);
+    getcontext(&task->own.context);
+    task->own.context.uc_stack.ss_sp = stack;
+    task->own.context.uc_stack.ss_size = STACK_SIZE;
+    makecontext(&task->own.context, enter_task, 0);
     /* Else ASan wipes its record of the whole stack at each switch, which doubles a run. */
-    task->context.uc_stack = (stack_t){ 0 };
+    task->own.context.uc_stack = (stack_t){ 0 };
     sim_alarm_set(&task->watch.wake, host->world->now);
 }
 
