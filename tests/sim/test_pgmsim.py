@@ -105,7 +105,7 @@ def test_a_sweep_tallies_by_rule_and_each_failure_repeats():
         ("--size 17MiB", "16MiB"),
         ("--size 9-3", "smaller value first"),
         ("--receivers 0", "at least 1"),
-        ("--receivers 1M", "at most 65000"),
+        ("--receivers 1M", "at most 250000"),
         ("--for r11:loss=1%", "no such source or receiver"),
         ("--for s1:loss=1%", "for receivers"),
         ("--for r1:rate=1Mbit", "options=KEY=VALUE"),

@@ -1,6 +1,7 @@
 /* Many sites behind relays: the origin's load must not depend on their receivers.
  *
- * With the arguments SITES RECEIVERS it prints the figures of one run of that size instead. */
+ * With the arguments SITES RECEIVERS MESSAGES it prints the figures of one run of that size
+ * instead. */
 #include "relays.h"
 
 #include <stdio.h>
@@ -34,7 +35,7 @@ static bool read_in_order(void *data)
 }
 
 /* Relays subscribe to the origin, and only the last hop loses: 1% for each receiver. */
-static load run_sites(unsigned sites, unsigned receivers)
+static load run_sites(unsigned sites, unsigned receivers, unsigned messages)
 {
     sim_world *world = new_relay_world(1);
     sim_host *origin = sim_add_host(world);
@@ -57,7 +58,7 @@ static load run_sites(unsigned sites, unsigned receivers)
     }
     origin->out[0].delay = origin->in[0].delay = 20 * SIM_MS;
     sim_run_for(world, 500 * SIM_MS);
-    for (uint32_t message[MESSAGE_SIZE / 4] = { 0 }; message[0] < MESSAGES; message[0]++) {
+    for (uint32_t message[MESSAGE_SIZE / 4] = { 0 }; message[0] < messages; message[0]++) {
         assert_int_equal(pgm_send(source, message, sizeof message, NULL), PGM_IO_STATUS_NORMAL);
         sim_run_for(world, 5 * SIM_MS);
     }
@@ -65,7 +66,7 @@ static load run_sites(unsigned sites, unsigned receivers)
 
     load result = { origin->in[0].packets, origin->out[0].packets, 0, 0 };
     for (size_t i = 0; i < (size_t)sites * receivers; i++)
-        assert_exactly(listeners[i].next, MESSAGES);
+        assert_exactly(listeners[i].next, messages);
     for (unsigned site = 0, sockets; site < sites; site++) {
         const struct pgm_socket_stats stats = relay_counters(relays[site], &sockets);
         result.site_naks += stats.naks_received;
@@ -77,8 +78,8 @@ static load run_sites(unsigned sites, unsigned receivers)
 
 TEST(the_origins_load_does_not_grow_with_the_receivers)
 {
-    const load few = run_sites(10, 1);
-    const load many = run_sites(10, 50);
+    const load few = run_sites(10, 1, MESSAGES);
+    const load many = run_sites(10, 50, MESSAGES);
     assert_at_least(many.site_repairs, 10 * few.site_repairs);
     assert_at_most(many.origin_in, 1.1 * (double)few.origin_in);
     assert_at_most(many.origin_out, 1.1 * (double)few.origin_out);
@@ -86,9 +87,10 @@ TEST(the_origins_load_does_not_grow_with_the_receivers)
 
 int main(int argc, char **argv)
 {
-    if (argc == 3) {
+    if (argc == 4) {
         const load seen =
-            run_sites((unsigned)strtoul(argv[1], NULL, 10), (unsigned)strtoul(argv[2], NULL, 10));
+            run_sites((unsigned)strtoul(argv[1], NULL, 10), (unsigned)strtoul(argv[2], NULL, 10),
+                      (unsigned)strtoul(argv[3], NULL, 10));
         printf("origin: %" G_GUINT64_FORMAT " packets in, %" G_GUINT64_FORMAT
                " out; relays: %" G_GUINT64_FORMAT " NAKs, %" G_GUINT64_FORMAT " repairs\n",
                seen.origin_in, seen.origin_out, seen.site_naks, seen.site_repairs);

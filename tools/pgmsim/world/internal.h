@@ -122,6 +122,11 @@ typedef struct sim_installed_filter {
     void *data;
 } sim_installed_filter;
 
+typedef struct sim_groups {
+    GHashTable *hosts; /* for each group */
+    GArray *peers;     /* which hear every group */
+} sim_groups;
+
 struct sim_world {
     pgm_world hooks;
     uint64_t now;
@@ -134,6 +139,7 @@ struct sim_world {
     uint64_t event_order;
 
     GPtrArray *machines;
+    sim_groups groups;
     GPtrArray *sockets;
     GHashTable *socket_by_sock;
     GPtrArray *tasks;
@@ -211,6 +217,15 @@ bool sim_socket_change_membership(sim_socket *socket, const pgm_membership *requ
                                   pgm_error_t **error);
 bool sim_socket_is_member(const sim_socket *socket, const sim_packet *packet);
 void sim_socket_leave_all(sim_socket *socket);
+
+/* groups.c */
+void sim_groups_init(sim_groups *groups);
+void sim_groups_clear(sim_groups *groups);
+void sim_groups_add_member(sim_groups *groups, const pgm_addr *group, const sim_host *host);
+void sim_groups_add_peer(sim_groups *groups, const sim_host *host);
+
+/* The numbers, rising, of the peers and of all hosts that have ever joined the group. */
+const GArray *sim_groups_hosts(const sim_groups *groups, const pgm_addr *group);
 
 /* poller.c */
 sim_socket *sim_socket_new(sim_host *host);

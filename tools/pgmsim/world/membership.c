@@ -24,6 +24,7 @@ static sim_membership *join(sim_socket *socket, const pgm_addr *group, bool is_e
     const sim_membership added = { *group, is_exclusive,
                                    g_array_new(false, false, sizeof(pgm_addr)) };
     g_array_append_val(socket->memberships, added);
+    sim_groups_add_member(&socket->world->groups, group, socket->host);
     return find_group(socket, group);
 }
 

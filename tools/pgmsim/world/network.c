@@ -15,7 +15,8 @@ pgm_addr sim_host_address(const sim_host *host, int family, unsigned path)
     pgm_addr address = { .family = (uint16_t)family };
     const size_t end = family == AF_INET6 ? 16 : 4;
     address.bytes[0] = family == AF_INET6 ? 0xfd : 10;
-    address.bytes[family == AF_INET6 ? 3 : 1] = (uint8_t)(path + 1);
+    address.bytes[family == AF_INET6 ? 3 : 1] =
+        (uint8_t)(path + 1 + PGM_MAX_PATHS * (host->number >> 16));
     address.bytes[end - 2] = (uint8_t)(host->number >> 8);
     address.bytes[end - 1] = (uint8_t)host->number;
     return address;
@@ -24,7 +25,9 @@ pgm_addr sim_host_address(const sim_host *host, int family, unsigned path)
 unsigned sim_host_number(const pgm_addr *address)
 {
     const size_t end = address->family == AF_INET6 ? 16 : 4;
-    return (unsigned)address->bytes[end - 2] << 8 | address->bytes[end - 1];
+    const unsigned network = MAX(address->bytes[address->family == AF_INET6 ? 3 : 1], 1) - 1U;
+    return network / PGM_MAX_PATHS << 16 | (unsigned)address->bytes[end - 2] << 8 |
+           address->bytes[end - 1];
 }
 
 static sim_machine *find_machine(const sim_world *world, const pgm_addr *address, unsigned path)
@@ -215,8 +218,9 @@ static void reach_switch(void *target, sim_datagram *datagram)
             cross(&machine->host, &machine->host.in[path], datagram, world->now, arrive);
         return;
     }
-    for (unsigned i = 0; i < world->machines->len; i++) {
-        sim_machine *machine = world->machines->pdata[i];
+    const GArray *hosts = sim_groups_hosts(&world->groups, &datagram->packet.to);
+    for (unsigned i = 0; i < hosts->len; i++) {
+        sim_machine *machine = world->machines->pdata[g_array_index(hosts, unsigned, i) - 1];
         if (&machine->host != sender && has_listener(machine, datagram))
             cross(&machine->host, &machine->host.in[path], datagram, world->now, arrive);
     }

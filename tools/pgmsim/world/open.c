@@ -86,7 +86,8 @@ static bool bind_and_connect(pgm_sock_t *sock, const sim_host *host, int family,
 {
     const struct pgm_sockaddr_t address = {
         .sa_port = SIM_PORT,
-        .sa_addr = { { { 's', 'i', 'm', 0, (uint8_t)(host->number >> 8), (uint8_t)host->number } },
+        .sa_addr = { { { 's', 'i', 'm', (uint8_t)(host->number >> 16), (uint8_t)(host->number >> 8),
+                         (uint8_t)host->number } },
                      source_port },
     };
     const struct pgm_interface_req_t interface = { .ir_interface = 1 };

@@ -17,6 +17,7 @@ sim_peer *sim_add_peer(sim_world *world, int family)
     peer->host = sim_add_host(world);
     peer->family = family;
     sim_machine_of(peer->host)->peer = peer;
+    sim_groups_add_peer(&world->groups, peer->host);
     return peer;
 }
 

@@ -29,7 +29,7 @@
 /* Where sim_open() and its kin send and listen. SIM_PORT is the PGM port and both UDP ports. */
 #define SIM_GROUP "239.192.0.1"
 #define SIM_GROUP6 "ff08::1"
-enum { SIM_PORT = 7500, SIM_MAX_HOSTS = 65000 };
+enum { SIM_PORT = 7500, SIM_MAX_HOSTS = 250000 };
 
 typedef struct sim_world sim_world;
 
@@ -104,7 +104,8 @@ typedef struct sim_link {
 } sim_link;
 
 /* Host n, counted from 1, is 10.1.0.n and fd00:1::n on its first path, and 10.2.0.n and fd00:2::n
- * on the second, which sockets with `redundant` use. Change the settings at any time. */
+ * on the second, which sockets with `redundant` use. From host 65,536 on, the networks are 3 and 4,
+ * and so on. Change the settings at any time. */
 typedef struct sim_host {
     sim_world *world;
     unsigned number;

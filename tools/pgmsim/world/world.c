@@ -130,6 +130,7 @@ sim_world *sim_new(uint64_t seed)
         .is_tracing = g_getenv("PGMSIM_TRACE") != NULL,
     };
     world->tcp_flows = g_ptr_array_new_with_free_func(sim_tcp_free);
+    sim_groups_init(&world->groups);
     pgm_use_world(&world->hooks);
     return world;
 }
@@ -166,6 +167,7 @@ void sim_free(sim_world *world)
         g_free(machine);
     }
     g_ptr_array_unref(world->machines);
+    sim_groups_clear(&world->groups);
     g_ptr_array_unref(world->sockets);
     g_hash_table_unref(world->socket_by_sock);
     g_ptr_array_unref(world->tasks);
