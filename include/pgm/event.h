@@ -82,15 +82,15 @@ enum pgm_loss_cause {
 };
 
 struct pgm_event {
-    uint32_t type; /* enum pgm_event_type */
-    uint32_t causes;
-    pgm_tsi_t tsi; /* the source */
-    uint32_t sqn;
-    uint32_t code;
-    uint64_t count;
+    uint32_t type;                    /* enum pgm_event_type */
+    uint32_t causes;                  /* of a loss: bits of enum pgm_loss_cause */
+    pgm_tsi_t tsi;                    /* the source */
+    uint32_t sqn;                     /* the first packet concerned */
+    uint32_t code;                    /* what this means depends on the type */
+    uint64_t count;                   /* of the packets that are lost */
     uint64_t time_us;                 /* wall clock, since 1970 */
     char address[PGM_ADDRESS_STRLEN]; /* of the source, or of the receiver concerned */
-    uint64_t messages;
+    uint64_t messages;                /* that are known to be lost with them */
     /* A loss on a stream with positions takes those from `position` to `end_position` - 1. Either
      * is 0 if it is not known. `stream` is as in struct pgm_message_info. */
     uint64_t position;

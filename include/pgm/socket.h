@@ -182,8 +182,8 @@ char *pgm_addrinfo_to_string(const struct pgm_addrinfo_t *info, char *text, size
 bool pgm_socket(pgm_sock_t **sock, sa_family_t family, int type, int protocol,
                 pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
-/* Set and read the options above, and SO_SNDBUF and SO_RCVBUF of level SOL_SOCKET. The length must
- * be that of the option's type. Set options before connecting. */
+/* Set and read options of level IPPROTO_PGM, and SO_SNDBUF and SO_RCVBUF of level SOL_SOCKET. The
+ * length must be that of the option's type. Set options before connecting. */
 bool pgm_setsockopt(pgm_sock_t *sock, int level, int option, const void *value, socklen_t length);
 bool pgm_getsockopt(pgm_sock_t *sock, int level, int option, void *value, socklen_t *length);
 

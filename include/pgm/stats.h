@@ -282,13 +282,13 @@ struct pgm_receiver_stats {
 /* These copy into the caller's memory, never block for long and are safe from any thread.
  * `size` is the sizeof of one element. A socket that is not bound has no statistics. */
 
-/* Returns false if there are none. */
+/* The socket's own counters. Returns false if there are none. */
 bool pgm_get_stats(pgm_sock_t *sock, struct pgm_socket_stats *stats, size_t size);
 
 /* The sum over all sources ever heard, with no TSI or address. Returns false if there are none. */
 bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, size_t size);
 
-/* Each fills up to `capacity` elements and returns how many there are, which may be more. */
+/* The sources that it hears, or its receivers: fills up to `capacity`, and returns their count. */
 size_t pgm_get_sources(pgm_sock_t *sock, struct pgm_source_stats *sources, size_t capacity,
                        size_t size);
 size_t pgm_get_receivers(pgm_sock_t *sock, struct pgm_receiver_stats *receivers, size_t capacity,

@@ -68,8 +68,8 @@ def test_the_abi_is_kept_and_a_break_would_be_noticed():
     assert "PGM_SO_TTL" in abi.changed_constants(constants, renumbered)
 
 
-def test_the_reference_of_options_is_current():
-    command = [ROOT / "tools/optionsdoc/render.py", BUILD / "tools/optionsdoc/list_options"]
+def test_the_reference_is_current():
+    command = [ROOT / "tools/reference/render.py", BUILD / "tools/reference/list_options"]
     done = subprocess.run([*command, "--check"], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
 

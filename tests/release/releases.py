@@ -29,7 +29,7 @@ class Version:
     build: Path
 
     def program(self, name):
-        folders = ("bin", "tests/bin", "tools/optionsdoc")
+        folders = ("bin", "tests/bin", "tools/reference", "tools/optionsdoc")
         return next(path for each in folders if (path := self.build / each / name).exists())
 
     @property
