@@ -351,6 +351,18 @@ int pgm_send_gap(pgm_send_call *call, const pgm_declared_gap *gap)
     }
 }
 
+void pgm_send_full_runs(pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    if (!call->has_admitted || pgm_source_batched(sock->source) == 0 || pgm_sock_is_backed_up(sock))
+        return;
+    const size_t run = full_run(sock);
+    if (pgm_source_batched(sock->source) >= run) {
+        note_start_of_batch(call);
+        flush_batch(call, run, true);
+    }
+}
+
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length)
 {
     pgm_sock_t *sock = call->sock;
@@ -368,15 +380,7 @@ int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t
         if (length > fragment && pgm_send_make_room(call, length) != PGM_IO_STATUS_NORMAL)
             return PGM_IO_STATUS_ERROR;
     }
-    /* In a call with many messages, runs leave while they are still in the cache. */
-    if (call->has_admitted && pgm_source_batched(sock->source) > 0 &&
-        !pgm_sock_is_backed_up(sock)) {
-        const size_t run = full_run(sock);
-        if (pgm_source_batched(sock->source) >= run) {
-            note_start_of_batch(call);
-            flush_batch(call, run, true);
-        }
-    }
+    pgm_send_full_runs(call);
     for (;;) {
         pgm_admission admission = pgm_sock_clear_way(sock);
         if (admission == PGM_ADMITTED)

@@ -27,6 +27,9 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock);
  * repeated, nothing of it is taken. */
 int pgm_send_message(pgm_send_call *call, const struct pgm_iovec *pieces, size_t length);
 
+/* Between the messages of one call, so that runs leave while they are still in the cache. */
+void pgm_send_full_runs(pgm_send_call *call);
+
 /* Returns NORMAL once no earlier data stands in the way, so that the next position is known. */
 int pgm_send_clear_way(pgm_send_call *call);
 

@@ -8,8 +8,8 @@
 #ifndef PGM_ENGINE_RELAY_H
 #define PGM_ENGINE_RELAY_H
 
+#include "engine/parcel.h"
 #include "protocol/send/relaying.h"
-#include "wire/facts.h"
 
 #include <pgm/ext.h>
 
@@ -32,15 +32,6 @@ typedef struct pgm_upstream {
     pgm_addr rival; /* from which it also comes, if that has a family */
 } pgm_upstream;
 
-/* A message, or a gap if the facts have one. Their hop names the packet on the input. */
-typedef struct pgm_parcel {
-    const void *data;
-    size_t length;
-    uint64_t sent_ns;
-    pgm_facts facts;
-    bool is_for_bundle;
-} pgm_parcel;
-
 /* The socket's own, on its first path. */
 pgm_addr pgm_relay_address(pgm_sock_t *sock);
 
@@ -50,8 +41,9 @@ void pgm_relay_hold(pgm_sock_t *input, const pgm_tsi_t *tsi, bool is_held);
 void pgm_relay_rewind(pgm_sock_t *input, const pgm_tsi_t *tsi, uint32_t sqn);
 void pgm_relay_confirm(pgm_sock_t *input, const pgm_tsi_t *tsi, bool has_all_arrived);
 
-/* Of a message that the input has just given. It points to the same bytes. */
-void pgm_relay_wrap(const struct pgm_message *message, pgm_parcel *parcel);
+/* As pgm_recv_batch(), with the stream of each parcel in `tsis`. */
+int pgm_relay_read(pgm_sock_t *input, pgm_parcel *parcels, pgm_tsi_t *tsis, size_t capacity,
+                   size_t *count);
 
 /* An output that has yet to begin: polls, and returns the answers so far. */
 pgm_claims pgm_relay_ask(pgm_sock_t *output, const pgm_route *route);
@@ -61,7 +53,8 @@ pgm_claims pgm_relay_ask(pgm_sock_t *output, const pgm_route *route);
 bool pgm_relay_begin(pgm_sock_t *output, const pgm_route *route, uint32_t first_sqn,
                      bool is_sparse);
 
-/* As pgm_send_batch(). A message that the output can never carry leaves as a gap. */
+/* As pgm_send_batch(). A message that the output can never carry leaves as a gap. It may have
+ * taken a part of the bundle at which it stops, so the next call must begin with that. */
 int pgm_relay_forward(pgm_sock_t *output, const pgm_parcel *parcels, size_t count, size_t *sent);
 
 /* Hops from now on are of another session of the input. */

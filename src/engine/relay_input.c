@@ -87,15 +87,46 @@ void pgm_relay_confirm(pgm_sock_t *input, const pgm_tsi_t *tsi, bool has_all_arr
     leave(input, peer);
 }
 
-void pgm_relay_wrap(const struct pgm_message *message, pgm_parcel *parcel)
+static void take_parcel(pgm_receiver *receiver, const pgm_item *item, pgm_parcel *parcel)
 {
-    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the ABI has only an integer to keep it in */
-    pgm_skb *first = (pgm_skb *)(uintptr_t)message->reserved;
-    parcel->data = message->data;
-    parcel->length = message->length;
-    parcel->sent_ns = pgm_skb_sent_ns(first, message->index);
-    parcel->facts = pgm_skb_message_facts(first, message->index);
+    pgm_skb *first = item->message.parts[0];
+    const pgm_skb_notes *notes = pgm_notes(first);
+    const bool is_whole_bundle = item->bundled > 0 && item->index == 0 && !receiver->topics;
+    parcel->sent_ns = pgm_skb_sent_ns(first, item->index);
+    parcel->facts =
+        is_whole_bundle ? pgm_skb_facts(first) : pgm_skb_message_facts(first, item->index);
     parcel->facts.has &= (uint8_t)~PGM_FACT_GAP;
-    parcel->facts.hop.sqn = message->sqn;
-    parcel->is_for_bundle = pgm_notes(first)->flags & PGM_SKB_BUNDLE;
+    parcel->facts.hop.sqn = (uint32_t)item->message.first_sqn;
+    parcel->is_for_bundle = item->bundled > 0;
+    parcel->bundled = is_whole_bundle ? (uint16_t)item->bundled : 0;
+    parcel->has_delays = is_whole_bundle && notes->has_delays;
+    parcel->data = is_whole_bundle ? pgm_skb_payload(first) : item->data;
+    parcel->length = is_whole_bundle ? notes->length : item->length;
+    /* Delays count from the time in the header, which is the first message's only by custom. */
+    if (parcel->has_delays)
+        parcel->sent_ns = pgm_get64((uint8_t *)first + notes->sent_at);
+    if (is_whole_bundle)
+        pgm_receiver_consume_bundle(receiver);
+    else
+        pgm_receiver_consume(receiver);
+}
+
+int pgm_relay_read(pgm_sock_t *input, pgm_parcel *parcels, pgm_tsi_t *tsis, size_t capacity,
+                   size_t *count)
+{
+    *count = 0;
+    if (!pgm_sock_enter_connected(input))
+        return PGM_IO_STATUS_ERROR;
+    const int status = pgm_receive_await(input, 0, NULL);
+    if (status != PGM_IO_STATUS_NORMAL)
+        return pgm_receive_end(input, status);
+    size_t taken = 0;
+    for (const pgm_item *item; taken < capacity && (item = pgm_receive_peek(input)) &&
+                               (item->data || pgm_receiver_flatten(input->receiver));
+         taken++) {
+        tsis[taken] = item->tsi;
+        take_parcel(input->receiver, item, &parcels[taken]);
+    }
+    *count = taken;
+    return pgm_receive_end(input, taken > 0 ? status : pgm_receive_fail_for_memory(NULL));
 }

@@ -81,18 +81,26 @@ static bool can_carry(const pgm_source *source, size_t length)
             pgm_source_fragment_size(source, &source->labels.next) > 0);
 }
 
-static int forward(pgm_send_call *call, const pgm_parcel *parcel)
+/* Brings the source's hop and position to those of what is next. */
+static int take_place(pgm_send_call *call, const pgm_facts *facts)
 {
-    pgm_source *source = call->sock->source;
-    const pgm_facts *facts = &parcel->facts;
-    pgm_hop *hop = &source->labels.next.hop;
+    pgm_hop *hop = &call->sock->source->labels.next.hop;
     /* What is in the backlog takes its facts from the source's. */
     int status = pgm_sock_has_backlog(call->sock) ? pgm_send_clear_way(call) : PGM_IO_STATUS_NORMAL;
     if (status != PGM_IO_STATUS_NORMAL)
         return status;
     if (hop->sqn != facts->hop.sqn)
         *hop = (pgm_hop){ facts->hop.sqn, 0 };
-    if (facts->position && (status = take_position(call, facts)) != PGM_IO_STATUS_NORMAL)
+    return facts->position ? take_position(call, facts) : status;
+}
+
+static int forward_one(pgm_send_call *call, const pgm_parcel *parcel)
+{
+    pgm_source *source = call->sock->source;
+    const pgm_facts *facts = &parcel->facts;
+    pgm_hop *hop = &source->labels.next.hop;
+    int status = take_place(call, facts);
+    if (status != PGM_IO_STATUS_NORMAL)
         return status;
     if (facts->has & PGM_FACT_GAP) {
         pgm_declared_gap gap = facts->gap;
@@ -116,6 +124,51 @@ static int forward(pgm_send_call *call, const pgm_parcel *parcel)
     source->bundle.is_bypassed = !parcel->is_for_bundle;
     return pgm_send_message(call, &(struct pgm_iovec){ (void *)parcel->data, parcel->length },
                             parcel->length);
+}
+
+static int forward_unpacked(pgm_send_call *call, const pgm_parcel *bundle)
+{
+    pgm_relaying *relaying = &call->sock->source->relaying;
+    pgm_unpacker each;
+    for (pgm_unpack_begin(&each, bundle); pgm_unpack(&each);) {
+        if (each.taken <= relaying->unpacked)
+            continue;
+        const int status = forward_one(call, &each.message);
+        if (status != PGM_IO_STATUS_NORMAL)
+            return status;
+        relaying->unpacked = each.taken;
+    }
+    relaying->unpacked = 0;
+    return PGM_IO_STATUS_NORMAL;
+}
+
+static int forward_bundle(pgm_send_call *call, const pgm_parcel *bundle)
+{
+    pgm_source *source = call->sock->source;
+    const unsigned has = bundle->facts.has;
+    if (source->relaying.unpacked > 0)
+        return forward_unpacked(call, bundle);
+    pgm_send_full_runs(call);
+    int status = take_place(call, &bundle->facts);
+    while (status == PGM_IO_STATUS_NORMAL) {
+        if (!pgm_source_can_adopt_bundle(source, bundle->length, has, bundle->has_delays))
+            return forward_unpacked(call, bundle);
+        if (bundle->has_delays)
+            source->sent_ns = bundle->sent_ns;
+        const pgm_admission admission =
+            pgm_source_adopt_bundle(source, bundle->data, bundle->length, has);
+        if (admission == PGM_ADMITTED) {
+            call->has_admitted = true;
+            break;
+        }
+        status = pgm_send_make_way(call, admission);
+    }
+    return status;
+}
+
+static int forward(pgm_send_call *call, const pgm_parcel *parcel)
+{
+    return parcel->bundled > 0 ? forward_bundle(call, parcel) : forward_one(call, parcel);
 }
 
 int pgm_relay_forward(pgm_sock_t *output, const pgm_parcel *parcels, size_t count, size_t *sent)

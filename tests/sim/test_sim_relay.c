@@ -39,6 +39,8 @@ static const setting settings[] = {
       100, true, "b" },
     { "congestion=on", "to=10.1.0.2&KEY", "unicast=on&KEY", "bundle=on&KEY", 3000, false, NULL },
     { "rate=50Mbit&flow=on", "unicast=on&mtu=700", "from=10.1.0.1", "", 2000, true, NULL },
+    { "bundle=on&bundle-delay=30ms", "to=10.1.0.2&mtu=600&rate=2Mbit", "unicast=on", "", 100, true,
+      NULL },
 };
 
 static char *with(const char *endpoint, const char *options, const char *more)
@@ -132,6 +134,45 @@ TEST(a_sites_losses_are_repaired_at_its_relay_and_full_packets_stay_whole)
     assert_at_least(far.repairs_sent, 30);
     assert_exactly(far.data_packets_sent, origin.data_packets_sent);
     numbered_check(self.readers[0], NULL);
+}
+
+/* A bundle that is too large for an output is taken apart, here across the refusals of a rate. */
+TEST(bundles_pass_whole_where_they_fit_and_keep_their_times_either_way)
+{
+    enum { MESSAGES = 300 };
+    for (int fits = 0; fits < 2; fits++) {
+        sim_world *world = new_relay_world(1);
+        numbered_feed feed = { 100, true, true, 3, 0 };
+        uint64_t sent_us[MESSAGES];
+        uint64_t offset_ns = 0;
+        unsigned sockets;
+        const simulated_relay *relay =
+            start_relay(sim_add_host(world), HOME, fits ? AWAY : AWAY "?mtu=500&rate=200kbit");
+        const numbered_reader *reader = numbered_listen(&feed, sim_add_host(world), AWAY);
+        pgm_sock_t *timer = must_open(sim_add_host(world), AWAY "?timeout=1s", PGM_RECEIVER);
+        pgm_sock_t *source = must_open(
+            sim_add_host(world), HOME "?bundle=on&bundle-delay=1s&send-timestamps=on", PGM_SENDER);
+        for (int i = 0; i < MESSAGES; i++) {
+            sent_us[i] = sim_now(world);
+            numbered_run(&feed, world, source, 1, 100);
+        }
+        sim_run_for(world, 5 * SIM_SECOND);
+        numbered_check(reader, NULL);
+        for (int i = 0; i < MESSAGES; i++) {
+            struct pgm_message message;
+            struct pgm_message_info info;
+            size_t count;
+            assert_int_equal(pgm_recv_batch(timer, &message, 1, 0, &count), PGM_IO_STATUS_NORMAL);
+            assert_true(pgm_get_message_info(&message, &info, sizeof info));
+            offset_ns = i == 0 ? info.sent_ns - 1000 * sent_us[0] : offset_ns;
+            assert_int_equal(info.sent_ns, offset_ns + 1000 * sent_us[i]);
+        }
+        struct pgm_socket_stats origin;
+        pgm_get_stats(source, &origin, sizeof origin);
+        const struct pgm_socket_stats relayed = relay_counters(relay, &sockets);
+        assert_exactly(relayed.messages_sent, MESSAGES);
+        assert_exactly(relayed.data_packets_sent == origin.data_packets_sent, fits);
+    }
 }
 
 TEST(relays_that_are_killed_and_started_again_cost_nothing_but_time)
@@ -362,6 +403,7 @@ int main(int argc, char **argv)
     const struct CMUnitTest tests[] = {
         RELAY_TEST(a_stream_crosses_two_relays_whole_and_leaves_no_socket_behind),
         RELAY_TEST(a_sites_losses_are_repaired_at_its_relay_and_full_packets_stay_whole),
+        RELAY_TEST(bundles_pass_whole_where_they_fit_and_keep_their_times_either_way),
         RELAY_TEST(relays_that_are_killed_and_started_again_cost_nothing_but_time),
         RELAY_TEST(what_left_the_window_during_a_restart_is_one_exact_loss),
         RELAY_TEST(a_loss_before_a_relay_reaches_the_far_end_with_its_size_and_cause),

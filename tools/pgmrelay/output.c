@@ -89,10 +89,13 @@ static void keep_or_drop(relay_output *output, const pgm_parcel *parcel, bool ma
     if (output->overflow.has && output->queue_bytes <= QUEUE_BYTES / 2 &&
         parcel->facts.hop.sqn != output->overflow.hop.sqn)
         output_take_end(output, parcel->facts.hop.sqn);
-    if (output->overflow.has || (may_drop && output->queue_bytes >= QUEUE_BYTES))
-        count_as_lost(output, &parcel->facts);
-    else
+    if (!output->overflow.has && !(may_drop && output->queue_bytes >= QUEUE_BYTES)) {
         keep(output, parcel);
+        return;
+    }
+    pgm_unpacker each;
+    for (pgm_unpack_begin(&each, parcel); pgm_unpack(&each);)
+        count_as_lost(output, &each.message.facts);
 }
 
 static size_t forward(relay_output *output, const pgm_parcel *parcels, size_t count)
@@ -104,33 +107,68 @@ static size_t forward(relay_output *output, const pgm_parcel *parcels, size_t co
     return sent;
 }
 
-static size_t choose(const relay_end *to, const pgm_parcel *parcels, size_t count,
-                     pgm_parcel *chosen)
+static void send_or_keep(relay_output *output, const pgm_parcel *parcels, size_t count,
+                         bool may_drop)
 {
-    size_t taken = 0;
+    for (size_t i = output_is_idle(output) ? forward(output, parcels, count) : 0; i < count; i++)
+        keep_or_drop(output, &parcels[i], may_drop);
+}
+
+static bool is_wanted(const relay_end *to, const pgm_facts *facts)
+{
+    return !to->topics || facts->has & PGM_FACT_GAP ||
+           pgm_prefix_set_matches(to->topics, facts->topic, facts->topic_length);
+}
+
+/* For an output that has topics, or that bundles whatever it can. */
+typedef struct choice {
+    relay_output *output;
+    bool may_drop;
+    size_t count;
+    pgm_parcel parcels[PARCELS_AT_ONCE];
+} choice;
+
+static void choose(choice *chosen, const pgm_parcel *parcel)
+{
+    const relay_end *to = chosen->output->to;
+    if (!is_wanted(to, &parcel->facts))
+        return;
+    pgm_parcel *copy = &chosen->parcels[chosen->count++];
+    *copy = *parcel;
+    copy->facts.gap.is_exact &= !to->topics || parcel->facts.position == 0;
+    copy->is_for_bundle |= to->finished.bundle;
+    if (chosen->count < G_N_ELEMENTS(chosen->parcels))
+        return;
+    send_or_keep(chosen->output, chosen->parcels, chosen->count, chosen->may_drop);
+    chosen->count = 0;
+}
+
+static void take_chosen(relay_output *output, const pgm_parcel *parcels, size_t count,
+                        bool may_drop)
+{
+    choice chosen;
+    chosen.output = output;
+    chosen.may_drop = may_drop;
+    chosen.count = 0;
     for (const pgm_parcel *parcel = parcels; parcel < parcels + count; parcel++) {
-        const pgm_facts *facts = &parcel->facts;
-        if (to->topics && !(facts->has & PGM_FACT_GAP) &&
-            !pgm_prefix_set_matches(to->topics, facts->topic, facts->topic_length))
-            continue;
-        chosen[taken] = *parcel;
-        chosen[taken].facts.gap.is_exact &= !to->topics || facts->position == 0;
-        chosen[taken++].is_for_bundle |= to->finished.bundle;
+        pgm_unpacker each;
+        if (!output->to->topics || parcel->bundled == 0)
+            choose(&chosen, parcel);
+        else
+            for (pgm_unpack_begin(&each, parcel); pgm_unpack(&each);)
+                choose(&chosen, &each.message);
     }
-    return taken;
+    send_or_keep(output, chosen.parcels, chosen.count, may_drop);
 }
 
 void output_take(relay_output *output, const pgm_parcel *parcels, size_t count, bool may_drop)
 {
-    pgm_parcel chosen[PARCELS_AT_ONCE];
     if (output->stage == OUTPUT_DONE)
         return;
-    if (output->to->topics || output->to->finished.bundle) {
-        count = choose(output->to, parcels, count, chosen);
-        parcels = chosen;
-    }
-    for (size_t i = output_is_idle(output) ? forward(output, parcels, count) : 0; i < count; i++)
-        keep_or_drop(output, &parcels[i], may_drop);
+    if (output->to->topics || output->to->finished.bundle)
+        take_chosen(output, parcels, count, may_drop);
+    else
+        send_or_keep(output, parcels, count, may_drop);
 }
 
 bool output_drain(relay_output *output)

@@ -119,13 +119,13 @@ static carried *stream_of(relay *self, const pgm_tsi_t *tsi)
     return entry;
 }
 
-static void take_messages(relay *self, const struct pgm_message *messages, size_t count)
+static void take_parcels(relay *self, const pgm_parcel *parcels, const pgm_tsi_t *tsis,
+                         size_t count)
 {
-    pgm_parcel parcels[PARCELS_AT_ONCE];
     for (size_t first = 0, end = 0; first < count; first = end) {
-        const pgm_tsi_t *tsi = &messages[first].tsi;
-        for (; end < count && memcmp(&messages[end].tsi, tsi, sizeof *tsi) == 0; end++)
-            pgm_relay_wrap(&messages[end], &parcels[end]);
+        const pgm_tsi_t *tsi = &tsis[first];
+        while (end < count && memcmp(&tsis[end], tsi, sizeof *tsi) == 0)
+            end++;
         stream_take(stream_of(self, tsi)->stream, parcels + first, end - first);
     }
 }
@@ -156,11 +156,12 @@ static bool read_input(relay *self)
 {
     int reads = 0;
     for (; reads < READS_AT_ONCE; reads++) {
-        struct pgm_message messages[PARCELS_AT_ONCE];
+        pgm_parcel parcels[PARCELS_AT_ONCE];
+        pgm_tsi_t tsis[PARCELS_AT_ONCE];
         size_t count = 0;
-        const int status = pgm_recv_batch(self->site.input, messages, PARCELS_AT_ONCE, 0, &count);
+        const int status = pgm_relay_read(self->site.input, parcels, tsis, PARCELS_AT_ONCE, &count);
         if (status == PGM_IO_STATUS_NORMAL)
-            take_messages(self, messages, count);
+            take_parcels(self, parcels, tsis, count);
         else if (status == PGM_IO_STATUS_RESET || status == PGM_IO_STATUS_EVENT)
             take_event(self);
         else

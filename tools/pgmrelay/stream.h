@@ -27,7 +27,6 @@ void site_say(const relay_site *site, bool is_trouble, const char *format, ...) 
 relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi);
 void stream_free(relay_stream *stream);
 
-/* At most PARCELS_AT_ONCE. */
 void stream_take(relay_stream *stream, const pgm_parcel *parcels, size_t count);
 void stream_take_event(relay_stream *stream, const struct pgm_event *event);
 void stream_flush(relay_stream *stream);

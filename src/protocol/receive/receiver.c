@@ -337,6 +337,17 @@ void pgm_receiver_consume(pgm_receiver *receiver)
         lend_message(receiver);
 }
 
+void pgm_receiver_consume_bundle(pgm_receiver *receiver)
+{
+    const pgm_item *item = &receiver->item;
+    const uint32_t count = item->bundled - item->index;
+    if (pgm_notes(item->message.parts[0])->sent_at)
+        pgm_peer_time_delivery(item->peer, item->message.parts[0], item->index, count);
+    item->peer->stats->messages_delivered += count;
+    receiver->taken++;
+    lend_message(receiver);
+}
+
 pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set *topics)
 {
     pgm_item *item = &receiver->item;
@@ -355,10 +366,7 @@ pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set 
 static uint64_t handle_of(const pgm_item *item)
 {
     pgm_skb *first = item->message.parts[0];
-    return pgm_notes(first)->sent_at || pgm_notes(first)->facts_at ||
-                   pgm_peer_feeds_relay(item->peer)
-               ? (uintptr_t)first
-               : 0;
+    return pgm_notes(first)->sent_at || pgm_notes(first)->facts_at ? (uintptr_t)first : 0;
 }
 
 static size_t hand_over_wanted(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)

@@ -81,6 +81,9 @@ static inline pgm_item *pgm_receiver_peek(pgm_receiver *receiver)
 
 void pgm_receiver_consume(pgm_receiver *receiver);
 
+/* Consumes the item, which is of a bundle, and all the rest of that. */
+void pgm_receiver_consume_bundle(pgm_receiver *receiver);
+
 /* Consumes the item, a message in one piece, and as much of the rest of its bundle as fits.
  * Returns how many views it wrote: at least one. */
 struct pgm_message;

@@ -510,6 +510,48 @@ static bool is_in_step(const pgm_source *source)
     return next->has & PGM_FACT_HOP && next->hop.sqn == sqn && next->hop.ordinal == 0;
 }
 
+/* Being in step, it needs no hops, and so its table stays as it is. */
+static pgm_facts facts_of_adopted(const pgm_source *source, unsigned has)
+{
+    pgm_facts facts = pgm_labels_for_bundle(&source->labels);
+    facts.has = (uint8_t)((facts.has & ~(unsigned)(PGM_FACT_HOP | PGM_FACT_TOPIC)) |
+                          (has & PGM_FACT_TOPIC));
+    return facts;
+}
+
+bool pgm_source_can_adopt_bundle(const pgm_source *source, size_t length, unsigned has,
+                                 bool has_delays)
+{
+    const pgm_config *config = source->context->config;
+    if (source->bundle.packet || !is_in_step(source) || !config->bundle || config->bundle_waits ||
+        has_delays != config->send_timestamps || length > source->sizes.message)
+        return false;
+    const pgm_facts facts = facts_of_adopted(source, has);
+    return !((has | facts.has) & (PGM_FACT_HOP | PGM_FACT_SPARSE)) &&
+           length <= bundle_size(source, &facts);
+}
+
+pgm_admission pgm_source_adopt_bundle(pgm_source *source, const uint8_t *payload, size_t length,
+                                      unsigned has)
+{
+    const pgm_admission admission = pgm_source_gate(source);
+    if (admission != PGM_ADMITTED)
+        return admission;
+    const pgm_facts facts = facts_of_adopted(source, has);
+    pgm_tx_packet *packet = prepare(source, 0, length, &facts);
+    if (!packet)
+        return PGM_ADMISSION_NO_MEMORY;
+    const struct pgm_iovec piece = { (void *)payload, length };
+    packet->is_bundle = true;
+    packet->length = (uint16_t)length;
+    packet->sum = read_into(source, &(reader){ .piece = &piece }, pgm_tx_payload(packet), length);
+    if (source->context->config->send_timestamps)
+        pgm_tx_set_sent(packet, source->sent_ns);
+    append(source, packet, 0);
+    count_messages(source, pgm_bundle_read_prefix(payload));
+    return PGM_ADMITTED;
+}
+
 static pgm_admission offer(pgm_source *source, const struct pgm_iovec *pieces, size_t length)
 {
     if (source->partial.total == 0 && is_for_bundle(source, length) && !must_be_cut(source, length))

@@ -59,6 +59,13 @@ size_t pgm_source_extend_bundle(pgm_source *source, const struct pgm_iovec *mess
 /* The same for one message, in a bundle that may have a table or times. False if it did nothing. */
 bool pgm_source_slip_into_bundle(pgm_source *source, const void *data, size_t length);
 
+/* Whether a relay can pass on the valid payload of a bundle, which came with these facts, as it is.
+ * The second does so. */
+bool pgm_source_can_adopt_bundle(const pgm_source *source, size_t length, unsigned has,
+                                 bool has_delays);
+pgm_admission pgm_source_adopt_bundle(pgm_source *source, const uint8_t *payload, size_t length,
+                                      unsigned has);
+
 /* Whether the next packet would be admitted. Sets resume_at if not. */
 pgm_admission pgm_source_gate(pgm_source *source);
 

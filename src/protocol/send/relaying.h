@@ -17,6 +17,7 @@ typedef struct pgm_claims {
 typedef struct pgm_relaying {
     pgm_route route; /* `count` is 0 in any other source */
     pgm_claims claims;
+    unsigned unpacked; /* messages that it has taken of a bundle that is to be offered again */
     bool is_sparse;
     bool is_waiting; /* to begin */
     bool is_hushed;  /* the stream's own source is silent, so SPMs must not say otherwise */

@@ -11,14 +11,17 @@ from .common import DELIVERED, RATE
 
 PREFIXES = 10_000
 ALL, CHOSEN = "No `topics`", f"{PREFIXES:,} prefixes"
-DIRECT, RELAYED = "Direct", "Through a relay"
+DIRECT, SHARING, RELAYED = "Direct", "Direct, on one processor", "Through a relay"
 STEADY = PGMCAST.given("rate=unlimited&flow=on&window=4MiB&service=off&busy-poll=off")
 CAPACITY = Column("capacity", "A second of its own processor time", count)
 LAN = f"{OFFLOAD} --hosts 3"
 
 
-def stream(lan: Lan, source: Driver, receiver: Driver, flags: str) -> Sample:
-    receiving = receiver.start(lan, 2, "recv", f"{SHORT.warmup_flag} --timeout 3s").listening()
+def stream(
+    lan: Lan, source: Driver, receiver: Driver, flags: str, receiver_cpu: int = RECEIVER_CPU
+) -> Sample:
+    command = receiver.command("recv", f"{SHORT.warmup_flag} --timeout 3s")
+    receiving = lan.start(2, receiver_cpu, command).listening()
     sending = source.start(lan, 1, "send", f"{flags} {SHORT.time_flag} {SHORT.warmup_flag}")
     received = receiving.report()
     sample = summarize([sending.interrupt().report()], [received])
@@ -44,21 +47,19 @@ def processor_seconds(program: Program) -> float:
 def relaying(options: str, size: int, lan_flags: str = LAN) -> dict[str, Side]:
     near = STEADY.given(options)
     far = replace(near, port=7502)
+    flags = f"--size {size}"
 
     def relayed(rig: Rig) -> Sample:
         lan = rig.lan(lan_flags)
         command = [BUILD / "bin/pgmrelay", near.endpoint(), far.endpoint()]
         relay = lan.start(3, RECEIVER_CPU, command)
         relay.until(lambda: "waiting" in relay.err())
-        command = far.command("recv", f"{SHORT.warmup_flag} --timeout 3s")
-        receiving = lan.start(2, SENDER_CPU, command).listening()
-        sending = near.start(lan, 1, "send", f"--size {size} {SHORT.time_flag} {SHORT.warmup_flag}")
-        received = receiving.report()
-        sample = summarize([sending.interrupt().report()], [received])
-        return sample | {"capacity": received["messages"] / processor_seconds(relay)}
+        sample = stream(lan, near, far, flags, SENDER_CPU)
+        return sample | {"capacity": sample["receiver"]["messages"] / processor_seconds(relay)}
 
     return {
-        DIRECT: lambda rig: stream(rig.lan(lan_flags), near, near, f"--size {size}"),
+        DIRECT: lambda rig: stream(rig.lan(lan_flags), near, near, flags),
+        SHARING: lambda rig: stream(rig.lan(lan_flags), near, near, flags, SENDER_CPU),
         RELAYED: relayed,
     }
 
@@ -71,6 +72,13 @@ def shares(side: str, other: str) -> list[Target]:
         for column in (RATE, CAPACITY)
     ]
 
+
+RELAY_TARGETS = [
+    *shares(RELAYED, DIRECT),
+    Target(
+        f"{RATE.heading}, share of {SHARING}", ratio(RATE.key, RELAYED, SHARING), "≥", 0.8, percent
+    ),
+]
 
 CASES = [
     Case(
@@ -93,12 +101,13 @@ CASES = [
     Case(
         "relay",
         "Relay, 1,400 bytes, wire",
-        "In the first row the source and the receiver have a processor each. In the second they "
-        "share one, and the relay has the other. The second column is the receiver's, and then the "
-        "relay's.",
+        "In the first row the source and the receiver have a processor each. In the others they "
+        "share one, and in the last the relay has the other, so the second row is the most that "
+        "any relay could show on two processors. The second column is the receiver's, and in the "
+        "last row the relay's.",
         relaying("", 1400, "--hosts 3"),
         [RATE, CAPACITY, DELIVERED],
-        shares(RELAYED, DIRECT),
+        RELAY_TARGETS,
     ),
     Case(
         "relay-offload",
@@ -107,14 +116,14 @@ CASES = [
         "source's.",
         relaying("", 1400),
         [RATE, CAPACITY, DELIVERED],
-        shares(RELAYED, DIRECT),
+        RELAY_TARGETS,
     ),
     Case(
         "relay-small",
         "Relay, 64 B, bundled, offload",
-        "The same with bundles, which the relay takes apart and fills again.",
+        "The same with bundles, which the relay passes on whole.",
         relaying("bundle=on", 64),
         [RATE, CAPACITY, DELIVERED],
-        shares(RELAYED, DIRECT),
+        RELAY_TARGETS,
     ),
 ]
