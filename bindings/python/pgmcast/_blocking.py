@@ -80,6 +80,10 @@ class Sender(SendCall, SenderBase):
             if monotonic() >= deadline:
                 raise Timeout(reason)
 
+    def fileno(self) -> int:
+        """A descriptor that is readable when a send that timed out can go on, or an event waits."""
+        return self._socket.fileno()
+
     def next_event(self, timeout: Seconds | None = None) -> Event:
         """Waits for news, such as of a receiver that joined. It needs `events=True`."""
         self._require_events()

@@ -10,6 +10,7 @@ VERSION: str
 EVENT_TYPES: list[str]
 LOSS_CAUSES: list[str]
 TIME_OPTIONS: list[str]
+NAME_OPTIONS: list[str]
 
 @final
 class Message:

@@ -4,6 +4,7 @@ import math
 import os
 from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
+from ipaddress import IPv4Address, IPv6Address
 from typing import Any, TypeAlias
 from urllib.parse import quote
 
@@ -11,7 +12,8 @@ from . import _native
 from ._errors import OptionError
 
 Seconds: TypeAlias = float | timedelta
-Scalar: TypeAlias = str | bool | int | float | timedelta | datetime | os.PathLike[str]
+Address: TypeAlias = IPv4Address | IPv6Address
+Scalar: TypeAlias = str | bool | int | float | timedelta | datetime | Address | os.PathLike[str]
 Value: TypeAlias = Scalar | Collection[Scalar | bytes] | None
 
 
@@ -30,18 +32,28 @@ def encode_topic(topic: str | bytes) -> bytes:
     return topic.encode(errors="surrogateescape") if isinstance(topic, str) else topic
 
 
+def _time_text(key: str, seconds: float) -> str:
+    if seconds == math.inf:
+        return "none"
+    # The library reads 0 as no limit, where Python means no wait.
+    is_least = 0 < seconds < 1e-6 or (seconds <= 0 and key in ("timeout", "send-timeout"))
+    return "1us" if is_least else f"{seconds * 1e6:.0f}us"
+
+
 def _scalar_text(key: str, value: object) -> str:
     if isinstance(value, bool):
+        if key in _native.NAME_OPTIONS:
+            raise TypeError(f"the option {key} takes a name, not {value}; None leaves it out")
         return "on" if value else "off"
     if isinstance(value, timedelta) or (
         isinstance(value, int | float) and key in _native.TIME_OPTIONS
     ):
-        return f"{to_seconds(value) * 1e6:.0f}us"
+        return _time_text(key, to_seconds(value))
     if isinstance(value, datetime):
         return value.astimezone().isoformat()
     if isinstance(value, os.PathLike):
         return os.fsdecode(value)
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | int | float | Address):
         return str(value)
     raise TypeError(f"the option {key} cannot be {value!r}")
 

@@ -34,6 +34,9 @@ class Event:
     position: int | None
     """The position concerned, if there is one."""
 
+    end_position: int | None
+    """For "catching-up", the position after the last that the journal is known to have."""
+
     stream: int | None
     """As in `Message.stream`."""
 

@@ -1,6 +1,7 @@
 """What the blocking classes and those for asyncio share: all that never waits."""
 
 import contextlib
+import inspect
 import math
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -134,6 +135,8 @@ class SenderBase(Socket):
 
 
 class ReceiverBase(Socket):
+    _awaits_handlers = False
+
     def __init__(
         self,
         endpoint: str,
@@ -146,6 +149,8 @@ class ReceiverBase(Socket):
         for name, handler in (("on_loss", on_loss), ("on_event", on_event)):
             if handler is not None and not callable(handler):
                 raise TypeError(f"{name} must be a function, not {handler!r}")
+            if inspect.iscoroutinefunction(handler) and not self._awaits_handlers:
+                raise TypeError(f"{name} would never be awaited; use pgmcast.asyncio.Receiver")
         if on_event is not None:
             options["events"] = True
         super().__init__(endpoint, options, sends=False)

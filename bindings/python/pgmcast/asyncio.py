@@ -189,6 +189,8 @@ class Sender(SenderBase):
 class Receiver(ReceiverBase):
     """`pgmcast.Receiver` for asyncio. `on_loss` and `on_event` may be coroutine functions."""
 
+    _awaits_handlers = True
+
     def __init__(
         self,
         endpoint: str,

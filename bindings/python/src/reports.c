@@ -142,12 +142,24 @@ PyObject *socket_peers(socket_object *self, PyObject *Py_UNUSED(nothing))
     return list;
 }
 
-static PyObject *time_options(void)
+static bool takes_time(const pgm_option *option)
+{
+    return option->type == PGM_TYPE_TIME || option->type == PGM_TYPE_TIMES ||
+           option->type == PGM_TYPE_SYNC;
+}
+
+/* To these, "on" and "off" would be names like any other. */
+static bool takes_name(const pgm_option *option)
+{
+    return option->type == PGM_TYPE_PATH || option->type == PGM_TYPE_TOPICS ||
+           option->type == PGM_TYPE_INTERFACE || option->type == PGM_TYPE_LOCAL_NAME;
+}
+
+static PyObject *options_that(bool (*fits)(const pgm_option *))
 {
     PyObject *list = PyList_New(0);
     for (size_t i = 0; list && i < PGM_OPTION_COUNT; i++) {
-        if (pgm_options[i].type == PGM_TYPE_TIME || pgm_options[i].type == PGM_TYPE_TIMES ||
-            pgm_options[i].type == PGM_TYPE_SYNC)
+        if (fits(&pgm_options[i]))
             list = with_element(list, PyUnicode_FromString(pgm_options[i].name));
     }
     return list;
@@ -163,9 +175,10 @@ static PyObject *event_types(void)
 
 bool add_library_names(PyObject *module)
 {
-    PyObject *names = Py_BuildValue("{ss sN sN sN}", "VERSION", pgm_library_version(),
-                                    "EVENT_TYPES", event_types(), "LOSS_CAUSES",
-                                    names_of_causes(UINT32_MAX), "TIME_OPTIONS", time_options());
+    PyObject *names =
+        Py_BuildValue("{ss sN sN sN sN}", "VERSION", pgm_library_version(), "EVENT_TYPES",
+                      event_types(), "LOSS_CAUSES", names_of_causes(UINT32_MAX), "TIME_OPTIONS",
+                      options_that(takes_time), "NAME_OPTIONS", options_that(takes_name));
     const bool is_added = names && PyDict_Update(PyModule_GetDict(module), names) == 0;
     Py_XDECREF(names);
     return is_added;

@@ -101,12 +101,22 @@ static PyObject *encode_topic(PyObject *topic)
     return raise_error(PyExc_TypeError, "a topic is a str or bytes");
 }
 
+/* To the library 0 means none, which would leave a stream that counts from 0 without its first. */
+static bool read_position(PyObject *number, uint64_t *position)
+{
+    const bool is_read = read_optional_number(number, position);
+    if (is_read ? *position > 0 : !PyErr_ExceptionMatches(PyExc_OverflowError))
+        return is_read;
+    PyErr_Clear();
+    return PyErr_Format(PyExc_ValueError, "a position is from 1 to 2**63 - 1, not %R", number);
+}
+
 PyObject *send_within(socket_object *self, PyObject *data, PyObject *topic, PyObject *position,
                       int64_t wait_us)
 {
     sending job = { .kind = MESSAGES };
     PyObject *encoded = NULL;
-    if ((position != Py_None && !read_optional_number(position, &job.info.position)) ||
+    if ((position != Py_None && !read_position(position, &job.info.position)) ||
         (topic != Py_None && !(encoded = encode_topic(topic))))
         return NULL;
     if (encoded) {

@@ -2,7 +2,7 @@
 
 import asyncio
 import signal
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -116,6 +116,9 @@ def test_joining_at_a_position_or_a_time(sender, loopback):
         with pytest.raises(Error, match="no cursor"):
             receiver.save_cursor()
     assert first.position == 1 and first.stream in [event.stream for event in events]
+    with Receiver(loopback, join=timedelta(hours=1), on_event=events.append) as receiver:
+        assert receiver.recv(PATIENCE).position == 1
+    assert [event.end_position for event in events if event.type == "catching-up"][-1] == 21
     for join in (7, f"7@{first.stream:016x}"):
         with Receiver(loopback, join=join) as receiver:
             assert receiver.recv(PATIENCE).data == b"7"

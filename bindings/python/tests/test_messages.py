@@ -73,6 +73,11 @@ def test_what_is_no_message_is_refused_before_any_is_sent(pair):
             call()
     with pytest.raises(pgmcast.Error, match="topic"):
         sender.send(b"", "t" * 1000)
+    for position in (0, -1, 2**64):
+        with pytest.raises(ValueError, match="position is from 1"):
+            sender.send(b"", position=position)
+        with pytest.raises(ValueError, match="position is from 1"):
+            sender.send_batch([b""], position=position)
     assert sender.stats()["messages_sent"] == 0
 
 
@@ -159,6 +164,18 @@ def test_the_descriptor_shows_a_message(pair):
     sender.send(b"now")
     assert select.select([receiver], [], [], PATIENCE)[0] == [receiver]
     assert receiver.recv(timeout=0).data == b"now"
+
+
+def test_the_descriptor_shows_when_a_sender_can_go_on(loopback):
+    waits = 0
+    with Sender(loopback, rate="1Mbit", linger=0) as sender:
+        while waits < 10:
+            try:
+                sender.send(FULL, timeout=0)
+            except TimeoutError:
+                assert select.select([sender], [], [], PATIENCE)[0] == [sender]
+                waits += 1
+        assert sender.stats()["messages_sent"] >= waits // 2, "it must not wake for nothing"
 
 
 def test_a_message_is_a_value():

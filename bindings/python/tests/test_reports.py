@@ -4,13 +4,15 @@ import os
 import pickle
 import time
 from datetime import timedelta
+from ipaddress import ip_address
+from math import inf
 from pathlib import Path
 
 import pytest
 
 import pgmcast
 from pgmcast import LossError, OptionError, Receiver, Sender
-from support import CRAWL, FULL, PATIENCE, hold_up, run_script, wait_until
+from support import CRAWL, FULL, PATIENCE, hold_up, in_thread, run_script, wait_until
 
 
 def send_with_one_too_large(endpoint):
@@ -222,16 +224,43 @@ def test_the_endpoint_gives_the_default_timeout(loopback, options):
         sender.abort()
 
 
+@pytest.mark.parametrize("timeout", [0, 1e-9, timedelta(0)])
+def test_a_default_timeout_of_nothing_is_not_for_ever(loopback, timeout):
+    with Receiver(loopback, timeout=timeout) as receiver:
+        assert isinstance(in_thread(receiver.recv)[1].exception(PATIENCE), TimeoutError)
+    with Sender(loopback, rate=CRAWL, send_timeout=timeout) as sender:
+        _, sending = in_thread(lambda: sender.send_batch([FULL] * 100))
+        assert isinstance(sending.exception(PATIENCE), TimeoutError)
+        sender.abort()
+
+
+@pytest.mark.parametrize("key", ["journal", "cursor", "key_file", "ipc", "topics", "redundant"])
+def test_a_switch_does_not_become_a_name(loopback, key, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for kind in (Sender, Receiver):
+        with pytest.raises(TypeError, match="takes a name, not False"):
+            kind(loopback, **{key: False})
+
+
+def test_a_handler_that_would_never_run_is_refused(loopback):
+    async def handler(_):
+        pass
+
+    for name in ("on_loss", "on_event"):
+        with pytest.raises(TypeError, match="never be awaited"):
+            Receiver(loopback, **{name: handler})
+
+
 def test_keywords_become_options(loopback, tmp_path):
     key = tmp_path / "key"
     key.write_text("ab" * 32)
     key.chmod(0o600)
     options = {"budget": 0.05, "silence": timedelta(seconds=2), "key_file": Path(key), "ttl": 0}
-    options |= {"from_": ["127.0.0.1"], "flow": False, "order": None}
+    options |= {"from_": [ip_address("127.0.0.1")], "flow": False, "order": None, "timeout": inf}
     with Receiver(loopback + "?ttl=5", **options) as receiver:
         assert receiver.endpoint == (
             f"{loopback}?ttl=5&budget=50000us&silence=2000000us&key-file={key}&ttl=0"
-            "&from=127.0.0.1&flow=off"
+            "&from=127.0.0.1&flow=off&timeout=none"
         )
         assert receiver.stats()["keys"] == 1
 
