@@ -180,11 +180,19 @@ class timeout
     std::int64_t us_ = as_endpoint;
 };
 
+class message;
+
 // A view of data to send: a C string without its NUL, or any contiguous range of plain values.
 class bytes
 {
     template <class Range>
     using element = std::remove_pointer_t<decltype(std::data(std::declval<const Range &>()))>;
+    // A list of messages is for send_batch(). Here it would send their addresses.
+    template <class Value>
+    static constexpr bool is_plain =
+        std::is_trivially_copyable_v<Value> && !std::is_pointer_v<Value> &&
+        !std::is_same_v<Value, std::string_view> && !std::is_same_v<Value, pgm_iovec> &&
+        !std::is_same_v<Value, bytes> && !std::is_same_v<Value, message>;
 
   public:
     constexpr bytes(const void *data, std::size_t size) noexcept
@@ -197,7 +205,7 @@ class bytes
     constexpr bytes(const pgm_iovec &piece) noexcept : piece_(piece)
     {
     }
-    template <class Range, std::enable_if_t<std::is_trivially_copyable_v<element<Range>> &&
+    template <class Range, std::enable_if_t<is_plain<std::remove_cv_t<element<Range>>> &&
                                                 !std::is_convertible_v<const Range &, const char *>,
                                             int> = 0>
     constexpr bytes(const Range &range) noexcept
@@ -208,8 +216,7 @@ class bytes
     // The bytes of one struct or number.
     template <class Value> static constexpr bytes of(const Value &value) noexcept
     {
-        static_assert(std::is_trivially_copyable_v<Value> && !std::is_pointer_v<Value>,
-                      "only a plain value means the same in another process");
+        static_assert(is_plain<Value>, "only a plain value means the same in another process");
         return { std::addressof(value), sizeof value };
     }
 
@@ -609,6 +616,16 @@ class sender : public basic_socket
         check(result == errc::timed_out ? errc{} : result);
         return result == errc{};
     }
+    [[nodiscard]] bool try_send(bytes data, label about, std::error_code &code) noexcept
+    {
+        const errc result = offer(data, about, std::chrono::seconds(0));
+        report(result == errc::timed_out ? errc{} : result, code);
+        return result == errc{};
+    }
+    [[nodiscard]] bool try_send(bytes data, std::error_code &code) noexcept
+    {
+        return try_send(data, {}, code);
+    }
 
     // Sends each element of a range, which is anything that send() takes. `limit` is for all of
     // them. After a failure, the error's sent() or the result says how many have left.
@@ -704,6 +721,8 @@ class sender : public basic_socket
 
     errc offer_gap(const event &loss, timeout limit) noexcept
     {
+        if (loss.messages == 0 && loss.code != 0) // the lost packets are known to have held none
+            return errc{};
         use(limit, PGM_SO_SEND_TIMEOUT);
         return outcome(pgm_declare_gap(sock_, loss.messages, loss.code != 0, loss.causes));
     }

@@ -32,7 +32,12 @@ template <class Socket> constexpr bool only_moves()
 static_assert(only_moves<pgmcast::sender>() && only_moves<pgmcast::receiver>());
 static_assert(std::is_trivially_copyable_v<pgmcast::message>);
 static_assert(std::is_nothrow_copy_constructible_v<pgmcast::loss_error>);
-static_assert(!std::is_convertible_v<texts, pgmcast::bytes>, "that would send pointers");
+template <class... Values>
+constexpr bool none_is_data = (!std::is_convertible_v<std::vector<Values>, pgmcast::bytes> && ...);
+static_assert(none_is_data<std::string, std::string_view, const char *, pgm_iovec, pgmcast::bytes,
+                           pgmcast::message>,
+              "that would send pointers");
+static_assert(!none_is_data<double>);
 static_assert(!std::is_convertible_v<int, pgmcast::timeout>, "a time needs its unit");
 
 const std::string full(1000, 'x');
@@ -204,6 +209,12 @@ void a_sender_that_is_held_up_says_how_far_it_got(void **)
     assert_in_range(thrown.sent(), 1, 100);
     assert_false(both.sender.try_send(full));
     std::error_code code;
+    assert_false(both.sender.try_send(full, code) || code);
+    assert_false(both.sender.try_send(full, std::string(PGM_MAX_TOPIC + 1, 't'), code));
+    assert_true(code == errc::failed);
+    pgmcast::event of_no_message{};
+    of_no_message.code = 1;
+    both.sender.declare_gap(of_no_message);
     assert_int_equal(both.sender.send_batch(many, {}, 0s, code), 0);
     both.sender.send(full, 1ms, code);
     assert_true(code == std::errc::timed_out);
