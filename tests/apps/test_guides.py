@@ -113,9 +113,11 @@ def test_on_call(testbed, guide):
 
     def shows_them():
         report = page.run(bed, 1, "Look").out
-        return all(finding in report for finding in promised)
+        return all(finding in report for finding in promised) and "has more" in report and report
 
-    wait_until(shows_them, f"the findings {promised}")
+    report = wait_until(shows_them, f"the findings {promised}")
+    *_, losses, findings = report.split("\n\n")
+    assert len(losses.splitlines()) == 2 + 10 and findings.startswith("Findings\n")
     assert "[data-lost]" in page.run(bed, 1, "Examine the host", status=4).out
     page.run(bed, 1, "Save the evidence")
     assert "NAKs from" in (page.folder / "incident.txt").read_text()

@@ -272,6 +272,29 @@ static void a_symptom_lasts_half_a_minute_and_is_gone_within_one(void **state)
     }
 }
 
+/* As `pgmtop --once` sees a socket that was opened an hour ago. */
+static void a_slow_reader_is_measured_by_its_present_pace(void **state)
+{
+    fixture *self = *state;
+
+    pgm_stats_publish_options(self->store, "");
+    self->source->messages_delivered = 36000000;
+    self->socket->data_packets_sent = self->source->data_packets;
+    look(self, 3600);
+    self->source->messages_delivered += 7;
+    self->source->data_packets += 7;
+    self->source->unread_drops = self->socket->dropped_window_full = 493;
+    self->socket->data_packets_sent += 500;
+    self->source->window_packets = self->receiver->unread_packets = 2000;
+    self->source->unread_since_us = (uint64_t)self->host.latest->time_us;
+
+    const socket_view *view = look(self, 3601);
+    const finding *found = findings_find(view->findings, "slow-reader");
+    assert_non_null(strstr(found->cause, "the program took 7 messages a second"));
+    assert_float_equal(view->received.backlog_seconds, 4, 0.001);
+    assert_float_equal(g_array_index(view->receivers, receiver_view, 0).backlog_seconds, 4, 0.001);
+}
+
 static void expect_only(fixture *self, const char *id)
 {
     const GPtrArray *findings = look(self, 10)->findings;
@@ -560,6 +583,7 @@ int main(void)
         TEST(a_socket_that_is_only_out_of_sight_has_not_ended),
         TEST(history_has_only_what_was_watched_and_forgets_it_in_five_minutes),
         TEST(a_symptom_lasts_half_a_minute_and_is_gone_within_one),
+        TEST(a_slow_reader_is_measured_by_its_present_pace),
         TEST(each_symptom_is_told_from_the_others),
         TEST(packets_that_are_of_no_source_do_not_count_as_hearing),
         TEST(look_alikes_are_told_apart_by_their_evidence),

@@ -49,12 +49,12 @@ static void explain_slow_reader(const exam *self, const source_view *source, fin
         outlook = "Its window overflows, and a larger one would only put that off. Unless the "
                   "program can be made faster, flow=on ends the loss, but slows the source and "
                   "every other receiver to its pace.";
-    finding_cause(
-        found,
-        "The data is here, and the program takes only %s messages a second. Its window "
-        "is %" PRIu64 "%% full. %s",
-        tool_count((double)source->lately.messages_delivered / socket->lately_seconds).text,
-        source->lately.window_percent, outlook);
+    finding_cause(found,
+                  "The data reaches this host. In the last %s the program took %s messages a "
+                  "second, and its window is %" PRIu64 "%% full. %s",
+                  tool_duration(socket->recent_seconds).text,
+                  tool_count(per_second(socket, source->recent.messages_delivered)).text,
+                  source->lately.window_percent, outlook);
     if (overflows && !has_flow)
         advise_option(found, "flow=on", "source and the receiver");
     else

@@ -71,33 +71,45 @@ static double measure(socket_view *socket, const host_view *now, const host_view
     return MAX((double)span / G_USEC_PER_SEC, 0.001);
 }
 
+/* The time that so many packets take to come or go. Until there is a baseline, `lately` goes back
+ * to the opening, and the pace of hours ago says nothing of a backlog. */
+static double time_for(uint64_t packets, const socket_view *socket, double recent, double lately)
+{
+    if (recent > 0 && socket->lately_seconds * G_USEC_PER_SEC > 2 * BASELINE_STEP_US)
+        return (double)packets * socket->recent_seconds / recent;
+    return lately > 0 ? (double)packets * socket->lately_seconds / lately : 0;
+}
+
+static double packets_offered(const struct pgm_source_stats *gained)
+{
+    return (double)gained->data_packets + (double)gained->unread_drops;
+}
+
 static double backlog_of(const socket_view *socket, const source_view *source, int64_t now_us)
 {
     const struct pgm_source_stats *stats = &source->lately;
     double seconds = seconds_since(stats->unread_since_us, now_us);
 
     /* What a full window turned away comes again later, and looks younger than it is. */
-    if (stats->unread_since_us && stats->unread_drops > 0) {
-        double sent = (double)stats->data_packets + (double)stats->unread_drops;
-        seconds = MAX(seconds, (double)stats->window_packets * socket->lately_seconds / sent);
-    }
+    if (stats->unread_since_us && stats->unread_drops > 0)
+        seconds = MAX(seconds, time_for(stats->window_packets, socket,
+                                        packets_offered(&source->recent), packets_offered(stats)));
     return seconds;
 }
 
 static void measure_backlogs(socket_view *socket, int64_t now_us)
 {
-    double sent = (double)socket->lately.data_packets_sent;
-
     for (guint i = 0; i < socket->sources->len; i++) {
         source_view *source = &g_array_index(socket->sources, source_view, i);
         source->backlog_seconds = backlog_of(socket, source, now_us);
         socket->received.backlog_seconds =
             MAX(socket->received.backlog_seconds, source->backlog_seconds);
     }
-    for (guint i = 0; sent > 0 && i < socket->receivers->len; i++) {
+    for (guint i = 0; i < socket->receivers->len; i++) {
         receiver_view *receiver = &g_array_index(socket->receivers, receiver_view, i);
-        receiver->backlog_seconds =
-            (double)receiver->total.unread_packets * socket->lately_seconds / sent;
+        receiver->backlog_seconds = time_for(receiver->total.unread_packets, socket,
+                                             (double)socket->recent.data_packets_sent,
+                                             (double)socket->lately.data_packets_sent);
     }
 }
 

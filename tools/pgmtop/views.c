@@ -8,7 +8,7 @@
 #include <pgm/ext.h>
 #include <string.h>
 
-enum { MOST_LOSSES = 500 };
+enum { MOST_LOSSES = 500, LOSSES_PRINTED = 10 };
 
 /* A source, a receiver, a finding or a loss, with the socket that has it. */
 typedef struct entry {
@@ -380,8 +380,14 @@ static const char *const titles[VIEW_COUNT] = {
     [VIEW_ENDED] = "Sockets that have ended, with their final counts",
 };
 
-static const view overview_order[] = { VIEW_SOCKETS,  VIEW_ENDED,  VIEW_SOURCES, VIEW_RECEIVERS,
-                                       VIEW_FINDINGS, VIEW_LOSSES, VIEW_HISTORY };
+enum { SECTIONS = VIEW_COUNT - 1 };
+static const view screen_order[SECTIONS] = { VIEW_SOCKETS,   VIEW_ENDED,    VIEW_SOURCES,
+                                             VIEW_RECEIVERS, VIEW_FINDINGS, VIEW_LOSSES,
+                                             VIEW_HISTORY };
+/* The findings come last, so that they stay on a terminal that scrolls. */
+static const view printed_order[SECTIONS] = { VIEW_SOCKETS,   VIEW_ENDED,   VIEW_SOURCES,
+                                              VIEW_RECEIVERS, VIEW_HISTORY, VIEW_LOSSES,
+                                              VIEW_FINDINGS };
 
 /* Deals out lines one at a time, so that what a short section leaves goes to the long ones. */
 static void share_lines(const sheet *sections, int room, guint *shares)
@@ -401,6 +407,22 @@ static void share_lines(const sheet *sections, int room, guint *shares)
     }
 }
 
+static void add_section_title(sheet *page, view which, guint left_out, bool is_printed)
+{
+    const int key = (which == VIEW_ENDED ? VIEW_SOCKETS : (int)which) + 1;
+
+    if (is_printed)
+        sheet_add(page, STYLE_TITLE, "%s%s", titles[which], left_out ? " (--json has more)" : "");
+    else if (left_out)
+        sheet_add(page, STYLE_TITLE, "%s (%u more: press %d)", titles[which], left_out, key);
+    else if (which == VIEW_FINDINGS)
+        sheet_add(page, STYLE_TITLE, "%s (causes and fixes: press %d)", titles[which], key);
+    else if (which == VIEW_HISTORY)
+        sheet_add(page, STYLE_TITLE, "%s (each socket: press %d)", titles[which], key);
+    else
+        sheet_add(page, STYLE_TITLE, "%s", titles[which]);
+}
+
 static void lay_out_overview(sheet *page, const host_view *host, int height)
 {
     sheet sections[VIEW_COUNT];
@@ -417,20 +439,14 @@ static void lay_out_overview(sheet *page, const host_view *host, int height)
     }
     is_roomy |= gaps < 3;
     share_lines(sections, room - (is_roomy ? gaps : 0), shares);
-    for (size_t place = 0; place < G_N_ELEMENTS(overview_order); place++) {
-        const view i = overview_order[place];
-        const int key = (i == VIEW_ENDED ? VIEW_SOCKETS : (int)i) + 1;
-        guint left_out = sections[i].lines->len - shares[i];
+    if (height == 0)
+        shares[VIEW_LOSSES] = MIN(shares[VIEW_LOSSES], 1 + LOSSES_PRINTED);
+    for (size_t place = 0; place < SECTIONS; place++) {
+        const view i = (height ? screen_order : printed_order)[place];
         if (shares[i] && is_roomy && page->lines->len > start)
             sheet_add(page, STYLE_PLAIN, "%s", "");
-        if (shares[i] && left_out)
-            sheet_add(page, STYLE_TITLE, "%s (%u more: press %d)", titles[i], left_out, key);
-        else if (shares[i] && i == VIEW_FINDINGS && height)
-            sheet_add(page, STYLE_TITLE, "%s (causes and fixes: press %d)", titles[i], key);
-        else if (shares[i] && i == VIEW_HISTORY)
-            sheet_add(page, STYLE_TITLE, "%s (each socket: press %d)", titles[i], key);
-        else if (shares[i])
-            sheet_add(page, STYLE_TITLE, "%s", titles[i]);
+        if (shares[i])
+            add_section_title(page, i, sections[i].lines->len - shares[i], height == 0);
         for (guint at = 0; at < shares[i]; at++) {
             const sheet_line *line = &g_array_index(sections[i].lines, sheet_line, at);
             sheet_add(page, line->style, "%s", line->text)->socket = line->socket;

@@ -22,7 +22,8 @@ const char *view_name(view which);
 /* One line: the host's name, its traffic and the time. Free with g_free(). */
 char *view_headline(const host_view *host);
 
-/* The overview shares `height` lines among the other views, or shows them whole if that is 0. */
+/* The overview shares `height` lines among the other views, or if that is 0 shows them whole, but
+ * for the older losses. */
 void view_lay_out(sheet *page, const host_view *host, view which, int height);
 
 /* One finding, with its cause and its fix. */
