@@ -146,6 +146,42 @@ def scenario(alerts, changes):
     return {"interval": "1m", "input_series": series, "promql_expr_test": [check]}
 
 
+def promtool_passes(promtool, folder, *arguments):
+    command = [promtool, *arguments]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_the_dashboard_counts_losses_before_the_first_scrape_and_after_the_last(promtool, tmp_path):
+    query = re.sub(r"\$\w+", ".*", QUERIES[0].replace("$__range", "10m"))
+    tests = [
+        {
+            "interval": "1m",
+            "input_series": [
+                {"series": f"pgm_{kind}received_packets_lost_total{{{SOCKET}}}", "values": values}
+                for kind, values in (("", live), ("ended_", ended))
+            ],
+            "promql_expr_test": [
+                {
+                    "expr": query,
+                    "eval_time": "30m",
+                    "exp_samples": [{"labels": "{}", "value": lost}],
+                }
+            ],
+        }
+        for live, ended, lost in [
+            ("2x30", "_", 0),
+            ("2x25 5x4", "_", 3),
+            ("_x25 7x5", "_", 7),
+            ("2x25 stale", "_x26 9x4", 7),
+            ("2x17 stale", "_x18 9x4 stale", 0),
+            ("9x24 0 4x4", "_", 4),  # a socket that was opened again
+        ]
+    ]
+    (tmp_path / "tests.yml").write_text(json.dumps({"tests": tests}))
+    promtool_passes(promtool, tmp_path, "test", "rules", "tests.yml")
+
+
 def test_each_alert_fires_for_its_own_fault_only_and_every_query_parses(promtool, tmp_path):
     assert {name for name, _ in FIRING} == {rule["alert"] for rule in RULES}
     queries = [re.sub(r"\$__\w+", "5m", query) for query in QUERIES]
@@ -157,7 +193,5 @@ def test_each_alert_fires_for_its_own_fault_only_and_every_query_parses(promtool
     tests += [scenario([], changes) for changes in QUIET]
     (tmp_path / "tests.yml").write_text(json.dumps({"rule_files": [str(ALERTS)], "tests": tests}))
     assert len(queries) > 20
-    for arguments in (["check", "rules", ALERTS, "queries.yml"], ["test", "rules", "tests.yml"]):
-        command = [promtool, *arguments]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-        assert done.returncode == 0, done.stdout + done.stderr
+    promtool_passes(promtool, tmp_path, "check", "rules", ALERTS, "queries.yml")
+    promtool_passes(promtool, tmp_path, "test", "rules", "tests.yml")
