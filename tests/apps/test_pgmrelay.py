@@ -136,6 +136,13 @@ def test_endpoints_that_cannot_be_joined_are_bad_usage(endpoints, words):
     assert words in done.stderr
 
 
+def test_one_place_under_two_names_is_refused(testbed):
+    bed = testbed(hosts=1)
+    alias = AWAY.replace("eth0", "10.77.0.1")
+    assert "would be a loop" in bed.run(1, PGMRELAY, AWAY, alias, status=1).err
+    assert "given twice" in bed.run(1, PGMRELAY, ENDPOINT, AWAY, alias, status=1).err
+
+
 def test_an_output_that_cannot_be_opened_fails_at_the_start(testbed):
     failed = testbed(hosts=1).run(1, PGMRELAY, ENDPOINT, AWAY.replace("eth0", "eth9"), status=1)
     assert "eth9" in failed.err

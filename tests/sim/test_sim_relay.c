@@ -322,6 +322,37 @@ TEST(a_slow_output_loses_alone_and_says_exactly_what)
     assert_true(relay_said(relay, "too slow"));
 }
 
+/* A libpgm program with a fixed port has the same TSI each time that it runs. */
+TEST(a_source_that_restarts_under_its_tsi_loses_nothing_that_waits_for_a_slow_output)
+{
+    for (int crashes = 0; crashes < 2; crashes++) {
+        sim_world *world = new_relay_world(1);
+        numbered_feed feed = { 1000, false, false, 0, 0 };
+        unsigned sockets;
+        const simulated_relay *relay =
+            start_relay(sim_add_host(world), HOME, AWAY "?rate=200kbit " THIRD);
+        const numbered_reader *slow =
+            numbered_listen(&feed, sim_add_host(world), AWAY "?events=on");
+        const numbered_reader *fast = numbered_listen(&feed, sim_add_host(world), THIRD);
+        sim_host *host = sim_add_host(world);
+        for (int run = 0; run < 3; run++) {
+            pgm_sock_t *source = sim_open_classic(host, "service=on", PGM_SENDER, AF_INET, 1234);
+            numbered_run(&feed, world, source, 300, 5 * SIM_MS);
+            if (crashes && run < 2)
+                sim_crash(world, source);
+            pgm_close(source, true);
+        }
+        sim_run_for(world, 2 * SIM_SECOND);
+        assert_exactly(fast->delivered, feed.sent);
+        sim_run_for(world, 30 * SIM_SECOND);
+        assert_exactly(slow->delivered, feed.sent);
+        assert_exactly(slow->events[PGM_EVENT_SOURCE_ENDED], crashes ? 1 : 3);
+        assert_exactly(slow->events[PGM_EVENT_SOURCE_GONE], crashes ? 2 : 0);
+        relay_counters(relay, &sockets);
+        assert_exactly(sockets, 1);
+    }
+}
+
 TEST(a_loop_is_found_and_stopped)
 {
     const char *loops[][4] = {
@@ -411,6 +442,7 @@ int main(int argc, char **argv)
         RELAY_TEST(flow_control_and_its_verdict_reach_back_to_the_source),
         RELAY_TEST(a_source_counts_a_relay_only_once_its_audience_is_there),
         RELAY_TEST(a_slow_output_loses_alone_and_says_exactly_what),
+        RELAY_TEST(a_source_that_restarts_under_its_tsi_loses_nothing_that_waits_for_a_slow_output),
         RELAY_TEST(a_loop_is_found_and_stopped),
         RELAY_TEST(a_loop_of_unicast_ends_where_it_began),
         RELAY_TEST(many_streams_share_one_port_for_subscribers_and_a_late_relay_says_that_it_is),

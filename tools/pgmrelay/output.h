@@ -11,6 +11,7 @@ enum { QUEUE_BYTES = 64 << 20, PARCELS_AT_ONCE = 256 };
 
 typedef enum output_stage {
     OUTPUT_CLOSED,  /* it has no socket yet */
+    OUTPUT_BEHIND,  /* nor may have, while an earlier session with that TSI is still leaving */
     OUTPUT_WAITING, /* that is silent */
     OUTPUT_SENDING,
     OUTPUT_DONE

@@ -93,13 +93,19 @@ static bool needs_usual_port(const relay_end *to)
                                           !pgm_config_is_local(config) && !to->endpoint.is_raw);
 }
 
+static bool is_on_same_interface(const relay_end *a, const relay_end *b)
+{
+    return strcmp(a->endpoint.interface, b->endpoint.interface) == 0 ||
+           (!pgm_addr_is_unspecified(&a->address) && pgm_addr_same_host(&a->address, &b->address));
+}
+
 static bool is_same_end(const relay_end *a, const relay_end *b)
 {
     return a->place && a->place == b->place && a->endpoint.is_raw == b->endpoint.is_raw &&
-           strcmp(a->endpoint.interface, b->endpoint.interface) == 0;
+           is_on_same_interface(a, b);
 }
 
-static char *check_output(const relay_plan *plan, size_t index)
+char *plan_check_addresses(const relay_plan *plan, size_t index)
 {
     const relay_end *to = &plan->to[index];
     if (is_same_end(to, &plan->from))
@@ -108,8 +114,7 @@ static char *check_output(const relay_plan *plan, size_t index)
         if (is_same_end(to, other))
             return g_strdup_printf("%s is given twice", to->name);
         if (needs_usual_port(to) && needs_usual_port(other) &&
-            to->endpoint.port == other->endpoint.port &&
-            strcmp(to->endpoint.interface, other->endpoint.interface) == 0)
+            to->endpoint.port == other->endpoint.port && is_on_same_interface(to, other))
             return g_strdup_printf("two outputs that are sealed or take subscribers cannot share "
                                    "port %u; give one of them another",
                                    to->endpoint.port);
@@ -140,7 +145,7 @@ relay_plan *plan_new(const char *from, const char *const *to, const char *host_n
     *problem = read_end(&plan->from, from, PGM_RECEIVER);
     for (size_t i = 0; i < count && !*problem; i++) {
         *problem = read_end(&plan->to[i], to[i], PGM_SENDER);
-        *problem = *problem ? *problem : check_output(plan, i);
+        *problem = *problem ? *problem : plan_check_addresses(plan, i);
     }
     if (*problem) {
         plan_free(plan);

@@ -30,6 +30,10 @@ relay_plan *plan_new(const char *from, const char *const *to, const char *host_n
                      char **problem);
 void plan_free(relay_plan *plan);
 
+/* NULL, or a reason to g_free(). For an output whose `address` has just become known, and which may
+ * so turn out to be FROM or an earlier output under another name. */
+char *plan_check_addresses(const relay_plan *plan, size_t index);
+
 /* Whether sockets for the outputs, which are opened as streams come, need root or its files. */
 bool plan_needs_capabilities(const relay_plan *plan);
 bool plan_needs_user(const relay_plan *plan);

@@ -42,6 +42,9 @@ static char *try_outputs(relay_site *site)
             return g_strdup_printf("%s: %s", to->name, pgm_last_error());
         to->address = pgm_relay_address(sock);
         site->host->close(site->host, sock);
+        char *problem = plan_check_addresses(site->plan, i);
+        if (problem)
+            return problem;
     }
     return NULL;
 }
@@ -95,12 +98,14 @@ static carried *find(const relay *self, const pgm_tsi_t *tsi)
     return g_hash_table_lookup(self->streams, &key);
 }
 
-/* An earlier stream with that TSI must make way, since receivers can follow only one. */
 static carried *begin_stream(relay *self, const pgm_tsi_t *tsi)
 {
     flush_streams(self);
+    carried *former = find(self, tsi);
     carried *entry = g_new(carried, 1);
-    *entry = (carried){ .tsi = *tsi, .stream = stream_new(&self->site, tsi) };
+    *entry = (carried){ .tsi = *tsi,
+                        .stream = stream_new(&self->site, tsi,
+                                             former ? g_steal_pointer(&former->stream) : NULL) };
     g_hash_table_replace(self->streams, &entry->tsi, entry);
     pgm_relay_hold(self->site.input, tsi, true);
     self->deadline = 0;

@@ -10,15 +10,20 @@
 #define SHORT_LISTENING (300 * PGM_MS)
 #define LONG_LISTENING (3 * PGM_SECOND)
 #define REOPEN_INTERVAL PGM_SECOND
-#define ABORT_TIME (2 * PGM_SECOND) /* for its SPMs to get through */
+#define ABORT_TIME (2 * PGM_SECOND)     /* for its SPMs to get through */
+#define BRIEF_ABORT_TIME (100 * PGM_MS) /* the next session tells of it too */
 #define BUSY_INTERVAL (10 * PGM_MS)
 #define IDLE_INTERVAL (200 * PGM_MS)
+
+enum { MOST_FORMER_SESSIONS = 8 };
 
 typedef enum stream_stage { MEETING, ASKING, FLOWING, ENDING } stream_stage;
 
 struct relay_stream {
     relay_site *site;
     pgm_tsi_t tsi;
+    relay_stream *former; /* while it has something left to send */
+    bool is_superseded;   /* so what the input knows under that TSI is no longer of this */
     char name[PGM_TSISTRLEN];
     stream_stage stage;
     uint64_t stage_began;
@@ -62,11 +67,43 @@ static void enter_stage(relay_stream *stream, stream_stage stage)
     stream->stage_began = now_of(stream);
 }
 
-relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi)
+static void take_ending(relay_stream *stream, const struct pgm_event *ending)
+{
+    stream->ending = *ending;
+    FOR_EACH_OUTPUT(output, stream)
+    output_take_end(output, ending->sqn);
+    enter_stage(stream, ENDING);
+}
+
+/* Returns what there is left to wait for, or NULL. */
+static relay_stream *supersede(relay_stream *stream)
+{
+    if (stream->stage < FLOWING) {
+        relay_stream *former = g_steal_pointer(&stream->former);
+        stream_free(stream);
+        return former;
+    }
+    if (stream->stage == FLOWING)
+        take_ending(stream, &(struct pgm_event){ .type = PGM_EVENT_SOURCE_GONE,
+                                                 .sqn = stream->upstream.end });
+    stream->is_superseded = stream->is_followed = stream->has_verdict = true;
+    relay_stream **oldest = &stream->former;
+    for (int count = 1; *oldest && count < MOST_FORMER_SESSIONS; count++)
+        oldest = &(*oldest)->former;
+    if (*oldest)
+        site_say(stream->site, true,
+                 "%s restarts faster than an output sends it, so the rest of a session is dropped",
+                 stream->name);
+    g_clear_pointer(oldest, stream_free);
+    return stream;
+}
+
+relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi, relay_stream *former)
 {
     relay_stream *stream = g_malloc0(sizeof *stream + site->plan->count * sizeof *stream->outputs);
     *stream =
         (relay_stream){ .site = site, .tsi = *tsi, .is_held = true, .count = site->plan->count };
+    stream->former = former ? supersede(former) : NULL;
     pgm_tsi_print_r(tsi, stream->name, sizeof stream->name);
     for (size_t i = 0; i < stream->count; i++)
         stream->outputs[i] = (relay_output){ .to = &site->plan->to[i], .is_whole = true };
@@ -100,9 +137,13 @@ static void close_output(relay_stream *stream, relay_output *output)
 
 void stream_free(relay_stream *stream)
 {
-    FOR_EACH_OUTPUT(output, stream)
-    close_output(stream, output);
-    g_free(stream);
+    while (stream) {
+        relay_stream *former = stream->former;
+        FOR_EACH_OUTPUT(output, stream)
+        close_output(stream, output);
+        g_free(stream);
+        stream = former;
+    }
 }
 
 bool stream_has_ended(const relay_stream *stream)
@@ -142,7 +183,7 @@ static void review_hold(relay_stream *stream)
     const bool must_hold =
         stream->stage < FLOWING ||
         (stream->stage == FLOWING && (is_full || (is_any_waited_for && !is_any_ready)));
-    if (must_hold != stream->is_held)
+    if (must_hold != stream->is_held && !stream->is_superseded)
         pgm_relay_hold(stream->site->input, &stream->tsi, must_hold);
     stream->is_held = must_hold;
 }
@@ -157,12 +198,22 @@ static bool may_lead_back(const relay_output *output)
     return has_been_there;
 }
 
+static bool is_behind_former(const relay_stream *stream, const relay_output *output)
+{
+    return stream->former && stream->former->outputs[output - stream->outputs].stage != OUTPUT_DONE;
+}
+
 static void open_output(relay_stream *stream, relay_output *output)
 {
     const relay_plan *plan = stream->site->plan;
-    pgm_config config =
+    const pgm_config config =
         plan_output(plan, (size_t)(output - stream->outputs), &stream->tsi, &stream->upstream);
     const pgm_config listening = plan_listener(output->to);
+    pgm_config finished = config;
+    output->waits = pgm_config_finish(&finished, NULL) && finished.flow;
+    output->stage = is_behind_former(stream, output) ? OUTPUT_BEHIND : OUTPUT_CLOSED;
+    if (output->stage == OUTPUT_BEHIND)
+        return;
     output->due_at = now_of(stream) + REOPEN_INTERVAL;
     if (plan_clashes_with_source(plan, output->to, &stream->upstream)) {
         complain_of(stream, output,
@@ -183,7 +234,6 @@ static void open_output(relay_stream *stream, relay_output *output)
                                                 SHORT_LISTENING, LONG_LISTENING);
     output->route.request_port =
         config.unicast_port == config.multicast_port ? 0 : (uint16_t)config.unicast_port;
-    output->waits = pgm_config_finish(&config, NULL) && config.flow;
 }
 
 static bool hears_stream(const relay_stream *stream, pgm_sock_t *listener)
@@ -368,10 +418,7 @@ void stream_take_event(relay_stream *stream, const struct pgm_event *event)
     case PGM_EVENT_SOURCE_ENDED:
     case PGM_EVENT_SOURCE_ABORTED:
     case PGM_EVENT_SOURCE_GONE:
-        stream->ending = *event;
-        FOR_EACH_OUTPUT(output, stream)
-        output_take_end(output, event->sqn);
-        enter_stage(stream, ENDING);
+        take_ending(stream, event);
         break;
     default:
         break;
@@ -429,6 +476,8 @@ static void end_output(relay_stream *stream, relay_output *output)
             output->due_at = now_of(stream) + ABORT_TIME;
         }
         output->has_aborted = true;
+        if (stream->is_superseded)
+            output->due_at = pgm_min(output->due_at, now_of(stream) + BRIEF_ABORT_TIME);
         if (now_of(stream) < output->due_at)
             return;
     } else if (!pgm_relay_finish(output->sock, &went_well)) {
@@ -462,7 +511,9 @@ static void review_verdict(relay_stream *stream)
 
 static void run_output(relay_stream *stream, relay_output *output)
 {
-    if (output->stage == OUTPUT_CLOSED && stream->stage == ENDING) {
+    if (output->stage == OUTPUT_BEHIND && !is_behind_former(stream, output)) {
+        open_output(stream, output);
+    } else if (output->stage == OUTPUT_CLOSED && stream->stage == ENDING) {
         close_output(stream, output);
         output->is_whole = false;
         output->waits = true;
@@ -511,10 +562,11 @@ static void tell_of_rival(relay_stream *stream)
              pgm_addr_format(&stream->upstream.rival, address, sizeof address));
 }
 
-uint64_t stream_run(relay_stream *stream)
+static uint64_t run_session(relay_stream *stream)
 {
     const uint64_t now = now_of(stream);
-    if (!pgm_relay_describe(stream->site->input, &stream->tsi, &stream->upstream) &&
+    if (!stream->is_superseded &&
+        !pgm_relay_describe(stream->site->input, &stream->tsi, &stream->upstream) &&
         stream->stage != ENDING)
         return 0;
     if (stream->stage == MEETING) {
@@ -525,7 +577,7 @@ uint64_t stream_run(relay_stream *stream)
     }
     if (stream->stage == ASKING)
         ask(stream);
-    bool is_steady = stream->stage == FLOWING && stream->is_followed;
+    bool is_steady = stream->stage == FLOWING && stream->is_followed && !stream->former;
     bool is_over = stream->stage == ENDING;
     FOR_EACH_OUTPUT(output, stream)
     {
@@ -541,4 +593,15 @@ uint64_t stream_run(relay_stream *stream)
         review_verdict(stream);
     review_hold(stream);
     return is_over ? 0 : now + (is_steady ? IDLE_INTERVAL : BUSY_INTERVAL);
+}
+
+uint64_t stream_run(relay_stream *stream)
+{
+    for (relay_stream *later = stream; later->former; later = later->former) {
+        if (run_session(later->former) == 0) {
+            g_clear_pointer(&later->former, stream_free);
+            break;
+        }
+    }
+    return run_session(stream);
 }

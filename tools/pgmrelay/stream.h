@@ -24,7 +24,9 @@ typedef struct relay_stream relay_stream;
 
 void site_say(const relay_site *site, bool is_trouble, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
-relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi);
+/* Takes over `former`, an earlier session with that TSI, or NULL. Receivers can follow only one, so
+ * each output ends that before it begins this. */
+relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi, relay_stream *former);
 void stream_free(relay_stream *stream);
 
 void stream_take(relay_stream *stream, const pgm_parcel *parcels, size_t count);
