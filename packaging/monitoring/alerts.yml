@@ -3,15 +3,20 @@
 groups:
   - name: pgmcast
     rules:
-      # increase() misses what a socket lost before its first scrape, hence the second half. The
-      # third is for what it lost after its last.
+      # increase() sees only what a socket lost between two scrapes. The other parts are for what it
+      # lost before its first scrape, after its last, or in a life that no scrape saw.
       - alert: PgmDataLost
         expr: >-
           increase(pgm_received_packets_lost_total[5m]) > 0
           or (pgm_received_packets_lost_total > 0
               and on (instance, pid, fd) pgm_finding{finding="data-lost"})
+          or ((pgm_received_packets_lost_total > 0
+               unless last_over_time(pgm_received_packets_lost_total[5m] offset 5m))
+              and on (instance) pgm_sockets offset 5m)
           or pgm_ended_received_packets_lost_total
              - last_over_time(pgm_received_packets_lost_total[10m]) > 0
+          or (pgm_ended_received_packets_lost_total > 0
+              unless last_over_time(pgm_received_packets_lost_total[10m]))
         labels:
           severity: critical
         annotations:

@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 import yaml
@@ -30,12 +31,19 @@ def unknown_names(text, labels_by_metric):
     return unknown | set(re.findall(r"(?:\$labels\.|\{\{(?=\w))(\w+)", text)) - every
 
 
+def statistics_in(pid):
+    """The inodes of the sockets' statistics that a process has mapped."""
+    return set(re.findall(r"(\d+) +/memfd:pgmcast-stats", Path(f"/proc/{pid}/maps").read_text()))
+
+
 def test_each_metric_and_label_that_they_name_is_exported(spawn):  # noqa: F811
     spawn(EXHIBIT).wait_for("ready")
-    leaving = spawn(EXHIBIT).wait_for("ready")
     server = spawn(PGMTOP, "--http", "0", "-i", "10ms").wait_for("Serving")
     url = re.search(r"http://\S+/", server.out)[0] + "metrics"
     fetch(url)
+    leaving = spawn(EXHIBIT).wait_for("ready")  # which comes and goes between two scrapes
+    collector = int(subprocess.check_output(["pgrep", "-P", str(server.pid)]))
+    wait_until(lambda: statistics_in(leaving.pid) <= statistics_in(collector), "a look")
     leaving.stop()
     last = f'pgm_ended_received_packets_lost_total{{pid="{leaving.pid}"'
     text = wait_until(lambda: last in (found := fetch(url)[1]) and found, "an ended socket")
@@ -85,7 +93,16 @@ FIRING = [
         "PgmDataLost",
         {
             "pgm_received_packets_lost_total": "_x29 5 5",
+            "pgm_sockets": "_x29 1 1",
             finding("data-lost", "problem"): "_x29 1 1",
+        },
+    ),
+    ("PgmDataLost", {"pgm_received_packets_lost_total": "_x29 5 5"}),
+    (
+        "PgmDataLost",
+        {
+            "pgm_received_packets_lost_total": "_",
+            "pgm_ended_received_packets_lost_total": "_x29 5 5",
         },
     ),
     (
@@ -125,6 +142,7 @@ HEALTHY = {
 }
 QUIET = [
     {},
+    {"pgm_received_packets_lost_total": "_x29 5 5", "pgm_sockets": "_x29 1 1"},  # of long ago
     {"pgm_source_delivery_p99_seconds": STEADY, "pgm_source_clock_doubts": STEADY},
     {
         "pgm_received_packets_lost_total": "2x27 stale",

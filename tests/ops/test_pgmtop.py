@@ -17,7 +17,7 @@ from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 
 from clinic import EXHIBIT, PGMTOP, alarms, sockets_of
-from harness import TIMEOUT, Process, need_program, skip, wait_until
+from harness import ROOT, TIMEOUT, Process, need_program, skip, wait_until
 
 MARKUP = '<b id="x">\\'
 HOSTILE = MARKUP + "\033[2J\n"
@@ -66,6 +66,15 @@ def test_delivery_times_say_when_the_clocks_cannot_be_trusted(spawn):
     assert "[clocks-untrusted]" in report
     receiver, _ = sockets_of(spawn(EXHIBIT).wait_for("ready").pid)
     assert receiver["sources"][0]["clock_doubts"] == ["source-unsynchronised"]
+
+
+def test_each_flag_and_state_has_its_name_in_pgmtop():
+    header = (ROOT / "include/pgm/stats.h").read_text()
+    source = re.sub(r"\s", "", (ROOT / "tools/monitor/fields.c").read_text())
+    for enum in ("pgm_receiver_flag", "pgm_clock_doubt", "pgm_source_state"):
+        body = re.search(rf"^enum {enum} {{(.*?)}}", header, re.S | re.M)[1]
+        names = re.findall(r"^ +PGM_[A-Z]+_(\w+)", body, re.M)
+        assert '{"' + '","'.join(names).lower().replace("_", "-") + '"}' in source
 
 
 def test_json_has_counters_rates_losses_and_the_worst_first(spawn):

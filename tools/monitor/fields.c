@@ -102,17 +102,22 @@ static void append_name(GString *list, const char *name)
     g_string_append_printf(list, "%s%s", list->len ? "," : "", name);
 }
 
+static char *bit_names(uint64_t bits, const char *const *names, size_t count)
+{
+    GString *list = g_string_new(NULL);
+
+    for (size_t bit = 0; bit < count; bit++)
+        if (bits >> bit & 1)
+            append_name(list, names[bit]);
+    return g_string_free(list, FALSE);
+}
+
 char *receiver_flag_names(uint32_t flags)
 {
     static const char *const names[] = { "crybaby",    "acker",     "flow",        "done",
                                          "incomplete", "evicted",   "left-behind", "left",
-                                         "lossy",      "small-mtu", "unicast" };
-    GString *list = g_string_new(NULL);
-
-    for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)
-        if (flags & (1U << bit))
-            append_name(list, names[bit]);
-    return g_string_free(list, FALSE);
+                                         "lossy",      "small-mtu", "unicast",     "excused" };
+    return bit_names(flags, names, G_N_ELEMENTS(names));
 }
 
 char *loss_cause_names(uint32_t causes)
@@ -129,12 +134,7 @@ char *clock_doubt_names(uint64_t doubts)
 {
     static const char *const names[] = { "negative-times", "over-round-trip",
                                          "source-unsynchronised", "receiver-unsynchronised" };
-    GString *list = g_string_new(NULL);
-
-    for (size_t bit = 0; bit < G_N_ELEMENTS(names); bit++)
-        if (doubts >> bit & 1)
-            append_name(list, names[bit]);
-    return g_string_free(list, FALSE);
+    return bit_names(doubts, names, G_N_ELEMENTS(names));
 }
 
 struct tsi_text tsi_text(const pgm_tsi_t *tsi)

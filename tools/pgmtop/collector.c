@@ -4,6 +4,7 @@
 #include "tool.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -36,6 +37,22 @@ static void refresh(watch *host, gint64 interval_us)
     watch_advance(host, host_view_scan());
 }
 
+/* Goes on looking while somebody has asked lately, for a socket may come and go between two
+ * scrapes.
+ */
+static void await_request(int channel, watch *host, gint64 interval_us)
+{
+    const gint64 end_us = g_get_monotonic_time() + FORGET_AFTER_US;
+    struct pollfd request = { channel, POLLIN, 0 };
+
+    while (host->latest && host->latest->uptime_us + interval_us < end_us) {
+        const gint64 wait_us = host->latest->uptime_us + interval_us - g_get_monotonic_time();
+        if (poll(&request, 1, (int)(MAX(wait_us + 999, 0) / 1000)) != 0)
+            return;
+        watch_advance(host, host_view_scan());
+    }
+}
+
 static void serve(int channel, gint64 interval_us)
 {
     watch host = { 0 };
@@ -48,6 +65,8 @@ static void serve(int channel, gint64 interval_us)
             wanted == DOCUMENT_METRICS ? format_metrics(host.latest) : format_json(host.latest);
         connected = transfer(channel, &text->len, sizeof text->len, true) &&
                     transfer(channel, text->str, text->len, true);
+        if (connected)
+            await_request(channel, &host, interval_us);
     }
     watch_clear(&host);
 }
