@@ -76,9 +76,11 @@ static inline entry *find(const pgm_prefix_set *set, const uint8_t *text, size_t
     }
 }
 
-bool pgm_prefix_set_matches(const pgm_prefix_set *set, const uint8_t *text, size_t length)
+/* Among the lengths from `low` up to `high`. */
+static bool search(const pgm_prefix_set *set, const uint8_t *text, size_t length, unsigned low,
+                   unsigned high)
 {
-    for (unsigned low = 0, high = set->length_count; low < high;) {
+    while (low < high) {
         const unsigned middle = (low + high) / 2;
         const size_t tried = set->lengths[middle];
         const entry *slot = tried <= length ? find(set, text, tried, hash_of(text, tried)) : NULL;
@@ -89,7 +91,38 @@ bool pgm_prefix_set_matches(const pgm_prefix_set *set, const uint8_t *text, size
         else
             high = middle;
     }
-    return set->matches_all;
+    return false;
+}
+
+bool pgm_prefix_set_matches(const pgm_prefix_set *set, const uint8_t *text, size_t length)
+{
+    return set->matches_all || search(set, text, length, 0, set->length_count);
+}
+
+uint64_t pgm_prefix_set_match_each(const pgm_prefix_set *set, const struct pgm_iovec *texts,
+                                   size_t count)
+{
+    if (set->length_count == 0)
+        return set->matches_all && count > 0 ? UINT64_MAX >> (PGM_TEXTS_AT_ONCE - count) : 0;
+    const unsigned middle = set->length_count / 2;
+    const size_t tried = set->lengths[middle];
+    uint64_t hashes[PGM_TEXTS_AT_ONCE];
+    for (size_t i = 0; i < count; i++) {
+        hashes[i] = tried <= texts[i].iov_len ? hash_of(texts[i].iov_base, tried) : 0;
+        __builtin_prefetch(&set->slots[hashes[i] & set->mask]);
+    }
+    uint64_t matched = 0;
+    for (size_t i = 0; i < count; i++) {
+        const uint8_t *text = texts[i].iov_base;
+        const size_t length = texts[i].iov_len;
+        const entry *slot = tried <= length ? find(set, text, tried, hashes[i]) : NULL;
+        const bool matches =
+            slot && slot->length > 0
+                ? slot->is_whole || search(set, text, length, middle + 1, set->length_count)
+                : middle > 0 && search(set, text, length, 0, middle);
+        matched |= (uint64_t)matches << i;
+    }
+    return matched;
 }
 
 bool pgm_prefix_set_matches_all(const pgm_prefix_set *set)

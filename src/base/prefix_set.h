@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { PGM_MAX_PREFIXES = 1 << 20 };
+enum { PGM_MAX_PREFIXES = 1 << 20, PGM_TEXTS_AT_ONCE = 64 };
 
 typedef struct pgm_prefix_set pgm_prefix_set;
 
@@ -19,5 +19,10 @@ void pgm_prefix_set_free(pgm_prefix_set *set);
 bool pgm_prefix_set_matches_all(const pgm_prefix_set *set);
 
 bool pgm_prefix_set_matches(const pgm_prefix_set *set, const uint8_t *text, size_t length);
+
+/* The same for up to PGM_TEXTS_AT_ONCE, with bit i of the result for texts[i]. A large set does not
+ * stay in the cache, and this way the waits for memory overlap. */
+uint64_t pgm_prefix_set_match_each(const pgm_prefix_set *set, const struct pgm_iovec *texts,
+                                   size_t count);
 
 #endif

@@ -52,6 +52,22 @@ TEST(each_reader_gets_its_topics_through_repairs_parity_bundles_fragments_and_ke
     }
 }
 
+TEST(topics_are_chosen_in_bundles_of_hundreds_of_messages)
+{
+    sim_world *world = new_world(1);
+    const char *options = "bundle=on&bundle-delay=1s&mtu=9000";
+    numbered_feed feed = { 9, true, false, 0, 0 };
+    sim_host *hosts[] = { sim_add_host(world), sim_add_host(world) };
+    hosts[0]->mtu = hosts[1]->mtu = 9000;
+    const numbered_reader *some = listen_on(hosts[0], &feed, options, "topics=a,c/");
+    numbered_run(&feed, world, must_open(hosts[1], options, PGM_SENDER), 2000, 100);
+    sim_run_for(world, 2 * SIM_SECOND);
+    numbered_check(some, "ac");
+    const struct pgm_source_stats stats = totals_of(some->sock);
+    assert_at_most(stats.data_packets, 10);
+    assert_exactly(stats.messages_delivered + stats.messages_filtered, feed.sent);
+}
+
 TEST(a_loss_names_exactly_the_positions_that_it_took)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(shapes); i++) {
@@ -262,6 +278,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         NUMBERED_TEST(
             each_reader_gets_its_topics_through_repairs_parity_bundles_fragments_and_keys),
+        NUMBERED_TEST(topics_are_chosen_in_bundles_of_hundreds_of_messages),
         NUMBERED_TEST(a_loss_names_exactly_the_positions_that_it_took),
         NUMBERED_TEST(a_skipped_backlog_is_reported_in_positions),
         NUMBERED_TEST(a_jump_in_positions_is_one_exact_loss_report),

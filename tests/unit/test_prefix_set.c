@@ -35,8 +35,12 @@ static void it_agrees_with_a_search_of_the_list(void **state)
                                     draw_text(random, bytes[i], i % 3 ? &prefixes[i / 2] : NULL) };
         pgm_prefix_set *set = pgm_prefix_set_new(prefixes, count);
         assert_false(pgm_prefix_set_matches(set, NULL, 0));
+        uint8_t text_bytes[PGM_TEXTS_AT_ONCE][LONGEST];
+        struct pgm_iovec texts[PGM_TEXTS_AT_ONCE];
+        uint64_t expected = 0;
         for (size_t trial = 0; trial < 1000; trial++) {
-            uint8_t text[LONGEST];
+            const size_t at = trial % PGM_TEXTS_AT_ONCE;
+            uint8_t *text = text_bytes[at];
             const size_t length = draw_text(random, text, count ? &prefixes[trial % count] : NULL);
             bool is_expected = false;
             for (size_t i = 0; i < count; i++)
@@ -44,6 +48,9 @@ static void it_agrees_with_a_search_of_the_list(void **state)
                                memcmp(bytes[i], text, prefixes[i].iov_len) == 0;
             assert_int_equal(pgm_prefix_set_matches(set, text, length), is_expected);
             outcomes[is_expected]++;
+            texts[at] = (struct pgm_iovec){ text, length };
+            expected = (at > 0 ? expected : 0) | (uint64_t)is_expected << at;
+            assert_int_equal(pgm_prefix_set_match_each(set, texts, at + 1), expected);
         }
         pgm_prefix_set_free(set);
     }
@@ -57,6 +64,8 @@ static void the_empty_prefix_matches_everything(void **state)
     assert_true(pgm_prefix_set_matches_all(set));
     assert_true(pgm_prefix_set_matches(set, NULL, 0));
     assert_true(pgm_prefix_set_matches(set, (const uint8_t *)"b", 1));
+    assert_int_equal(
+        pgm_prefix_set_match_each(set, (struct pgm_iovec[]){ { "b", 1 }, { NULL, 0 } }, 2), 3);
     pgm_prefix_set_free(set);
 }
 

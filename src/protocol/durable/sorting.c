@@ -49,7 +49,7 @@ static bool present(pgm_splicer *splicer, pgm_track *track, uint64_t end)
     while (has_some && item->bundled && pgm_item_position(item) < track->next)
         has_some = pgm_item_step(item);
     has_some = has_some && (item->bundled || pgm_item_position(item) >= track->next);
-    item->wanted = NULL;
+    item->sifted = 0;
     if (has_some && live->topics)
         has_some = pgm_topics_seek(item->peer, item);
     advance(track, end);

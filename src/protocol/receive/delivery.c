@@ -36,7 +36,7 @@ static bool present(pgm_peer *peer, pgm_item *item)
         item->length = pgm_bundle_read_prefix(item->data + PGM_BUNDLE_PREFIX);
         item->data += (size_t)2 * PGM_BUNDLE_PREFIX;
     }
-    item->wanted = NULL;
+    item->sifted = 0;
     if (peer->relayed.is_resuming) {
         for (unsigned repeats = pgm_peer_count_repeats(peer, message->parts[0]); repeats-- > 0;)
             pgm_item_step(item);

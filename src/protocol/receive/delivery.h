@@ -24,9 +24,10 @@ typedef struct pgm_item {
     pgm_tsi_t tsi;
     const uint8_t *data; /* NULL while the message is in several parts */
     size_t length;
-    uint32_t index;        /* in its bundle */
-    uint32_t bundled;      /* messages in its bundle, or 0 */
-    const uint8_t *wanted; /* with topics: the bundle's latest that matched; `table` is then set */
+    uint32_t index;   /* in its bundle */
+    uint32_t bundled; /* messages in its bundle, or 0 */
+    uint32_t sifted;  /* with topics: the index at which `wanted` ends; `table` is set unless 0 */
+    uint64_t wanted;  /* a bit for each message, by its index modulo 64 */
     pgm_fact_table table;
     pgm_assembly message;
     struct pgm_event event;

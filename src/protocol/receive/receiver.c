@@ -357,7 +357,7 @@ pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set 
         pgm_prefix_set_free(topics);
         receiver->topics = NULL;
     }
-    item->wanted = NULL;
+    item->sifted = 0;
     if (receiver->topics && item->peer && !item->is_event && !pgm_topics_seek(item->peer, item))
         lend_message(receiver);
     return former;
@@ -371,12 +371,19 @@ static uint64_t handle_of(const pgm_item *item)
 
 static size_t hand_over_wanted(pgm_receiver *receiver, struct pgm_message *views, size_t capacity)
 {
-    const pgm_item *item = &receiver->item;
+    pgm_item *item = &receiver->item;
     struct pgm_message view = { .tsi = item->tsi,
                                 .sqn = (uint32_t)item->message.first_sqn,
                                 .arrival_ns = item->message.arrival_ns,
                                 .reserved = handle_of(item) };
     size_t count = 0;
+    if (item->sifted && !pgm_notes(item->message.parts[0])->sent_at) {
+        count = pgm_topics_hand_over(receiver->topics, item, &view, views, capacity);
+        receiver->taken++;
+        if (item->index == item->bundled)
+            lend_message(receiver);
+        return count;
+    }
     do {
         views[count] = view;
         views[count].data = item->data;

@@ -20,6 +20,14 @@ bool pgm_topics_want(const pgm_receiver *receiver, pgm_skb *skb);
  * there is none. These three need the receiver to have topics. */
 bool pgm_topics_seek(pgm_peer *peer, pgm_item *item);
 
+/* For an item that pgm_topics_seek() has found in a bundle: writes a view like `model` for it and
+ * for each later one that is wanted, and returns how many. Leaves the item at the next that is
+ * wanted, or with `index` at `bundled`. */
+struct pgm_message;
+size_t pgm_topics_hand_over(const pgm_prefix_set *topics, pgm_item *item,
+                            const struct pgm_message *model, struct pgm_message *views,
+                            size_t capacity);
+
 /* Moves the item on to the next message of its bundle. False at the end. */
 static inline bool pgm_item_step(pgm_item *item)
 {
