@@ -29,7 +29,7 @@ TEST(a_long_fast_path_is_filled_within_a_second)
     const uint64_t early_bytes = test->data.bytes;
     sim_run_for(test->world, SIM_SECOND / 2);
     assert_at_least(2 * (test->data.bytes - early_bytes), 400 * MBIT);
-    assert_at_most(complete(test)->repairs.packets, 1000);
+    assert_at_most(complete(test)->repairs.packets, 500);
 }
 
 TEST(classic_sockets_follow_congestion_too)

@@ -128,6 +128,52 @@ TEST(a_policer_drops_little)
     }
 }
 
+TEST(a_start_that_a_policer_lets_through_is_soon_stopped)
+{
+    const run *done = simulate(DELIVERY "--receivers 1 --policer 100Mbit --policer-burst 1MiB "
+                                        "--until 100ms --expect-all");
+    assert_at_most(done->repairs.packets, 8000);
+}
+
+TEST(a_burst_of_losses_does_not_end_the_start)
+{
+    const figures *early = measure("--bottleneck 100Mbit --delay 150ms --loss 5% --burst 10",
+                                   "--measure 7s --until 8s --seed 3");
+    assert_at_least(early->flows[0].goodput, 75 * MBIT);
+}
+
+TEST(a_slow_receivers_backlog_is_repaired_at_the_rate_of_its_link)
+{
+    const struct {
+        const char *flags;
+        double megabits;
+    } cases[] = {
+        { "--for r2:bandwidth=1Mbit --delay 10ms --loss 2% --seed 32", 1 },
+        { "--for r2:bandwidth=20Mbit --delay 50us", 20 },
+        { "--for r2:bandwidth=20Mbit --delay 50us --options flow=off", 20 },
+    };
+    for (size_t i = 0; i < G_N_ELEMENTS(cases); i++) {
+        const run *done =
+            simulate("--receivers 2 --messages 5000 --bottleneck 1Gbit --for r2:start=100ms "
+                     "--for r2:options=join=oldest --options congestion=on %s",
+                     cases[i].flags);
+        assert_exactly(done->receivers[1].messages, 5000);
+        assert_at_least(run_goodput(&done->receivers[1]), 0.78 * cases[i].megabits * MBIT);
+        assert_at_most(done->naks.packets, 5000);
+    }
+}
+
+/* A passing delay looks like a queue, and all that a slow feed can then show is its own rate. */
+TEST(a_slow_feed_that_turns_fast_soon_fills_the_link)
+{
+    run *test = prepare(DELIVERY "--receivers 1 --bottleneck 20Mbit --delay 5ms --interval 40ms "
+                                 "--until 25s --at 5s:r1:delay=300ms --at 6s:r1:delay=5ms");
+    sim_run_for(test->world, 20 * SIM_SECOND);
+    ((node_plan *)test->sources[0].plan)->interval = (range){ 0 };
+    sim_run_for(test->world, 2500 * SIM_MS);
+    assert_at_least(rate_over(test, 500 * SIM_MS), 17 * MBIT);
+}
+
 TEST(a_crowd_says_little)
 {
     const run *done =
@@ -257,6 +303,10 @@ int main(void)
         SIM_TEST(a_lone_receiver_that_draws_a_high_rank_is_no_crowd),
         SIM_TEST(a_change_is_followed_within_a_second),
         SIM_TEST(a_policer_drops_little),
+        SIM_TEST(a_start_that_a_policer_lets_through_is_soon_stopped),
+        SIM_TEST(a_burst_of_losses_does_not_end_the_start),
+        SIM_TEST(a_slow_receivers_backlog_is_repaired_at_the_rate_of_its_link),
+        SIM_TEST(a_slow_feed_that_turns_fast_soon_fills_the_link),
         SIM_TEST(a_crowd_says_little),
         SIM_TEST(a_lossy_receiver_does_not_hide_a_narrow_one),
         SIM_TEST(when_feedback_stops_it_falls_to_the_fallback_rate_and_then_recovers),

@@ -12,11 +12,10 @@ static run *paced(run *test, double bytes_a_second)
 
 static uint64_t bytes_sent(const run *test)
 {
-    return test->data.bytes + test->repairs.bytes + test->parity.bytes + test->spms.bytes +
-           test->ncfs.bytes;
+    return test->data.bytes + test->repairs.bytes + test->parity.bytes;
 }
 
-TEST(data_repairs_parity_and_control_packets_share_the_pace)
+TEST(data_repairs_and_parity_share_the_pace)
 {
     const char *styles[] = { "poll", "blocking", "classic", "classic-blocking" };
     for (size_t i = 0; i < G_N_ELEMENTS(styles); i++) {
@@ -64,7 +63,7 @@ TEST(a_fast_pace_is_reached)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        SIM_TEST(data_repairs_parity_and_control_packets_share_the_pace),
+        SIM_TEST(data_repairs_and_parity_share_the_pace),
         SIM_TEST(the_fragments_of_a_message_leave_one_by_one),
         SIM_TEST(a_source_stays_until_its_pace_has_let_everything_go),
         SIM_TEST(a_fast_pace_is_reached),

@@ -55,7 +55,9 @@ def grid_cell(mbit: int, trip: float, loss: int, burst: int) -> Case:
         use = use_of(report["measured"], mbit) / (1 - loss / 100)
         return f"{use:.0%} of what the loss leaves", use - 0.8
 
-    times = stretch(max(30 * trip, 300), max(20 * trip, 100_000 / mbit, 300))
+    # A burst is so many packets, so it lasts long if it meets the first few.
+    start = max(30 * trip, 300) + (1000 if burst > 1 and trip < 40 else 0)
+    times = stretch(start, max(20 * trip, 100_000 / mbit, 300))
     name = f"{mbit} Mbit/s, {trip} ms, {loss}%" + (f" in bursts of {burst}" if burst > 1 else "")
     return Case(name, f"{path(mbit, trip)} --loss {loss}% --burst {burst} {times}", judge, mbit)
 

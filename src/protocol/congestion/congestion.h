@@ -16,7 +16,7 @@ typedef struct pgm_congestion_control {
     const pgm_controller *controller;
     uint64_t deadline;     /* for run(); PGM_NEVER if there is none */
     pgm_bucket repairs;    /* in packets; the source obeys and charges it */
-    uint64_t pace;         /* bytes a second for all that the source sends (send/pace.h); 0: none */
+    uint64_t pace;         /* bytes a second of data, repairs and parity (send/pace.h); 0: none */
     uint64_t extra_flight; /* packets in a queue that others keep full, or between sparse reports
                               (send/flight.h) */
     uint64_t path_bytes;   /* what the path holds, or 0 if the controller cannot tell */

@@ -11,6 +11,7 @@
 #define LEAST_NOISE 1e3
 #define LEAST_CLIMBING_QUEUE 4e3
 #define OPENING_GAIN 2.0
+#define LARGE_PATH_GAIN 1.7
 #define PROBE_GAIN 1.25
 #define GENTLE_GAIN 1.1
 #define DIP_GAIN 0.75
@@ -28,10 +29,15 @@
 #define LONGEST_LOSSY_PERIOD 500e3
 #define RESUMING_GAIN 1.12
 #define FULL_USE 0.8
+#define OVERLOAD 1.05
+#define COLLAPSE (1.0 / 3)
+#define FLOOD_LOSS 0.5
+#define DEEPEST_CUT (1.0 / 16)
 
 enum {
     FIRST_PACKETS = 16,
     PERIOD_PACKETS = 16,
+    LARGE_PATH_PACKETS = 512,
     LOSSY_PERIOD_PACKETS = 96,
     PERIODS_BETWEEN_DIPS = 24,
     REPORTS_A_PERIOD = 4,
@@ -52,8 +58,16 @@ void pgm_model_restart(pgm_path_model *model)
                                .gain = OPENING_GAIN };
 }
 
+static void age_rates(pgm_path_model *model)
+{
+    memmove(model->best + 1, model->best, sizeof model->best - sizeof *model->best);
+    model->best[0] = 0;
+}
+
 void pgm_model_change_receiver(pgm_path_model *model)
 {
+    if (model->best[0] > 0)
+        age_rates(model);
     model->sampler.count = 0;
     model->rivalry = (pgm_rivalry){ 0 };
     model->usual_loss = 0;
@@ -138,12 +152,23 @@ static double least_rate(const pgm_path_model *model)
 static double cruising_pace(const pgm_path_model *model)
 {
     const double queue = (double)model->latest.queue;
-    const double rate =
-        queue > period_of(model) ? fmin(model->estimate, model->latest_rate) : model->estimate;
+    const double most = queue > period_of(model) ? model->latest_rate
+                        : model->is_flooding
+                            ? fmax(model->latest_rate / FLOOD_LOSS, DEEPEST_CUT * model->estimate)
+                            : model->estimate;
+    const double rate = fmin(model->estimate, most);
     const double excess = fmax(queue - noise_of(model) / 2, 0);
     const double lag =
         fmax(fmax(model->empty_trip, SHORTEST_PERIOD), 2 * pgm_model_report_interval(model));
     return rate * fmax(CRUISE_GAIN - excess / (2 * lag), LEAST_GAIN);
+}
+
+/* A climb overshoots for a round trip, and few queues hold as much again as a long, fast path. */
+static double climbing_gain(const pgm_path_model *model)
+{
+    const double held = model->estimate * model->empty_trip / 1e6;
+    return held > LARGE_PATH_PACKETS * model->packet ? fmin(model->gain, LARGE_PATH_GAIN)
+                                                     : model->gain;
 }
 
 static double wanted_pace(const pgm_path_model *model, uint64_t now)
@@ -152,14 +177,16 @@ static double wanted_pace(const pgm_path_model *model, uint64_t now)
     if (model->is_opening && model->estimate == 0 && model->latest.queue >= PGM_LONG_QUEUE)
         return 0;
     if (model->is_opening)
-        return fmax(model->gain * model->estimate / kept_share(model), opening_pace(model));
+        return fmax(climbing_gain(model) * model->estimate / kept_share(model),
+                    opening_pace(model));
     if (model->rivalry.pace > 0)
         return model->rivalry.pace;
     if (now < model->dip_ends)
         return fmin(model->dip_gain * model->estimate, cruising_pace(model));
     if (model->phase == PGM_CLIMBING || (model->phase == PGM_PROBING && now < model->probe.ends))
-        return model->gain / kept_share(model) *
-               (model->phase == PGM_CLIMBING ? model->estimate : model->probe.estimate);
+        return (model->phase == PGM_CLIMBING ? climbing_gain(model) * model->estimate
+                                             : model->gain * model->probe.estimate) /
+               kept_share(model);
     return cruising_pace(model);
 }
 
@@ -242,10 +269,46 @@ static void begin_probe(pgm_path_model *model, uint64_t now)
 {
     model->phase = PGM_PROBING;
     model->gain = probing_gain(model);
-    model->probe.ends = now + (uint64_t)period_of(model);
+    model->pushed_until = model->probe.ends = now + (uint64_t)period_of(model);
     model->probe.estimate = model->estimate;
     model->probe.loss = 0;
     model->probe.new_queue = 0;
+}
+
+static void begin_climb(pgm_path_model *model, double gain)
+{
+    model->phase = PGM_CLIMBING;
+    model->gain = gain;
+    model->flat_rounds = model->climbed_rounds = 0;
+    model->lossy_since = 0;
+}
+
+static bool is_in_doubt(const pgm_path_model *model)
+{
+    return model->proven == 0 || model->estimate < COLLAPSE * model->proven;
+}
+
+/* A policer lets a burst through before it drops, so only the last sample shows its rate. */
+static void discount_burst(pgm_path_model *model)
+{
+    const double most = fmax(model->latest_rate, model->probe.estimate);
+    for (unsigned i = 0; i < PGM_MODEL_ROUNDS; i++)
+        model->best[i] = fmin(model->best[i], most);
+    model->estimate = fmin(model->estimate, most);
+}
+
+/* Trouble that comes while the program sends no more than before is not the climb's doing. Drops
+ * may be bad luck, so they prove a limit only by stopping the next climb too. */
+static void end_climb(pgm_path_model *model, const pgm_sample *sample,
+                      enum pgm_congestion_cause cause, double chance)
+{
+    if (cause == PGM_CAUSE_DROPS)
+        discount_burst(model);
+    if (cause == PGM_CAUSE_DROPS && model->estimate > PROBE_GAIN * model->probe.estimate)
+        model->proven = 0;
+    else if (sample->sent_rate * kept_share(model) > OVERLOAD * model->estimate)
+        model->proven = model->estimate;
+    cruise(model, cause, chance);
 }
 
 static void judge_probe(pgm_path_model *model, double chance)
@@ -254,15 +317,18 @@ static void judge_probe(pgm_path_model *model, double chance)
     model->probe.queue = model->probe.new_queue;
     const bool met_queue = has_queue(model, model->probe.queue);
     if (!met_queue && yield > CLIMBING_YIELD) {
-        model->phase = PGM_CLIMBING;
-        model->gain =
-            fmin(fmax(model->gain, 1 + (PROBE_GAIN - 1) * (share_of(model) == 1)), PROBE_GAIN);
-        model->flat_rounds = model->climbed_rounds = 0;
-        model->lossy_since = 0;
+        begin_climb(model, share_of(model) == 1 ? PROBE_GAIN : fmin(model->gain, PROBE_GAIN));
         return;
     }
     const bool has_lost = model->probe.loss > model->usual_loss + LOSS_RISE;
+    if (has_lost && !met_queue)
+        discount_burst(model);
     cruise(model, has_lost ? PGM_CAUSE_DROPS : PGM_CAUSE_QUEUE, chance);
+}
+
+static bool has_lost_many(const pgm_path_model *model, const pgm_sample *sample, double share)
+{
+    return sample->loss > share && (double)sample->lost_bytes > TELLING_LOSSES * model->packet;
 }
 
 /* A burst of losses stays in the samples for half a period, and an overloaded path for good. */
@@ -275,7 +341,7 @@ static void judge_climb(pgm_path_model *model, const pgm_sample *sample, bool is
     const double limit = fmax(LEAST_CLIMBING_QUEUE, 2 * noise_of(model));
     const bool is_keeping_up = model->is_opening && sample->drained > FULL_USE * sample->sent_rate;
     if ((double)model->latest.queue > (is_keeping_up ? 4 * limit : limit)) {
-        cruise(model, PGM_CAUSE_QUEUE, chance);
+        end_climb(model, sample, PGM_CAUSE_QUEUE, chance);
         return;
     }
     const double excess = sample->loss - fmin(model->usual_loss, PGM_HEAVY_LOSS / 2);
@@ -285,19 +351,19 @@ static void judge_climb(pgm_path_model *model, const pgm_sample *sample, bool is
     }
     if (model->lossy_since == 0)
         model->lossy_since = sent_at;
-    if ((double)sample->lost_bytes > TELLING_LOSSES * model->packet ||
+    if (has_lost_many(model, sample, PGM_HEAVY_LOSS) ||
         (double)(sent_at - model->lossy_since) >
             fmax(period, 2 * PERIOD_PACKETS * model->packet * 1e6 / sample->sent_rate))
-        cruise(model, PGM_CAUSE_DROPS, chance);
+        end_climb(model, sample, PGM_CAUSE_DROPS, chance);
 }
 
-static void end_climbing_round(pgm_path_model *model, double chance)
+static void end_climbing_round(pgm_path_model *model, const pgm_sample *whole, double chance)
 {
     const bool has_grown = model->estimate > model->round.estimate * (1 + (model->gain - 1) / 4);
     model->flat_rounds = has_grown ? 0 : model->flat_rounds + 1;
     if (model->flat_rounds >= (model->is_opening ? 3 : 2))
-        cruise(model, PGM_CAUSE_QUEUE, chance);
-    else if (has_grown && ++model->climbed_rounds > 3)
+        end_climb(model, whole, PGM_CAUSE_QUEUE, chance);
+    else if (has_grown && ++model->climbed_rounds > (is_in_doubt(model) ? 1U : 3U))
         model->gain = fmin(model->gain * PROBE_GAIN, OPENING_GAIN);
 }
 
@@ -307,8 +373,9 @@ static void note_loss(pgm_path_model *model, const pgm_sample *whole, bool is_st
     model->heavy_best = model->heavy_rounds < 2 || has_queue(model, model->round.least_queue)
                             ? 0
                             : fmax(model->heavy_best, whole->delivered);
-    if (whole->loss < model->usual_loss || (!has_queue(model, model->round.longest_queue) &&
-                                            (model->phase == PGM_CRUISING || !is_strained)))
+    const bool was_cruising = model->round.first.sent_at >= model->pushed_until;
+    if (whole->loss < model->usual_loss ||
+        (!has_queue(model, model->round.longest_queue) && (was_cruising || !is_strained)))
         model->usual_loss +=
             (fmin(whole->loss, 2 * PGM_HEAVY_LOSS) - model->usual_loss) / LOSS_MEMORY;
 }
@@ -343,17 +410,19 @@ static void end_round(pgm_path_model *model, uint64_t now, double chance)
                                ? model->round.estimate
                                : fmin(model->round.least_pace, model->estimate);
     const bool is_full = whole.sent_rate >= FULL_USE * allowed;
+    const bool is_calm = !is_strained && !has_queue(model, model->round.longest_queue) &&
+                         model->usual_loss < PGM_HEAVY_LOSS / 2 && now >= model->dip_ends;
     model->strained_rounds = is_strained ? model->strained_rounds + 1 : 0;
     note_loss(model, &whole, is_strained);
     remember_rounds(model, rounds_to_remember(model));
-    if (is_full || is_strained) {
-        memmove(model->best + 1, model->best, sizeof model->best - sizeof *model->best);
-        model->best[0] = 0;
-    }
+    if (is_full || is_strained)
+        age_rates(model);
     const double former_pace = model->rivalry.pace;
     const bool had_rival = former_pace > 0;
     const pgm_rivalry_round summary = { .sample = whole,
                                         .queue = (double)model->round.least_queue,
+                                        .fall = (double)model->round.first.queue -
+                                                (double)model->latest.queue,
                                         .trip = (double)model->round.least_trip,
                                         .noise = noise_of(model),
                                         .length = (double)(now - model->round.began),
@@ -371,9 +440,15 @@ static void end_round(pgm_path_model *model, uint64_t now, double chance)
     else if (model->heavy_rounds >= STRAINED_ROUNDS)
         cruise(model, PGM_CAUSE_HEAVY_LOSS, chance);
     else if (model->phase == PGM_CLIMBING &&
-             whole.sent_rate >= (model->is_opening ? (1 + model->gain) / 2 : 1) * allowed)
-        end_climbing_round(model, chance);
-    else if (model->phase == PGM_CRUISING && model->probe.rounds_to_wait > 0)
+             whole.sent_rate >=
+                 (model->is_opening || is_in_doubt(model) ? (1 + climbing_gain(model)) / 2 : 1) *
+                     allowed)
+        end_climbing_round(model, &whole, chance);
+    else if (model->phase == PGM_CRUISING && is_in_doubt(model) && is_calm) {
+        begin_climb(model, BOLD_GAIN);
+        model->probe.estimate = model->estimate;
+        model->cause = PGM_CAUSE_STARTING;
+    } else if (model->phase == PGM_CRUISING && model->probe.rounds_to_wait > 0)
         model->probe.rounds_to_wait--;
     if (model->phase == PGM_CRUISING && model->probe.rounds_to_wait == 0 && is_full &&
         (double)model->latest.queue <=
@@ -394,6 +469,8 @@ static void take_sample(pgm_path_model *model, const pgm_sample *sample, double 
     model->latest_rate = fmin(rate, model->most_rate);
     model->best[0] = fmax(model->best[0], model->latest_rate);
     model->estimate = fmax(model->estimate, model->latest_rate);
+    model->proven = model->proven > 0 ? fmax(model->proven, model->estimate) : 0;
+    model->is_flooding = has_lost_many(model, sample, FLOOD_LOSS);
     if (model->phase == PGM_CLIMBING && model->estimate > 0)
         judge_climb(model, sample, is_record, chance);
     if (model->phase != PGM_PROBING)
@@ -413,6 +490,8 @@ void pgm_model_take(pgm_path_model *model, const pgm_mark *mark, uint64_t now, d
     model->empty_trip +=
         (empty_trip - model->empty_trip) / (is_first || empty_trip < model->empty_trip ? 1 : 16);
     model->latest = *mark;
+    if (model->phase == PGM_CLIMBING)
+        model->pushed_until = now;
     if (is_first)
         begin_round(model, now);
     const double period = period_of(model);

@@ -7,6 +7,9 @@
  *   cruising   sends at the estimate, or below while there is a queue
  *   probing    sends above it for one period, and climbs if all of that arrives
  *
+ * An estimate that no climb has proved, or that has collapsed since, may only be what the program
+ * sent or what survived a bad moment. The first calm round then starts a climb.
+ *
  * A round lasts for a round trip or a period, whichever is longer. Rates are in bytes a second. */
 #ifndef PGM_PROTOCOL_CONGESTION_PATH_MODEL_H
 #define PGM_PROTOCOL_CONGESTION_PATH_MODEL_H
@@ -31,6 +34,7 @@ typedef struct pgm_path_model {
     bool is_opening; /* in its first climb */
     double gain;
     double estimate;
+    double proven; /* the best estimate since a climb last overloaded the path; 0 if none has */
     double best[PGM_MODEL_ROUNDS]; /* the newest round first */
     double empty_trip;
     double usual_loss;
@@ -38,6 +42,7 @@ typedef struct pgm_path_model {
     pgm_mark latest;
     uint64_t taken_at;
     double latest_rate;
+    bool is_flooding; /* the latest sample lost most of many packets */
     double dip_gain;
     uint64_t dip_ends;
 
@@ -55,7 +60,8 @@ typedef struct pgm_path_model {
     double heavy_best;
     unsigned flat_rounds;
     unsigned climbed_rounds;
-    uint64_t lossy_since; /* in a climb; 0 if it is not */
+    uint64_t pushed_until; /* the end of the latest climb or probe */
+    uint64_t lossy_since;  /* in a climb; 0 if it is not */
 
     struct {
         unsigned rounds_to_wait;

@@ -8,10 +8,10 @@
 #define GROWTH 1.12
 #define SHRINKING 0.8
 #define OVERLOAD_LOSS 0.05
-#define BEARABLE_LOSS 0.15 /* the first BBR causes so much in a short queue */
-#define UNBEARABLE_LOSS 0.35
+#define BEARABLE_LOSS 0.2 /* the first BBR causes so much in a short queue */
+#define UNBEARABLE_LOSS 0.4
 #define FIRST_TEST_GAIN 0.85
-#define SQUEEZE 0.75 /* a queue of its own would drain at a steady rate */
+#define SQUEEZE 0.75
 #define TEST_GAIN 0.75
 #define LEAST_FALL 0.06 /* of the time that passes */
 #define EMPTY_TIME 1e6  /* CUBIC leaves a short queue empty for a while after a loss */
@@ -52,6 +52,13 @@ static bool is_falling(const pgm_rivalry *rivalry, const pgm_rivalry_round *roun
     return rivalry->former_trip - round->trip >= LEAST_FALL * round->length;
 }
 
+/* A queue of its own would drain at a steady rate, and by as much as it sends less. */
+static bool is_squeezed(const pgm_rivalry *rivalry, const pgm_rivalry_round *round)
+{
+    return round->sample.sent_rate < SQUEEZE * rivalry->former_rate &&
+           round->fall < (1 - SQUEEZE) * round->length;
+}
+
 /* The share shrinks to nothing as loss becomes heavy, whoever causes that. */
 static void hold_share(pgm_rivalry *rivalry)
 {
@@ -66,10 +73,12 @@ static void begin_test(pgm_rivalry *rivalry, const pgm_rivalry_round *round)
 {
     rivalry->test_rounds = 1;
     rivalry->test_time = 0;
+    rivalry->pace_before_test = rivalry->pace;
     rivalry->has_drained = false;
     rivalry->standing_rounds = 0;
-    rivalry->pace =
-        (rivalry->is_on ? TEST_GAIN : FIRST_TEST_GAIN) * fmax(round->sample.delivered, 1);
+    /* A round in which the source was held up says little of what it could have delivered. */
+    const double rate = fmax(round->sample.delivered, rivalry->former_rate / 2);
+    rivalry->pace = (rivalry->is_on ? TEST_GAIN : FIRST_TEST_GAIN) * fmax(rate, 1);
 }
 
 static void end_rivalry(pgm_rivalry *rivalry)
@@ -94,6 +103,7 @@ static void judge_test(pgm_rivalry *rivalry, const pgm_rivalry_round *round)
                rivalry->test_time >= care * LEAST_TEST_TIME) {
         rivalry->test_rounds = 0;
         rivalry->is_on = true;
+        rivalry->pace = fmax(rivalry->pace, rivalry->pace_before_test);
         hold_share(rivalry);
     }
 }
@@ -133,7 +143,7 @@ void pgm_rivalry_take(pgm_rivalry *rivalry, const pgm_rivalry_round *round)
     else if (rivalry->is_on
                  ? !is_empty && seems_overloaded(rivalry, round) && is_time_for_test(rivalry, round)
                  : rivalry->standing_rounds >= STANDING_ROUNDS ||
-                       (is_standing && round->sample.sent_rate < SQUEEZE * rivalry->former_rate))
+                       (is_standing && is_squeezed(rivalry, round)))
         begin_test(rivalry, round);
     else if (rivalry->empty_rounds >= EMPTY_ROUNDS &&
              rivalry->empty_time >= fmin(EMPTY_TIME, (double)rivalry->age / 4))

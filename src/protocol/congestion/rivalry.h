@@ -17,6 +17,7 @@ typedef struct pgm_rivalry_round {
     double length;
     double queue; /* the least in it */
     double trip;  /* likewise */
+    double fall;  /* of the queue, from its start to its end */
     double noise; /* a shorter queue may be none */
     double estimate;
     double line_rate; /* by the latest train, or 0 */
@@ -35,6 +36,7 @@ typedef struct pgm_rivalry {
     double former_trip;
     double former_rate; /* that arrived in the round before, if that had a queue; else 0 */
     double test_time;
+    double pace_before_test;
     double loss;
     unsigned standing_rounds;
     unsigned empty_rounds;

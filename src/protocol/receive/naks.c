@@ -21,7 +21,7 @@ typedef struct request_list {
 
 /* Waits grow with a gap's age, in case the path is dead or full. But while repairs fill other gaps,
  * an old one has only been unlucky, and under flow control the whole group is waiting for it.
- * That does not hold for what was turned away for lack of room. */
+ * That does not hold for what was turned away for lack of room, and a backlog takes its time. */
 static uint64_t time_in_vain(const pgm_peer *peer, const pgm_gap *gap)
 {
     const uint64_t now = peer->context->now;
@@ -29,7 +29,8 @@ static uint64_t time_in_vain(const pgm_peer *peer, const pgm_gap *gap)
     if (peer->naks.served_at <= gap->found_at || !pgm_peer_reports_progress(peer) ||
         pgm_peer_has_set_retries(peer) || gap->sqn < peer->edges.overflow_end)
         return age;
-    return pgm_min(age, pgm_max((now - peer->naks.served_at) / UNLUCKY_AGEING,
+    const uint64_t backlog = peer->window.gap_count * peer->naks.timing.repair_interval;
+    return pgm_min(age, pgm_max(pgm_max((now - peer->naks.served_at) / UNLUCKY_AGEING, backlog),
                                 pgm_nak_answer_time(&peer->naks.timing)));
 }
 

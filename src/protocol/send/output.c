@@ -160,10 +160,14 @@ static void charge_pace(pgm_source *source, size_t first, size_t end)
         source->pace.unsent_bytes = 0;
 }
 
+/* A controller finds its pace from the data that arrives. Were these to come out of that pace, less
+ * data would arrive, and the pace would follow it down. */
 void pgm_source_sent_control(pgm_source *source, const pgm_outgoing *packets, size_t count)
 {
     const pgm_context *context = source->context;
-    for (size_t i = 0; source->pace.rate && i < count; i++) {
+    if (source->pace.rate == 0 || source->pace.rate != source->relief.pace)
+        return;
+    for (size_t i = 0; i < count; i++) {
         if (packets[i].path == 0 || packets[i].path == PGM_ALL_PATHS)
             pgm_pace_charge_control(&source->pace, context->ip_overhead + packets[i].length,
                                     context->config->mtu, context->now);

@@ -1,9 +1,10 @@
-/* The gate at transmission: one rate, in bytes a second, for all that a source puts on the wire.
+/* The gate at transmission: one rate, in bytes a second, for what a source puts on the wire.
  *
  * A controller sets it through pgm_congestion_control.pace, and 0 opens the gate. Each packet is
  * charged with its IP headers as it leaves, once however many paths or addresses it takes.
  *
- *   SPMs, NCFs      never wait, but are spaced out at a low pace (pgm_spm_interval())
+ *   SPMs, NCFs      never wait, but are spaced out at a low pace (pgm_spm_interval()); they are
+ *                   charged only to the pace of relief.h
  *   repairs         wait in their queues, and go first
  *   data, parity    wait in the window; one packet always gets a turn now and then, so that repairs
  *                   cannot halt the stream

@@ -322,6 +322,14 @@ static void decide(pgm_source *source, double spacing, double held_share, uint64
     publish(source, cause);
 }
 
+/* The statistics count a wait only once it is over. */
+static uint64_t time_held(const pgm_source *source)
+{
+    const pgm_context *context = source->context;
+    return context->stats->rate_limited_us + context->stats->congested_us +
+           (source->resume_at > context->now ? context->now - source->data_sent_at : 0);
+}
+
 bool pgm_parity_policy_run(pgm_source *source)
 {
     pgm_parity_policy *policy = &source->parity;
@@ -333,7 +341,7 @@ bool pgm_parity_policy_run(pgm_source *source)
     if (elapsed < pgm_max(SHORTEST_PERIOD, (uint64_t)policy->trip) || data < PACKETS_PER_PERIOD)
         return false;
     const uint64_t repairs = stats->repairs_sent - policy->period.repairs;
-    const uint64_t held_us = stats->rate_limited_us + stats->congested_us;
+    const uint64_t held_us = pgm_max(time_held(source), policy->period.held_us);
     policy->repair_share += -expm1(-(double)data / REPAIR_MEMORY) *
                             ((double)repairs / (double)data - policy->repair_share);
     fade_if_stale(source, &policy->all);
