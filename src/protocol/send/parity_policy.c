@@ -322,14 +322,6 @@ static void decide(pgm_source *source, double spacing, double held_share, uint64
     publish(source, cause);
 }
 
-/* The statistics count a wait only once it is over. */
-static uint64_t time_held(const pgm_source *source)
-{
-    const pgm_context *context = source->context;
-    return context->stats->rate_limited_us + context->stats->congested_us +
-           (source->resume_at > context->now ? context->now - source->data_sent_at : 0);
-}
-
 bool pgm_parity_policy_run(pgm_source *source)
 {
     pgm_parity_policy *policy = &source->parity;
@@ -341,12 +333,13 @@ bool pgm_parity_policy_run(pgm_source *source)
     if (elapsed < pgm_max(SHORTEST_PERIOD, (uint64_t)policy->trip) || data < PACKETS_PER_PERIOD)
         return false;
     const uint64_t repairs = stats->repairs_sent - policy->period.repairs;
-    const uint64_t held_us = pgm_max(time_held(source), policy->period.held_us);
+    const uint64_t held_us = stats->rate_limited_us + stats->congested_us;
     policy->repair_share += -expm1(-(double)data / REPAIR_MEMORY) *
                             ((double)repairs / (double)data - policy->repair_share);
     fade_if_stale(source, &policy->all);
     fade_if_stale(source, &policy->far);
-    if (!is_vetoed(source))
+    /* The quiet after the last data is no time to spare. */
+    if (!is_vetoed(source) && !source->is_finishing)
         decide(source, (double)elapsed / (double)data,
                (double)(held_us - policy->period.held_us) / (double)elapsed, repairs);
     policy->period.began = source->context->now;
