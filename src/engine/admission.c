@@ -5,6 +5,7 @@
 #include "engine/admission.h"
 
 #include "base/log.h"
+#include "engine/keeper.h"
 
 enum {
     POLL_INTERVAL_US = 50,
@@ -61,6 +62,13 @@ static void end_refusal(pgm_sock_t *sock)
     sock->can_resume = sock->told_resume = false;
 }
 
+/* libzmq aborts on an error, so it is told to come back later. */
+static int refuse_for_journal(const pgm_sock_t *sock)
+{
+    pgm_set_last_error(sock->journal_failure);
+    return sock->config.habits.serves_libzmq ? PGM_IO_STATUS_RATE_LIMITED : PGM_IO_STATUS_ERROR;
+}
+
 int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
 {
     if (!pgm_take_turn(sock))
@@ -76,9 +84,9 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
         return pgm_refuse(cause);
     }
     if (sock->journal_failure) {
-        pgm_set_last_error(sock->journal_failure);
+        const int status = refuse_for_journal(sock);
         pgm_end_turn(sock);
-        return PGM_IO_STATUS_ERROR;
+        return status;
     }
     if (sock->config.send_timestamps)
         sock->source->sent_ns = sock->poller->ops->wall_clock(sock->poller) * 1000;
@@ -88,6 +96,8 @@ int pgm_send_begin(pgm_send_call *call, pgm_sock_t *sock)
     if (!call->is_blind) {
         refresh_time(call);
         end_refusal(sock);
+        if (sock->keeper)
+            pgm_keeper_note_call(sock);
         pgm_batcher_look(&sock->batcher, sock->context.now);
         sock->sender = pthread_self();
         /* Beside a system call a bundle of one costs nothing, but over ipc it shows. */
@@ -249,10 +259,8 @@ int pgm_send_make_way(pgm_send_call *call, pgm_admission admission)
         pgm_fail("no memory for the message; repeat the call to try again");
         return PGM_IO_STATUS_ERROR;
     }
-    if (sock->journal_failure) {
-        pgm_set_last_error(sock->journal_failure);
-        return PGM_IO_STATUS_ERROR;
-    }
+    if (sock->journal_failure)
+        return refuse_for_journal(sock);
     if (admission == PGM_WAIT_FOR_RATE && !call->has_fresh_time) {
         refresh_time(call);
         return PGM_IO_STATUS_NORMAL;

@@ -215,6 +215,17 @@ static pgm_receiver *new_receiver(pgm_sock_t *sock)
     return receiver;
 }
 
+static bool start_durable_parts(pgm_sock_t *sock, pgm_error_t **error)
+{
+    if (pgm_keeper_start(sock, error) && pgm_catching_up_connect(sock, error) &&
+        pgm_replay_server_start(sock, error))
+        return true;
+    /* It aborts next, and says only "Invalid argument". */
+    if (sock->config.habits.serves_libzmq)
+        pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "PGM_OPTIONS: %s", pgm_last_error());
+    return false;
+}
+
 static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
 {
     const pgm_config *config = &sock->config;
@@ -227,8 +238,7 @@ static bool start_protocol(pgm_sock_t *sock, pgm_error_t **error)
     sock->stage = PGM_CONNECTED;
     if ((is_source && !sock->source) || (config->can_receive && !sock->receiver))
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_NOMEM, "no memory to connect");
-    else if (pgm_keeper_start(sock, error) && pgm_catching_up_connect(sock, error) &&
-             pgm_replay_server_start(sock, error) &&
+    else if (start_durable_parts(sock, error) &&
              (!config->service_thread ||
               (sock->service = sock->world->start_service(sock->world, sock, error))))
         return true;

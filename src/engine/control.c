@@ -4,6 +4,7 @@
 
 #include <glib.h>
 
+#define JOURNAL_RETRY (100 * PGM_MS)
 #define LONGEST_REMAINDER (60 * PGM_SECOND)
 
 pgm_stage pgm_sock_stage(const pgm_sock_t *sock)
@@ -78,6 +79,8 @@ uint64_t pgm_sock_time_remain(pgm_sock_t *sock)
 
 uint64_t pgm_sock_rate_remain(pgm_sock_t *sock)
 {
+    if (sock->journal_failure)
+        return JOURNAL_RETRY;
     if (sock->refusal == PGM_ADMITTED || sock->can_resume)
         return 0;
     const uint64_t time = remaining(

@@ -14,6 +14,9 @@ enum { MOST_MARKS = 64, NS_PER_US = 1000 };
  * lets one of these gather first. */
 enum { WAKE_BYTES = 480 << 10, WAKE_PACKETS = PGM_MAX_UNWRITTEN / 3, WAKE_DELAY_US = 2000 };
 
+/* A batch of so many shows a program that is flat out, and is remembered for so long. */
+enum { STREAM_PACKETS = 16, STREAM_MEMORY_US = 10000 };
+
 /* Once this ticket is written, the packets below `end` may leave. */
 typedef struct mark {
     uint64_t ticket;
@@ -33,6 +36,7 @@ struct pgm_keeper {
     uint64_t ticket;
     mark announced; /* to the writing thread */
     uint64_t announced_at;
+    uint64_t streams_until; /* the program is taken to be flat out, whatever its pauses */
     pgm_record_kind ending; /* the latest that it has recorded, or 0 */
     mark marks[MOST_MARKS];
     unsigned first_mark;
@@ -120,11 +124,20 @@ static void release(pgm_sock_t *sock)
     update_stats(sock);
 }
 
+/* libzmq cannot tell its program of a failure. */
+static void tell_of_failure(const pgm_sock_t *sock, const char *failure)
+{
+    if (sock->config.habits.serves_libzmq)
+        pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "the journal has failed: %s", failure);
+    else
+        pgm_log(PGM_LOG_LEVEL_ERROR, PGM_LOG_ROLE_SESSION, "the journal has failed: %s", failure);
+}
+
 static void note_outcome(pgm_sock_t *sock, pgm_crew_job job, const char *failure)
 {
     pgm_keeper *keeper = sock->keeper;
     if (failure && !sock->journal_failure)
-        pgm_log(PGM_LOG_LEVEL_ERROR, PGM_LOG_ROLE_SESSION, "the journal has failed: %s", failure);
+        tell_of_failure(sock, failure);
     g_free(keeper->failures[job]);
     keeper->failures[job] = failure ? g_strconcat("the journal has failed: ", failure, NULL) : NULL;
     sock->journal_failure =
@@ -251,6 +264,9 @@ static void submit(pgm_sock_t *sock)
     const uint64_t ticket = pgm_journal_submit(keeper->writer);
     if (ticket == keeper->ticket && source->tapped.submitted_end == source->txw.end)
         return;
+    if (sock->batcher.is_holding &&
+        source->txw.end - source->tapped.submitted_end >= STREAM_PACKETS)
+        keeper->streams_until = sock->context.now + STREAM_MEMORY_US;
     source->tapped.submitted_end = source->txw.end;
     keeper->mark_count += keeper->mark_count < MOST_MARKS;
     *mark_at(keeper, keeper->mark_count - 1) = (mark){ ticket, source->txw.end };
@@ -269,6 +285,15 @@ static void submit(pgm_sock_t *sock)
 static bool is_program_coming(pgm_keeper *keeper)
 {
     return atomic_load_explicit(&keeper->is_program_coming, memory_order_relaxed);
+}
+
+/* On a processor that it shares with the writing thread, the program pauses for every write. Were
+ * that to end its batches, each message would wake that thread, and so bring the next pause. */
+void pgm_keeper_note_call(pgm_sock_t *sock)
+{
+    const pgm_keeper *keeper = sock->keeper;
+    if (keeper->crew && !sock->batcher.is_holding && sock->context.now < keeper->streams_until)
+        pgm_batcher_held_up(&sock->batcher);
 }
 
 size_t pgm_keeper_exchange(pgm_sock_t *sock, size_t data_limit)

@@ -15,6 +15,9 @@
  * configuration. */
 bool pgm_keeper_start(pgm_sock_t *sock, pgm_error_t **error);
 
+/* Before the batcher looks at a send call. */
+void pgm_keeper_note_call(pgm_sock_t *sock);
+
 /* Before transmitting: unless the limit is 0, gives the journal all that is in the window. Returns
  * how many packets to send of those that it has written. */
 size_t pgm_keeper_exchange(pgm_sock_t *sock, size_t data_limit);

@@ -25,6 +25,7 @@ static pgm_journal_writer *new_writer(pgm_disk *disk, const char *folder,
     writer->folder = (pgm_folder){ disk, g_strdup(folder) };
     writer->scribe.file = writer->scribe.index = writer->state.file = -1;
     writer->ledger.sync_at = writer->ledger.note_at = writer->ledger.roll_at = UINT64_MAX;
+    writer->ledger.uncache_at = UINT64_MAX;
     pthread_mutex_init(&writer->scribe.mutex, NULL);
     pthread_mutex_init(&writer->state.mutex, NULL);
     pgm_mutex_init(&writer->ledger.mutex);

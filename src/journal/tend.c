@@ -1,10 +1,12 @@
-/* The third stage: syncing, the state, and retention. */
+/* The third stage: syncing, the state, retention, and the kernel's cache. */
 #include "base/numbers.h"
 #include "journal/writing.h"
 
 #include <errno.h>
 
 #define RETRY PGM_NS_PER_SECOND
+
+enum { CACHED_BYTES = 16 << 20, UNCACHED_SEGMENTS = 3 };
 
 bool pgm_writer_note_failure(pgm_journal_writer *writer)
 {
@@ -191,6 +193,30 @@ static bool remove_oldest(pgm_journal_writer *writer, pgm_error_t **error)
     return true;
 }
 
+/* Memory that has just been freed costs less to write into than any other, and the next sync finds
+ * less to do. The newest bytes stay, for readers that follow. */
+static void uncache(pgm_journal_writer *writer)
+{
+    pgm_disk *disk = writer->folder.disk;
+    pthread_mutex_lock(&writer->ledger.mutex);
+    const size_t count = writer->ledger.segments->len;
+    pthread_mutex_unlock(&writer->ledger.mutex);
+    uint64_t to_keep = CACHED_BYTES;
+    for (size_t age = 1; age <= pgm_min(count, UNCACHED_SEGMENTS); age++) {
+        g_autofree char *path = pgm_segment_path(
+            &writer->folder, segment_at(&writer->ledger, count - age), PGM_SEGMENT_SUFFIX);
+        const int file = disk->open(disk, path, PGM_FILE_READ);
+        if (file < 0)
+            return;
+        const int64_t size = disk->size(disk, file);
+        const uint64_t kept = size > 0 ? pgm_min(to_keep, (uint64_t)size) : 0;
+        if (size > 0)
+            disk->uncache(disk, file, (uint64_t)size - kept);
+        disk->close(disk, file);
+        to_keep -= kept;
+    }
+}
+
 static void schedule(pgm_ledger *ledger, uint64_t *due_at, uint64_t time_ns)
 {
     pthread_mutex_lock(&ledger->mutex);
@@ -234,9 +260,10 @@ uint64_t pgm_journal_tend_at(pgm_journal_writer *writer, uint64_t now_ns)
     if (ledger->sync_at != UINT64_MAX)
         ledger->sync_at =
             pgm_min(ledger->sync_at, pgm_later(now_ns + RETRY, writer->options.sync_ns));
-    const uint64_t due_at = ledger->fatal ? UINT64_MAX
-                                          : pgm_min(pgm_min(ledger->sync_at, ledger->note_at),
-                                                    pgm_min(ledger->roll_at, ledger->expire_at));
+    const uint64_t tidy_at =
+        pgm_min(pgm_min(ledger->roll_at, ledger->expire_at), ledger->uncache_at);
+    const uint64_t due_at =
+        ledger->fatal ? UINT64_MAX : pgm_min(pgm_min(ledger->sync_at, ledger->note_at), tidy_at);
     pthread_mutex_unlock(&ledger->mutex);
     return due_at;
 }
@@ -252,6 +279,8 @@ bool pgm_journal_tend(pgm_journal_writer *writer, uint64_t now_ns, pgm_error_t *
     /* Before the sync, which need not then write what is about to go. */
     if (take_if_due(ledger, &ledger->expire_at, now_ns) && !expire(writer, now_ns, error))
         is_done = try_later(writer, &ledger->expire_at, now_ns);
+    if (take_if_due(ledger, &ledger->uncache_at, now_ns))
+        uncache(writer);
     if (take_if_due(ledger, &ledger->sync_at, now_ns)) {
         if (!pgm_sync_segments(writer, error))
             return try_later(writer, &ledger->sync_at, now_ns);

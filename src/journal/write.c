@@ -6,6 +6,9 @@
 
 enum { MOST_PIECES = 64, MOST_RECYCLED = 64, RUN_BYTES = 256 << 10 };
 
+/* A journal that grows by so much in so short a time would flood the kernel's cache. */
+enum { STRIDE_BYTES = 8 << 20, STRIDE_NS = 125000000 };
+
 static bool fail_on_segment(pgm_journal_writer *writer, int result, const char *verb,
                             pgm_error_t **error)
 {
@@ -129,10 +132,20 @@ static bool needs_new_segment(const pgm_journal_writer *writer, const pgm_draft 
            draft->block.position > writer->scribe.first;
 }
 
+static bool has_made_quick_stride(pgm_scribe *scribe, uint64_t now_ns)
+{
+    if (scribe->ticket - scribe->stride_ticket < STRIDE_BYTES)
+        return false;
+    const bool is_quick = now_ns - scribe->stride_ns <= STRIDE_NS;
+    scribe->stride_ticket = scribe->ticket;
+    scribe->stride_ns = now_ns;
+    return is_quick;
+}
+
 static void publish(pgm_journal_writer *writer, pgm_draft *written, uint64_t bytes, uint64_t now_ns)
 {
     const pgm_journal_options *options = &writer->options;
-    const pgm_scribe *scribe = &writer->scribe;
+    pgm_scribe *scribe = &writer->scribe;
     pgm_ledger *ledger = &writer->ledger;
     pgm_draft *surplus = NULL;
     pthread_mutex_lock(&ledger->mutex);
@@ -154,6 +167,9 @@ static void publish(pgm_journal_writer *writer, pgm_draft *written, uint64_t byt
     } else {
         ledger->sync_at = pgm_min(ledger->sync_at, pgm_later(now_ns, options->sync_ns));
     }
+    if (has_made_quick_stride(scribe, now_ns) && options->sync_ns != PGM_SYNC_NEVER &&
+        writer->folder.disk->uncache)
+        ledger->uncache_at = 0;
     if (options->retain_ns && scribe->position > scribe->first)
         ledger->roll_at =
             pgm_min(ledger->roll_at, pgm_later(now_ns, options->retain_ns / PGM_SEGMENTS_RETAINED));

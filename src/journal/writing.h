@@ -60,6 +60,8 @@ typedef struct pgm_scribe {
     uint64_t ticket;
     uint64_t reserved_end;
     bool is_name_unsynced;
+    uint64_t stride_ticket; /* where its speed was last judged */
+    uint64_t stride_ns;
 } pgm_scribe;
 
 typedef struct pgm_state_file {
@@ -84,6 +86,7 @@ typedef struct pgm_ledger {
     uint64_t note_at;
     uint64_t roll_at;
     uint64_t expire_at;
+    uint64_t uncache_at;
 } pgm_ledger;
 
 struct pgm_journal_writer {

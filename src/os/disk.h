@@ -31,6 +31,11 @@ struct pgm_disk {
     int (*write)(pgm_disk *self, int file, const struct iovec *pieces, size_t count,
                  uint64_t offset);
     int (*sync)(pgm_disk *self, int file);
+
+    /* Optional, and only advice: starts to write out the file's first bytes, and frees the memory
+     * that holds those which have been. */
+    void (*uncache)(pgm_disk *self, int file, uint64_t length);
+
     int64_t (*size)(pgm_disk *self, int file);
     int (*truncate)(pgm_disk *self, int file, uint64_t size);
 

@@ -71,6 +71,13 @@ static int sync_file(pgm_disk *self, int file)
     return result_of(fdatasync(file));
 }
 
+static void uncache(pgm_disk *self, int file, uint64_t length)
+{
+    (void)self;
+    if (length > 0)
+        (void)posix_fadvise(file, 0, (off_t)length, POSIX_FADV_DONTNEED);
+}
+
 static int64_t size_of_file(pgm_disk *self, int file)
 {
     (void)self;
@@ -183,6 +190,7 @@ pgm_disk pgm_host_disk = { .open = open_file,
                            .read = read_file,
                            .write = write_file,
                            .sync = sync_file,
+                           .uncache = uncache,
                            .size = size_of_file,
                            .truncate = truncate_file,
                            .lock = lock_file,

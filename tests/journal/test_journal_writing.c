@@ -256,6 +256,36 @@ TEST(test_a_copy_keeps_the_stream_its_positions_and_its_losses)
     assert_int_equal(pgm_journal_get_progress(writer).stream, 77);
 }
 
+static uint64_t uncached;
+
+static void note_uncached(G_GNUC_UNUSED pgm_disk *self, G_GNUC_UNUSED int file, uint64_t length)
+{
+    uncached = length;
+}
+
+static void write_mebibytes(unsigned count, uint64_t interval_ns)
+{
+    static char bytes[1 << 20];
+    for (; count > 0; count--, now_ns += interval_ns) {
+        assert_true(pgm_journal_append(writer, now_ns, "", 0,
+                                       &(struct pgm_iovec){ bytes, sizeof bytes }, sizeof bytes));
+        pgm_journal_submit(writer);
+        assert_true(pgm_journal_write(writer, now_ns, NULL));
+        if (pgm_journal_tend_at(writer, now_ns) <= now_ns)
+            assert_true(pgm_journal_tend(writer, now_ns, NULL));
+    }
+}
+
+TEST(test_only_a_fast_journal_leaves_the_cache_and_its_newest_bytes_stay)
+{
+    disk->calls.uncache = note_uncached;
+    open_writer((pgm_journal_options){ .sync_ns = 100 * SECOND_NS });
+    write_mebibytes(25, SECOND_NS / 50);
+    assert_exactly(uncached, 0);
+    write_mebibytes(7, SECOND_NS / 200);
+    assert_between(uncached, 16 << 20, 17 << 20);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -268,6 +298,7 @@ int main(void)
         JOURNAL_TEST(test_retention_by_size_keeps_nearly_that_much_and_no_more),
         JOURNAL_TEST(test_retention_by_age_also_empties_an_idle_journal),
         JOURNAL_TEST(test_sync_says_when_data_is_safe),
+        JOURNAL_TEST(test_only_a_fast_journal_leaves_the_cache_and_its_newest_bytes_stay),
         JOURNAL_TEST(test_a_copy_keeps_the_stream_its_positions_and_its_losses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
