@@ -132,7 +132,6 @@ bool pgm_catching_up_read(pgm_sock_t *sock, bool has_read_live)
     /* A receiver that is live is spared the system call. */
     if (has_read_live && sock->context.now >= self->expects_until)
         return false;
-    reader->receiver->topics = sock->receiver->topics;
     reader->has_slept = true;
     const bool has_more = pgm_sock_step(reader);
     reader->context.news.first = reader->context.news.end = 0;
@@ -153,6 +152,10 @@ void pgm_catching_up_run(pgm_sock_t *sock)
     pgm_sock_t *reader = self->reader;
     const uint64_t now = reader->context.now = pgm_max(reader->context.now, sock->context.now);
     self->is_unsaved |= pgm_splicer_run(self->splicer) && self->cursor;
+    pgm_absence *absence = &self->splicer->absence;
+    if (absence->has_changed)
+        pgm_links_shut_out(&sock->links, absence->shut_out);
+    absence->has_changed = false;
     if (reader->context.outbox.count > 0 || reader->receiver->peers.heap.count > 0)
         self->expects_until = now + ANSWER_TIME;
     if (reader->context.outbox.count > 0 || pgm_sock_deadline(reader) <= now)

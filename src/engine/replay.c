@@ -186,7 +186,14 @@ void pgm_replay_free(pgm_replay *replay)
     free(replay);
 }
 
-void pgm_replay_take(pgm_replay *replay, const uint8_t *bytes, size_t length,
+static uint64_t read_end_of(const pgm_replay *replay)
+{
+    const pgm_source *source = replay->sock->source;
+    pgm_node *reader = pgm_chain_first(&source->flow.readers);
+    return reader ? PGM_OWNER(reader, pgm_member, in_flow)->reader.read_end : 0;
+}
+
+bool pgm_replay_take(pgm_replay *replay, const uint8_t *bytes, size_t length,
                      const pgm_incoming *origin)
 {
     pgm_incoming one = *origin;
@@ -195,9 +202,11 @@ void pgm_replay_take(pgm_replay *replay, const uint8_t *bytes, size_t length,
     replay->heard_at = replay->sock->context.now =
         pgm_max(replay->sock->context.now, replay->server->context.now);
     replay->is_heard = true;
+    const uint64_t read_end = read_end_of(replay);
     pgm_sock_take(replay->sock, &one);
     if (replay->idle_time == 0)
         replay->feed_at = 0;
+    return read_end && read_end_of(replay) > read_end;
 }
 
 void pgm_log_damage(const pgm_journal_reader *reader, const pgm_record *record)

@@ -42,7 +42,8 @@ pgm_replay *pgm_replay_new(pgm_sock_t *server, pgm_journal_reader *reader,
 /* Tells the receiver, if it has not had the end. */
 void pgm_replay_free(pgm_replay *replay);
 
-void pgm_replay_take(pgm_replay *replay, const uint8_t *bytes, size_t length,
+/* Returns whether the packet shows that the receiver has got further. */
+bool pgm_replay_take(pgm_replay *replay, const uint8_t *bytes, size_t length,
                      const pgm_incoming *origin);
 
 /* Sends what `rate` and the receiver allow, but not so much that others wait long. False once the

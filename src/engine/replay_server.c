@@ -12,6 +12,7 @@
 #define SUMMARY_LIFE PGM_MS
 #define STRANGERS_SUMMARY_LIFE (20 * PGM_MS)
 #define NEED_MEMORY (500 * PGM_MS)
+#define FRUITLESS_NEED (30 * PGM_SECOND)
 
 struct pgm_replay_server {
     /* Fixed from the start */
@@ -38,6 +39,8 @@ struct pgm_replay_server {
     bool is_failing;
     pgm_node replays;
     uint32_t replay_count;
+    uint64_t advanced_at; /* when a receiver last got further, or the need began */
+    uint64_t needed_at;
     pgm_bucket rate;
     uint64_t key_changes;
 };
@@ -179,9 +182,17 @@ static void count(uint64_t *statistic, int64_t change)
     __atomic_fetch_add(statistic, (uint64_t)change, __ATOMIC_RELAXED);
 }
 
+/* A replay keeps the source though the disk holds this thread up, but not if it never gets further.
+ */
 static void note_need(pgm_replay_server *server)
 {
-    atomic_store_explicit(&server->needed_until, server->sock->context.now + NEED_MEMORY,
+    const uint64_t now = server->sock->context.now;
+    if (now >= server->needed_at + FRUITLESS_NEED || server->needed_at == 0)
+        server->advanced_at = now;
+    server->needed_at = now;
+    const uint64_t limit = server->advanced_at + FRUITLESS_NEED;
+    atomic_store_explicit(&server->needed_until,
+                          server->replay_count ? limit : pgm_min(limit, now + NEED_MEMORY),
                           memory_order_relaxed);
 }
 
@@ -211,8 +222,9 @@ bool pgm_replay_server_admit(pgm_replay_server *server, const pgm_tsi_t *tsi, co
         (server->serves_only_this_host && !is_own_address(server, &origin->from)))
         return false;
     pgm_replay *replay = pgm_tsi_is_nobody(tsi) ? NULL : replay_for(server, &origin->from);
-    if (replay && replay->ticket == pgm_ticket_of(tsi))
-        pgm_replay_take(replay, bytes, length, origin);
+    if (replay && replay->ticket == pgm_ticket_of(tsi) &&
+        pgm_replay_take(replay, bytes, length, origin))
+        server->advanced_at = server->sock->context.now;
     return pgm_tsi_is_nobody(tsi);
 }
 
@@ -298,6 +310,7 @@ static void end_replay(pgm_replay_server *server, pgm_replay *replay)
 {
     pgm_replay_free(replay);
     server->replay_count--;
+    note_need(server);
     count(&server->owners_stats->replays, -1);
 }
 
@@ -321,6 +334,7 @@ static bool start_replay(pgm_replay_server *server, const pgm_catch_up *request,
     replay->follows = is_detached(server);
     pgm_chain_append(&server->replays, &replay->in_server);
     server->replay_count++;
+    note_need(server);
     count(&server->owners_stats->replays, 1);
     count(&server->owners_stats->replays_served, 1);
     return true;
@@ -340,7 +354,9 @@ void pgm_replay_server_take(pgm_replay_server *server, const pgm_catch_up *messa
         message->pass != server->pass)
         return;
     const bool is_proven = pgm_cookie_is_good(context, message->cookie, from, 2);
-    summarize(server, is_proven ? SUMMARY_LIFE : STRANGERS_SUMMARY_LIFE);
+    /* A receiver may take "nothing from there on" for a loss, so that is never said from memory. */
+    const uint64_t life = message->position < server->summary.end ? SUMMARY_LIFE : 0;
+    summarize(server, is_proven ? life : STRANGERS_SUMMARY_LIFE);
     const bool is_for_us =
         is_proven && message->stream && message->stream == server->summary.stream;
     if (is_for_us && message->step == PGM_CATCH_UP_REQUEST && message->ticket & 1 &&
@@ -402,8 +418,7 @@ void pgm_replay_server_run(pgm_replay_server *server)
 uint64_t pgm_replay_server_deadline(const pgm_replay_server *server)
 {
     const pgm_node *all = &server->replays;
-    uint64_t deadline =
-        server->replay_count ? server->sock->context.now + NEED_MEMORY / 2 : PGM_NEVER;
+    uint64_t deadline = PGM_NEVER;
     for (pgm_node *node = pgm_chain_first(all); node; node = pgm_chain_after(all, node))
         deadline = pgm_min(deadline, pgm_replay_deadline(PGM_OWNER(node, pgm_replay, in_server)));
     return deadline;

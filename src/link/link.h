@@ -73,6 +73,10 @@ typedef struct pgm_link_ops {
     bool (*membership)(pgm_link *self, const pgm_membership *request, pgm_error_t **error);
     bool (*connect)(pgm_link *self, const pgm_addr *send_group, pgm_error_t **error);
 
+    /* Optional: asks the network for none of this host's multicast, beside what the memberships
+     * say and in place of any earlier such host. AF_UNSPEC ends that. */
+    void (*shut_out)(pgm_link *self, const pgm_addr *source);
+
     /* Optional: replaces those who get a copy each of the group's packets. Copies the list. */
     bool (*set_destinations)(pgm_link *self, const pgm_addr *destinations, size_t count);
 

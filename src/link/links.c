@@ -99,6 +99,14 @@ bool pgm_links_change_membership(pgm_links *links, const pgm_membership *request
     return true;
 }
 
+void pgm_links_shut_out(pgm_links *links, const pgm_addr sources[PGM_MAX_PATHS])
+{
+    for (unsigned i = 0; i < links->count; i++) {
+        if (links->each[i]->ops->shut_out)
+            links->each[i]->ops->shut_out(links->each[i], &sources[i]);
+    }
+}
+
 bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t **error)
 {
     for (unsigned i = 0; i < links->count; i++) {

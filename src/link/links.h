@@ -35,6 +35,9 @@ bool pgm_links_change_membership(pgm_links *links, const pgm_membership *request
                                  pgm_error_t **error);
 bool pgm_links_connect(pgm_links *links, const pgm_addr *send_group, pgm_error_t **error);
 
+/* As each link's shut_out(), with an address for each path. */
+void pgm_links_shut_out(pgm_links *links, const pgm_addr sources[PGM_MAX_PATHS]);
+
 /* If it cannot start, the log says why, and the socket does without it. */
 void pgm_links_start_listener(pgm_links *links, const pgm_addr *group);
 bool pgm_links_set_destinations(pgm_links *links, const pgm_addr *destinations, size_t count);

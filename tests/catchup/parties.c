@@ -186,6 +186,7 @@ static void hear_event(party *self, const struct pgm_event *event)
         g_string_append(self->story, "-late");
     if (event->type == PGM_EVENT_LIVE)
         self->live_at = sim_now(world);
+    self->silences += event->type == PGM_EVENT_SOURCE_SILENT;
     if (event->type != PGM_EVENT_LOSS)
         return;
     self->loss = *event;

@@ -43,6 +43,7 @@ typedef struct party {
     uint64_t messages;
     uint64_t lost;
     uint64_t live_at;
+    uint64_t silences;
     struct pgm_event loss; /* the latest */
     GString *story;
 } party;

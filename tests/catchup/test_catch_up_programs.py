@@ -75,6 +75,32 @@ def test_a_journal_is_served_only_on_its_streams_interface(testbed, tmp_path):
     assert refused.out == ""
 
 
+@pytest.mark.parametrize("only", ["", "&source=10.77.0.1"])
+def test_a_source_is_shut_out_while_its_replay_loses_ground(testbed, tmp_path, only):
+    bed = testbed(hosts=2)
+    line = "x" * 999 + "\n"
+    options = f"?journal={tmp_path}/journal&rate=40Mbit&catch-up-rate=10Mbit"
+    source = publish(bed, ENDPOINT + options, line * 500)
+    endpoint = ENDPOINT + "?join=1&receive-window=256KiB" + only
+    reader = bed.spawn(2, PGMCAT, "recv", "--lines", endpoint).wait_for("catching up")
+    lines = 500
+
+    def is_shut_out():
+        return ("0x0a4d0001" in bed.sh(2, "cat /proc/net/mcfilter")) != bool(only)
+
+    def outruns():
+        nonlocal lines
+        send(source, line * 200)
+        lines += 200
+        return is_shut_out()
+
+    wait_until(outruns, "the source to be shut out")
+    reader.wait_for("is live")
+    wait_until(lambda: not is_shut_out(), "the source to be let in")
+    send(source, "last\n")
+    assert reader.wait_for("last\n").out == line * lines + "last\n"
+
+
 def test_the_example_counts_each_number_once(testbed, tmp_path):
     bed = testbed(hosts=2, loss=5)
     source = publish(bed, f"{ENDPOINT}?journal={tmp_path}/journal&window=10", "")

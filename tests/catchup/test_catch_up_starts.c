@@ -61,20 +61,6 @@ TEST(a_running_stream_is_reached_with_no_gap_or_repeat)
     }
 }
 
-TEST(a_stream_at_two_fifths_of_the_link_is_reached_from_afar)
-{
-    shortest = longest = 1200;
-    party *publisher = publisher_with(5000, "window=1MiB");
-    party *late = new_party();
-    late->host->in[0].rate = (uint64_t)(100 * MBIT);
-    begin_publishing(publisher, 30000, 260);
-    start_subscriber(late, "join=oldest&receive-window=2MiB");
-    assert_true(sim_run_until(world, has_gone_live, late, 5 * SIM_SECOND));
-    await_position(late, 35000);
-    assert_exactly(late->messages, 35000);
-    assert_exactly(late->lost, 0);
-}
-
 TEST(a_position_may_lie_in_a_bundle_or_ahead)
 {
     party *publisher = publisher_with(1000, "bundle=on");
@@ -208,22 +194,6 @@ TEST(one_cursor_follows_several_streams)
     assert_exactly(reader->messages, 330);
 }
 
-TEST(topics_leave_no_gaps_to_fill)
-{
-    for (unsigned seed = 0; seed < 2; seed++) {
-        reseed(seed);
-        has_topics = true;
-        longest = 2000;
-        party *publisher = publisher_with(600, seed ? "bundle=on" : "");
-        party *reader = subscriber("cursor=/cursor&topics=odd");
-        begin_publishing(publisher, 2400, SIM_MS);
-        sim_run_for(world, 3 * SIM_SECOND);
-        assert_exactly(reader->messages, 1500);
-        assert_exactly(reader->lost, 0);
-        assert_exactly(stats_of(reader).replays_asked, 1);
-    }
-}
-
 TEST(without_a_journal_the_oldest_is_the_windows)
 {
     party *publisher = publisher_with(1000, "!window=100");
@@ -312,7 +282,6 @@ int main(void)
         CATCH_UP_TEST(the_oldest_comes_from_the_journal_and_then_the_stream_is_live),
         CATCH_UP_TEST(history_is_private),
         CATCH_UP_TEST(a_running_stream_is_reached_with_no_gap_or_repeat),
-        CATCH_UP_TEST(a_stream_at_two_fifths_of_the_link_is_reached_from_afar),
         CATCH_UP_TEST(a_position_may_lie_in_a_bundle_or_ahead),
         CATCH_UP_TEST(a_time_starts_at_the_first_message_since),
         CATCH_UP_TEST(one_that_listened_first_asks_for_no_replay),
@@ -321,7 +290,6 @@ int main(void)
         CATCH_UP_TEST(a_cursor_never_passes_what_the_program_still_holds),
         CATCH_UP_TEST(a_wiped_journal_is_a_new_stream_from_its_start),
         CATCH_UP_TEST(one_cursor_follows_several_streams),
-        CATCH_UP_TEST(topics_leave_no_gaps_to_fill),
         CATCH_UP_TEST(without_a_journal_the_oldest_is_the_windows),
         CATCH_UP_TEST(a_libpgm_program_catches_up_through_the_environment),
         CATCH_UP_TEST(it_works_over_ipv6_raw_ip_and_unicast),

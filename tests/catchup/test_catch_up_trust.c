@@ -72,6 +72,20 @@ TEST(an_address_is_proved_before_anything_is_replayed)
     assert_exactly(answer_to(asker, publisher, &request).position, 0);
 }
 
+TEST(the_end_of_a_journal_is_never_told_from_memory)
+{
+    party *publisher = publisher_with("");
+    sim_peer *asker = sim_add_peer(world, AF_INET);
+    pgm_catch_up question =
+        answer_to(asker, publisher, &(pgm_catch_up){ .step = PGM_CATCH_UP_QUESTION });
+    question.step = PGM_CATCH_UP_QUESTION;
+    for (question.position = 1001; question.position < 1005; question.position++) {
+        assert_exactly(answer_to(asker, publisher, &question).end, question.position);
+        begin_publishing(publisher, 1, 0);
+        sim_run_for(world, 400);
+    }
+}
+
 TEST(any_fields_draw_at_most_an_answer_or_a_replay)
 {
     party *publisher = publisher_with("");
@@ -93,6 +107,30 @@ TEST(any_fields_draw_at_most_an_answer_or_a_replay)
         assert_at_most(stats_of(publisher).replays, 1);
     }
     await_position(start_subscriber(new_party(), "join=1"), 1000);
+}
+
+static bool note_asker(const sim_packet *packet, enum sim_stage stage, G_GNUC_UNUSED sim_host *host,
+                       void *asker)
+{
+    if (stage == SIM_SENT && packet->to.port == SERVER_PORT)
+        *(pgm_addr *)asker = packet->from;
+    return true;
+}
+
+TEST(a_stream_that_names_no_source_is_not_taken_for_a_replay)
+{
+    static pgm_addr asker;
+    publisher_with("catch-up-rate=100kbit");
+    sim_add_filter(world, note_asker, &asker);
+    party *late = start_subscriber(new_party(), "join=1");
+    await_position(late, 1);
+    sim_peer *stranger = sim_add_peer(world, AF_INET);
+    pgm_packet spm = sim_peer_packet(stranger, PGM_SPM);
+    spm.tsi = (pgm_tsi_t){ 0 };
+    spm.trail = 1;
+    sim_peer_send(stranger, &asker, &spm);
+    await_position(late, 1000);
+    assert_story(late, "catching-up 1-1000 live");
 }
 
 TEST(a_stream_that_stays_on_its_host_is_served_only_there)
@@ -168,7 +206,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         CATCH_UP_TEST(an_address_is_proved_before_anything_is_replayed),
+        CATCH_UP_TEST(the_end_of_a_journal_is_never_told_from_memory),
         CATCH_UP_TEST(any_fields_draw_at_most_an_answer_or_a_replay),
+        CATCH_UP_TEST(a_stream_that_names_no_source_is_not_taken_for_a_replay),
         CATCH_UP_TEST(a_stream_that_stays_on_its_host_is_served_only_there),
         CATCH_UP_TEST(with_a_key_every_packet_is_sealed),
         CATCH_UP_TEST(without_the_key_nothing_is_served),

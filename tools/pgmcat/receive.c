@@ -242,7 +242,10 @@ static int take_event_before_data(struct receiver *receiver, const struct pgm_ev
         if (!choice_consider(&receiver->choice, event) || !receiver->request->plain)
             return GOING_ON;
         follow(receiver, &event->tsi, FRAME_SIZE_UNKNOWN);
-        return event->code == 1 ? GOING_ON : note_plain_gap(receiver, "late start");
+        /* What a journal cannot give comes as a loss. */
+        return event->code == 1 || (event->stream && receiver->config.catches_up)
+                   ? GOING_ON
+                   : note_plain_gap(receiver, "late start");
     }
     if (event->type == PGM_EVENT_LOSS && lost_some) {
         follow(receiver, &event->tsi, FRAME_SIZE_UNKNOWN);

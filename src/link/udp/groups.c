@@ -141,7 +141,8 @@ static void leave(const pgm_groups *groups, pgm_joined_group *joined, uint32_t i
 }
 
 /* On failure the kernel is left as it was, and errno says why. */
-static bool apply(const pgm_groups *groups, pgm_joined_group *joined, const source_filter *filter)
+static bool tell_kernel(const pgm_groups *groups, pgm_joined_group *joined,
+                        const source_filter *filter)
 {
     const uint32_t interface = joined->interface.index;
     if (groups->fd < 0 || interface == 0)
@@ -161,6 +162,17 @@ static bool apply(const pgm_groups *groups, pgm_joined_group *joined, const sour
         !set_kernel_filter(groups, joined, filter))
         leave(groups, joined, interface);
     return joined->is_in_kernel;
+}
+
+/* The same. Shutting a source out is never worth a failure. */
+static bool apply(const pgm_groups *groups, pgm_joined_group *joined, const source_filter *filter)
+{
+    source_filter narrower = *filter;
+    const bool is_narrower =
+        groups->shut_out.family != AF_UNSPEC && (filter->is_include ? remove_sources : add_sources)(
+                                                    &narrower.sources, &groups->shut_out, 1) == 0;
+    return (is_narrower && tell_kernel(groups, joined, &narrower)) ||
+           tell_kernel(groups, joined, filter);
 }
 
 static pgm_joined_group **find_group(pgm_groups *groups, const char *interface,
@@ -272,6 +284,21 @@ bool pgm_groups_change(pgm_groups *groups, const pgm_membership *request, const 
                            explain(groups, reason));
 }
 
+static void join_again(const pgm_groups *groups, pgm_joined_group *joined)
+{
+    if (!apply(groups, joined, &joined->filter) && errno != ENODEV)
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK, "cannot join again on %s: %s",
+                joined->interface.name, g_strerror(errno));
+}
+
+void pgm_groups_shut_out(pgm_groups *groups, const pgm_addr *source)
+{
+    groups->shut_out = *source;
+    groups->shut_out.port = 0;
+    for (pgm_joined_group *joined = groups->first; joined; joined = joined->next)
+        join_again(groups, joined);
+}
+
 bool pgm_groups_review(pgm_groups *groups)
 {
     bool had_news = false;
@@ -283,9 +310,8 @@ bool pgm_groups_review(pgm_groups *groups)
         had_news = true;
         if (state.is_new)
             leave(groups, joined, old_index);
-        if (!joined->is_in_kernel && !apply(groups, joined, &joined->filter) && errno != ENODEV)
-            pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK, "cannot join again on %s: %s",
-                    joined->interface.name, g_strerror(errno));
+        if (!joined->is_in_kernel)
+            join_again(groups, joined);
     }
     return had_news;
 }

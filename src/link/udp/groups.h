@@ -15,11 +15,15 @@ typedef struct pgm_groups {
     pgm_interface_monitor *monitor;
     pgm_poller *poller;
     struct pgm_joined_group *first;
+    pgm_addr shut_out;
 } pgm_groups;
 
 /* `usual` names the interface of a request that names none. */
 bool pgm_groups_change(pgm_groups *groups, const pgm_membership *request, const char *usual,
                        pgm_error_t **error);
+
+/* As a link's shut_out(). */
+void pgm_groups_shut_out(pgm_groups *groups, const pgm_addr *source);
 
 /* Joins again where an interface has come back. Returns whether there was news of any. */
 bool pgm_groups_review(pgm_groups *groups);

@@ -152,6 +152,13 @@ static bool change_membership(pgm_link *self, const pgm_membership *request, pgm
            pgm_groups_change(&link->groups, request, self->interface_name, error);
 }
 
+static void shut_out(pgm_link *self, const pgm_addr *source)
+{
+    pgm_ip_link *link = (pgm_ip_link *)self;
+    link->reader.was_data_drained = false;
+    pgm_groups_shut_out(&link->groups, source);
+}
+
 static bool needs_named_sources(const pgm_addr *group)
 {
     return group->family == AF_INET ? group->bytes[0] == 232 : group->bytes[1] >> 4 == 3;
@@ -331,6 +338,7 @@ pgm_link *pgm_multicast_link_open(const pgm_ip_plan *plan, pgm_error_t **error)
 {
     static const pgm_link_ops ops = { .membership = change_membership,
                                       .connect = connect_link,
+                                      .shut_out = shut_out,
                                       .set_destinations = set_destinations,
                                       .send = send_packets,
                                       .pay = pay,

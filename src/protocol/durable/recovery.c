@@ -28,13 +28,15 @@ void pgm_recovery_end_replay(pgm_recovery *recovery, pgm_track *track)
     if (!track->replay.ticket)
         return;
     pgm_peer *peer = pgm_recovery_peer(recovery, track);
+    pgm_server *server = pgm_seeker_find(&recovery->seeker, &track->replay.server);
+    if (server && track->next == track->replay.from) {
+        server->shunned_until = now + SHUNNING;
+        server->has_narrow_path |= peer && peer->stats->gaps > 0;
+    }
     if (peer) {
         pgm_receiver_ignore(recovery->replays, &peer->tsi);
         pgm_peer_remove(peer);
     }
-    pgm_server *server = pgm_seeker_find(&recovery->seeker, &track->replay.server);
-    if (server && track->next == track->replay.from)
-        server->shunned_until = now + SHUNNING;
     track->replay.ticket = 0;
     track->look_interval = FIRST_LOOK;
     track->look_at = now;
@@ -66,9 +68,11 @@ static void begin_replay(pgm_recovery *recovery, pgm_track *track, const pgm_ser
 {
     track->search.ticket = 0;
     track->live_causes = 0;
-    track->replay = (pgm_replay_order){ .ticket = pgm_seeker_draw_ticket(&recovery->seeker),
-                                        .server = server->address,
-                                        .from = track->next };
+    track->replay =
+        (pgm_replay_order){ .ticket = pgm_seeker_draw_ticket(&recovery->seeker),
+                            .server = server->address,
+                            .from = track->next,
+                            .is_of_source = server->answer.flags & PGM_CATCH_UP_OF_SOURCE };
     context_of(recovery)->stats->replays_asked++;
     run_replay(recovery, track);
 }
@@ -95,7 +99,9 @@ static uint64_t way_on(const pgm_track *track, const pgm_findings *found)
 {
     const bool has_live = pgm_chain_first(&track->held) || track->is_heard || found->has_source;
     const uint64_t live = has_live ? pgm_track_resumption(track) : 0;
-    const uint64_t journal = found->best ? found->best->answer.position : 0;
+    /* A source's journal gets all that it sends after its answer. */
+    const uint64_t growth = found->has_source && found->end > track->next ? found->end : 0;
+    const uint64_t journal = found->best ? found->best->answer.position : growth;
     return live && journal ? pgm_min(live, journal) : pgm_max(live, journal);
 }
 
@@ -228,6 +234,8 @@ uint64_t pgm_recovery_deadline(const pgm_track *track)
 void pgm_recovery_take_answer(pgm_recovery *recovery, pgm_track *track, pgm_server *server,
                               bool has_new_cookie)
 {
+    if (track->replay.ticket && server->answer.flags & PGM_CATCH_UP_OF_SOURCE)
+        track->end = pgm_max(track->end, server->answer.end);
     if (track->replay.ticket && server->answer.ticket == track->replay.ticket && !has_new_cookie)
         pgm_recovery_end_replay(recovery, track);
     else if (track->search.ticket && has_new_cookie && server->answer.position == 0)

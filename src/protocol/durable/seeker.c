@@ -7,6 +7,9 @@
 #define LONGEST_INTERVAL (200 * PGM_MS)
 #define ANSWER_LIFE (3 * PGM_SECOND)
 
+/* The least that IPv6 allows, which tunnels therefore carry. */
+enum { NARROW_MTU = 1280 };
+
 static const pgm_catch_up call = { .step = PGM_CATCH_UP_CALL };
 
 static void post_to(pgm_seeker *seeker, const pgm_server *server, pgm_catch_up message)
@@ -136,12 +139,14 @@ bool pgm_seeker_knows(const pgm_seeker *seeker, uint64_t stream)
 void pgm_seeker_request(pgm_seeker *seeker, const pgm_server *server, uint64_t ticket,
                         uint64_t position)
 {
-    post_to(seeker, server,
-            (pgm_catch_up){ .step = PGM_CATCH_UP_REQUEST,
-                            .mtu = (uint16_t)seeker->replays->config->mtu,
-                            .stream = server->answer.stream,
-                            .ticket = ticket,
-                            .position = position });
+    const uint32_t mtu = seeker->replays->config->mtu;
+    post_to(
+        seeker, server,
+        (pgm_catch_up){ .step = PGM_CATCH_UP_REQUEST,
+                        .mtu = (uint16_t)(server->has_narrow_path ? pgm_min(mtu, NARROW_MTU) : mtu),
+                        .stream = server->answer.stream,
+                        .ticket = ticket,
+                        .position = position });
 }
 
 uint64_t pgm_seeker_draw_ticket(pgm_seeker *seeker)
@@ -217,7 +222,8 @@ pgm_findings pgm_search_review(pgm_seeker *seeker, const pgm_search *search)
         found.is_estimate |= answer->flags & PGM_CATCH_UP_ESTIMATE;
         found.is_cut_short &= (answer->flags & PGM_CATCH_UP_CUT_SHORT) != 0;
         if (answer->position >= answer->end)
-            found.may_grow |= !(answer->flags & PGM_CATCH_UP_OF_SOURCE);
+            found.may_grow |=
+                !(answer->flags & PGM_CATCH_UP_OF_SOURCE) || answer->end <= search->wanted;
         else if (is_better(server, found.best, now))
             found.best = server;
     }

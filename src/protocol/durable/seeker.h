@@ -21,6 +21,8 @@ typedef struct pgm_server {
     uint64_t answered_at; /* with a position */
     uint64_t asked_since; /* and it has not answered; or 0 */
     uint64_t shunned_until;
+    bool has_narrow_path; /* a replay was heard and brought nothing, so its packets are to be small
+                           */
 } pgm_server;
 
 static inline bool pgm_server_is_fit(const pgm_server *server, uint64_t now)
@@ -52,7 +54,7 @@ typedef struct pgm_findings {
     uint64_t end;     /* of that journal, or 0 */
     bool has_source;  /* the source's own journal has answered */
     bool is_awaited;  /* a server has yet to answer */
-    bool may_grow;    /* a recorder has yet to get that far */
+    bool may_grow;    /* a journal had yet to get that far when it answered */
     bool is_cut_short;
     bool is_estimate;
 } pgm_findings;

@@ -107,7 +107,7 @@ static void take_loss(pgm_splicer *splicer, pgm_track *track, pgm_peer *peer, pg
 {
     const struct pgm_event *loss = &item->event;
     const uint64_t from = peer->numbering.run_from;
-    /* It is a loss only once no journal has made it good. The source is still to know of it. */
+    /* It is a loss only once no journal has made it good. */
     peer->stats->packets_lost -= pgm_min(loss->count, peer->stats->packets_lost);
     peer->stats->messages_lost -= pgm_min(loss->messages, peer->stats->messages_lost);
     peer->join.is_from_first = false;
@@ -197,7 +197,7 @@ static bool present_notice(pgm_splicer *splicer, pgm_track *track)
         const bool is_loss = item->event.type == PGM_EVENT_LOSS;
         item->peer = stand_in(splicer, &splicer->holder, track);
         item->is_event = true;
-        item->tsi = track->tsi;
+        item->tsi = item->event.tsi;
         if (is_loss) {
             item->peer->stats->messages_lost += item->event.messages;
             item->peer->stats->loss_reports++;
@@ -254,7 +254,7 @@ bool pgm_sort_held(pgm_splicer *splicer, pgm_track *track)
 static pgm_track *track_of_replay(const pgm_splicer *splicer, const pgm_peer *peer)
 {
     PGM_FOR_EACH_TRACK(track, splicer) {
-        if (track->replay.ticket == pgm_ticket_of(&peer->tsi))
+        if (track->replay.ticket && track->replay.ticket == pgm_ticket_of(&peer->tsi))
             return track;
     }
     return NULL;
@@ -316,10 +316,13 @@ static void note_filtered(pgm_splicer *splicer)
 bool pgm_sort_replayed(pgm_splicer *splicer)
 {
     pgm_receiver *replays = splicer->recovery.replays;
-    replays->topics = splicer->live->topics;
     for (pgm_item *item; (item = pgm_receiver_peek(replays));) {
         pgm_peer *replay = item->peer;
         pgm_track *track = track_of_replay(splicer, replay);
+        if (!track) { /* anybody can send a stream that names no source */
+            pgm_receiver_ignore(replays, &replay->tsi);
+            continue;
+        }
         if (pgm_sort_held(splicer, track))
             return true;
         if (replays->item.peer != replay) /* it has met the live stream, and is over */

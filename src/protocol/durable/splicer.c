@@ -1,5 +1,6 @@
 #include "protocol/durable/splicer.h"
 
+#include "config/catching_up.h"
 #include "protocol/durable/sorting.h"
 #include "protocol/durable/streams.h"
 
@@ -12,9 +13,21 @@ static pgm_splicer *splicer_of(pgm_splice *splice)
     return PGM_OWNER(splice, pgm_splicer, splice);
 }
 
+/* A source under flow control hears that its stream was read only once the program has it all. */
+static void confirm(const pgm_splicer *splicer, const pgm_track *track, pgm_peer *source)
+{
+    if (!source->life.is_over || source->numbering.splicing != PGM_STILL_SPLICING ||
+        splicer->live->item.peer || !pgm_track_is_drained(track))
+        return;
+    const bool is_whole = pgm_max(track->start, track->lost_end) <= pgm_streams_first(source);
+    source->numbering.splicing = is_whole ? PGM_SPLICED_WHOLE : PGM_SPLICED_PART;
+    source->reports.at = splicer->context->now;
+    pgm_peer_touch(source);
+}
+
 static void watch_source(pgm_splicer *splicer, pgm_track *track)
 {
-    const pgm_peer *source = pgm_streams_source(splicer, track);
+    pgm_peer *source = pgm_streams_source(splicer, track);
     const bool has_ended = !source || source->life.ending != PGM_NOT_ENDING;
     track->is_silent = !has_ended && source->life.is_silent;
     track->is_heard = !has_ended && !source->life.is_silent;
@@ -25,6 +38,7 @@ static void watch_source(pgm_splicer *splicer, pgm_track *track)
         pgm_track_drop_held(track);
     } else if (source && !track->is_ignored && splicer->live->item.peer != source) {
         pgm_sort_progress(splicer, track, source);
+        confirm(splicer, track, source);
     }
 }
 
@@ -72,6 +86,26 @@ static pgm_item *peek(pgm_splice *splice)
     return take_from_tracks(splicer) ? item : NULL;
 }
 
+/* What lies ahead of the program was sifted by the former prefixes, so it is fetched again. */
+static void change_topics(pgm_splice *splice)
+{
+    pgm_splicer *splicer = splicer_of(splice);
+    pgm_recovery *recovery = &splicer->recovery;
+    const bool has_sifted = recovery->replays->topics != NULL;
+    recovery->replays->topics = splicer->live->topics;
+    PGM_FOR_EACH_TRACK(track, splicer) {
+        if (!has_sifted || !track->replay.ticket)
+            continue;
+        if (pgm_recovery_peer(recovery, track))
+            pgm_recovery_end_replay(recovery, track);
+        pgm_track_drop_held(track);
+        const pgm_peer *source = pgm_streams_source(splicer, track);
+        const uint64_t newest =
+            source ? pgm_peer_position_at(source, source->window.stored_end - 1) : 0;
+        track->dropped_end = pgm_max(track->dropped_end, pgm_max(track->run_end, newest + 1));
+    }
+}
+
 static void init_stand_in(pgm_splicer *splicer, pgm_peer *peer, pgm_receiver *receiver)
 {
     peer->receiver = receiver;
@@ -86,7 +120,8 @@ pgm_splicer *pgm_splicer_new(pgm_receiver *live, pgm_receiver *replays, pgm_plac
     pgm_splicer *splicer = calloc(1, sizeof *splicer);
     if (!splicer)
         return NULL;
-    splicer->splice.peek = peek;
+    splicer->splice = (pgm_splice){ .peek = peek, .change_topics = change_topics };
+    replays->topics = live->topics;
     splicer->live = live;
     splicer->context = splicer->recovery.seeker.live = live->context;
     splicer->recovery.seeker.replays = replays->context;
@@ -98,8 +133,10 @@ pgm_splicer *pgm_splicer_new(pgm_receiver *live, pgm_receiver *replays, pgm_plac
     pgm_chain_init(&splicer->tracks);
     init_stand_in(splicer, &splicer->holder, live);
     init_stand_in(splicer, &splicer->replayer, replays);
+    const pgm_config *config = live->context->config;
+    splicer->goes_by_source = config->chooses && !pgm_config_needs_journal(config);
     /* A recorder that followed another's numbering would only copy its losses. */
-    splicer->unnumbered.comes_live = live->context->config->catch_up_journal[0] != '\0';
+    splicer->unnumbered.comes_live = config->catch_up_journal[0] != '\0' || splicer->goes_by_source;
     live->splice = &splicer->splice;
     replays->sock = live->sock;
     return splicer;
@@ -141,7 +178,9 @@ static void take_answer(pgm_splicer *splicer, const pgm_catch_up *answer, const 
     pgm_server *server = pgm_seeker_take_answer(seeker, answer, from);
     if (!server || answer->stream == 0 || (is_detached && splicer->unnumbered.comes_live))
         return;
-    pgm_track *track = pgm_streams_follow(splicer, answer->stream, is_detached);
+    pgm_track *track = splicer->goes_by_source
+                           ? pgm_streams_find(splicer, answer->stream)
+                           : pgm_streams_follow(splicer, answer->stream, is_detached);
     splicer->splice.has_journal = true;
     if (!track)
         return;
@@ -178,12 +217,12 @@ bool pgm_splicer_expects(const pgm_splicer *splicer, const pgm_tsi_t *tsi)
 void pgm_splicer_prepare(pgm_splicer *splicer)
 {
     const pgm_node *touched = &splicer->live->touched;
-    splicer->recovery.replays->topics = splicer->live->topics;
+    pgm_absence_prepare(splicer);
     for (pgm_node *node = pgm_chain_first(touched); node; node = pgm_chain_after(touched, node)) {
         pgm_peer *peer = PGM_OWNER(node, pgm_peer, in_touched);
-        const pgm_track *track = peer->life.is_ignored ? NULL : pgm_streams_meet(splicer, peer);
+        pgm_track *track = peer->life.is_ignored ? NULL : pgm_streams_meet(splicer, peer);
         /* Repairs go to the whole group, and would be dropped here. */
-        if (track && pgm_track_is_far_behind(track)) {
+        if (track && (pgm_absence_explains_gap(track, peer) || pgm_track_is_far_behind(track))) {
             pgm_rxw_give_up_below(&peer->window, peer->window.end, PGM_LOSS_OUT_OF_WINDOW);
             pgm_peer_mark_ready(peer);
         }
@@ -245,6 +284,7 @@ bool pgm_splicer_run(pgm_splicer *splicer)
     PGM_FOR_EACH_TRACK(track, splicer) {
         watch_source(splicer, track);
         pgm_recovery_run(&splicer->recovery, track);
+        pgm_absence_run(splicer, track);
         /* A program that dies before its first message must still get that one. */
         if (track->start && !pgm_places_find(splicer->places, track->stream))
             has_new_place |= pgm_places_advance(
@@ -260,6 +300,7 @@ bool pgm_splicer_run(pgm_splicer *splicer)
 uint64_t pgm_splicer_deadline(const pgm_splicer *splicer)
 {
     uint64_t deadline = splicer->recovery.wants_call ? splicer->context->now : splicer->call_at;
+    deadline = pgm_min(deadline, pgm_absence_deadline(splicer));
     if (splicer->unnumbered.waits_until)
         deadline = pgm_min(deadline, splicer->unnumbered.waits_until);
     PGM_FOR_EACH_TRACK(track, splicer)

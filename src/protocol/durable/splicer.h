@@ -1,12 +1,14 @@
 /* Joins replays to the live streams, so that the program gets each position of a durable stream
  * once and in order (docs/catching-up.md). It stands between a receiver's peers and its item.
  *
- * Its parts each call only those after it: splicer, sorting, unnumbered, streams, recovery, track
- * and seeker. Like the rest of the protocol, it does no I/O, reads no clock and takes no lock. */
+ * Its parts each call only those after it: splicer, sorting, absence, unnumbered, streams,
+ * recovery, track and seeker. Like the rest of the protocol, it does no I/O, reads no clock and
+ * takes no lock. */
 #ifndef PGM_PROTOCOL_DURABLE_SPLICER_H
 #define PGM_PROTOCOL_DURABLE_SPLICER_H
 
 #include "base/places.h"
+#include "protocol/durable/absence.h"
 #include "protocol/durable/recovery.h"
 #include "protocol/durable/unnumbered.h"
 
@@ -18,10 +20,12 @@ typedef struct pgm_splicer {
     pgm_node tracks;
     unsigned track_count;
     pgm_unnumbered unnumbered;
+    pgm_absence absence;
 
     /* Where to start, and from then on how far the program has finished. */
     pgm_places *places;
-    bool has_history; /* a stream that is not among them is new, and wanted from its start */
+    bool goes_by_source; /* each is wanted from its own first message, and only once it is met */
+    bool has_history;    /* a stream that is not among them is new, and wanted from its start */
 
     uint64_t opened_at;
     uint64_t call_at;

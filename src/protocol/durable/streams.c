@@ -20,7 +20,7 @@ static bool make_room(pgm_splicer *splicer)
         const pgm_place *place = pgm_places_find(splicer->places, track->stream);
         if (!track->is_heard && !track->replay.ticket && !pgm_chain_first(&track->held) &&
             !pgm_track_has_notice(track) && track != splicer->presenter &&
-            (!place || place->next == track->next)) {
+            track != splicer->absence.track && (!place || place->next == track->next)) {
             pgm_track_free(track);
             splicer->track_count--;
             return true;
@@ -70,19 +70,48 @@ pgm_peer *pgm_streams_source(const pgm_splicer *splicer, const pgm_track *track)
     return peer && peer->numbering.stream == track->stream ? peer : NULL;
 }
 
-pgm_track *pgm_streams_meet(pgm_splicer *splicer, const pgm_peer *peer)
+uint64_t pgm_streams_first(const pgm_peer *source)
+{
+    const pgm_numbering *numbering = &source->numbering;
+    if (numbering->first.position)
+        return numbering->first.position;
+    return source->join.is_from_first ? numbering->run_from : 0;
+}
+
+/* What is left of the stream's former source is lost, unless the program has refused that one. */
+static void begin_with_source(pgm_splicer *splicer, pgm_track *track, const pgm_peer *source)
+{
+    const uint64_t first = pgm_streams_first(source);
+    const uint64_t start = first ? first : source->numbering.run_from;
+    pgm_recovery_end_replay(&splicer->recovery, track);
+    if (track->next && start > track->next && !track->is_ignored) {
+        pgm_track_lose(track, start, PGM_LOSS_SOURCE_GONE);
+        track->loss.tsi = track->tsi;
+    }
+    track->next = pgm_max(track->next, start);
+    if (first == 0)
+        pgm_track_lose_some(track);
+}
+
+pgm_track *pgm_streams_meet(pgm_splicer *splicer, pgm_peer *peer)
 {
     const uint64_t stream = peer->numbering.stream;
-    pgm_track *track = stream ? pgm_streams_follow(splicer, stream, false) : NULL;
+    if (stream == 0 ||
+        (splicer->goes_by_source && !pgm_streams_first(peer) && !peer->numbering.run_from))
+        return NULL;
+    pgm_track *track = pgm_streams_follow(splicer, stream, false);
     if (!track || (track->met_at == peer->life.met_at &&
                    memcmp(&track->tsi, &peer->tsi, sizeof peer->tsi) == 0))
         return track;
     if (peer->life.met_at >= track->met_at) {
+        if (splicer->goes_by_source)
+            begin_with_source(splicer, track, peer);
+        peer->numbering.splicing = PGM_STILL_SPLICING;
         track->tsi = peer->tsi;
         track->met_at = peer->life.met_at;
         track->is_ignored = false;
         track->search.ticket = 0;
-        track->surveyed_until = 0;
+        track->surveyed_until = track->chase.unheard_from = 0;
         memcpy(track->address, peer->stats->address, sizeof track->address);
     }
     return track;

@@ -11,7 +11,10 @@ pgm_track *pgm_streams_follow(pgm_splicer *splicer, uint64_t stream, bool is_det
 
 /* The same for the stream of a live source, which becomes its source if it is the latest. NULL
  * also if that has no durable stream. */
-pgm_track *pgm_streams_meet(pgm_splicer *splicer, const pgm_peer *peer);
+pgm_track *pgm_streams_meet(pgm_splicer *splicer, pgm_peer *peer);
+
+/* The position of the source's own first message, or 0 if that is not known. */
+uint64_t pgm_streams_first(const pgm_peer *source);
 
 /* NULL if it is not known, or no longer. */
 pgm_peer *pgm_streams_source(const pgm_splicer *splicer, const pgm_track *track);

@@ -108,6 +108,12 @@ bool pgm_track_is_far_behind(const pgm_track *track)
                2 * overlap_bytes(track) / pgm_max(track->bytes_per_message, 1);
 }
 
+bool pgm_track_is_near(const pgm_track *track)
+{
+    return track->end - pgm_min(track->end, track->next) <=
+           overlap_bytes(track) / 4 / pgm_max(track->bytes_per_message, 1);
+}
+
 /* Without a replay, no journal may have what is dropped, so as much is kept as a window would. */
 static void trim(pgm_track *track)
 {
@@ -176,13 +182,20 @@ uint64_t pgm_track_resumption(const pgm_track *track)
 
 bool pgm_track_has_met_live(const pgm_track *track)
 {
-    return track->run_from && track->run_end >= track->end && vouches(track, track->run_from);
+    return track->run_from && track->run_end >= track->end &&
+           track->run_end > track->chase.stale_end && vouches(track, track->run_from);
 }
 
 bool pgm_track_is_at_ending(const pgm_track *track)
 {
     const pgm_stretch *last = last_of(track);
     return last && is_ending(&last->item) && track->next >= track->end;
+}
+
+bool pgm_track_is_drained(const pgm_track *track)
+{
+    return track->start && track->next >= track->end && !first_of(track) &&
+           !pgm_track_has_notice(track);
 }
 
 void pgm_track_lose(pgm_track *track, uint64_t end, uint32_t causes)
@@ -196,6 +209,13 @@ void pgm_track_lose(pgm_track *track, uint64_t end, uint32_t causes)
     track->next = end;
 }
 
+void pgm_track_lose_some(pgm_track *track)
+{
+    track->loss.from = track->loss.from ? track->loss.from : track->next;
+    track->loss.causes |= PGM_LOSS_NOT_KEPT;
+    track->loss.is_vague = true;
+}
+
 static void take_loss(pgm_track *track, struct pgm_event *event)
 {
     event->type = PGM_EVENT_LOSS;
@@ -204,6 +224,9 @@ static void take_loss(pgm_track *track, struct pgm_event *event)
     event->end_position = track->next > track->loss.from ? track->next : 0;
     event->messages = track->loss.is_vague ? 0 : track->next - track->loss.from;
     event->code = !track->loss.is_vague;
+    if (!pgm_tsi_is_nobody(&track->loss.tsi))
+        event->tsi = track->loss.tsi;
+    track->lost_end = track->next + (track->next == track->loss.from);
     memset(&track->loss, 0, sizeof track->loss);
 }
 

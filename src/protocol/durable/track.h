@@ -27,6 +27,7 @@ typedef struct pgm_replay_order {
     uint64_t from;
     uint64_t request_at; /* PGM_NEVER once it is heard */
     unsigned requests;
+    bool is_of_source;
 } pgm_replay_order;
 
 typedef struct pgm_track {
@@ -37,7 +38,8 @@ typedef struct pgm_track {
     bool is_ignored;
     uint64_t start; /* these two are 0 until that is settled */
     uint64_t next;
-    uint64_t end; /* every position before it is known to have been given out */
+    uint64_t end;      /* every position before it is known to have been given out */
+    uint64_t lost_end; /* of the latest loss that the program was told of */
 
     /* The live side */
     pgm_tsi_t tsi; /* of its latest source */
@@ -61,6 +63,16 @@ typedef struct pgm_track {
     uint64_t look_at;        /* without a source, journals are asked for news */
     uint64_t look_interval;
 
+    /* For absence.h */
+    struct {
+        uint64_t since; /* when the next three were as they stand here; 0 without a replay */
+        uint64_t next;
+        uint64_t end;
+        uint64_t dropped_end;
+        uint64_t stale_end;    /* a run that ends by this is from before an absence */
+        uint64_t unheard_from; /* a sequence number, until a later one is heard; else 0 */
+    } chase;
+
     /* What the program is yet to be told */
     pgm_track_state state;
     pgm_track_state told_state;
@@ -69,6 +81,7 @@ typedef struct pgm_track {
     struct {
         uint64_t from; /* up to `next`; 0 if there is none */
         uint32_t causes;
+        pgm_tsi_t tsi; /* if it is not the latest source's */
         bool is_vague; /* nobody knows how many messages it took */
     } loss;
 } pgm_track;
@@ -99,11 +112,20 @@ bool pgm_track_has_met_live(const pgm_track *track);
 /* Whether all is had but the source's ending. */
 bool pgm_track_is_at_ending(const pgm_track *track);
 
+/* Whether the program has been given all that is known of, endings too. */
+bool pgm_track_is_drained(const pgm_track *track);
+
 /* Whether a replay has so far to go that what comes live now will be of no use. */
 bool pgm_track_is_far_behind(const pgm_track *track);
 
+/* Whether what comes live during the rest of a replay can easily be held. */
+bool pgm_track_is_near(const pgm_track *track);
+
 /* Passes over the positions up to `end`, which are then to be reported. */
 void pgm_track_lose(pgm_track *track, uint64_t end, uint32_t causes);
+
+/* Has a loss of unknown size reported before `next`. */
+void pgm_track_lose_some(pgm_track *track);
 
 static inline bool pgm_track_has_notice(const pgm_track *track)
 {

@@ -53,9 +53,7 @@ static bool go_live(pgm_splicer *splicer)
         pgm_recovery_end_replay(&splicer->recovery, track);
         track->is_ignored = has_lost = true;
         track->next = pgm_max(track->next, 1);
-        track->loss.from = track->loss.from ? track->loss.from : track->next;
-        track->loss.causes |= PGM_LOSS_NOT_KEPT;
-        track->loss.is_vague = true;
+        pgm_track_lose_some(track);
     }
     if (!wants_only_oldest(splicer->context->config))
         pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_SESSION,

@@ -23,6 +23,9 @@ typedef struct pgm_numbering {
     uint64_t lost_from; /* the first position of the open loss report, or 0 */
     bool is_sparse;
     bool has_journal; /* from which this receiver can catch up */
+
+    /* A splice reads ahead and makes losses good, so it alone knows what the program has had. */
+    enum { PGM_NOT_SPLICED, PGM_STILL_SPLICING, PGM_SPLICED_WHOLE, PGM_SPLICED_PART } splicing;
 } pgm_numbering;
 
 /* Call after spm.end is set. */

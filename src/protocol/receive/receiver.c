@@ -357,6 +357,8 @@ pgm_prefix_set *pgm_receiver_swap_topics(pgm_receiver *receiver, pgm_prefix_set 
         pgm_prefix_set_free(topics);
         receiver->topics = NULL;
     }
+    if (receiver->splice)
+        receiver->splice->change_topics(receiver->splice);
     item->sifted = 0;
     if (receiver->topics && item->peer && !item->is_event && !pgm_topics_seek(item->peer, item))
         lend_message(receiver);

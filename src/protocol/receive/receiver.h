@@ -21,6 +21,7 @@
 /* What stands between the peers and the program of a receiver that catches up. */
 typedef struct pgm_splice {
     pgm_item *(*peek)(struct pgm_splice *self);
+    void (*change_topics)(struct pgm_splice *self); /* the receiver has new ones */
     bool has_journal; /* one is served, so history is not to be asked of the whole group */
 } pgm_splice;
 

@@ -65,19 +65,27 @@ static uint64_t kept_for_restart(const pgm_peer *peer)
 
 static bool awaits_verdict(const pgm_peer *peer)
 {
-    return pgm_peer_feeds_relay(peer) && peer->life.ending == PGM_BY_FIN &&
-           peer->relayed.verdict == PGM_NO_VERDICT;
+    return peer->life.ending == PGM_BY_FIN &&
+           (pgm_peer_feeds_relay(peer) ? peer->relayed.verdict == PGM_NO_VERDICT
+                                       : peer->numbering.splicing == PGM_STILL_SPLICING);
+}
+
+static bool is_incomplete(const pgm_peer *peer)
+{
+    if (pgm_peer_feeds_relay(peer))
+        return peer->relayed.verdict == PGM_NOT_ALL_DELIVERED;
+    if (peer->numbering.splicing != PGM_NOT_SPLICED)
+        return peer->numbering.splicing == PGM_SPLICED_PART;
+    return !pgm_peer_began_at_first(peer) || peer->stats->packets_lost > 0;
 }
 
 static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags)
 {
     const bool is_done =
         peer->life.is_over && peer->life.ending == PGM_BY_FIN && !awaits_verdict(peer);
-    const bool is_incomplete =
-        pgm_peer_feeds_relay(peer)
-            ? peer->relayed.verdict == PGM_NOT_ALL_DELIVERED
-            : !pgm_peer_began_at_first(peer) || peer->stats->packets_lost > 0;
-    const bool holds_all = peer->context->is_lingering && holds_whole_stream(peer);
+    const bool holds_all =
+        peer->context->is_lingering && holds_whole_stream(peer) &&
+        (peer->numbering.splicing != PGM_STILL_SPLICING || pgm_peer_began_at_first(peer));
     packet->has |= PGM_HAS_PROGRESS;
     /* A message that has left the window to be next is still unread, if nobody will come for it. */
     const pgm_item *unread = flags & PGM_PROGRESS_LEAVING ? pgm_peer_peeked_message(peer) : NULL;
@@ -89,7 +97,7 @@ static void add_progress(const pgm_peer *peer, pgm_packet *packet, uint8_t flags
         packet->progress.window += (uint32_t)kept_for_restart(peer);
     }
     packet->progress.flags = (uint8_t)(flags | (is_done ? PGM_PROGRESS_DONE : 0) |
-                                       (is_incomplete ? PGM_PROGRESS_INCOMPLETE : 0) |
+                                       (is_incomplete(peer) ? PGM_PROGRESS_INCOMPLETE : 0) |
                                        (holds_all ? PGM_PROGRESS_HOLDS_ALL : 0));
 }
 
@@ -101,7 +109,8 @@ static void send_report(pgm_peer *peer, uint8_t flags)
     if (pgm_peer_reports_progress(peer))
         add_progress(peer, &report, flags);
     /* Its outputs evict those who stall, so a relay that waits for them is not stalled itself. */
-    if (peer->relayed.is_held || (peer->life.is_over && awaits_verdict(peer)))
+    if (peer->relayed.is_held ||
+        (pgm_peer_feeds_relay(peer) && peer->life.is_over && awaits_verdict(peer)))
         peer->intake.turns++;
     pgm_peer_add_intake(peer, &report);
     pgm_peer_add_delivery(peer, &report);

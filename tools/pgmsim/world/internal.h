@@ -63,6 +63,7 @@ typedef struct sim_membership {
 typedef struct sim_socket_link {
     pgm_link public;
     sim_socket *socket;
+    pgm_addr shut_out;
     uint64_t sent_until_ns; /* when its send buffer will be empty */
 } sim_socket_link;
 

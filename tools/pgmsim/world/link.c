@@ -47,6 +47,11 @@ static bool on_membership(pgm_link *self, const pgm_membership *request, pgm_err
     return path_of(self) > 0 || sim_socket_change_membership(socket_of(self), request, error);
 }
 
+static void on_shut_out(pgm_link *self, const pgm_addr *source)
+{
+    ((sim_socket_link *)self)->shut_out = *source;
+}
+
 static bool on_connect(pgm_link *self, const pgm_addr *send_group, pgm_error_t **error)
 {
     (void)error;
@@ -352,6 +357,7 @@ static pgm_link describe_link(const sim_socket *socket, unsigned path)
 {
     static const pgm_link_ops ops = { .membership = on_membership,
                                       .connect = on_connect,
+                                      .shut_out = on_shut_out,
                                       .set_destinations = on_set_destinations,
                                       .send = on_send,
                                       .receive = on_receive,

@@ -71,6 +71,7 @@ bool sim_socket_is_member(const sim_socket *socket, const sim_packet *packet)
 {
     const sim_membership *membership = find_group(socket, &packet->to);
     return membership && socket->config->can_receive &&
+           !pgm_addr_same_host(&socket->links[packet->path].shut_out, &packet->from) &&
            (!socket->config->unicast || socket->config->tries_multicast) &&
            membership->is_exclusive == (find_source(membership, &packet->from) < 0);
 }

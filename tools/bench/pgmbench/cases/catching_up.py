@@ -73,7 +73,7 @@ def chase(rig: Rig) -> Sample:
     lan = rig.lan(WIRE)
     rate = int(top / 2 * PACKET_BITS)
     source = SOURCE.given(f"journal={empty_journal(rig)}&rate={rate}bit&window=4MiB")
-    sender = source.start(lan, 1, "send", f"--size 1400 --time {CHASE_SECONDS}s")
+    sender = lan.start(1, None, source.command("send", f"--size 1400 --time {CHASE_SECONDS}s"))
     time.sleep(HEAD_START)
     received = PGMCAST.given("join=oldest").start(lan, 2, "recv").report(PATIENCE)
     sent = sender.interrupt().report()
@@ -110,7 +110,8 @@ CASES = [
         "Reaching a live stream",
         f"A source with a journal sends 1,400-byte messages for {CHASE_SECONDS} s, at half the "
         f"rate that unicast has just reached. After {HEAD_START} s a receiver starts from the "
-        "oldest. The source and its replay share one processor, and the receiver has the other.",
+        "oldest. Unicast took a whole processor, so on one the live stream would leave its replay "
+        "less than half of that rate. The source may therefore use the receiver's processor too.",
         {REPLAY: chase},
         [Column("share", "Live rate, of unicast", percent), BEHIND, DELIVERED],
         [

@@ -1,0 +1,112 @@
+/* Replays on paths that are narrow, or that the live stream half fills. */
+#include "parties.h"
+
+enum { HEAD_START = 5000, LENGTH = 1200, HALF_RATE_INTERVAL = 205 };
+
+static bool has_gone_live(void *data)
+{
+    return ((party *)data)->live_at > 0;
+}
+
+static party *publish_at_half_rate(uint64_t count, const char *options)
+{
+    shortest = longest = LENGTH;
+    party *publisher = start_publisher(new_party(), options);
+    publish(publisher, HEAD_START);
+    sim_run_for(world, SIM_SECOND);
+    begin_publishing(publisher, count, HALF_RATE_INTERVAL);
+    return publisher;
+}
+
+static party *chaser(const char *options)
+{
+    g_autofree char *all = g_strconcat("join=oldest&receive-window=2MiB&", options, NULL);
+    party *late = new_party();
+    for (unsigned path = 0; path < PGM_MAX_PATHS; path++)
+        late->host->in[path].rate = (uint64_t)(100 * MBIT);
+    return start_subscriber(late, all);
+}
+
+static struct pgm_source_stats totals_of(const party *reader)
+{
+    struct pgm_source_stats totals;
+    assert_true(pgm_get_source_totals(reader->sock, &totals, sizeof totals));
+    return totals;
+}
+
+TEST(a_stream_at_half_of_the_link_is_reached_from_afar)
+{
+    static const char *const ways[] = { "", "silence=100ms&service=off", "redundant=eth1" };
+    for (unsigned seed = 0; seed < G_N_ELEMENTS(ways); seed++) {
+        reseed(seed);
+        party *publisher = publish_at_half_rate(18000, seed == 2 ? ways[seed] : "");
+        party *late = chaser(ways[seed]);
+        assert_true(sim_run_until(world, has_gone_live, late, 3 * SIM_SECOND));
+        await_position(late, publisher->last);
+        assert_story_like(late, "catching-up 1-\\d+ live \\d+-23000");
+        assert_exactly(late->silences, 0);
+        /* Repairs go to the whole group, so what was shut out is not asked for. */
+        assert_at_most(stats_of(publisher).repairs_sent, 500);
+    }
+}
+
+TEST(a_source_that_ends_during_the_chase_is_heard_to_end)
+{
+    party *publisher = publish_at_half_rate(2000, "");
+    party *late = chaser("");
+    publish(publisher, 0);
+    assert_at_most(totals_of(late).data_packets, 1900);
+    close_party(publisher);
+    await_position(late, 7000);
+    assert_story(late, "catching-up 1-7000 live ended");
+}
+
+TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another)
+{
+    for (unsigned seed = 0; seed < 2; seed++) {
+        reseed(seed);
+        party *publisher = publish_at_half_rate(5000, seed ? "flow=on" : "");
+        if (seed == 0)
+            must_open(publisher->host, "", PGM_SENDER);
+        party *late = chaser("flow=on");
+        sim_run_for(world, SIM_SECOND);
+        assert_at_least(totals_of(late).data_packets, 3000);
+        await_position(late, publisher->last);
+    }
+}
+
+TEST(a_path_that_drops_full_packets_gets_smaller_ones)
+{
+    party *publisher = start_publisher(new_party(), "");
+    publish(publisher, 3000);
+    party *late = new_party();
+    late->host->in[0].mtu = 1400;
+    await_position(start_subscriber(late, "join=1"), 3000);
+    assert_story(late, "catching-up 1-3000 live");
+}
+
+TEST(a_replay_that_gets_nowhere_does_not_keep_a_closing_source)
+{
+    party *publisher = start_publisher(new_party(), "");
+    publish(publisher, 3000);
+    party *late = new_party();
+    late->host->in[0].mtu = 400;
+    start_subscriber(late, "join=1");
+    sim_run_for(world, SIM_SECOND);
+    const uint64_t began = sim_now(world);
+    close_party(publisher);
+    assert_null(sim_failure(world));
+    assert_between(sim_now(world) - began, 10 * SIM_SECOND, 61 * SIM_SECOND);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        CATCH_UP_TEST(a_stream_at_half_of_the_link_is_reached_from_afar),
+        CATCH_UP_TEST(a_source_that_ends_during_the_chase_is_heard_to_end),
+        CATCH_UP_TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another),
+        CATCH_UP_TEST(a_path_that_drops_full_packets_gets_smaller_ones),
+        CATCH_UP_TEST(a_replay_that_gets_nowhere_does_not_keep_a_closing_source),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
