@@ -250,9 +250,15 @@ static char *set_interface(pgm_config *config, const pgm_option *option, const c
     return NULL;
 }
 
-/* No word means "no file": a variable that came out as "none" must not turn sealing off. */
+/* For keys no word means "no file": a variable that came out as "none" must not turn sealing off.
+ */
 static char *set_path(char *field, const pgm_option *option, const char *text)
 {
+    bool flag;
+    if (option->number != PGM_SO_KEY_FILE && is_none(text))
+        text = "";
+    else if (option->number != PGM_SO_KEY_FILE && pgm_parse_flag(text, &flag) == NULL)
+        return g_strdup("write a path; if this is one, write ./ before it");
     if (strlen(text) >= option->width)
         return g_strdup_printf("write a path of at most %zu bytes", option->width - 1);
     memset(field, 0, option->width);

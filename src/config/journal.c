@@ -89,15 +89,8 @@ char *pgm_config_sync_text(const pgm_config *config)
 
 char *pgm_config_check_journal(pgm_config *config)
 {
-    bool flag;
-    if (is_word(config->journal, "none") || is_word(config->journal, "off"))
-        config->journal[0] = '\0';
     if (!config->can_send)
         return NULL;
-    if (pgm_parse_flag(config->journal, &flag) == NULL)
-        return g_strdup_printf(
-            "journal takes the path of a folder; if %s is one, write ./ before it",
-            pgm_quote(config->journal).text);
     g_autofree char *filled =
         pgm_fill_placeholders(config->journal, &(pgm_addr){ .family = AF_INET }, 0);
     if (strpbrk(filled, "{}") != NULL)

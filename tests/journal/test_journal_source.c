@@ -405,7 +405,9 @@ TEST(test_values_are_read_as_typed_or_refused_with_the_reason)
         { "retain=5kB", "at least 1MB" },
         { "retain=off", "or all" },
         { "sync=1", "with its unit" },
-        { "journal=on", "path of a folder" },
+        { "journal=on", "write a path" },
+        { "catch-up-journal=yes", "write a path" },
+        { "cursor=on", "write a path" },
         { "journal=/j/{name}", "{group} and {port}" },
         { "journal=none&sync=1s", "add journal=DIR" },
     };
