@@ -117,6 +117,15 @@ TEST(congestion_control_may_be_as_slow_as_tcp_on_the_worst_path)
     assert_exactly(broken_rules(finished), 0);
 }
 
+TEST(congestion_control_may_follow_a_narrow_link_down_to_its_floor)
+{
+    run *finished = finish(start("--options 'congestion=pgmcc&min-rate=100kbit' --queue 4KiB "
+                                 "--for r1:bandwidth=100kbit --for r1:options=max-message=100"));
+    assert_at_least(finished->receivers[0].loss_reports, 1);
+    assert_at_least(finished->receivers[1].last_time - SIM_START, 10 * SIM_SECOND);
+    assert_exactly(broken_rules(finished), 0);
+}
+
 TEST(many_repairs_of_one_loss_break_rule_three)
 {
     assert_exactly(broken_rules(finish(drop_packet_five(start("--options retries=100"), 2))), 0);
@@ -159,6 +168,35 @@ TEST(limits_and_dead_paths_excuse_what_they_cost)
     }
 }
 
+static bool hide_the_first_source(const sim_packet *packet, enum sim_stage stage, sim_host *host,
+                                  void *data)
+{
+    const run *started = data;
+    return stage != SIM_ARRIVED || host != started->receivers[0].host ||
+           packet->sender != started->sources[0].host;
+}
+
+static bool is_hidden_source_excused(const char *flags)
+{
+    run *started = start(flags);
+    sim_add_filter(started->world, hide_the_first_source, started);
+    return !(broken_rules(finish(started)) & BROKE(LOSS));
+}
+
+TEST(a_source_is_crowded_out_only_by_others_on_a_limited_link)
+{
+    assert_true(is_hidden_source_excused("--sources 2 --for r1:bandwidth=1Gbit --hold 3s"));
+    assert_false(is_hidden_source_excused("--sources 2 --hold 3s"));
+    assert_false(is_hidden_source_excused("--for r1:bandwidth=1Gbit --hold 3s"));
+}
+
+TEST(dead_multicast_is_no_excuse_where_unicast_could_stand_in)
+{
+    assert_true(is_hidden_source_excused("--for s:start=2s --at 5ms:r1:no-multicast"));
+    assert_false(is_hidden_source_excused(
+        "--for s:start=2s --at 5ms:r1:no-multicast --for r1:options=from=10.1.0.1"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -169,9 +207,12 @@ int main(void)
         cmocka_unit_test(data_handed_over_long_after_the_end_breaks_rule_two),
         cmocka_unit_test(a_slow_reader_may_hold_up_those_who_chose_to_wait),
         cmocka_unit_test(congestion_control_may_be_as_slow_as_tcp_on_the_worst_path),
+        cmocka_unit_test(congestion_control_may_follow_a_narrow_link_down_to_its_floor),
         cmocka_unit_test(many_repairs_of_one_loss_break_rule_three),
         cmocka_unit_test(each_untrue_cause_breaks_rule_four),
         cmocka_unit_test(limits_and_dead_paths_excuse_what_they_cost),
+        cmocka_unit_test(a_source_is_crowded_out_only_by_others_on_a_limited_link),
+        cmocka_unit_test(dead_multicast_is_no_excuse_where_unicast_could_stand_in),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

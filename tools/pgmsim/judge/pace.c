@@ -26,8 +26,8 @@ typedef struct runner {
 struct pace {
     const scenario *plan;
     unsigned factor;
-    uint64_t waits;    /* for receivers that are waited for, but pause or never get there */
-    uint64_t tcp_time; /* on the worst path that congestion control follows */
+    uint64_t waits;         /* for receivers that are waited for, but pause or never get there */
+    uint64_t followed_time; /* on the worst path that congestion control follows */
     runner runners[];
 };
 
@@ -94,7 +94,11 @@ static void enter_path(pace *self, const path *way, uint64_t repairs)
     if (config->congestion)
         self->factor = CONGESTION_FACTOR;
     if (is_followed && !way->is_hopeless && !config->min_rate)
-        self->tcp_time = MAX(self->tcp_time, tcp_time(way));
+        self->followed_time = MAX(self->followed_time, tcp_time(way));
+    /* The user chose to follow a link that is so narrow, as far down as `min-rate`. */
+    if (is_followed && way->is_overloaded && config->min_rate)
+        self->followed_time =
+            MAX(self->followed_time, PACE_FACTOR * time_to_send(source->bytes, config->min_rate));
     if (way->is_waited_for || is_followed) {
         const bool gets_there = !way->is_hopeless || way->seen->reports->len == 0;
         const bool may_vanish = !gets_there || way->receiver->closed_at != PGM_NEVER;
@@ -148,7 +152,7 @@ static uint64_t time_alone(pace *self, uint64_t index)
 static void judge_runner(pace *self, uint64_t index, verdict *found)
 {
     const runner *entry = &self->runners[index];
-    const uint64_t slack = entry->slack + self->waits + self->tcp_time;
+    const uint64_t slack = entry->slack + self->waits + self->followed_time;
     if (entry->is_sick || entry->finish <= self->factor * entry->least + slack)
         return;
     uint64_t needed = time_alone(self, index);

@@ -50,11 +50,17 @@ static void add_workload(dice *self, scale *size, unsigned budget)
     maybe(self, 5, "--hold ", "100ms 2s 20s");
 }
 
-/* Appends a rate that is one of some shares of the stream's. */
-static void add_rate(dice *self, const scale *size, const char *prefix, unsigned least_percent)
+/* Appends a rate that is one of some shares of the stream's, and 1 kbit/s or more for each copy. */
+static void add_shared_rate(dice *self, const scale *size, const char *prefix,
+                            unsigned least_percent, unsigned copies)
 {
     const uint64_t kbits = size->kbits * (least_percent << below(self, 4)) / 100;
-    g_string_append_printf(self->line, " %s%" G_GUINT64_FORMAT "kbit", prefix, MAX(kbits, 1));
+    g_string_append_printf(self->line, " %s%" G_GUINT64_FORMAT "kbit", prefix, MAX(kbits, copies));
+}
+
+static void add_rate(dice *self, const scale *size, const char *prefix, unsigned least_percent)
+{
+    add_shared_rate(self, size, prefix, least_percent, 1);
 }
 
 static void add_control(dice *self, const scale *size)
@@ -79,7 +85,8 @@ static void add_control(dice *self, const scale *size)
     if (one_in(self, 8))
         add_rate(self, size, "--options total-rate=", 100);
     if (one_in(self, follows ? 4 : 12))
-        add_rate(self, size, "--bottleneck ", follows ? 10 : 80);
+        add_shared_rate(self, size, "--bottleneck ", follows ? 10 : 80,
+                        self->is_unicast ? self->receivers : 1);
     if (one_in(self, follows ? 3 : 12))
         add_rate(self, size, "--for r1:bandwidth=", follows ? 10 : 80);
     if (strstr(self->line->str, "bottleneck") || strstr(self->line->str, "bandwidth"))
