@@ -299,6 +299,15 @@ TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate)
         "events=on --options history=on --for r2:options=join=live");
 }
 
+TEST(a_finished_receiver_answers_each_rare_spm_several_times)
+{
+    assert_keeps_the_rules(
+        "--seed 4095 --sources 1 --receivers 18 --messages 1 --size 100000 --options rate=10kbit "
+        "--options congestion=on --bottleneck 1kbit --queue 16KiB --return-loss 10% --burst 4 "
+        "--api blocking --options events=on --for r18:start=72513ms --for "
+        "r13:options=receive-window=128KiB --for s:options=congestion=pgmcc");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,6 +340,7 @@ int main(void)
         SIM_TEST(packets_turned_away_before_any_spm_are_reported),
         SIM_TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again),
         SIM_TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate),
+        SIM_TEST(a_finished_receiver_answers_each_rare_spm_several_times),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -151,13 +151,14 @@ static void report_steadily(pgm_peer *peer)
     if (!(reports->at && now >= reports->at) && !has_much_arrived(peer, &intake) &&
         !has_read_much(peer, read))
         return;
+    const bool follows_pause = now > reports->sent_at + 2 * KEEPALIVE;
     send_report(peer, 0);
     /* News is soon repeated, because a source that missed it would be waiting. */
     const uint64_t keepalive =
         pgm_clamp(peer->context->config->evict / KEEPALIVES_PER_EVICT, NEWS_DELAY, KEEPALIVE);
     reports->interval = pgm_min(is_news ? FIRST_REPEAT : 2 * reports->interval, keepalive);
-    /* After those, only an SPM draws another, and a slow source sends few. */
-    reports->last_words = is_finished ? reports->last_words + 1 : 0;
+    /* After those, only an SPM draws another. A slow source sends few, so each draws several. */
+    reports->last_words = is_finished && !follows_pause ? reports->last_words + 1 : 0;
     reports->at = reports->last_words >= LAST_WORDS ? 0 : now + reports->interval;
 }
 
