@@ -256,8 +256,8 @@ enum pgm_receiver_flag {
     PGM_RECEIVER_LEFT = 0x80,        /* closed its socket */
     PGM_RECEIVER_LOSSY = 0x100,      /* gets less than a quarter of what is sent */
     PGM_RECEIVER_SMALL_MTU = 0x200,  /* gets small packets, and none of `lost_size` or more */
-    PGM_RECEIVER_UNICAST = 0x400,    /* a source that multicasts sends it a copy of its own */
-    PGM_RECEIVER_EXCUSED = 0x800     /* by pgm_excuse_receiver() */
+    PGM_RECEIVER_UNICAST = 0x400, /* it gets a copy of its own, beside the group or other copies */
+    PGM_RECEIVER_EXCUSED = 0x800  /* by pgm_excuse_receiver() */
 };
 
 struct pgm_socket_stats {

@@ -28,7 +28,8 @@ enum pgm_outgoing_flag {
     PGM_OUT_ONE_HOP = 2,      /* multicast with a TTL of at most 1 */
     /* For a multicast link that also has unicast destinations, and a packet with no `to`: */
     PGM_OUT_GROUP_ONLY = 4,
-    PGM_OUT_COPIES_ONLY = 8
+    PGM_OUT_COPIES_ONLY = 8,
+    PGM_OUT_LATER_COPIES = 16 /* other destinations have had this packet already */
 };
 
 typedef struct pgm_outgoing {
@@ -38,6 +39,7 @@ typedef struct pgm_outgoing {
     uint8_t flags;
     uint8_t path;       /* an index, or PGM_ALL_PATHS */
     uint16_t needed_by; /* the unicast destination that most needs it, counted from 1; or 0 */
+    uint16_t copies;    /* it is only for so many destinations, from that one on; 0: for all */
 } pgm_outgoing;
 
 /* One PGM packet, or several from one sender that the kernel coalesced. */

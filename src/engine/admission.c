@@ -431,6 +431,15 @@ static int await_journal(pgm_send_call *call)
     return status;
 }
 
+static int await_copies(pgm_send_call *call)
+{
+    pgm_sock_t *sock = call->sock;
+    sock->source->spread.is_awaited = true;
+    sock->source->resume_at = pgm_spread_deadline(sock->source);
+    return pgm_send_make_way(call, sock->blockage == PGM_SENT ? PGM_WAIT_FOR_RECEIVERS
+                                                              : PGM_WAIT_FOR_OUTPUT);
+}
+
 int pgm_send_drain(pgm_send_call *call)
 {
     pgm_sock_t *sock = call->sock;
@@ -442,8 +451,12 @@ int pgm_send_drain(pgm_send_call *call)
             continue;
         }
         pgm_source_close_bundle(sock->source);
-        if (pgm_source_unsent(sock->source) == 0)
+        if (pgm_source_unsent(sock->source) == 0 && sock->source->spread.count == 0)
             break;
+        if (pgm_source_unsent(sock->source) == 0) {
+            status = await_copies(call);
+            continue;
+        }
         if (pgm_source_sendable(sock->source) == 0) {
             status = await_journal(call);
             continue;
@@ -472,7 +485,8 @@ static void send_or_hold(pgm_send_call *call)
         flush_batch(call, run, expects_more);
     /* With no thread to try again, the pace or a want of buffers would strand the message. */
     if (!sock->service && !sock->config.nonblocking &&
-        (pgm_sock_is_short_of_buffers(sock) || pgm_source_paced_until(source)))
+        (pgm_sock_is_short_of_buffers(sock) || pgm_source_paced_until(source) ||
+         source->spread.count > 0))
         pgm_send_drain(call);
 }
 

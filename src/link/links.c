@@ -176,7 +176,8 @@ static size_t send_alike(pgm_links *links, const pgm_outgoing *packets, size_t c
                                      : send_on_all(links, packets, count);
     if (sent == count || errno == EMSGSIZE)
         return sent;
-    if (packets->to && pgm_send_result_of(errno) == PGM_SEND_LINK_DOWN)
+    if ((packets->to || packets->flags & PGM_OUT_LATER_COPIES) &&
+        pgm_send_result_of(errno) == PGM_SEND_LINK_DOWN)
         return count;
     /* One link, dead or full, must not hold up another. */
     return has_own_path && is_another_up(links, packets->path) ? count : sent;

@@ -364,3 +364,17 @@ size_t pgm_packet_build(const pgm_packet *packet, uint32_t payload_sum, uint8_t 
     put_checksum(header, pgm_checksum_join(pgm_checksum(header, length), payload_sum, length));
     return length;
 }
+
+void pgm_packet_restamp(uint8_t *bytes, size_t length, uint32_t clock_us)
+{
+    if (!(bytes[PGM_AT_FLAGS] & PGM_OPT_PRESENT))
+        return;
+    uint8_t *option = bytes + PGM_DATA_HEADER_SIZE;
+    for (; (option[0] & PGM_OPT_MASK) != PGM_OPT_PACE; option += option[1]) {
+        if (option[0] & PGM_OPT_END)
+            return;
+    }
+    pgm_put32(option + PGM_OPTION_HEAD_SIZE, clock_us);
+    pgm_put16(bytes + PGM_AT_CHECKSUM, 0);
+    put_checksum(bytes, pgm_checksum(bytes, length));
+}

@@ -343,4 +343,7 @@ size_t pgm_packet_header_size(const pgm_packet *packet);
  * and whose pgm_checksum() is payload_sum (0 for none). Returns their length. */
 size_t pgm_packet_build(const pgm_packet *packet, uint32_t payload_sum, uint8_t *header);
 
+/* Sets the clock in OPT_PACE, if this data packet from pgm_packet_build() has that. */
+void pgm_packet_restamp(uint8_t *bytes, size_t length, uint32_t clock_us);
+
 #endif

@@ -1,5 +1,6 @@
 """The same stream where multicast goes nowhere: to a list of addresses, or to subscribers."""
 
+import pytest
 from nodes import (
     FOR_EVER,
     Node,
@@ -129,6 +130,21 @@ def test_a_full_send_buffer_starves_no_destination(testbed):
     for node in listeners:
         node.gets(1500)
     assert source.report().repairs_sent < 150
+
+
+@pytest.mark.parametrize("options", ["rate=8Mbit", "rate=8Mbit&congestion=on"])
+def test_copies_that_are_spread_out_reach_each_live_destination_once(testbed, options):
+    bed = testbed(hosts=6)
+    listeners = [receiver(bed, host, unicast("unicast=on")) for host in range(2, 6)]
+    lossy = receiver(bed, 6, unicast("unicast=on&drop=5%"))
+    unroutable = "10.99.0.1,10.99.0.2"
+    hosts = ",".join(address(host) for host in range(2, 7))
+    source = sender(bed, 1, unicast(f"{options}&to={unroutable},{hosts}")).send(300, 1400, 1400)
+    assert lossy.gets(300).sources[0].repairs_received > 0
+    for node in listeners:
+        seen = node.gets(300).sources[0]
+        assert (seen.duplicates, seen.repairs_received) == (0, 0)
+    assert not source.report().link_down
 
 
 def test_a_port_that_is_taken_points_to_subscriptions(testbed):

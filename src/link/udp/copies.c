@@ -1,7 +1,7 @@
 #include "link/udp/copies.h"
 
+#include "base/fan_out.h"
 #include "base/log.h"
-#include "link/fan_out.h"
 
 #include <glib.h>
 #include <stdlib.h>
@@ -120,12 +120,25 @@ bool pgm_copies_pay(pgm_copies *copies)
     return !outcome.is_blocked;
 }
 
+static round_outcome serve(pgm_copies *copies, const pgm_outgoing *packets, size_t count,
+                           size_t served)
+{
+    const size_t all = copies->destinations.count;
+    for (size_t i = 0; i < all; i++)
+        copies->destinations.each[(copies->first + i) % all].owed = i < served ? count : 0;
+    return go_round(copies, packets, count);
+}
+
+/* If the few that a packet is first for cannot be reached, only the others can show whether the
+ * link is down. */
 static round_outcome begin_round(pgm_copies *copies, const pgm_outgoing *packets, size_t count)
 {
-    for (size_t i = 0; i < copies->destinations.count; i++)
-        copies->destinations.each[i].owed = count;
-    copies->first = pgm_fan_out_first(&copies->turn, copies->destinations.count, packets);
-    return go_round(copies, packets, count);
+    const size_t all = copies->destinations.count;
+    copies->first = pgm_fan_out_first(&copies->turn, all, packets);
+    const round_outcome outcome = serve(copies, packets, count, pgm_fan_out_count(all, packets));
+    const bool is_in_doubt = packets->copies && !(packets->flags & PGM_OUT_LATER_COPIES) &&
+                             outcome.reached == 0 && !outcome.is_blocked;
+    return is_in_doubt ? serve(copies, packets, count, all) : outcome;
 }
 
 void pgm_copies_follow(pgm_copies *copies, const pgm_outgoing *packets, size_t count)

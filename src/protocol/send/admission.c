@@ -53,6 +53,10 @@ pgm_admission pgm_source_gate(pgm_source *source)
     const pgm_context *context = source->context;
     if (source->backlog.passes_limits)
         return PGM_ADMITTED;
+    if (source->spread.is_awaited) {
+        source->resume_at = pgm_spread_deadline(source);
+        return PGM_WAIT_FOR_RECEIVERS;
+    }
     const uint64_t pace_wait =
         source->pace.rate ? pgm_pace_admission_wait(&source->pace, context->now) : 0;
     const pgm_tapped *tapped = &source->tapped;

@@ -13,7 +13,7 @@ bool pgm_audience_init(pgm_audience *audience, pgm_context *context)
 {
     const pgm_config *config = context->config;
     *audience = (pgm_audience){ .context = context, .deadline = PGM_NEVER };
-    if (config->max_subscribers == 0 && (config->unicast || config->to.count == 0))
+    if (config->max_subscribers == 0 && config->to.count == 0)
         return true;
     const size_t capacity = (size_t)config->to.count + config->max_subscribers;
     audience->destinations = calloc(capacity, sizeof *audience->destinations);
@@ -129,11 +129,8 @@ bool pgm_audience_take(pgm_audience *audience, const pgm_packet *packet, const p
 
 uint16_t pgm_audience_place_of(const pgm_audience *audience, const pgm_addr *host)
 {
-    const pgm_addr_list *listed = &audience->context->config->to;
-    const pgm_addr *destinations = audience->destinations ? audience->destinations : listed->items;
-    const size_t count = pgm_min(pgm_max(audience->count, listed->count), UINT16_MAX);
-    for (size_t at = 0; at < count; at++) {
-        if (pgm_addr_same_host(&destinations[at], host))
+    for (size_t at = 0; at < audience->count; at++) {
+        if (pgm_addr_same_host(&audience->destinations[at], host))
             return (uint16_t)(at + 1);
     }
     return 0;

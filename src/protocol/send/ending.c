@@ -80,7 +80,8 @@ void pgm_ending_note_return(pgm_source *source)
 
 static bool has_repairs_to_send(const pgm_source *source)
 {
-    return source->repairs.staged_count > 0 || pgm_roster_has_requests(&source->roster);
+    return source->repairs.staged_count > 0 || source->spread.count > 0 ||
+           pgm_roster_has_requests(&source->roster);
 }
 
 /* A message leaves in one burst, however low the rate. A link that is only as fast as the rate

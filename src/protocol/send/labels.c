@@ -78,7 +78,7 @@ uint8_t *pgm_tx_facts(const pgm_source *source, pgm_tx_packet *packet, uint8_t *
     return place + 1;
 }
 
-static uint64_t first_unsent_position(const pgm_source *source)
+uint64_t pgm_labels_first_unsent_position(const pgm_source *source)
 {
     pgm_tx_packet *packet = pgm_txw_get(&source->txw, source->sent_end);
     if (!packet)
@@ -90,14 +90,13 @@ static uint64_t first_unsent_position(const pgm_source *source)
     return body && pgm_facts_read(body, length, &facts) ? facts.position : 0;
 }
 
-void pgm_labels_describe(const pgm_source *source, pgm_packet *spm)
+void pgm_labels_describe(const pgm_source *source, uint64_t next, pgm_packet *spm)
 {
     const pgm_labels *labels = &source->labels;
     if (!(labels->next.has & PGM_FACT_POSITION))
         return;
-    spm->positions =
-        (pgm_positions){ labels->next.stream, labels->first_position, first_unsent_position(source),
-                         source->context->stats->catch_up_port != 0 };
+    spm->positions = (pgm_positions){ labels->next.stream, labels->first_position, next,
+                                      source->context->stats->catch_up_port != 0 };
     spm->has |= PGM_HAS_POSITIONS;
     if (spm->positions.next == 0 || pgm_packet_header_size(spm) > pgm_packet_room(source->context))
         spm->has &= ~(uint32_t)PGM_HAS_POSITIONS;

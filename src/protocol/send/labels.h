@@ -68,7 +68,11 @@ void pgm_tx_set_facts(const pgm_source *source, pgm_tx_packet *packet, const pgm
 /* The body, of a packet with `has_facts`. */
 uint8_t *pgm_tx_facts(const pgm_source *source, pgm_tx_packet *packet, uint8_t *length);
 
-/* Adds OPT_POSITIONS to an SPM, if the stream has them and there is room. */
-void pgm_labels_describe(const pgm_source *source, pgm_packet *spm);
+/* 0 if the stream has no positions. */
+uint64_t pgm_labels_first_unsent_position(const pgm_source *source);
+
+/* Adds OPT_POSITIONS to an SPM, if the stream has them and there is room. `next` follows its lead.
+ */
+void pgm_labels_describe(const pgm_source *source, uint64_t next, pgm_packet *spm);
 
 #endif

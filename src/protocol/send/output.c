@@ -188,6 +188,8 @@ static void log_repairs(pgm_source *source, size_t count)
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
+    if (source->spread.slice > 0 && source->spread.count == 0)
+        pgm_spread_begin(source, count);
     log_repairs(source, count);
     source->tally += count;
     for (size_t i = 0; source->congestion && i < count; i++)

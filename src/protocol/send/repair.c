@@ -190,6 +190,8 @@ uint64_t pgm_repair_wait(const pgm_source *source)
     const uint64_t turn_at = pgm_roster_turn_at(&source->roster);
     if (turn_at)
         return turn_at;
+    if (source->spread.count > 0 && now < source->spread.holds_repairs_until)
+        return source->spread.holds_repairs_until;
     return pgm_max(
         pgm_max(pgm_bucket_wait(&source->repair_rate, now),
                 pgm_bucket_wait(&source->total_rate, now)),

@@ -64,12 +64,18 @@ void pgm_routing_add(const pgm_audience *audience, const pgm_member *member, pgm
     packet->is_for_group |= !is_guest(member) || !pgm_has_guests(audience);
 }
 
+/* A source with no group reaches those whom it cannot place only by sending to all. */
+static pgm_recipients one_kind(const pgm_audience *audience, uint8_t flag)
+{
+    return (pgm_recipients){ .flags = audience->context->config->unicast ? 0 : flag };
+}
+
 pgm_recipients pgm_recipients_of_ncf(const pgm_audience *audience, const pgm_member *asker)
 {
     if (!pgm_has_guests(audience))
         return (pgm_recipients){ 0 };
     return is_guest(asker) ? (pgm_recipients){ .guest = asker->guest_address }
-                           : (pgm_recipients){ .flags = PGM_OUT_GROUP_ONLY };
+                           : one_kind(audience, PGM_OUT_GROUP_ONLY);
 }
 
 pgm_recipients pgm_recipients_of_repair(const pgm_audience *audience, const pgm_member *member,
@@ -78,10 +84,10 @@ pgm_recipients pgm_recipients_of_repair(const pgm_audience *audience, const pgm_
     if (!pgm_has_guests(audience) || (packet->is_for_group && packet->is_for_a_guest))
         return (pgm_recipients){ 0 };
     if (packet->is_for_group)
-        return (pgm_recipients){ .flags = PGM_OUT_GROUP_ONLY };
+        return one_kind(audience, PGM_OUT_GROUP_ONLY);
     return !packet->is_for_all_guests && is_guest(member) && is_sole_guest(member, packet)
                ? (pgm_recipients){ .guest = member->guest_address }
-               : (pgm_recipients){ .flags = PGM_OUT_COPIES_ONLY };
+               : one_kind(audience, PGM_OUT_COPIES_ONLY);
 }
 
 /* Without memory, receivers seem to lose what they were spared. */

@@ -1,5 +1,6 @@
-/* Where repairs and NCFs go when a source has both a group and guests, which are the receivers that
- * it serves by unicast: to the group, to one guest, to all guests, or to both kinds, by who asked.
+/* Where repairs and NCFs go when a source has several guests, which are the receivers that
+ * it serves by unicast, or a group beside them: to the group, to one guest, to all guests, or to
+ * both kinds, by who asked.
  *
  * The counts by which receivers measure their loss take in every repair. So each report is credited
  * with the repairs that its sender was spared, as if they had arrived. Starts zeroed. */
@@ -25,7 +26,7 @@ void pgm_routing_free(pgm_routing *routing);
 
 static inline bool pgm_has_guests(const pgm_audience *audience)
 {
-    return audience->count > 0 && !audience->context->config->unicast;
+    return audience->count > (audience->context->config->unicast ? 1U : 0U);
 }
 
 static inline bool pgm_recipients_equal(const pgm_recipients *a, const pgm_recipients *b)

@@ -140,6 +140,7 @@ void pgm_source_free(pgm_source *source)
     pgm_backlog_free(&source->backlog);
     if (source->congestion)
         source->congestion->controller->destroy(source->congestion);
+    pgm_spread_free(&source->spread);
     pgm_routing_free(&source->routing);
     pgm_audience_free(&source->audience);
     pgm_roster_free(&source->roster);
@@ -323,7 +324,7 @@ static bool owes_first_fin(const pgm_source *source)
                                ? pgm_source_sendable(source)
                                : pgm_source_unsent(source);
     return source->is_finishing && source->fin_sent_at == 0 && waiting == 0 &&
-           !pgm_chain_first(&source->proactive.waiting);
+           source->spread.count == 0 && !pgm_chain_first(&source->proactive.waiting);
 }
 
 void pgm_source_run(pgm_source *source)
@@ -357,7 +358,8 @@ uint64_t pgm_source_deadline(const pgm_source *source)
                                    : PGM_NEVER;
     if (source->repairs.staged_count > 0 || parity_at == 0 || owes_first_fin(source))
         return source->context->now;
-    const uint64_t spm = pgm_min(pgm_spm_deadline(&source->spm), parity_at);
+    const uint64_t spm =
+        pgm_min(pgm_min(pgm_spm_deadline(&source->spm), parity_at), pgm_spread_deadline(source));
     const uint64_t others = pgm_min(source->audience.deadline,
                                     source->congestion ? source->congestion->deadline : PGM_NEVER);
     return pgm_min(pgm_min(spm, others),

@@ -20,6 +20,7 @@
  *   spm, parity
  *   parity_policy
  *   ending
+ *   spread
  *   reach
  *   retention, ncf, flow_control, sizes
  *   routing
@@ -50,6 +51,7 @@
 #include "protocol/send/repair.h"
 #include "protocol/send/sizes.h"
 #include "protocol/send/spm.h"
+#include "protocol/send/spread.h"
 #include "protocol/send/stamps.h"
 #include "protocol/send/tap.h"
 
@@ -96,6 +98,7 @@ struct pgm_source {
     pgm_spm_schedule spm;
     pgm_outgoing collected[PGM_MAX_COLLECTED];
     uint64_t collected_bytes;
+    pgm_spread spread;
     pgm_packet header;
 
     /* Receivers */

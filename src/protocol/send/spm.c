@@ -63,11 +63,12 @@ static pgm_session describe_session(pgm_source *source)
 static void post(pgm_source *source)
 {
     pgm_context *context = source->context;
+    const pgm_progress_mark sent = pgm_spread_progress(source);
     pgm_packet spm;
     pgm_packet_begin(context, &spm, PGM_SPM, &context->tsi);
     spm.sqn = source->spm.sqn++;
-    spm.trail = spm.join_min = (uint32_t)source->txw.trail;
-    spm.lead = (uint32_t)(source->sent_end - 1);
+    spm.trail = spm.join_min = (uint32_t)pgm_min(source->txw.trail, sent.sent_end);
+    spm.lead = (uint32_t)(sent.sent_end - 1);
     spm.session = describe_session(source);
     spm.timing = pgm_reach_describe(source);
     spm.timing.beat_ms = (uint16_t)(pgm_ending_beat(source) / PGM_MS);
@@ -76,7 +77,7 @@ static void post(pgm_source *source)
     spm.timing.flags |=
         pgm_inquiry_is_open(&source->inquiry, context->now) ? PGM_TIMING_ASKS_WITNESS : 0;
     spm.clock = (pgm_source_clock){ pgm_time_of_day(context) * 1000, context->clock };
-    spm.tally.sent = (uint32_t)source->tally;
+    spm.tally.sent = (uint32_t)sent.tally;
     spm.tally.flags = source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0;
     spm.rst_code = source->abort_code;
     spm.rst_no_repairs = true;
@@ -86,7 +87,7 @@ static void post(pgm_source *source)
         spm.has |= source->is_aborted ? PGM_HAS_RST : PGM_HAS_FIN;
     spm.nla = context->addresses[0];
     pgm_relaying_describe(source, &spm);
-    pgm_labels_describe(source, &spm);
+    pgm_labels_describe(source, sent.position, &spm);
 
     for (unsigned path = 0; path < context->path_count; path++) {
         spm.nla = context->addresses[path];

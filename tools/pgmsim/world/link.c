@@ -1,5 +1,5 @@
 /* A simulated socket's links, which share its receive buffer and its memberships. */
-#include "link/fan_out.h"
+#include "base/fan_out.h"
 #include "world/insider.h"
 
 #include <errno.h>
@@ -168,13 +168,14 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
     datagram->is_raw = socket->is_raw;
     if (!(has_key ? is_well_sealed : datagram->packet.is_valid))
         sim_fail(socket->world, "host %u sends a malformed packet", socket->host->number);
-    if (is_copy || sim_passes_filters(&datagram->packet, SIM_SENT, socket->host)) {
+    if (is_copy || packet->flags & PGM_OUT_LATER_COPIES ||
+        sim_passes_filters(&datagram->packet, SIM_SENT, socket->host)) {
         const bool is_multicast = !packet->to && has_group;
         if (is_multicast)
             send_copy(socket, datagram, &socket->send_group, path, true);
         const size_t first =
             target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count, packet) : 0;
-        for (unsigned i = 0; i < target_count; i++)
+        for (size_t i = 0; i < pgm_fan_out_count(target_count, packet); i++)
             send_copy(socket, datagram, &targets[(first + i) % target_count], path,
                       i == 0 && !is_multicast);
     }

@@ -1,6 +1,6 @@
 /* The order in which unicast copies leave. */
-#ifndef PGM_LINK_FAN_OUT_H
-#define PGM_LINK_FAN_OUT_H
+#ifndef PGM_BASE_FAN_OUT_H
+#define PGM_BASE_FAN_OUT_H
 
 #include "base/datagram.h"
 
@@ -17,6 +17,12 @@ static inline size_t pgm_fan_out_first(uint32_t *turn, size_t count, const pgm_o
         return packet->needed_by - 1U;
     *turn += UINT32_C(0x9e3779b9);
     return (size_t)((uint64_t)*turn * count >> 32);
+}
+
+/* How many destinations, from that one on, get the packet. */
+static inline size_t pgm_fan_out_count(size_t count, const pgm_outgoing *packet)
+{
+    return packet->copies > 0 && packet->copies < count ? packet->copies : count;
 }
 
 #endif
