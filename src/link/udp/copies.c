@@ -120,25 +120,21 @@ bool pgm_copies_pay(pgm_copies *copies)
     return !outcome.is_blocked;
 }
 
-static round_outcome serve(pgm_copies *copies, const pgm_outgoing *packets, size_t count,
-                           size_t served)
-{
-    const size_t all = copies->destinations.count;
-    for (size_t i = 0; i < all; i++)
-        copies->destinations.each[(copies->first + i) % all].owed = i < served ? count : 0;
-    return go_round(copies, packets, count);
-}
-
-/* If the few that a packet is first for cannot be reached, only the others can show whether the
- * link is down. */
 static round_outcome begin_round(pgm_copies *copies, const pgm_outgoing *packets, size_t count)
 {
     const size_t all = copies->destinations.count;
+    const size_t served = pgm_fan_out_count(all, packets);
     copies->first = pgm_fan_out_first(&copies->turn, all, packets);
-    const round_outcome outcome = serve(copies, packets, count, pgm_fan_out_count(all, packets));
-    const bool is_in_doubt = packets->copies && !(packets->flags & PGM_OUT_LATER_COPIES) &&
-                             outcome.reached == 0 && !outcome.is_blocked;
-    return is_in_doubt ? serve(copies, packets, count, all) : outcome;
+    for (size_t i = 0; i < all; i++)
+        copies->destinations.each[(copies->first + i) % all].owed = i < served ? count : 0;
+    round_outcome outcome = go_round(copies, packets, count);
+    if (outcome.is_blocked)
+        return outcome;
+    /* A few destinations that cannot be reached are no sign that the link is down. */
+    copies->failed_in_a_row = outcome.reached == count ? 0 : copies->failed_in_a_row + served;
+    if (copies->failed_in_a_row < all)
+        outcome.reached = count;
+    return outcome;
 }
 
 void pgm_copies_follow(pgm_copies *copies, const pgm_outgoing *packets, size_t count)

@@ -24,7 +24,8 @@ typedef struct pgm_copies {
     pgm_destinations destinations;
     pgm_kept_round unfinished;
     uint32_t turn;
-    size_t first; /* of this round */
+    size_t first;           /* of this round */
+    size_t failed_in_a_row; /* destinations */
     bool has_warned_of_mtu;
 } pgm_copies;
 
