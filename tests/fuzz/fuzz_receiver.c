@@ -1,5 +1,7 @@
 /* The receiver's state machine, fed by a source that says anything. Whatever comes, it must not
- * crash, leak, spin or outgrow its memory, nor account for a packet twice. */
+ * crash, leak, spin or outgrow its memory, nor account for a packet twice. It may be a relay's
+ * input, and the source may pose as a relay. */
+#include "engine/relay.h"
 #include "script.h"
 
 enum { SOURCES = 4, MAX_MESSAGE = 200000, MAX_MEMORY = 4 << 20 };
@@ -9,6 +11,8 @@ typedef struct source {
     uint32_t spm_sqn;
     uint32_t first_sqn;
     uint32_t read_end; /* no message or loss may start below this */
+    uint32_t nonce;
+    bool is_relayed; /* so its packets may be numbered anew with no event */
 } source;
 
 typedef struct trial {
@@ -16,6 +20,7 @@ typedef struct trial {
     sim_world *world;
     sim_peer *peer;
     pgm_sock_t *sock;
+    pgm_sock_t *output; /* if it is a relay's input */
     bool is_ordered;
     source sources[SOURCES];
 } trial;
@@ -37,6 +42,39 @@ static void add_facts(script *input, pgm_packet *packet)
     memset(body, take8(input) & 3, sizeof body);
     body[0] = take8(input);
     body[1 + take8(input) % (sizeof body - 1)] = take8(input);
+}
+
+/* What a relay says of a message, with the tag of the latest session more often than not. */
+static void add_hop(script *input, pgm_packet *packet, const source *from)
+{
+    static uint8_t body[PGM_MAX_FACTS];
+    const uint8_t form = take8(input);
+    pgm_facts facts = { .has = (uint8_t)((form & 0x3f) ^ PGM_FACT_HOP),
+                        .relay_tag = (uint16_t)(from->nonce + (form >= 0xc0)),
+                        .stream = 1 };
+    facts.hop.sqn = take_near(input, packet->sqn);
+    facts.hop.ordinal = take8(input) & 3;
+    facts.position = take_number(input);
+    facts.gap.messages = take_number(input);
+    pgm_facts_write(&facts, body);
+    packet->facts = body;
+    packet->facts_length = (uint8_t)pgm_facts_size(&facts);
+    packet->has |= facts.has ? PGM_HAS_FACTS : 0U;
+}
+
+/* Few tokens and ways, so that sessions often agree on them. */
+static void add_route(script *input, pgm_packet *packet, source *from)
+{
+    const uint8_t form = take8(input);
+    packet->has |= PGM_HAS_ROUTE;
+    packet->route = (pgm_route){ .token = form >> 7,
+                                 .request_port = form & 0x40 ? 50000 : 0,
+                                 .flags = form & 7,
+                                 .count = form & 0x20 ? PGM_MAX_RELAYS : 1,
+                                 .steps = { { form >> 4 & 1, form >> 3 & 1 } } };
+    packet->route.since = take_near(input, from->first_sqn);
+    packet->route.reached = take_near(input, from->sqn);
+    from->is_relayed = true;
 }
 
 static void send_data(trial *test, pgm_packet *packet, source *from, uint8_t form)
@@ -75,7 +113,10 @@ static void send_data(trial *test, pgm_packet *packet, source *from, uint8_t for
         packet->has |= form & 0x80 ? PGM_HAS_FIN : PGM_HAS_SYN;
     }
     if ((form & 0xc0) == 0x80) {
-        add_facts(input, packet);
+        if (take8(input) & 1)
+            add_hop(input, packet, from);
+        else
+            add_facts(input, packet);
         for (size_t i = packet->payload_length; i > 6 && i + 6 > packet->payload_length; i--)
             payload[i - 1] = take8(input);
     }
@@ -97,6 +138,9 @@ static void send_spm(trial *test, pgm_packet *packet, source *from, uint8_t form
                                          .crowd = traits & 16 ? 1000 : 1,
                                          .duplicates = traits & 32 ? 900 : 16,
                                          .flags = traits & 3 };
+        from->nonce = packet->session.nonce;
+        if (take8(input) & 1)
+            add_route(input, packet, from);
     }
     if (form & 8) {
         packet->has |= PGM_HAS_PARITY_PRM;
@@ -131,6 +175,11 @@ static void send_packet(trial *test, uint8_t action)
         packet.flags = packet.type == PGM_NCF ? form & PGM_OPT_PARITY : 0;
         if (packet.type == PGM_NCF && form & 1)
             take_list(&test->input, &packet, from->sqn);
+        if (packet.type == PGM_POLL && form & 0x80) {
+            packet.poll.subtype = PGM_POLL_RESUME;
+            packet.sqn = form >> 1 & 3;
+            add_route(&test->input, &packet, from);
+        }
     }
     sim_peer_send(test->peer, NULL, &packet);
 }
@@ -138,7 +187,7 @@ static void send_packet(trial *test, uint8_t action)
 static void account_for(trial *test, const pgm_tsi_t *tsi, uint32_t sqn, uint64_t count)
 {
     source *from = &test->sources[tsi->gsi.identifier[0] % SOURCES];
-    require(!test->is_ordered || sqn - from->read_end <= INT32_MAX,
+    require(!test->is_ordered || from->is_relayed || sqn - from->read_end <= INT32_MAX,
             "a packet was accounted for twice");
     from->read_end = sqn + (uint32_t)count;
 }
@@ -153,9 +202,69 @@ static void check_event(trial *test)
             from->read_end = event.sqn;
         return;
     }
-    require(event.count > 0 && event.causes != 0, "an empty loss report");
+    require((event.count > 0 || from->is_relayed) && event.causes != 0, "an empty loss report");
     if (!(event.causes & (PGM_LOSS_NO_SPM | PGM_LOSS_PASSIVE)))
         account_for(test, &event.tsi, event.sqn, event.count);
+}
+
+/* The simulator checks each packet that the output makes. */
+static void relay_some(trial *test, unsigned calls)
+{
+    for (; calls > 0; calls--) {
+        pgm_parcel parcels[4];
+        pgm_tsi_t tsis[4];
+        size_t count = 0;
+        size_t sent = 0;
+        const int status = pgm_relay_read(test->sock, parcels, tsis, 4, &count);
+        if (status == PGM_IO_STATUS_RESET || status == PGM_IO_STATUS_EVENT)
+            check_event(test);
+        else if (status != PGM_IO_STATUS_NORMAL)
+            return;
+        (void)pgm_relay_forward(test->output, parcels, count, &sent);
+    }
+}
+
+static void steer_relay(trial *test)
+{
+    const uint8_t form = take8(&test->input);
+    source *from = &test->sources[form >> 6];
+    pgm_tsi_t tsi = sim_peer_packet(test->peer, PGM_SPM).tsi;
+    pgm_upstream upstream;
+    tsi.gsi.identifier[0] = form >> 6;
+    if (!pgm_relay_describe(test->sock, &tsi, &upstream))
+        return;
+    if (form & 1) {
+        pgm_relay_rewind(test->sock, &tsi, take_near(&test->input, upstream.next));
+        from->is_relayed = true;
+    }
+    if (form & 2)
+        pgm_relay_confirm(test->sock, &tsi, form & 4);
+    if (form & 8)
+        (void)pgm_follow_source(test->sock, &tsi);
+    pgm_relay_hold(test->sock, &tsi, form & 16);
+}
+
+static pgm_sock_t *open_for_relay(sim_host *host, int group, const char *options, int role)
+{
+    g_autofree char *text =
+        g_strdup_printf("epgm://239.192.0.%d:%d?nonblock=on&%s", group, SIM_PORT, options);
+    pgm_endpoint endpoint;
+    pgm_config config;
+    if (!pgm_endpoint_read(text, role, &endpoint, &config, NULL))
+        return NULL;
+    config.relay = (pgm_relay_role){ .id = 1, .tsi.sport = 1 };
+    return sim_open_configured(host, &endpoint, &config);
+}
+
+static void open_relay(trial *test, const char *options, bool has_small_mtu)
+{
+    const pgm_route route = { .count = 1 };
+    test->sock = open_for_relay(sim_add_host(test->world), 1, options, PGM_RECEIVER);
+    test->output = open_for_relay(sim_add_host(test->world), 2,
+                                  has_small_mtu ? "bundle=on&rate=unlimited&mtu=400"
+                                                : "bundle=on&rate=unlimited",
+                                  PGM_SENDER);
+    require(test->output && pgm_relay_begin(test->output, &route, 0, false), pgm_last_error());
 }
 
 static void read_some(trial *test, unsigned calls, bool is_classic)
@@ -196,14 +305,22 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         &test.input, "events=on&max-message=200000&max-memory=4MiB&receive-window=2MiB", choices);
     /* At the limit, a restarted source is turned away and comes back as a stranger. */
     test.is_ordered = !strstr(options, "arrival") && !strstr(options, "max-sources");
-    test.sock = sim_open(sim_add_host(test.world), options, PGM_RECEIVER);
+    const uint8_t role = take8(&test.input);
+    if (role >= 0xc0 && !strstr(options, "arrival"))
+        open_relay(&test, options, role & 1);
+    else
+        test.sock = sim_open(sim_add_host(test.world), options, PGM_RECEIVER);
     test.peer = sim_add_peer(test.world, AF_INET);
     g_free(options);
     test.sources[1].sqn = test.sources[1].first_sqn = UINT32_MAX - 5;
 
     for (int steps = 0; test.sock && test.input.left > 0 && steps < 200; steps++) {
         const uint8_t action = take8(&test.input);
-        if ((action & 0x38) == 0x38)
+        if (test.output && (action & 0x3c) == 0x3c)
+            steer_relay(&test);
+        else if (test.output && (action & 0x38) == 0x38)
+            relay_some(&test, 1U << (action & 3) * 2);
+        else if ((action & 0x38) == 0x38)
             read_some(&test, 1U << (action & 3) * 2, action & 4);
         else if ((action & 0x3f) == 0x37)
             pgm_set_topics(test.sock, (struct pgm_iovec[]){ { "\1", 1 }, { "\2\2", 2 }, { "", 0 } },
