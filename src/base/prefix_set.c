@@ -68,7 +68,10 @@ static inline bool are_equal(const uint8_t *a, const uint8_t *b, size_t length)
 static inline entry *find(const pgm_prefix_set *set, const uint8_t *text, size_t length,
                           uint64_t hash)
 {
-    for (size_t place = hash & set->mask;; place = (place + 1) & set->mask) {
+    /* Passing the first slot takes no branch, which could not be predicted. */
+    const entry *first = &set->slots[hash & set->mask];
+    const size_t start = hash + ((first->length != 0) & (first->check != hash >> 48));
+    for (size_t place = start & set->mask;; place = (place + 1) & set->mask) {
         entry *slot = &set->slots[place];
         if (slot->length == 0 || (slot->check == hash >> 48 && slot->length == length &&
                                   are_equal(set->bytes + slot->at, text, length)))
