@@ -353,6 +353,31 @@ TEST(a_source_that_restarts_under_its_tsi_loses_nothing_that_waits_for_a_slow_ou
     }
 }
 
+/* The reader fails the test for a message that comes out of order. */
+TEST(the_runs_of_a_durable_source_stay_in_order_on_a_slow_output)
+{
+    for (int crashes = 0; crashes < 2; crashes++) {
+        sim_world *world = new_relay_world(1);
+        numbered_feed feed = { 1000, false, true, 7, 0 };
+        start_relay(sim_add_host(world), HOME, LINK "?rate=600kbit " THIRD);
+        start_relay(sim_add_host(world), LINK, AWAY "?rate=200kbit");
+        const numbered_reader *slow = numbered_listen(&feed, sim_add_host(world), AWAY);
+        const numbered_reader *fast = numbered_listen(&feed, sim_add_host(world), THIRD);
+        sim_host *host = sim_add_host(world);
+        for (int run = 0; run < 3; run++) {
+            pgm_sock_t *source = must_open(host, HOME, PGM_SENDER);
+            numbered_run(&feed, world, source, 300, 2 * SIM_MS);
+            if (crashes && run < 2)
+                sim_crash(world, source);
+            pgm_close(source, true);
+        }
+        sim_run_for(world, SIM_SECOND);
+        assert_exactly(fast->delivered, feed.sent);
+        sim_run_for(world, 30 * SIM_SECOND);
+        assert_exactly(slow->delivered, feed.sent);
+    }
+}
+
 TEST(a_loop_is_found_and_stopped)
 {
     const char *loops[][4] = {
@@ -443,6 +468,7 @@ int main(int argc, char **argv)
         RELAY_TEST(a_source_counts_a_relay_only_once_its_audience_is_there),
         RELAY_TEST(a_slow_output_loses_alone_and_says_exactly_what),
         RELAY_TEST(a_source_that_restarts_under_its_tsi_loses_nothing_that_waits_for_a_slow_output),
+        RELAY_TEST(the_runs_of_a_durable_source_stay_in_order_on_a_slow_output),
         RELAY_TEST(a_loop_is_found_and_stopped),
         RELAY_TEST(a_loop_of_unicast_ends_where_it_began),
         RELAY_TEST(many_streams_share_one_port_for_subscribers_and_a_late_relay_says_that_it_is),

@@ -101,7 +101,7 @@ static void keep_or_drop(relay_output *output, const pgm_parcel *parcel, bool ma
 static size_t forward(relay_output *output, const pgm_parcel *parcels, size_t count)
 {
     size_t sent = 0;
-    if (output->stage == OUTPUT_SENDING && count > 0)
+    if (output->stage == OUTPUT_SENDING && !output->yields && count > 0)
         (void)pgm_relay_forward(output->sock, parcels, count, &sent);
     output->has_unflushed |= sent > 0;
     return sent;

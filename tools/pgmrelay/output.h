@@ -27,6 +27,7 @@ typedef struct relay_output {
     pgm_output_state state;
     bool waits;    /* for its receivers, under flow control */
     bool is_whole; /* nothing is known to have gone missing on this output */
+    bool yields;   /* it keeps all that it is given, until an earlier session has left */
     bool has_aborted;
     bool has_complained;
     bool has_unflushed;

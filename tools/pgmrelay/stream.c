@@ -21,6 +21,7 @@ typedef enum stream_stage { MEETING, ASKING, FLOWING, ENDING } stream_stage;
 
 struct relay_stream {
     relay_site *site;
+    GList in_site;
     pgm_tsi_t tsi;
     relay_stream *former; /* while it has something left to send */
     bool is_superseded;   /* so what the input knows under that TSI is no longer of this */
@@ -31,6 +32,9 @@ struct relay_stream {
     pgm_upstream upstream;
     uint32_t first_sqn;
     uint32_t end_when_met;
+    uint64_t durable_id; /* with the next two, 0 until a message has told it */
+    uint64_t first_position;
+    uint64_t latest_position;
     bool is_held;
     bool is_followed;
     bool is_silent;
@@ -103,6 +107,8 @@ relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi, relay_stream *f
     relay_stream *stream = g_malloc0(sizeof *stream + site->plan->count * sizeof *stream->outputs);
     *stream =
         (relay_stream){ .site = site, .tsi = *tsi, .is_held = true, .count = site->plan->count };
+    stream->in_site.data = stream;
+    g_queue_push_tail_link(&site->streams, &stream->in_site);
     stream->former = former ? supersede(former) : NULL;
     pgm_tsi_print_r(tsi, stream->name, sizeof stream->name);
     for (size_t i = 0; i < stream->count; i++)
@@ -141,6 +147,7 @@ void stream_free(relay_stream *stream)
         relay_stream *former = stream->former;
         FOR_EACH_OUTPUT(output, stream)
         close_output(stream, output);
+        g_queue_unlink(&stream->site->streams, &stream->in_site);
         g_free(stream);
         stream = former;
     }
@@ -356,8 +363,41 @@ static void ask(relay_stream *stream)
 
 /* ---- Flowing ---- */
 
+/* A run that ended is through once its receivers have had their repairs. */
+static bool is_through(const relay_stream *stream, const relay_output *output)
+{
+    return output->stage == OUTPUT_DONE || (output_is_idle(output) && !stream->is_held &&
+                                            stream->ending.type != PGM_EVENT_SOURCE_ENDED);
+}
+
+static bool must_yield(const relay_stream *stream, const relay_output *output)
+{
+    for (const GList *link = stream->in_site.prev; link; link = link->prev) {
+        const relay_stream *earlier = link->data;
+        if (earlier->durable_id == stream->durable_id &&
+            earlier->latest_position < stream->first_position &&
+            !is_through(earlier, &earlier->outputs[output - stream->outputs]))
+            return true;
+    }
+    return false;
+}
+
+static void note_position(relay_stream *stream, const pgm_facts *facts)
+{
+    if (facts->stream == 0 || facts->position == 0)
+        return;
+    stream->latest_position = facts->position;
+    if (stream->durable_id)
+        return;
+    stream->durable_id = facts->stream;
+    stream->first_position = facts->position;
+    FOR_EACH_OUTPUT(output, stream)
+    output->yields = must_yield(stream, output);
+}
+
 void stream_take(relay_stream *stream, const pgm_parcel *parcels, size_t count)
 {
+    note_position(stream, &parcels->facts);
     bool has_queue = stream->stage != FLOWING;
     FOR_EACH_OUTPUT(output, stream)
     {
@@ -526,6 +566,7 @@ static void run_output(relay_stream *stream, relay_output *output)
         begin_output(stream, output);
     if (output->stage != OUTPUT_SENDING)
         return;
+    output->yields = output->yields && must_yield(stream, output);
     const bool is_drained = stream->stage == FLOWING && stream->upstream.is_drained;
     if (is_drained && output->queue.length == 0)
         output_take_end(output, stream->upstream.next);
@@ -582,7 +623,7 @@ static uint64_t run_session(relay_stream *stream)
     FOR_EACH_OUTPUT(output, stream)
     {
         run_output(stream, output);
-        is_steady &= output->stage != OUTPUT_WAITING;
+        is_steady &= output->stage != OUTPUT_WAITING && !output->yields;
         is_over &= output->stage == OUTPUT_DONE;
     }
     if (!stream->is_followed)

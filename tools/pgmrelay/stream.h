@@ -6,7 +6,10 @@
  *   flowing     hands each message to each output
  *   ending      each output ends as the source did, once it has sent all
  *
- * An output that may lead back to where the stream has been listens there before it sends. */
+ * An output that may lead back to where the stream has been listens there before it sends.
+ *
+ * A durable source that restarts has a new TSI, and so is another of these. Its messages wait on
+ * each output for those of the run before. */
 #ifndef PGMRELAY_STREAM_H
 #define PGMRELAY_STREAM_H
 
@@ -18,6 +21,7 @@ typedef struct relay_site {
     relay_plan *plan;
     pgm_sock_t *input;
     GHashTable *owners; /* of each other socket, its stream */
+    GQueue streams;     /* in the order that they were met */
 } relay_site;
 
 typedef struct relay_stream relay_stream;
