@@ -251,22 +251,28 @@ static uint32_t bend(liar *self, uint32_t truth)
     return choices[(draw >> 8) % G_N_ELEMENTS(choices)];
 }
 
-static void lie(liar *self, const pgm_addr *source)
+static void tell(liar *self, const pgm_addr *source, pgm_delivery_report story)
 {
-    const pgm_pace_stamp *stamp = &self->latest.pace;
     pgm_packet report = sim_peer_packet(self->peer, PGM_SPMR);
     report.tsi = self->latest.tsi;
     report.has = PGM_HAS_RECEIVER | PGM_HAS_DELIVERY;
     report.receiver.id = 7;
-    report.delivery = (pgm_delivery_report){
+    report.delivery = story;
+    sim_peer_send(self->peer, source, &report);
+    sim_peer_clear(self->peer);
+}
+
+static void lie(liar *self, const pgm_addr *source)
+{
+    const pgm_pace_stamp *stamp = &self->latest.pace;
+    const pgm_delivery_report story = {
         bend(self, stamp->clock_us), bend(self, 0),
         bend(self, stamp->sent),     bend(self, stamp->sent),
         bend(self, stamp->clock_us), bend(self, 0),
         (uint16_t)bend(self, 0),     (uint8_t)bend(self, 0),
         (uint8_t)bend(self, 0),
     };
-    sim_peer_send(self->peer, source, &report);
-    sim_peer_clear(self->peer);
+    tell(self, source, story);
 }
 
 TEST(no_report_takes_it_past_its_rate_or_below_its_floor)
@@ -291,6 +297,27 @@ TEST(no_report_takes_it_past_its_rate_or_below_its_floor)
     }
 }
 
+TEST(one_report_of_an_endless_round_trip_does_not_deafen_it)
+{
+    run *test =
+        prepare(DELIVERY "--receivers 1 --bandwidth 2Mbit --delay 5ms --until 80s "
+                         "--at 60s:r1:bandwidth=1Mbit --options flow=off&fallback-rate=200kbit");
+    liar self = { .peer = sim_add_peer(test->world, AF_INET) };
+    const pgm_addr source = sim_host_address(test->sources[0].host, AF_INET, 0);
+    sim_add_filter(test->world, overhear, &self);
+    sim_run_for(test->world, SIM_SECOND);
+    const pgm_pace_stamp old = self.latest.pace;
+    sim_run_for(test->world, 58 * SIM_SECOND);
+    tell(&self, &source,
+         (pgm_delivery_report){
+             .stamp_us = old.clock_us, .sent = old.sent, .queue_us = SIM_SECOND });
+    sim_run_for(test->world, SIM_SECOND / 2);
+    assert_exactly(stats_now(test).congestion_queue_us, SIM_SECOND);
+    sim_run_for(test->world, 13 * SIM_SECOND);
+    assert_at_most(stats_now(test).congestion_queue_us, 200 * SIM_MS);
+    assert_between(rate_over(test, 2 * SIM_SECOND), 0.8 * MBIT, 1.1 * MBIT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -313,6 +340,7 @@ int main(void)
         SIM_TEST(it_backs_off_under_heavy_loss_and_then_recovers),
         SIM_TEST(a_receiver_on_a_terrible_path_is_left_behind_and_named),
         SIM_TEST(no_report_takes_it_past_its_rate_or_below_its_floor),
+        SIM_TEST(one_report_of_an_endless_round_trip_does_not_deafen_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -34,6 +34,7 @@ enum {
 typedef struct delivery {
     pgm_congestion_control base;
     pgm_context *context;
+    uint64_t began;
     pgm_path_model model;
     pgm_pace_stamp stamp;
 
@@ -216,6 +217,15 @@ static void set_pace(delivery *control)
     control->base.pace = (uint64_t)fmax(pace, 1);
 }
 
+/* Only a slow link takes longer than any path, so one false report cannot keep a fast pace up. */
+static uint64_t time_to_answer(const delivery *control)
+{
+    const uint64_t time =
+        control->model.latest.round_trip + pgm_time_of_code(control->stamp.interval);
+    const bool is_fast = control->base.pace > control->context->config->fallback_rate;
+    return is_fast ? pgm_min(time, PGM_LONGEST_TRIP) : time;
+}
+
 static void check_silence(delivery *control)
 {
     const uint64_t now = control->context->now;
@@ -224,9 +234,7 @@ static void check_silence(delivery *control)
         if ((double)(control->base.sent_bytes - control->sent_when_heard) >=
             UNANSWERED_PACKETS * model->packet)
             control->unanswered_since = now;
-    } else if (now >=
-               control->unanswered_since + FOLLOWED_PATIENCE +
-                   4 * (model->latest.round_trip + pgm_time_of_code(control->stamp.interval))) {
+    } else if (now >= control->unanswered_since + FOLLOWED_PATIENCE + 4 * time_to_answer(control)) {
         call_election(control);
     }
 }
@@ -248,7 +256,7 @@ static bool read_mark(const delivery *control, const pgm_delivery_report *report
     const uint64_t now = control->context->now;
     const uint64_t age = (uint32_t)((uint32_t)now - report->stamp_us);
     const uint64_t sent_since = (uint32_t)((uint32_t)control->base.sent_bytes - report->sent);
-    if (age > pgm_min(LONGEST_TRIP, now) ||
+    if (age > pgm_min(LONGEST_TRIP, now - control->began) ||
         sent_since > pgm_min(control->base.sent_bytes, INT32_MAX))
         return false;
     const uint64_t round_trip = pgm_max(age - pgm_min(age, report->held_us), 1);
@@ -363,6 +371,7 @@ static pgm_congestion_control *create(pgm_context *context, uint64_t first_sqn)
                              : UNLIMITED;
     *control = (delivery){ .base.controller = &pgm_delivery_controller,
                            .context = context,
+                           .began = context->now,
                            .model = { .packet = config->mtu,
                                       .most_rate = 2 * limit,
                                       .lossy_rate = (double)config->fallback_rate,

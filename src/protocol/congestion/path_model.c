@@ -105,8 +105,8 @@ static double period_packets(const pgm_path_model *model)
     if (model->is_opening)
         return PERIOD_PACKETS / 2.0;
     const double affordable = LONGEST_LOSSY_PERIOD / packet_time(model);
-    return model->usual_loss > NOTABLE_LOSS && !has_queue(model, model->probe.queue) &&
-                   model->rivalry.pace == 0
+    const bool is_lossy = model->usual_loss > NOTABLE_LOSS || model->probe.is_gentle;
+    return is_lossy && !has_queue(model, model->probe.queue) && model->rivalry.pace == 0
                ? fmax(fmin(LOSSY_PERIOD_PACKETS, affordable), PERIOD_PACKETS)
                : PERIOD_PACKETS;
 }

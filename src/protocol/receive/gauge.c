@@ -172,6 +172,8 @@ void pgm_peer_take_stamp(pgm_peer *peer, const pgm_packet *data, uint32_t bytes,
     gauge->arrived_since[lane] += follows_loss ? 0 : (uint32_t)missing;
     const bool was_followed = gauge->is_followed;
     const bool was_elected = gauge->stamp.followed != 0;
+    if (data->pace.interval < gauge->stamp.interval)
+        gauge->span_ends = pgm_min(gauge->span_ends, now + pgm_time_of_code(data->pace.interval));
     gauge->stamp = data->pace;
     gauge->stamped_at = now;
     gauge->arrived_at_stamp = arrived_so_far(gauge);
