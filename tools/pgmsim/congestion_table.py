@@ -55,11 +55,18 @@ def grid_cell(mbit: int, trip: float, loss: int, burst: int) -> Case:
         use = use_of(report["measured"], mbit) / (1 - loss / 100)
         return f"{use:.0%} of what the loss leaves", use - 0.8
 
+    is_vast = mbit * trip > 1_000_000
     # A burst is so many packets, so it lasts long if it meets the first few.
-    start = max(30 * trip, 300) + (1000 if burst > 1 and trip < 40 else 0)
-    times = stretch(start, max(20 * trip, 100_000 / mbit, 300))
+    start = max((35 if is_vast else 30) * trip, 300) + (1000 if burst > 1 and trip < 40 else 0)
+    # A dozen round trips take in a probe and all that the controller remembers.
+    trips = 20 if mbit * trip < 100_000 else 12
+    times = stretch(start, max(trips * trip, 100_000 / mbit, 300))
     name = f"{mbit} Mbit/s, {trip} ms, {loss}%" + (f" in bursts of {burst}" if burst > 1 else "")
-    return Case(name, f"{path(mbit, trip)} --loss {loss}% --burst {burst} {times}", judge, mbit)
+    flags = f"{path(mbit, trip)} --loss {loss}% --burst {burst} {times}"
+    # What waits for repairs there is more than the default allows.
+    if is_vast and loss:
+        name, flags = f"{name}, 8GiB", f"{flags} --options max-memory=8GiB"
+    return Case(name, flags, judge, mbit)
 
 
 def grid() -> Iterator[Case]:
