@@ -166,6 +166,7 @@ static bool take_piece(pgm_peer *peer, pgm_item *item, pgm_skb *skb)
             pgm_peer_lose_head(peer, PGM_LOSS_NO_MEMORY);
         return false;
     }
+    peer->receiver->assembled++;
     peer->relayed.is_resuming = false;
     pgm_peer_pass_packet(peer, skb);
     if (assembly->length < assembly->total)

@@ -56,18 +56,28 @@ pgm_intake pgm_peer_intake(const pgm_peer *peer)
     };
 }
 
+/* Memory is freed only as the messages of other sources are finished. */
+static bool is_line_moving(const pgm_peer *peer)
+{
+    const pgm_receiver *receiver = peer->receiver;
+    const bool has_taken = receiver->taken != peer->intake.taken;
+    if (peer->delivery.starved_since)
+        return has_taken || receiver->assembled != peer->intake.assembled;
+    return has_taken && (receiver->item.peer == peer || pgm_node_is_chained(&peer->in_ready));
+}
+
 void pgm_peer_add_intake(pgm_peer *peer, pgm_packet *packet)
 {
     pgm_intake_count *count = &peer->intake;
     if (!count->has_tally)
         return;
     const bool is_report = packet->type == PGM_SPMR;
-    if (is_report && peer->receiver->taken != count->taken &&
-        (peer->receiver->item.peer == peer || pgm_node_is_chained(&peer->in_ready) ||
-         peer->delivery.starved_since))
+    if (is_report && is_line_moving(peer))
         count->turns++;
     packet->has |= PGM_HAS_INTAKE;
     packet->intake = pgm_peer_intake(peer);
-    if (is_report)
+    if (is_report) {
         count->taken = peer->receiver->taken;
+        count->assembled = peer->receiver->assembled;
+    }
 }

@@ -28,8 +28,10 @@ typedef struct pgm_intake_count {
     uint16_t former_largest;
     uint32_t stretch_tally;
 
-    uint64_t taken; /* the socket's count of messages, at the latest report */
-    uint16_t turns; /* reports at which this source's data stood in line for a busy program */
+    uint64_t taken;     /* the socket's count of messages, at the latest report */
+    uint64_t assembled; /* likewise */
+    uint16_t
+        turns; /* reports at which this source's data stood in line for the program or memory */
 } pgm_intake_count;
 
 static inline void pgm_intake_note(pgm_intake_count *count, const pgm_packet *data, unsigned path)

@@ -38,9 +38,10 @@ struct pgm_receiver {
     pgm_node touched;          /* peers that the next run must look at */
     pgm_node ready;            /* peers that may have something to deliver */
     pgm_node starved;          /* peers whose next message waits for memory */
-    pgm_node stale;   /* peers whose backlog has outlived `max-age`, for the caller to skip */
-    uint32_t sharers; /* sources under flow control, among which the memory is divided */
-    uint64_t taken;   /* grows as the program takes messages */
+    pgm_node stale;     /* peers whose backlog has outlived `max-age`, for the caller to skip */
+    uint32_t sharers;   /* sources under flow control, among which the memory is divided */
+    uint64_t taken;     /* grows as the program takes messages */
+    uint64_t assembled; /* pieces of messages, from all sources */
     pgm_crowding crowding;
     pgm_prefix_set *topics; /* NULL if every message is wanted */
     pgm_splice *splice;     /* or NULL */
