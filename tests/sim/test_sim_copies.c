@@ -67,6 +67,15 @@ TEST(a_set_rate_delays_no_copy_until_packets_are_lost)
     assert_between(time_of_a_round(lossy), 5 * SIM_MS, 11 * SIM_MS);
 }
 
+TEST(a_source_that_does_not_linger_still_sends_its_last_copies_and_its_end)
+{
+    run *lossy = prepare(LISTED "--options rate=1Mbit&linger=0&events=on");
+    sim_drop(lossy->world, lossy->receivers[0].host, PGM_ODATA, 5, 1);
+    complete(lossy);
+    for (uint64_t i = 0; i < lossy->plan->receivers; i++)
+        assert_exactly(count_events(&lossy->receivers[i], PGM_EVENT_SOURCE_ENDED), 1);
+}
+
 TEST(no_spm_tells_of_a_packet_whose_copies_are_still_to_come)
 {
     run *prepared = prepare(LISTED "--options rate=100kbit&congestion=on&spm=20ms");
@@ -98,6 +107,7 @@ int main(void)
         SIM_TEST(a_short_queue_does_not_stop_congestion_control),
         SIM_TEST(a_short_queue_costs_a_set_rate_little),
         SIM_TEST(a_set_rate_delays_no_copy_until_packets_are_lost),
+        SIM_TEST(a_source_that_does_not_linger_still_sends_its_last_copies_and_its_end),
         SIM_TEST(no_spm_tells_of_a_packet_whose_copies_are_still_to_come),
         SIM_TEST(only_the_receiver_that_asked_gets_the_confirmation_and_the_repair),
     };

@@ -7,7 +7,8 @@
 #include <stdlib.h>
 
 #define LOSS_MEMORY (60 * PGM_SECOND)
-#define HASTE 0.9 /* so that a round is over before the next */
+#define LONGEST_AT_RATE 200e3 /* with no pace, receivers expect repairs without delay */
+#define HASTE 0.9             /* so that a round is over before the next */
 
 enum { SLICE_BYTES = 3000 }; /* any queue holds two packets */
 
@@ -16,19 +17,15 @@ void pgm_spread_free(pgm_spread *spread)
     free(spread->bytes);
 }
 
-static double time_per_byte(const pgm_source *source)
-{
-    if (source->is_unpaced)
-        return 0;
-    return fmax(source->pace.bucket.us_per_unit,
-                fmax(source->data_rate.us_per_unit, source->total_rate.us_per_unit));
-}
-
 static double time_per_destination(const pgm_source *source)
 {
     const pgm_spread *spread = &source->spread;
-    return HASTE * time_per_byte(source) * (double)spread->round_bytes /
-           (double)spread->destinations;
+    const double bytes = (double)spread->round_bytes;
+    const double at_rate =
+        fmax(source->data_rate.us_per_unit, source->total_rate.us_per_unit) * bytes;
+    const double time =
+        fmax(source->pace.bucket.us_per_unit * bytes, fmin(at_rate, LONGEST_AT_RATE));
+    return source->is_unpaced ? 0 : HASTE * time / (double)spread->destinations;
 }
 
 /* As many as would leave together anyway, in a paced multicast stream of the same total rate. */
