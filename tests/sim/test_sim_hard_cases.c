@@ -308,6 +308,53 @@ TEST(a_finished_receiver_answers_each_rare_spm_several_times)
         "r13:options=receive-window=128KiB --for s:options=congestion=pgmcc");
 }
 
+TEST(a_source_waits_while_the_messages_of_others_hold_the_memory)
+{
+    assert_keeps_the_rules(
+        "--seed 29298 --sources 11 --receivers 2 --messages 1 --size 100000 --options rate=10kbit "
+        "--options congestion=on --loss 5% --raw --api blocking --for r:api=blocking --for "
+        "r1:buffer=208KiB --options first-sqn=4294967200 --options window=100 --for "
+        "r:options=receive-window=8 --for r:options=max-memory=1MiB --for "
+        "r1:options=peer-expiry=2s --for s:options=congestion=pgmcc");
+}
+
+TEST(an_outage_of_the_source_does_not_collapse_its_rate)
+{
+    assert_keeps_the_rules(
+        "--seed 2111 --sources 1 --receivers 2 --messages 488 --size 1400 --options "
+        "rate=100000kbit --options congestion=on --for r1:bandwidth=10000kbit --queue 256KiB "
+        "--card 100Mbit --loss 10% --return-loss 2% --ipv6 --api classic-blocking --options "
+        "events=on --options fec=16 --at 32ms+6210ms:s1:cut --at 20ms+2ms:r1:down");
+}
+
+TEST(a_queue_draws_out_the_wait_for_a_source_that_has_left)
+{
+    assert_keeps_the_rules(
+        "--seed 19641 --sources 4 --receivers 2 --messages 91 --size 200 --options rate=100kbit "
+        "--options congestion=on --options congestion=floor --options min-rate=20kbit --for "
+        "r1:bandwidth=20kbit --queue 4KiB --loss 0.2% --shared-loss 1% --delay 10us --api poll "
+        "--options profile=low-latency --for r:options=receive-window=200 --for "
+        "r1:options=max-memory=1MiB --for r:options=retries=1 --for s:options=congestion=pgmcc");
+}
+
+TEST(copies_at_a_low_set_rate_do_not_delay_repairs_or_the_end)
+{
+    assert_keeps_the_rules("--seed 36710 --sources 3 --receivers 4 --messages 10 --size 1380-1480 "
+                           "--hold 100ms --options rate=1kbit --loss 5% --shared-loss 1% --for "
+                           "r:delay=60ms --api blocking --for r1:read-time=10us --options "
+                           "unicast=on --for s:options=to=10.1.0.4,10.1.0.5,10.1.0.6,10.1.0.7 "
+                           "--for r4:options=receive-window=128KiB --at 75779ms+18795ms:s2:freeze");
+}
+
+TEST(a_killed_source_excuses_a_message_of_which_it_sent_one_packet)
+{
+    assert_keeps_the_rules(
+        "--seed 35756 --sources 1 --receivers 2 --messages 1 --size 2000-20000 --hold 2s --options "
+        "rate=1kbit --options congestion=on --for r1:bandwidth=1kbit --queue 4KiB --loss 0.2% "
+        "--shared-loss 5% --for r2:loss=20% --api poll --for r:read-time=10us --options events=on "
+        "--for r2:options=join=live --at 53598ms+72ms:s1:restart --at 25573ms+137ms:r2:stall");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -341,6 +388,11 @@ int main(void)
         SIM_TEST(repairs_in_a_queue_that_has_just_grown_are_not_sent_again),
         SIM_TEST(a_hopeless_receiver_takes_little_of_a_slow_total_rate),
         SIM_TEST(a_finished_receiver_answers_each_rare_spm_several_times),
+        SIM_TEST(a_source_waits_while_the_messages_of_others_hold_the_memory),
+        SIM_TEST(an_outage_of_the_source_does_not_collapse_its_rate),
+        SIM_TEST(a_queue_draws_out_the_wait_for_a_source_that_has_left),
+        SIM_TEST(copies_at_a_low_set_rate_do_not_delay_repairs_or_the_end),
+        SIM_TEST(a_killed_source_excuses_a_message_of_which_it_sent_one_packet),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

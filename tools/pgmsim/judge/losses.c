@@ -266,7 +266,7 @@ static bool is_message_excused(const path *way, const loss_report *report,
     const bool is_last = end == way->source->packets->len;
     if (is_too_large(way, message) || overfills_receiver(way, message) ||
         was_past_saving(way, report, message) ||
-        (is_last && message->packet_count > 1 &&
+        (is_last && (message->packet_count > 1 || message->length > way->source->config.mtu) &&
          (way->source->was_killed || linger_ran_out(way->source))))
         return true;
     for (uint32_t i = message->first_packet; i < end; i++) {

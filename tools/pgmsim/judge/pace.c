@@ -1,6 +1,7 @@
 /* Rule 2: a healthy receiver finishes within a factor of the time that it needs alone, or that
  * those need whom the user chose to wait for. */
 #include "judge/rules.h"
+#include "protocol/round_trip.h"
 
 #include <math.h>
 
@@ -185,12 +186,13 @@ void judge_last_delivery(const path *way, verdict *found)
     const pgm_config *config = &way->receiver->config;
     const uint64_t closed = way->source->closed_at;
     const uint64_t last = way->seen->last_delivery_at;
-    const uint64_t limit =
-        TIME_TO_GIVE_UP + config->budget + (way->is_waited_for ? config->evict : 0) +
-        ((uint64_t)config->ncf_retries + config->data_retries) * way->try_time +
-        receiver->messages * receiver->plan->read_time + time_within(way->pauses, closed, last) -
-        time_within(way->outages, closed, last) +
-        time_within(way->outages, closed, way->seen->last_read_at);
+    const uint64_t limit = TIME_TO_GIVE_UP + pgm_time_to_get_through(way->queue_time) +
+                           config->budget + (way->is_waited_for ? config->evict : 0) +
+                           ((uint64_t)config->ncf_retries + config->data_retries) * way->try_time +
+                           receiver->messages * receiver->plan->read_time +
+                           time_within(way->pauses, closed, last) -
+                           time_within(way->outages, closed, last) +
+                           time_within(way->outages, closed, way->seen->last_read_at);
     if (last > closed && last - closed > limit)
         verdict_add(found, RULE_PACE,
                     "%s got its last message of %s %.3f s after that closed; the limit is %.3f s",

@@ -187,6 +187,8 @@ static void find_times(path *way, uint64_t group_losses)
     const double tries = way->failure > 0 && !way->is_hopeless
                              ? ceil(log(NEGLIGIBLE) / log(way->failure)) * MAX(to->burst, 1)
                              : 1;
+    way->queue_time =
+        time_to_send(from->queue, from->bottleneck) + time_to_send(to->queue, to->bandwidth);
     way->shortest_trip = 2 * to->delay;
     way->bytes_a_second =
         lower_rate(lower_rate(sending->repair_rate, sending->total_rate), MAX(links / copies, 1));

@@ -16,6 +16,7 @@ typedef struct path {
     bool is_hopeless;        /* overloaded, or most tries fail */
     bool is_waited_for;      /* the user asked both ends for flow control */
     uint64_t shortest_trip;  /* there and back */
+    uint64_t queue_time;     /* of its full queues */
     uint64_t try_time;       /* ample for one NAK and its repair */
     uint64_t repair_time;    /* ample for as many as it takes, behind all other repairs */
     uint64_t bytes_a_second; /* the least of the limits on repairs; 0: none */

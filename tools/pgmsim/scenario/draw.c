@@ -50,12 +50,13 @@ static void add_workload(dice *self, scale *size, unsigned budget)
     maybe(self, 5, "--hold ", "100ms 2s 20s");
 }
 
-/* Appends a rate that is one of some shares of the stream's, and 1 kbit/s or more for each copy. */
+/* Appends a rate that is one of some shares of the stream's, and 1 kbit/s or more for each stream
+ * that shares it. */
 static void add_shared_rate(dice *self, const scale *size, const char *prefix,
-                            unsigned least_percent, unsigned copies)
+                            unsigned least_percent, unsigned streams)
 {
     const uint64_t kbits = size->kbits * (least_percent << below(self, 4)) / 100;
-    g_string_append_printf(self->line, " %s%" G_GUINT64_FORMAT "kbit", prefix, MAX(kbits, copies));
+    g_string_append_printf(self->line, " %s%" G_GUINT64_FORMAT "kbit", prefix, MAX(kbits, streams));
 }
 
 static void add_rate(dice *self, const scale *size, const char *prefix, unsigned least_percent)
@@ -88,7 +89,7 @@ static void add_control(dice *self, const scale *size)
         add_shared_rate(self, size, "--bottleneck ", follows ? 10 : 80,
                         self->is_unicast ? self->receivers : 1);
     if (one_in(self, follows ? 3 : 12))
-        add_rate(self, size, "--for r1:bandwidth=", follows ? 10 : 80);
+        add_shared_rate(self, size, "--for r1:bandwidth=", follows ? 10 : 80, self->sources);
     if (strstr(self->line->str, "bottleneck") || strstr(self->line->str, "bandwidth"))
         choose(self, "--queue ", size->kbits < 1000 ? "4KiB 16KiB" : "16KiB 64KiB 256KiB");
     if (size->kbits >= 10000)
