@@ -55,7 +55,7 @@ relay *relay_new(relay_host *host, relay_plan *plan, char **problem)
     relay *self = g_new(relay, 1);
     *self =
         (relay){ .site = { host, plan, host->open(host, &plan->from.endpoint, &config),
-                           g_hash_table_new(NULL, NULL) },
+                           g_hash_table_new(NULL, NULL), G_QUEUE_INIT },
                  .streams = g_hash_table_new_full(g_int64_hash, g_int64_equal, NULL, free_carried),
                  .unflushed = g_ptr_array_new(),
                  .deadline = PGM_NEVER };

@@ -551,9 +551,9 @@ static void review_verdict(relay_stream *stream)
 
 static void run_output(relay_stream *stream, relay_output *output)
 {
-    if (output->stage == OUTPUT_BEHIND && !is_behind_former(stream, output)) {
+    if (output->stage == OUTPUT_BEHIND && !is_behind_former(stream, output))
         open_output(stream, output);
-    } else if (output->stage == OUTPUT_CLOSED && stream->stage == ENDING) {
+    if (output->stage == OUTPUT_CLOSED && stream->stage == ENDING) {
         close_output(stream, output);
         output->is_whole = false;
         output->waits = true;

@@ -30,19 +30,23 @@ static void sift(const pgm_prefix_set *topics, pgm_item *item, uint32_t from)
     const pgm_fact_table table = item->table;
     const uint32_t end = (uint32_t)pgm_min(item->bundled, (from | (PGM_TEXTS_AT_ONCE - 1)) + 1);
     struct pgm_iovec texts[PGM_TEXTS_AT_ONCE];
-    uint8_t text_of[PGM_TEXTS_AT_ONCE];
+    uint64_t repeats = 0;
     size_t count = 0;
-    for (uint32_t index = from; index < end; index++) {
+    uint32_t index = from;
+    do {
         uint8_t length;
         const uint8_t *topic = pgm_table_topic(&table, index, &length);
         if (count == 0 || topic != texts[count - 1].iov_base)
             texts[count++] = (struct pgm_iovec){ (void *)topic, length };
-        text_of[index - from] = (uint8_t)(count - 1);
+        else
+            repeats |= UINT64_C(1) << (index - from);
+    } while (++index < end);
+    uint64_t wanted = pgm_prefix_set_match_each(topics, texts, count);
+    /* Each repeat, from the lowest up, gets a copy of the bit below it. */
+    for (; repeats; repeats &= repeats - 1) {
+        const uint64_t below = (repeats & -repeats) - 1;
+        wanted = (wanted & below) | (wanted << 1 & ~below);
     }
-    const uint64_t matched = pgm_prefix_set_match_each(topics, texts, count);
-    uint64_t wanted = count == end - from ? matched : 0;
-    for (uint32_t i = 0; count < end - from && i < end - from; i++)
-        wanted |= (matched >> text_of[i] & 1) << i;
     item->wanted = wanted << from % PGM_TEXTS_AT_ONCE;
     item->sifted = end;
 }
