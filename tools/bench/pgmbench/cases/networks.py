@@ -1,13 +1,14 @@
 """Parity, congestion control, redundant paths and unicast."""
 
 import time
+from pathlib import Path
 
-from ..lan import RECEIVER_CPU, SENDER_CPU, Lan
+from ..lan import RECEIVER_CPU, SENDER_CPU, Absent, Lan
 from ..model import Case, Column, Sample, Side, Target, median, ratio, summary
 from ..rig import Rig
 from ..sides import GROUP, PGMCAST, Stream
 from ..transfers import transfer
-from ..units import bit_rate, percent, whole
+from ..units import bit_rate, nanoseconds, percent, whole
 from .common import DELIVERED, GOODPUT, P50, P99, all_delivered
 from .groups import PARITY, REPAIRS, TRANSFER_COLUMNS, copies_are_whole
 
@@ -15,7 +16,9 @@ ENDPOINT = f"epgm://eth0;{GROUP}:7500"
 LINK = 100e6
 # Without some delay, TCP takes the switch's queue for its own host's and holds back.
 BOTTLENECK = "--rate 100mbit --delay 1"
-TCP_SECONDS = 4
+FAR_BOTTLENECK = "--rate 100mbit --delay 20"
+TCP_SECONDS = 8
+TCP_KINDS = Path("/proc/sys/net/ipv4/tcp_available_congestion_control")
 FAR = "--delay 20 --loss 2"
 
 
@@ -40,16 +43,29 @@ def file_alone(rig: Rig) -> Sample:
     return sample | {"share": sample.get("goodput", 0) / LINK}
 
 
-def beside_tcp(rig: Rig) -> Sample:
-    lan = rig.lan(BOTTLENECK)
-    server = lan.start(2, RECEIVER_CPU, ["iperf3", "--server", "--one-off", "--forceflush"])
-    server.until(lambda: "listening" in server.out())
-    flags = f"--client 10.77.0.2 --congestion cubic --time {TCP_SECONDS} --json"
-    client = lan.start(1, SENDER_CPU, ["iperf3", *flags.split()])
-    driver = PGMCAST.given("congestion=on")
-    sample = Stream(driver, f"--size 1400 --time {TCP_SECONDS}s", BOTTLENECK)(rig)
-    tcp = client.succeed().report()["end"]["sum_received"]["bits_per_second"]
-    return sample | {"share": sample["goodput"] / LINK, "tcp": tcp, "tcp_share": tcp / LINK}
+def beside_tcp(kind: str, path: str) -> Side:
+    stream = Stream(PGMCAST.given("congestion=on"), f"--size 1400 --time {TCP_SECONDS}s", path)
+
+    def run(rig: Rig) -> Sample:
+        if kind not in TCP_KINDS.read_text().split():
+            raise Absent(f"the kernel has no {kind}")
+        lan = rig.lan(path)
+        server = lan.start(2, RECEIVER_CPU, ["iperf3", "--server", "--one-off", "--forceflush"])
+        server.until(lambda: "listening" in server.out())
+        flags = f"--client 10.77.0.2 --congestion {kind} --time {TCP_SECONDS} --json"
+        client = lan.start(1, SENDER_CPU, ["iperf3", *flags.split()])
+        sample = stream(rig)
+        tcp = client.succeed().report()["end"]["sum_received"]["bits_per_second"]
+        return sample | {"share": sample["goodput"] / LINK, "tcp": tcp, "tcp_share": tcp / LINK}
+
+    return run
+
+
+RIVALS = {
+    f"Beside {kind.upper()}, {trip}": beside_tcp(kind, path)
+    for trip, path in (("2 ms", BOTTLENECK), ("40 ms", FAR_BOTTLENECK))
+    for kind in ("cubic", "bbr")
+}
 
 
 def cut_first_path(lan: Lan) -> None:
@@ -96,6 +112,13 @@ CASES = [
         [P50, P99, REPAIRS, DELIVERED],
         [
             Target(
+                "20 ms, 2% loss: p99 with plain repair",
+                median("Plain repair", "p99"),
+                "<",
+                130e6,
+                nanoseconds,
+            ),
+            Target(
                 "20 ms, 2% loss: p99 with 25% parity, against plain",
                 ratio("p99", f"`{PARITY}`", "Plain repair"),
                 "≤",
@@ -106,9 +129,10 @@ CASES = [
     Case(
         "congestion",
         "A bottleneck, with no rate set",
-        "100 Mbit/s with a 20 ms queue and 1 ms each way. Alone, `pgmcat` carries 25 MB, timed "
-        "from its start. Then `pgmperf` with `congestion=on` runs for 4 s beside TCP CUBIC.",
-        {"Alone": file_alone, "Beside TCP": beside_tcp},
+        "100 Mbit/s with a 20 ms queue. Alone, `pgmcat` carries 25 MB over a round trip of 2 ms, "
+        f"timed from its start. Then `pgmperf` with `congestion=on` runs for {TCP_SECONDS} s "
+        "beside one flow of the kernel's TCP, which starts just before it.",
+        {"Alone": file_alone, **RIVALS},
         [
             GOODPUT,
             Column("share", "Share of the link", percent),
@@ -117,11 +141,10 @@ CASES = [
         ],
         [
             Target("Bottleneck: a file's share", median("Alone", "share"), "≥", 0.8, percent),
-            Target(
-                "Bottleneck: TCP's share", median("Beside TCP", "tcp_share"), "≥", 0.25, percent
-            ),
-            Target(
-                "Bottleneck: TCP's share", median("Beside TCP", "tcp_share"), "≤", 0.75, percent
+            *(
+                Target(f"{side}: {whose} share", median(side, key), "≥", 0.25, percent)
+                for side in RIVALS
+                for whose, key in (("pgmcast's", "share"), ("TCP's", "tcp_share"))
             ),
         ],
     ),
