@@ -110,6 +110,8 @@ void pgm_catching_up_disown(pgm_catching_up *self)
 void pgm_catching_up_take(pgm_sock_t *sock, const pgm_catch_up *message, const pgm_incoming *origin)
 {
     pgm_catching_up *self = sock->catching_up;
+    if (!self->splicer) /* a socket that also sends still reads while its source lingers */
+        return;
     const bool is_private = sock == self->reader;
     pgm_addr from = origin->from;
     if (message->step == PGM_CATCH_UP_REFERRAL && !is_private) {

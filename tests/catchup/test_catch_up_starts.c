@@ -194,6 +194,23 @@ TEST(one_cursor_follows_several_streams)
     assert_exactly(reader->messages, 330);
 }
 
+static void close_flushing(void *sock)
+{
+    pgm_close(sock, true);
+}
+
+TEST(a_socket_that_also_sends_may_hear_of_journals_while_it_closes)
+{
+    party *publisher = publisher_with(10, "");
+    sim_host *host = sim_add_host(world);
+    pgm_sock_t *both = must_open(host, "join=oldest", PGM_SENDER | PGM_RECEIVER);
+    sim_spawn(host, close_flushing, both);
+    party *late = subscriber("join=oldest");
+    await_position(late, 10);
+    sim_run_for(world, 10 * SIM_SECOND);
+    assert_at_least(stats_of(publisher).replays_served, 1);
+}
+
 TEST(without_a_journal_the_oldest_is_the_windows)
 {
     party *publisher = publisher_with(1000, "!window=100");
@@ -290,6 +307,7 @@ int main(void)
         CATCH_UP_TEST(a_cursor_never_passes_what_the_program_still_holds),
         CATCH_UP_TEST(a_wiped_journal_is_a_new_stream_from_its_start),
         CATCH_UP_TEST(one_cursor_follows_several_streams),
+        CATCH_UP_TEST(a_socket_that_also_sends_may_hear_of_journals_while_it_closes),
         CATCH_UP_TEST(without_a_journal_the_oldest_is_the_windows),
         CATCH_UP_TEST(a_libpgm_program_catches_up_through_the_environment),
         CATCH_UP_TEST(it_works_over_ipv6_raw_ip_and_unicast),
