@@ -97,10 +97,10 @@ int pgm_send_commit(pgm_sock_t *sock, size_t length);
 int pgm_flush(pgm_sock_t *sock);
 
 /* Receives up to `capacity` messages without copying them, and stores how many in *count.
- * `flags` is 0 or MSG_DONTWAIT. Statuses are those of pgm_recvmsgv(): NORMAL with at least one
- * message; RESET for a loss and EVENT for other news (see pgm_last_event()), after which receiving
- * goes on; WOULD_BLOCK or TIMER_PENDING with nothing to read, or when `timeout` passed; EOF after
- * pgm_interrupt() or pgm_close(). */
+ * `flags` is 0 or MSG_DONTWAIT; MSG_PEEK is an ERROR. Statuses are those of pgm_recvmsgv(): NORMAL
+ * with at least one message; RESET for a loss and EVENT for other news (see pgm_last_event()),
+ * after which receiving goes on; WOULD_BLOCK or TIMER_PENDING with nothing to read, or when
+ * `timeout` passed; EOF after pgm_interrupt() or pgm_close(). */
 int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capacity, int flags,
                    size_t *count);
 

@@ -231,7 +231,8 @@ size_t pgm_pkt_offset(bool is_fragment, sa_family_t pgmcc_family);
 
 /* The receive calls block unless PGM_NOBLOCK is set or `flags` has MSG_DONTWAIT. They store the
  * bytes received in *received, if that is not NULL, only with NORMAL. They also run timers and send
- * repairs. RESET comes with an error of domain RECV. */
+ * repairs. RESET comes with an error of domain RECV. With MSG_PEEK, a call gives a copy of the next
+ * message only, which stays unread; a loss or an event is still reported once. */
 
 /* Gives up to `count` messages, one an entry; add up their lengths to find the last. The buffers
  * are the library's until the next receive call: pgm_skb_get() keeps one for longer. With
@@ -245,7 +246,7 @@ int pgm_recvmsg(pgm_sock_t *sock, struct pgm_msgv_t *message, int flags, size_t 
                 pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
 /* Copies out one message. One longer than `size` is cut, which `messages_truncated`, the log and
- * pgm_last_error() show. With MSG_TRUNC, *received is its whole length. With MSG_PEEK, it stays. */
+ * pgm_last_error() show. With MSG_TRUNC, *received is its whole length. */
 int pgm_recv(pgm_sock_t *sock, void *buffer, size_t size, int flags, size_t *received,
              pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 

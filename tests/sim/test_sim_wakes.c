@@ -145,6 +145,36 @@ TEST(a_message_that_is_cut_shows)
     assert_int_equal(stats.messages_truncated, 2);
 }
 
+static size_t receive_vector(const pair *self, int flags)
+{
+    struct pgm_msgv_t entries[3];
+    size_t length = 0;
+    assert_int_equal(pgm_recvmsgv(self->receiver, entries, flags ? 3 : 1, flags, &length, NULL),
+                     PGM_IO_STATUS_NORMAL);
+    assert_true(!flags || entries[1].msgv_len == 0);
+    assert_int_equal(*(char *)entries[0].msgv_skb[0]->data, length % 128);
+    return length;
+}
+
+TEST(no_receive_call_takes_a_message_that_it_was_asked_to_leave)
+{
+    static const size_t lengths[] = { 10, 20, 5000, sizeof bytes };
+    const pair self = open_pair("bundle=on&bundle-delay=1ms");
+    for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
+        bytes[0] = (char)(lengths[i] % 128);
+        assert_int_equal(pgm_send(self.source, bytes, lengths[i], NULL), PGM_IO_STATUS_NORMAL);
+    }
+    sim_run_for(self.world, SIM_SECOND);
+    for (size_t i = 0; i < G_N_ELEMENTS(lengths); i++) {
+        assert_int_equal(
+            pgm_recv_batch(self.receiver, &(struct pgm_message){ 0 }, 1, MSG_PEEK, &(size_t){ 0 }),
+            PGM_IO_STATUS_ERROR);
+        assert_int_equal(receive_vector(&self, MSG_PEEK), lengths[i]);
+        assert_int_equal(receive_vector(&self, MSG_PEEK), lengths[i]);
+        assert_int_equal(receive_vector(&self, 0), lengths[i]);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -156,6 +186,7 @@ int main(void)
         SIM_TEST(timeouts_change_between_calls_even_if_the_environment_gave_them),
         SIM_TEST(a_message_that_has_begun_when_time_runs_out_is_taken_whole),
         SIM_TEST(a_message_that_is_cut_shows),
+        SIM_TEST(no_receive_call_takes_a_message_that_it_was_asked_to_leave),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

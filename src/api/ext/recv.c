@@ -10,6 +10,8 @@ int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capaci
     *count = 0;
     if (!messages || capacity == 0)
         return pgm_refuse("there is no room for a message");
+    if (flags & MSG_PEEK)
+        return pgm_refuse("pgm_recv_batch() cannot leave messages unread; peek with pgm_recv()");
     if (!pgm_sock_enter_connected(sock))
         return PGM_IO_STATUS_ERROR;
     const int status = pgm_receive_await(sock, flags, NULL);

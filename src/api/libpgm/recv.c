@@ -41,15 +41,9 @@ static int report_loss(pgm_sock_t *sock, struct pgm_msgv_t *entry, int flags, pg
     return PGM_IO_STATUS_RESET;
 }
 
-/* A message that is part of a bundle, or was too long to keep in its packets, is copied. */
-static bool fill_entry(pgm_sock_t *sock, const pgm_item *item, struct pgm_msgv_t *entry)
+static bool copy_to_entry(pgm_sock_t *sock, const pgm_item *item, struct pgm_msgv_t *entry)
 {
     const pgm_assembly *message = &item->message;
-    if (item->bundled == 0 && !message->is_copy) {
-        entry->msgv_len = message->count;
-        memcpy(entry->msgv_skb, message->parts, message->count * sizeof(pgm_skb *));
-        return true;
-    }
     entry->msgv_len = 0;
     for (size_t at = 0; at < item->length || entry->msgv_len == 0;) {
         const size_t length = pgm_min(item->length - at, UINT16_MAX);
@@ -68,21 +62,35 @@ static bool fill_entry(pgm_sock_t *sock, const pgm_item *item, struct pgm_msgv_t
     return true;
 }
 
+/* A message that is part of a bundle, or was too long to keep in its packets, is copied. So is one
+ * that stays, because the socket may drop it while the program looks. */
+static bool fill_entry(pgm_sock_t *sock, const pgm_item *item, bool stays, struct pgm_msgv_t *entry)
+{
+    const pgm_assembly *message = &item->message;
+    if (stays || item->bundled > 0 || message->is_copy)
+        return pgm_receiver_flatten(sock->receiver) && copy_to_entry(sock, item, entry);
+    entry->msgv_len = message->count;
+    memcpy(entry->msgv_skb, message->parts, message->count * sizeof(pgm_skb *));
+    return true;
+}
+
 static bool fits_in_entry(const pgm_item *item)
 {
     return item->length <= PGM_MAX_VECTOR_MESSAGE;
 }
 
-static int fill_entries(pgm_sock_t *sock, struct pgm_msgv_t *entries, size_t count,
+static int fill_entries(pgm_sock_t *sock, struct pgm_msgv_t *entries, size_t count, bool peeks,
                         size_t *received, pgm_error_t **error)
 {
     size_t taken = 0;
     size_t bytes = 0;
     const pgm_item *item = NULL;
     while (taken < count && (item = pgm_receive_peek(sock)) && fits_in_entry(item) &&
-           fill_entry(sock, item, &entries[taken])) {
+           fill_entry(sock, item, peeks, &entries[taken])) {
         bytes += item->length;
         taken++;
+        if (peeks)
+            break;
         pgm_receiver_consume(sock->receiver);
     }
     if (taken < count)
@@ -110,7 +118,7 @@ int pgm_recvmsgv(pgm_sock_t *sock, struct pgm_msgv_t *messages, size_t count, in
         return refuse(error, PGM_ERROR_BADF, NULL);
     int status = pgm_receive_await(sock, flags, error);
     if (status == PGM_IO_STATUS_NORMAL)
-        status = fill_entries(sock, messages, count, received, error);
+        status = fill_entries(sock, messages, count, flags & MSG_PEEK, received, error);
     else if (status == PGM_IO_STATUS_RESET)
         status = report_loss(sock, messages, flags, error);
     return pgm_receive_end(sock, status);
