@@ -41,7 +41,6 @@ typedef struct client {
     pgm_timekeeper timekeeper;
     pgm_sock_t *sock;
     service_thread *thread;
-    bool has_own_thread;
     pgm_node in_round;
     bool is_watched; /* its links are in the epoll set */
 
@@ -261,6 +260,16 @@ static service_thread *get_common_thread(void)
     return (service_thread *)pgm_shared_get(&common, pgm_thread_manner());
 }
 
+static service_thread *get_thread(const pgm_config *config)
+{
+    static const pgm_shared_kind own = { NULL, end_thread, close_descriptors };
+    const bool is_server = config->part == PGM_PART_REPLAY_SERVER;
+    if (config->cpu < 0 && config->priority == 0 && !is_server)
+        return get_common_thread();
+    return (service_thread *)pgm_shared_adopt(
+        &own, (pgm_shared *)start_thread(config->cpu, config->priority, is_server));
+}
+
 void *pgm_service_start_news(pgm_world *world)
 {
     (void)world;
@@ -291,10 +300,7 @@ static void *fail_to_start(const pgm_config *config, int reason, pgm_error_t **e
 
 static void free_client(client *self)
 {
-    if (self->has_own_thread && self->thread)
-        end_thread(&self->thread->shared);
-    else
-        pgm_shared_put((pgm_shared *)self->thread);
+    pgm_shared_put((pgm_shared *)self->thread);
     free(self);
 }
 
@@ -321,10 +327,7 @@ void *pgm_service_start(pgm_world *world, pgm_sock_t *sock, pgm_error_t **error)
         return fail_to_start(config, errno, error);
     self->timekeeper.set_timer = keep_time;
     self->sock = sock;
-    const bool is_server = config->part == PGM_PART_REPLAY_SERVER;
-    self->has_own_thread = config->cpu >= 0 || config->priority > 0 || is_server;
-    self->thread = self->has_own_thread ? start_thread(config->cpu, config->priority, is_server)
-                                        : get_common_thread();
+    self->thread = get_thread(config);
     if (self->thread && enrol(self))
         return self;
     const int reason = errno;

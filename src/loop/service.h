@@ -1,5 +1,5 @@
 /* The threads that serve sockets for their programs: one for the whole process, and one for each
- * socket that sets `cpu` or `priority`. */
+ * socket that sets `cpu` or `priority`, or that serves replays. */
 #ifndef PGM_LOOP_SERVICE_H
 #define PGM_LOOP_SERVICE_H
 

@@ -42,6 +42,8 @@ static uint64_t network_of_thread(void)
 /* Joins the users of the one that exists, or else of `made`, which may be NULL. */
 static pgm_shared *join(const pgm_shared *wanted, pgm_shared *made)
 {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_for_fork);
     pgm_shared *found = NULL;
     lock();
     for (pgm_node *node = pgm_chain_first(&all); node && !found;
@@ -65,8 +67,6 @@ static pgm_shared *join(const pgm_shared *wanted, pgm_shared *made)
 /* Making and freeing happen outside the lock, because one kind may use another. */
 pgm_shared *pgm_shared_get(const pgm_shared_kind *kind, uint64_t variant)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_for_fork);
 
     const pgm_shared wanted = { .kind = kind, .network = network_of_thread(), .variant = variant };
     pgm_shared *found = join(&wanted, NULL);
@@ -74,6 +74,11 @@ pgm_shared *pgm_shared_get(const pgm_shared_kind *kind, uint64_t variant)
     if (made && (found = join(&wanted, made)) != made)
         kind->destroy(made);
     return found;
+}
+
+pgm_shared *pgm_shared_adopt(const pgm_shared_kind *kind, pgm_shared *made)
+{
+    return made ? join(&(pgm_shared){ .kind = kind, .variant = (uintptr_t)made }, made) : NULL;
 }
 
 void pgm_shared_put(pgm_shared *shared)

@@ -31,6 +31,10 @@ struct pgm_shared {
 /* NULL with errno set. Only those who ask for the same variant share. */
 pgm_shared *pgm_shared_get(const pgm_shared_kind *kind, uint64_t variant);
 
+/* For one that has a single user, so that a forked child disowns it too. Its kind needs no
+ * create(). Returns `made`, which may be NULL. */
+pgm_shared *pgm_shared_adopt(const pgm_shared_kind *kind, pgm_shared *made);
+
 /* Does nothing to NULL or to one that is inherited. */
 void pgm_shared_put(pgm_shared *shared);
 

@@ -1,6 +1,9 @@
 """The host is not as it was assumed: it is renumbered, unplugged, walled in, or forks."""
 
+import contextlib
 import json
+import os
+from pathlib import Path
 
 import pytest
 
@@ -151,6 +154,26 @@ def test_a_forked_child_takes_no_naks(testbed):
     sender(bed, 1, endpoint()).do("fork").do("close")
     source.send(500)
     listener.gets(500)
+
+
+def descriptors(pid):
+    """What each open descriptor of a process stands for."""
+    found = {}
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found[int(path.name)] = os.readlink(path)
+    return found
+
+
+def test_a_forked_child_keeps_nothing_of_a_sockets_own_threads(testbed, tmp_path):
+    options = f"cpu={min(os.sched_getaffinity(0))}&journal={tmp_path}/journal"
+    parent = sender(testbed(hosts=1), 1, endpoint(options)).do("fork").process.pid
+    child = Path(f"/proc/{parent}/task/{parent}/children").read_text().strip()
+    of_threads = {"anon_inode:[eventpoll]", "anon_inode:[timerfd]"}
+    assert of_threads <= set(descriptors(parent).values())
+    wait_until(
+        lambda: of_threads.isdisjoint(descriptors(child).values()), lambda: descriptors(child)
+    )
 
 
 def test_a_socket_that_blocks_a_host_hands_on_its_naks_for_another_source(testbed):
