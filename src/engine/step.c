@@ -6,6 +6,7 @@
 #define BUSY_FOR (2 * PGM_SECOND)
 #define BUSY_LOOK (2 * PGM_MS)
 #define IDLE_LOOK (50 * PGM_MS)
+#define REVIEW_RETRY (100 * PGM_MS)
 
 enum { MAX_ROUNDS = 4, LOOKS_PER_STEP = 1024, SMALLEST_PACKET = 32, LEAST_DRAINED = 16 << 20 };
 
@@ -214,6 +215,8 @@ uint64_t pgm_sock_deadline(const pgm_sock_t *sock)
     if (sock->config.part == PGM_PART_REPLAY_SERVER)
         deadline = pgm_min(deadline, pgm_replay_server_deadline(sock->server));
     deadline = pgm_min(deadline, sock->refers_at);
+    if (sock->links.owes_review)
+        deadline = pgm_min(deadline, sock->links_reviewed_at + REVIEW_RETRY);
     if (!sock->source)
         return deadline;
     if (sock->unlisted_inputs)

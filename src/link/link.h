@@ -104,8 +104,9 @@ typedef struct pgm_link_ops {
     void (*forward)(pgm_link *self, const pgm_incoming *origin, const uint8_t *bytes,
                     size_t length);
 
-    /* Optional: acts on any change to its interfaces. */
-    void (*review)(pgm_link *self);
+    /* Optional: acts on any change to its interfaces. False, with pgm_last_error() set, if it
+     * must be asked again. */
+    bool (*review)(pgm_link *self);
     bool (*is_up)(const pgm_link *self);
 
     /* Optional: in a forked child, closes its descriptors, and does nothing else. */

@@ -243,10 +243,13 @@ void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8
 void pgm_links_review(pgm_links *links, pgm_poller *poller)
 {
     poller->ops->signal(poller, PGM_FD_REVIEW, false);
-    if (links->listener)
-        links->listener->ops->review(links->listener);
+    bool is_done = !links->listener || links->listener->ops->review(links->listener);
     for (unsigned i = 0; i < links->count; i++) {
         if (links->each[i]->ops->review)
-            links->each[i]->ops->review(links->each[i]);
+            is_done &= links->each[i]->ops->review(links->each[i]);
     }
+    if (!is_done && !links->owes_review)
+        pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_NETWORK,
+                "a change of interfaces has to wait: %s", pgm_last_error());
+    links->owes_review = !is_done;
 }

@@ -17,6 +17,8 @@ typedef struct pgm_links {
      */
     pgm_link *listener;
     bool listener_waits; /* for pgm_links_start_listener() */
+
+    bool owes_review; /* the last pgm_links_review() has failed */
 } pgm_links;
 
 /* Also tells the request's poller of their descriptors. */

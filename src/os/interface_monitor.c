@@ -140,12 +140,25 @@ static void read_notices(pgm_interface_monitor *self)
     }
 }
 
-/* If the interfaces cannot be listed, the next read tries again. */
+/* Each is woken once, and its own timer then brings it back to read again. */
+static void tell_of_failure(const pgm_interface_monitor *self)
+{
+    for (pgm_follower *follower = NULL; (follower = next_follower(self, follower));) {
+        if (follower->is_concerned && !follower->knows_of_failure)
+            follower->poller->ops->signal(follower->poller, PGM_FD_REVIEW, true);
+        follower->knows_of_failure = follower->is_concerned;
+    }
+}
+
 static void tell_concerned(pgm_interface_monitor *self)
 {
     pgm_interfaces listed;
-    if (!self->owes_listing || !pgm_interfaces_list(&listed, NULL))
+    if (!self->owes_listing)
         return;
+    if (!pgm_interfaces_list(&listed, NULL)) {
+        tell_of_failure(self);
+        return;
+    }
     pgm_interfaces_free(&self->interfaces);
     self->interfaces = listed;
     self->owes_listing = false;
@@ -157,19 +170,21 @@ static void tell_concerned(pgm_interface_monitor *self)
             previous && strcmp(previous->name, follower->name) == 0
                 ? previous->latest_index
                 : pgm_interface_index(pgm_monitor_descriptor(self), follower->name);
-        follower->is_concerned = false;
+        follower->is_concerned = follower->knows_of_failure = false;
         follower->has_news = true;
         follower->poller->ops->signal(follower->poller, PGM_FD_REVIEW, true);
         previous = follower;
     }
 }
 
-void pgm_monitor_read(pgm_interface_monitor *monitor)
+bool pgm_monitor_read(pgm_interface_monitor *monitor)
 {
     pthread_mutex_lock(&monitor->mutex);
     read_notices(monitor);
     tell_concerned(monitor);
+    const bool is_done = !monitor->owes_listing;
     pthread_mutex_unlock(&monitor->mutex);
+    return is_done;
 }
 
 void pgm_follow(pgm_follower *follower, pgm_interface_monitor *monitor, pgm_poller *poller,

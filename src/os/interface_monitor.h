@@ -22,7 +22,8 @@ typedef struct pgm_follower {
     pgm_poller *poller;
     pgm_node node;
     uint32_t latest_index;
-    bool is_concerned; /* by news, and waits for the next listing */
+    bool is_concerned;     /* by news, and waits for the next listing */
+    bool knows_of_failure; /* of that listing */
     bool was_deleted;
     atomic_bool has_news;
 } pgm_follower;
@@ -39,7 +40,10 @@ void pgm_monitor_put(pgm_interface_monitor *monitor);
 
 /* Readable while there is news. -1 in a sandbox that allows no news. */
 int pgm_monitor_descriptor(const pgm_interface_monitor *monitor);
-void pgm_monitor_read(pgm_interface_monitor *monitor);
+
+/* False, with pgm_last_error() set, if the interfaces could not be listed. Those whom that
+ * concerns get PGM_FD_REVIEW once, and must then read again until it works. */
+bool pgm_monitor_read(pgm_interface_monitor *monitor);
 
 /* Take this before looking at an interface, for pgm_follow() to know whether it missed news. */
 uint64_t pgm_monitor_mark(pgm_interface_monitor *monitor);

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 from pathlib import Path
 
 import pytest
@@ -174,6 +175,20 @@ def test_a_forked_child_keeps_nothing_of_a_sockets_own_threads(testbed, tmp_path
     wait_until(
         lambda: of_threads.isdisjoint(descriptors(child).values()), lambda: descriptors(child)
     )
+
+
+def test_an_idle_receiver_rejoins_though_it_could_not_list_the_interfaces_at_first(testbed):
+    bed = testbed(hosts=1)
+    listener = receiver(bed, 1, endpoint())
+    pid = listener.process.pid
+    limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+    first_free = min(set(range(1000)) - set(descriptors(pid)))
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, (first_free, limits[1]))
+    bed.sh(1, "ip link delete eth0")
+    bed.replace_interface(1, "index 50")
+    listener.process.wait_for("cannot list the network interfaces")
+    resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
+    bed.wait_joined(1, GROUP)
 
 
 def test_a_socket_that_blocks_a_host_hands_on_its_naks_for_another_source(testbed):

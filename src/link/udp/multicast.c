@@ -129,13 +129,14 @@ static void follow_interface(multicast_link *link)
     link->is_up = is_up;
 }
 
-static void review(pgm_link *self)
+static bool review(pgm_link *self)
 {
     multicast_link *link = (multicast_link *)self;
-    pgm_monitor_read(link->monitor);
+    const bool is_read = pgm_monitor_read(link->monitor);
     follow_interface(link);
     if (link->ip.groups.fd >= 0 && pgm_groups_review(&link->ip.groups))
         link->ip.reader.was_data_drained = false;
+    return is_read;
 }
 
 static bool is_up(const pgm_link *self)
