@@ -7,6 +7,7 @@
 #include "config/libzmq.h"
 #include "config/local.h"
 #include "config/options.h"
+#include "config/paths.h"
 #include "config/values.h"
 
 #include <stdlib.h>
@@ -343,6 +344,7 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
         choose_ages,
         choose_waits,
         choose_service,
+        pgm_config_check_paths,
         pgm_config_check_journal,
         pgm_config_choose_catching_up,
     };

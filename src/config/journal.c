@@ -1,7 +1,6 @@
 #include "config/journal.h"
 
-#include "config/local.h"
-#include "config/text.h"
+#include "config/paths.h"
 #include "config/values.h"
 
 #define LEAST_RETAINED_BYTES UINT64_C(1000000)
@@ -91,10 +90,6 @@ char *pgm_config_check_journal(pgm_config *config)
 {
     if (!config->can_send)
         return NULL;
-    g_autofree char *filled =
-        pgm_fill_placeholders(config->journal, &(pgm_addr){ .family = AF_INET }, 0);
-    if (strpbrk(filled, "{}") != NULL)
-        return g_strdup("the placeholders in journal are {group} and {port}");
     /* PGM_OPTIONS reaches sockets that an option was not meant for. */
     if (config->journal[0] == '\0' && (pgm_config_origin(config, PGM_SO_RETAIN) == PGM_FROM_KEY ||
                                        pgm_config_origin(config, PGM_SO_SYNC) == PGM_FROM_KEY))
@@ -105,17 +100,7 @@ char *pgm_config_check_journal(pgm_config *config)
 bool pgm_config_place_journal(pgm_config *config, const pgm_addr *group, uint16_t port,
                               bool is_on_host, pgm_error_t **error)
 {
-    g_autofree char *name = g_strdelimit(g_strdup(config->local_name), "/", '_');
-    g_auto(GStrv) parts =
-        g_strsplit(config->journal, "{group}", pgm_config_is_local(config) ? -1 : 1);
-    g_autofree char *named = g_strjoinv(name, parts);
-    g_autofree char *filled = pgm_fill_placeholders(named, group, port);
-    /* No shell expands a ~ inside an endpoint. */
-    const bool is_at_home = is_on_host && g_str_has_prefix(filled, "~/");
-    g_autofree char *base = is_at_home                                  ? g_strdup(g_get_home_dir())
-                            : is_on_host && !g_path_is_absolute(filled) ? g_get_current_dir()
-                                                                        : g_strdup("");
-    g_autofree char *path = g_build_filename(base, filled + is_at_home, NULL);
+    g_autofree char *path = pgm_config_path(config, config->journal, group, port, is_on_host);
     if (strlen(path) >= sizeof config->journal) {
         pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED,
                       "the journal's whole path has more than %zu bytes",

@@ -13,8 +13,7 @@ char *pgm_config_sync_text(const pgm_config *config);
 /* A step of pgm_config_finish(). Returns NULL, or a reason to g_free(). */
 char *pgm_config_check_journal(pgm_config *config);
 
-/* Fills the placeholders of `journal`. On a host it also makes the path absolute, since the program
- * may change its folder. */
+/* Replaces `journal` with what pgm_config_path() makes of it. */
 bool pgm_config_place_journal(pgm_config *config, const pgm_addr *group, uint16_t port,
                               bool is_on_host, pgm_error_t **error);
 

@@ -1,11 +1,9 @@
 #include "config/local.h"
 
+#include "config/paths.h"
 #include "config/text.h"
 
 #include <pgm/event.h>
-
-#define GROUP "{group}"
-#define PORT "{port}"
 
 /* Repairs go into the ring that all readers share, so faster ones would overtake those too. */
 #define REPAIR_RATE UINT64_C(500000000)
@@ -15,30 +13,19 @@
     "rate=unlimited&mtu=8KiB&bundle=on&heartbeat=50ms&first-backoff=200us&" \
     "spmr-backoff=200us"
 
-static char *replace(const char *text, const char *placeholder, const char *value)
-{
-    g_auto(GStrv) parts = g_strsplit(text, placeholder, -1);
-    return g_strjoinv(value, parts);
-}
-
-static char *fill(const char *name, const char *group, const char *port)
-{
-    g_autofree char *with_group = replace(name, GROUP, group);
-    return replace(with_group, PORT, port);
-}
-
 char *pgm_check_local_name(const char *name, bool takes_placeholders)
 {
     const bool is_path = strchr(name, '/') != NULL;
     const size_t longest = is_path ? PGM_IPC_LONGEST_PATH : PGM_IPC_LONGEST_NAME;
-    g_autofree char *filled = takes_placeholders ? fill(name, "g", "p") : g_strdup(name);
+    g_autofree char *filled =
+        takes_placeholders ? pgm_fill_placeholders(name, &(pgm_addr){ 0 }, 0) : g_strdup(name);
     if (name[0] == '\0')
         return g_strdup("the name is missing, as in ipc://prices or ipc:///run/feeds/prices");
     if (strlen(name) > longest)
         return g_strdup_printf("the %s has more than %zu bytes", is_path ? "path" : "name",
                                longest);
     if (strpbrk(filled, "{}") != NULL)
-        return g_strdup("the placeholders are " GROUP " and " PORT ", and only `ipc` takes them");
+        return g_strdup("the placeholders are {group} and {port}, and only `ipc` takes them");
     if (g_str_has_suffix(name, "/"))
         return g_strdup("a path ends in the name of the socket file, and a name has no /");
     for (const char *at = filled; *at != '\0'; at++) {
@@ -48,13 +35,6 @@ char *pgm_check_local_name(const char *name, bool takes_placeholders)
                                    pgm_quote(name).text);
     }
     return NULL;
-}
-
-char *pgm_fill_placeholders(const char *text, const pgm_addr *group, uint16_t port)
-{
-    char address[PGM_ADDRESS_STRLEN];
-    g_autofree char *digits = g_strdup_printf("%u", port);
-    return fill(text, pgm_addr_format(group, address, sizeof address), digits);
 }
 
 char *pgm_config_local_name(const pgm_config *config, const pgm_addr *group, uint16_t port)

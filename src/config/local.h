@@ -15,6 +15,4 @@ char *pgm_config_size_local(pgm_config *config);
 /* The endpoint's name, or that of `ipc` with its placeholders filled. Free it with g_free(). */
 char *pgm_config_local_name(const pgm_config *config, const pgm_addr *group, uint16_t port);
 
-char *pgm_fill_placeholders(const char *text, const pgm_addr *group, uint16_t port);
-
 #endif

@@ -1,8 +1,8 @@
 #include "engine/catching_up.h"
 
 #include "config/catching_up.h"
-#include "config/local.h"
 #include "config/moment.h"
+#include "config/paths.h"
 #include "engine/inner.h"
 
 #include <arpa/inet.h>
@@ -47,7 +47,8 @@ static bool find_places(pgm_sock_t *sock, pgm_error_t **error)
     self->places.count = 0;
     if (config->cursor[0] != '\0') {
         g_autofree char *path =
-            pgm_fill_placeholders(config->cursor, &sock->context.group, ntohs(sock->context.port));
+            pgm_config_path(config, config->cursor, &sock->context.group, ntohs(sock->context.port),
+                            !sock->world->is_simulated);
         if (!(self->cursor = pgm_cursor_open(sock->world->disk, path, &self->places, error)))
             return false;
     }

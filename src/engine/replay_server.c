@@ -1,7 +1,7 @@
 #include "engine/replay_server.h"
 
 #include "base/hash_index.h"
-#include "config/local.h"
+#include "config/paths.h"
 #include "engine/inner.h"
 #include "engine/replay.h"
 #include "protocol/handshake.h"
@@ -59,16 +59,12 @@ static pgm_replay_server *new_server(pgm_sock_t *owner, pgm_sock_t *sock)
 {
     const pgm_config *config = &owner->config;
     pgm_context *context = &owner->context;
-    g_autofree char *folder =
-        pgm_fill_placeholders(journal_to_serve(config), &context->group, ntohs(context->port));
-    /* The program may change its folder before the journal is read. */
-    g_autofree char *here =
-        g_path_is_absolute(folder) || owner->world->is_simulated ? NULL : g_get_current_dir();
     const bool is_local = pgm_config_is_local(config);
     pgm_replay_server *server = g_new(pgm_replay_server, 1);
     *server = (pgm_replay_server){
         .sock = sock,
-        .folder = here ? g_build_filename(here, folder, NULL) : g_strdup(folder),
+        .folder = pgm_config_path(config, journal_to_serve(config), &context->group,
+                                  ntohs(context->port), !owner->world->is_simulated),
         .is_of_source = config->catch_up_journal[0] == '\0',
         .hears_any_address = config->unicast,
         .serves_only_this_host = is_local || config->ttl == 0,

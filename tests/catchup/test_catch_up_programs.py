@@ -62,6 +62,16 @@ def test_a_reader_of_shared_memory_catches_up(testbed, tmp_path, source):
     assert reader.wait_for("50010\n").out == numbers(1, 50010)
 
 
+def test_journals_and_cursors_are_placed_by_one_rule(testbed, tmp_path):
+    bed = testbed(hosts=1)
+    env = {"HOME": str(tmp_path)}
+    served = "journal=~/{group}&catch-up-journal=~/{group}&window=16KiB"
+    publish(bed, f"ipc://feed?{served}", numbers(1, 5000), env=env)
+    take(bed, 1, "ipc://feed?join=5000", 1)
+    assert take(bed, 1, "ipc://feed?cursor=~/{group}.cursor", 10, env=env).out == numbers(1, 10)
+    assert (tmp_path / "feed").is_dir() and (tmp_path / "feed.cursor").is_file()
+
+
 def test_a_journal_is_served_only_on_its_streams_interface(testbed, tmp_path):
     bed = testbed(hosts=2)
     bed.sh(1, "ip address add 10.77.0.101/24 dev eth0")
