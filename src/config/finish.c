@@ -33,6 +33,15 @@ static char *check_ignored(const char *options)
                : NULL;
 }
 
+static char *blame_environment(const pgm_config *config, const char *problem)
+{
+    if (problem == NULL)
+        return NULL;
+    if (config->habits.prints_environment_mistakes)
+        pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "PGM_OPTIONS: %s", problem);
+    return g_strconcat("PGM_OPTIONS: ", problem, NULL);
+}
+
 static char *apply_environment(pgm_config *config)
 {
     const char *options = getenv("PGM_OPTIONS");
@@ -45,11 +54,7 @@ static char *apply_environment(pgm_config *config)
             : pgm_config_apply(config, options, PGM_FROM_ENVIRONMENT, PGM_FROM_ENVIRONMENT);
     if (problem == NULL && config->habits.serves_libzmq)
         pgm_config_spare_libzmq(config, &before);
-    if (problem == NULL)
-        return NULL;
-    if (config->habits.prints_environment_mistakes)
-        pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "PGM_OPTIONS: %s", problem);
-    return g_strconcat("PGM_OPTIONS: ", problem, NULL);
+    return blame_environment(config, problem);
 }
 
 const char *pgm_profile_keys(enum pgm_profile profile)
@@ -275,6 +280,17 @@ static char *choose_guests(pgm_config *config)
     return NULL;
 }
 
+/* In a process that only subscribes, these keys are right, so libzmq cannot be stopped earlier. */
+static char *refuse_lonely_source(const pgm_config *config)
+{
+    g_autofree char *problem =
+        g_strdup("with subscribers=0 a unicast source needs receivers, as in to=10.0.0.2");
+    if (!config->habits.serves_libzmq)
+        return g_steal_pointer(&problem);
+    g_free(blame_environment(config, problem));
+    return NULL;
+}
+
 static char *choose_unicast(pgm_config *config)
 {
     /* A bind that is tried again finds the values that the last one chose. */
@@ -291,9 +307,9 @@ static char *choose_unicast(pgm_config *config)
         return refuse_redundant();
     if (config->can_send && config->to.count == 0 && !is_set(config, PGM_SO_SUBSCRIBERS))
         config->max_subscribers = DEFAULT_SUBSCRIBERS;
-    if (!config->can_receive && config->to.count == 0 && config->max_subscribers == 0)
-        return g_strdup("with subscribers=0 a unicast source needs receivers, as in to=10.0.0.2");
-    return NULL;
+    return !config->can_receive && config->to.count == 0 && config->max_subscribers == 0
+               ? refuse_lonely_source(config)
+               : NULL;
 }
 
 /* The kernel's stamp tells how long a packet waited there. A gap that stood for all of max-age
@@ -328,10 +344,9 @@ static char *choose_service(pgm_config *config)
     return NULL;
 }
 
-bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
+static char *derive(pgm_config *config)
 {
-    static char *(*const steps[])(pgm_config *) = {
-        apply_environment,
+    static pgm_config_step *const steps[] = {
         apply_profile,
         check_required,
         size_windows,
@@ -348,14 +363,24 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
         pgm_config_check_journal,
         pgm_config_choose_catching_up,
     };
+    char *problem = NULL;
+    for (size_t i = 0; i < G_N_ELEMENTS(steps) && problem == NULL; i++)
+        problem = steps[i](config);
+    return problem;
+}
+
+bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
+{
     pgm_config finished = *config;
-    for (size_t i = 0; i < G_N_ELEMENTS(steps); i++) {
-        g_autofree char *problem = steps[i](&finished);
-        if (problem != NULL) {
-            /* libzmq takes PGM_ERROR_INVAL from a bind for a bug of its own. */
-            pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED, "%s", problem);
-            return false;
-        }
+    g_autofree char *problem = apply_environment(&finished);
+    if (problem == NULL)
+        problem = config->habits.serves_libzmq
+                      ? pgm_config_derive_for_libzmq(&finished, config, derive)
+                      : derive(&finished);
+    if (problem != NULL) {
+        /* libzmq takes PGM_ERROR_INVAL from a bind for a bug of its own. */
+        pgm_set_error(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED, "%s", problem);
+        return false;
     }
     *config = finished;
     return true;
@@ -364,7 +389,12 @@ bool pgm_config_finish(pgm_config *config, pgm_error_t **error)
 bool pgm_config_check_environment(const pgm_habits *habits, pgm_config *config, pgm_error_t **error)
 {
     pgm_config_init(config, habits);
+    const pgm_config before = *config;
     g_autofree char *problem = apply_environment(config);
+    if (problem == NULL && habits->serves_libzmq) {
+        g_autofree char *contradiction = pgm_config_foresee_libzmq(config, &before, derive);
+        problem = blame_environment(config, contradiction);
+    }
     if (problem != NULL)
         pgm_set_error(error, PGM_ERROR_DOMAIN_IF, PGM_ERROR_INVAL, "%s", problem);
     return problem == NULL;

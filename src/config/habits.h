@@ -19,7 +19,7 @@ typedef struct pgm_habits {
     bool allows_news_thread;    /* which spares an idle socket from waking to look for itself */
     bool closes_at_shutdown;    /* the last pgm_shutdown() closes the socket */
     bool takes_no_subscribers;  /* unless its options say so */
-    bool serves_libzmq;         /* PGM_OPTIONS cannot set the keys of config/libzmq.c */
+    bool serves_libzmq;         /* PGM_OPTIONS is held to config/libzmq.h */
 } pgm_habits;
 
 #endif

@@ -57,6 +57,56 @@ def test_delivery_goes_on_after_a_loss_despite_abort_on_reset(testbed):
     wait_for_more(subscriber.wait_for("gap"))
 
 
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ("rate=1Mbit&min-rate=2Mbit", "is above rate"),
+        ("redundant=eth1&to=10.77.0.2", "cannot go with unicast"),
+        ("cursor=place&passive=on", "forbids asking a journal"),
+        ("journal=on", "path of a folder"),
+        ("source=fd77::1", "IP version"),
+        ("redundant=eth9", "no interface matches"),
+        ("redundant=eth0", "first interface again"),
+    ],
+)
+def test_keys_that_cannot_work_fail_zmq_connect(testbed, options, cause):
+    env = OURS | {"PGM_OPTIONS": options}
+    process = testbed(hosts=1).run(1, peer("interop_zmq"), "sub", endpoint(), env=env, status=1)
+    assert cause in process.err and ": Invalid" in process.err
+
+
+@pytest.mark.parametrize(
+    ("options", "of_publisher", "of_subscriber"),
+    [
+        ("min-rate=1000Gbit", "ignoring min-rate for", ""),
+        ("congestion=floor", "ignoring congestion for", ""),
+        ("flow=on&passive=on", "", "ignoring flow for"),
+    ],
+)
+def test_a_speed_that_suits_one_role_is_ignored_in_the_other(
+    testbed, options, of_publisher, of_subscriber
+):
+    bed = testbed(hosts=2)
+    env = {"PGM_OPTIONS": options}
+    subscriber = subscribe(bed, 2, endpoint(), env=env)
+    publisher = start(bed, 1, "pub", endpoint(), "--count=100", env=env)
+    subscriber.wait_for("reached 100.")
+    end(publisher, subscriber)
+    for process, words in ((publisher, of_publisher), (subscriber, of_subscriber)):
+        assert words in process.err if words else "PGM_OPTIONS" not in process.err
+
+
+def test_a_publisher_with_nobody_to_send_to_says_so_and_goes_on(testbed):
+    env = {"PGM_OPTIONS": "from=10.77.0.2&subscribers=0"}
+    end(start(testbed(hosts=1), 1, "pub", endpoint(), env=env).wait_for("needs receivers"))
+
+
+def test_what_only_the_opening_can_show_is_named_before_libzmq_aborts(testbed):
+    env = OURS | {"PGM_OPTIONS": "journal=/dev/null/journal"}
+    process = testbed(hosts=1).run(1, peer("interop_zmq"), "pub", endpoint(), env=env, status=None)
+    assert "libzmq cannot go on: " in process.err and "/dev/null/journal" in process.err
+
+
 OWN_SOCKET = """
 import ctypes, socket, struct, sys, zmq
 subscriber = zmq.Context().socket(zmq.SUB)

@@ -1,5 +1,7 @@
 #include "api/libpgm/caller.h"
 
+#include "api/libpgm/habits.h"
+
 #include <glib.h>
 #include <link.h>
 #include <stdint.h>
@@ -32,7 +34,9 @@ static bool is_libzmq_thread(void)
            (strstr(name, "ZMQbg") || strcmp(name, "ZMQ background") == 0);
 }
 
-bool pgm_is_in_libzmq(const void *code)
+pgm_habits pgm_habits_of_caller(const void *code)
 {
-    return is_libzmq_thread() || dl_iterate_phdr(is_libzmq_around, (void *)code) != 0;
+    return is_libzmq_thread() || dl_iterate_phdr(is_libzmq_around, (void *)code) != 0
+               ? pgm_libzmq_habits()
+               : pgm_libpgm_habits;
 }

@@ -2,11 +2,11 @@
 #ifndef PGM_API_LIBPGM_CALLER_H
 #define PGM_API_LIBPGM_CALLER_H
 
-#include <stdbool.h>
+#include "config/habits.h"
 
-/* Whether this code is in a shared library named libzmq, with any suffix, or the calling thread is
- * one of libzmq's. That a process has loaded libzmq says nothing: it may have sockets of its own.
- */
-bool pgm_is_in_libzmq(const void *code);
+/* libzmq's, if this code is in a shared library named libzmq, with any suffix, or the calling
+ * thread is one of libzmq's; else libpgm's. That a process has loaded libzmq says nothing: it may
+ * have sockets of its own. */
+pgm_habits pgm_habits_of_caller(const void *code);
 
 #endif

@@ -1,19 +1,30 @@
 /* The libpgm calls that make, bind, connect and close a socket. Each failure has an error object,
  * with a code that libzmq does not take for a bug of its own. */
 #include "api/libpgm/caller.h"
-#include "api/libpgm/habits.h"
 #include "base/log.h"
 #include "engine/control.h"
 #include "loop/worlds.h"
 
 #include <netinet/in.h>
 #include <pgm/ext.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* libzmq throws the error away, and then aborts. */
 static void log_failure(void)
 {
     pgm_log(PGM_LOG_LEVEL_WARNING, PGM_LOG_ROLE_CONFIGURATION, "%s", pgm_last_error());
+}
+
+/* Whoever has set PGM_OPTIONS may be the cause, and must not be left with only that abort. */
+static bool must_print_failure(pgm_sock_t *sock)
+{
+    return pgm_sock_config(sock)->habits.serves_libzmq && secure_getenv("PGM_OPTIONS") != NULL;
+}
+
+static void print_failure(void)
+{
+    pgm_log_or_print(stderr, PGM_LOG_LEVEL_ERROR, "libzmq cannot go on: %s", pgm_last_error());
 }
 
 static bool check_kind(pgm_sock_t **sock, sa_family_t family, int type, int protocol)
@@ -33,8 +44,7 @@ bool pgm_socket(pgm_sock_t **sock, sa_family_t family, int type, int protocol, p
 {
     if (!check_kind(sock, family, type, protocol))
         return pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_INVAL);
-    const pgm_habits habits =
-        pgm_is_in_libzmq(__builtin_return_address(0)) ? pgm_libzmq_habits() : pgm_libpgm_habits;
+    const pgm_habits habits = pgm_habits_of_caller(__builtin_return_address(0));
     pgm_config config;
     pgm_config_init(&config, &habits);
     if (protocol == IPPROTO_PGM)
@@ -85,8 +95,11 @@ bool pgm_bind3(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t
 
     const bool is_new = pgm_sock_stage(sock) == PGM_CREATED;
     const bool is_bound = pgm_sock_bind(sock, address, interface, &own, error);
+    const bool must_print = !is_bound && must_print_failure(sock);
     pgm_sock_leave(sock);
-    if (is_new && !is_bound)
+    if (must_print)
+        print_failure();
+    else if (is_new && !is_bound)
         log_failure();
     return is_bound || pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED);
 }
@@ -103,7 +116,10 @@ bool pgm_connect(pgm_sock_t *sock, pgm_error_t **error)
     bool is_connected = false;
     if (pgm_sock_enter(sock)) {
         is_connected = pgm_sock_connect(sock, error);
+        const bool must_print = !is_connected && must_print_failure(sock);
         pgm_sock_leave(sock);
+        if (must_print)
+            print_failure();
     }
     return is_connected || pgm_explain_failure(error, PGM_ERROR_DOMAIN_SOCKET, PGM_ERROR_FAILED);
 }
