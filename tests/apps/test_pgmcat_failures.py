@@ -85,6 +85,23 @@ def test_a_sender_that_is_killed(testbed, precious):
     assert "from byte 5000 on: the sender is gone" in receiver.finish(INCOMPLETE).err
 
 
+def test_an_outage_that_the_sender_sits_out_fails_no_transfer(testbed, tmp_path):
+    bed = testbed(hosts=2)
+    original = noise_file(tmp_path, 3_000_000)
+    bed.nft(2, "meta l4proto udp numgen random mod 100 < 5 drop")
+    receiver = receive(bed, 2, tmp_path / "copy")
+    sender = send(bed, original, "-n1", query="?rate=8Mbit&window=1MiB")
+    wait_until(lambda: partial_size(tmp_path / "copy") > 100_000, "the first bytes")
+    cuts = [bed.nft(host, "meta l4proto udp drop") for host in (1, 2)]
+    with pytest.raises(subprocess.TimeoutExpired):
+        receiver.wait(int(os.environ.get("PGMCAT_OUTAGE_SECONDS", "20")))
+    for cut in cuts:
+        cut.remove()
+    receiver.finish()
+    sender.finish()
+    assert (tmp_path / "copy").read_bytes() == original.read_bytes()
+
+
 def test_a_sender_that_is_interrupted(testbed, precious):
     sender, receiver = start_half_way(testbed(hosts=2), precious)
     sender.send_signal(signal.SIGINT)

@@ -1,4 +1,5 @@
 /* Opening and closing a program's socket. */
+#include "api/ext/open.h"
 #include "config/endpoint.h"
 #include "tool.h"
 
@@ -18,16 +19,26 @@ static bool has_journal(pgm_sock_t *sock)
 
 pgm_sock_t *tool_open(const char *endpoint, int roles)
 {
+    return tool_open_adjusted(endpoint, roles, NULL);
+}
+
+pgm_sock_t *tool_open_adjusted(const char *endpoint, int roles, void (*adjust)(pgm_config *))
+{
     pgm_error_t *error = NULL;
-    pgm_sock_t *sock = pgm_open(endpoint, roles, &error);
+    pgm_sock_t *sock = NULL;
+    pgm_endpoint parts;
+    pgm_config config;
+    if (pgm_endpoint_read(endpoint, roles, &parts, &config, &error)) {
+        if (adjust != NULL)
+            adjust(&config);
+        sock = pgm_open_configured(&parts, &config, &error);
+    }
     if (sock == NULL) {
         tool_error("%s", error != NULL ? error->message : "out of memory");
         pgm_error_free(error);
         exit(TOOL_FAILED);
     }
-    pgm_endpoint parts;
-    if ((pgm_endpoint_split(endpoint, &parts, NULL) && parts.local_name[0] != '\0') ||
-        has_journal(sock))
+    if (pgm_config_is_local(&config) || has_journal(sock))
         tool_keep_user();
     tool_on_stop(interrupt, sock);
     return sock;

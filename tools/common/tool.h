@@ -77,6 +77,11 @@ struct pgm_sock_t;
  * pgm_interrupt(). One socket at a time; end it with tool_close(). */
 struct pgm_sock_t *tool_open(const char *endpoint, int roles);
 
+/* The same, once `adjust` has changed what the endpoint gave, in ways that no key can say. */
+struct pgm_config;
+struct pgm_sock_t *tool_open_adjusted(const char *endpoint, int roles,
+                                      void (*adjust)(struct pgm_config *config));
+
 /* pgm_close() for a socket from tool_open(). */
 void tool_close(struct pgm_sock_t *sock, bool linger);
 

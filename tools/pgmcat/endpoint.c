@@ -8,6 +8,10 @@
 #include <pgm/ext.h>
 #include <string.h>
 
+/* Disks and pipes can stall for longer than the library's `evict`. A receiver outlasts that, or an
+ * outage that the sender sits out would still fail the transfer. */
+enum { SENDERS_PATIENCE_S = 30, RECEIVERS_PATIENCE_S = SENDERS_PATIENCE_S + 5 };
+
 static void refuse_if(bool is_asked, const char *option)
 {
     if (is_asked)
@@ -79,9 +83,8 @@ char *endpoint_for_sender(const struct request *request, pgm_config *config)
     }
     if (!tool_endpoint_gives(config, PGM_SO_FEC) && !pgm_config_is_local(config))
         tool_endpoint_add(endpoint, "fec=auto");
-    /* Disks and pipes can stall for longer than the library's default. */
     if (!tool_endpoint_gives(config, PGM_SO_EVICT))
-        tool_endpoint_add(endpoint, "evict=30s");
+        tool_endpoint_add(endpoint, "evict=%ds", SENDERS_PATIENCE_S);
     return finish(endpoint, PGM_SENDER, config);
 }
 
@@ -102,7 +105,17 @@ char *endpoint_for_receiver(const struct request *request, pgm_config *config)
     }
     if (!config->passive && !tool_endpoint_gives(config, PGM_SO_FLOW))
         tool_endpoint_add(endpoint, "flow=on");
-    if (!tool_endpoint_gives(config, PGM_SO_PEER_EXPIRY))
-        tool_endpoint_add(endpoint, "peer-expiry=auto");
     return finish(endpoint, PGM_RECEIVER, config);
+}
+
+/* As a default and not as a key, so that it still stretches for a sender that speaks rarely. */
+static void shorten_expiry(pgm_config *config)
+{
+    if (!tool_endpoint_gives(config, PGM_SO_PEER_EXPIRY))
+        config->peer_expiry = RECEIVERS_PATIENCE_S * (uint64_t)G_USEC_PER_SEC;
+}
+
+pgm_sock_t *open_receiver(const char *endpoint)
+{
+    return tool_open_adjusted(endpoint, PGM_RECEIVER, shorten_expiry);
 }

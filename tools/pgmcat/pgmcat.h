@@ -39,4 +39,7 @@ int receive_lines(const struct request *request);
 char *endpoint_for_sender(const struct request *request, pgm_config *config);
 char *endpoint_for_receiver(const struct request *request, pgm_config *config);
 
+/* tool_open() for the second of those. */
+pgm_sock_t *open_receiver(const char *endpoint);
+
 #endif

@@ -380,7 +380,7 @@ int receive_stream(const struct request *request)
     g_autofree char *endpoint = endpoint_for_receiver(request, &receiver.config);
     output_open(&receiver.output, request->path);
     progress_init(request->quiet, receiver.output.fd);
-    receiver.sock = tool_open(endpoint, PGM_RECEIVER);
+    receiver.sock = open_receiver(endpoint);
     tool_drop_privileges();
     choice_init(&receiver.choice, receiver.sock, request);
     if (request->timeout_us > 0)
@@ -398,7 +398,6 @@ int receive_stream(const struct request *request)
     if (status == TOOL_OK)
         confirm(&receiver);
     choice_clear(&receiver.choice);
-    tool_on_stop(NULL, NULL);
-    pgm_close(receiver.sock, true);
+    tool_close(receiver.sock, false);
     return status;
 }

@@ -153,7 +153,7 @@ int receive_lines(const struct request *request)
                                  .catches_up = config.catches_up };
     open_output(&listener);
     progress_init(request->quiet, listener.output);
-    listener.sock = tool_open(endpoint, PGM_RECEIVER);
+    listener.sock = open_receiver(endpoint);
     tool_drop_privileges();
     if (request->timeout_us > 0)
         listener.deadline = g_get_monotonic_time() + request->timeout_us;
