@@ -6,8 +6,6 @@
 
 enum { FREED_AT_ONCE = 256 };
 
-_Static_assert(sizeof(pgm_skb_notes) <= sizeof(((pgm_skb *)0)->cb), "notes live in the buffer");
-
 void pgm_skb_pool_init(pgm_skb_pool *pool, uint64_t max_bytes, uint32_t max_sources)
 {
     *pool = (pgm_skb_pool){ .max_bytes = max_bytes,

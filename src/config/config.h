@@ -69,6 +69,15 @@ typedef struct pgm_addr_list {
     pgm_addr items[PGM_MAX_LISTED];
 } pgm_addr_list;
 
+/* The place of the first that is of this host, whatever its port; else the count. */
+static inline uint32_t pgm_addr_list_find(const pgm_addr_list *list, const pgm_addr *host)
+{
+    uint32_t at = 0;
+    while (at < list->count && !pgm_addr_same_host(&list->items[at], host))
+        at++;
+    return at;
+}
+
 /* For the sockets of a relay (engine/relay.h). No option sets it. */
 typedef struct pgm_relay_role {
     uint32_t id;   /* the relay's, the same each time that it starts; 0 on any other socket */

@@ -59,13 +59,9 @@ static int month_named(const char *name)
 
 static const char *read_age(const char *number, const char *unit, uint64_t *age)
 {
-    const char *longer = g_regex_match_simple("^(d|days?)$", unit, 0, 0)    ? "24h"
-                         : g_regex_match_simple("^(w|weeks?)$", unit, 0, 0) ? "168h"
-                         : strcmp(unit, "m") == 0                           ? "1min"
-                                                                            : NULL;
-    g_autofree char *one = g_strconcat("1", strcmp(unit, "hrs") == 0 ? "h" : unit, NULL);
+    g_autofree char *one = g_strconcat("1", strcmp(unit, "m") == 0 ? "min" : unit, NULL);
     uint64_t length = 0;
-    if (pgm_parse_time(longer ? longer : one, &length) != NULL)
+    if (pgm_parse_time(one, &length) != NULL)
         return expected;
     *age += (uint64_t)MIN(g_ascii_strtod(number, NULL) * (double)length, 0x1p56);
     return NULL;

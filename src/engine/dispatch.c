@@ -4,11 +4,7 @@
 
 static bool is_listed(const pgm_addr_list *list, const pgm_addr *address)
 {
-    for (uint32_t i = 0; i < list->count; i++) {
-        if (pgm_addr_same_host(&list->items[i], address))
-            return true;
-    }
-    return false;
+    return pgm_addr_list_find(list, address) < list->count;
 }
 
 static bool is_filtered(const pgm_config *config, bool is_upstream, const pgm_addr *from)
@@ -226,14 +222,12 @@ static void take_packet(pgm_sock_t *sock, const uint8_t *bytes, size_t length,
  * not the port that their multicast leaves from. */
 static bool adopt_multicast(const pgm_config *config, pgm_incoming *datagram)
 {
-    for (uint32_t i = 0; i < config->from.count; i++) {
-        const pgm_addr *source = &config->from.items[i];
-        if (pgm_addr_same_host(source, &datagram->from)) {
-            datagram->from.port = source->port ? source->port : (uint16_t)config->unicast_port;
-            return true;
-        }
-    }
-    return false;
+    const uint32_t at = pgm_addr_list_find(&config->from, &datagram->from);
+    if (at == config->from.count)
+        return false;
+    const uint16_t port = config->from.items[at].port;
+    datagram->from.port = port ? port : (uint16_t)config->unicast_port;
+    return true;
 }
 
 void pgm_sock_take(pgm_sock_t *sock, const pgm_incoming *datagram)

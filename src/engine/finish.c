@@ -3,9 +3,6 @@
 #include "engine/keeper.h"
 #include "engine/replay_server.h"
 
-/* Reports can reach another thread, which has no way to wake this one. */
-#define REPORT_POLL (20 * PGM_MS)
-
 /* Returns when to look again, or 0 once the wait is over, with its outcome in *is_served. */
 static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_served)
 {
@@ -28,8 +25,8 @@ static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_serv
         *is_served = !awaits_readers && quiet_at != PGM_NEVER && !pgm_source_is_needed(source);
         return 0;
     }
-    return awaits_readers ? now + REPORT_POLL
-                          : pgm_min(pgm_min(limit, quiet_at), now + REPORT_POLL);
+    return awaits_readers ? now + PGM_REPORT_POLL
+                          : pgm_min(pgm_min(limit, quiet_at), now + PGM_REPORT_POLL);
 }
 
 static void begin_linger(pgm_sock_t *sock)

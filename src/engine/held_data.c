@@ -2,7 +2,6 @@
 #include "engine/keeper.h"
 
 #define KERNEL_PATIENCE (100 * PGM_MS) /* for it to take one more packet */
-#define REPORT_POLL (20 * PGM_MS)      /* reports can reach another thread */
 
 /* The messages have no sequence numbers yet, so only an abort can tell receivers of them. */
 static void give_up_backlog(pgm_sock_t *sock)
@@ -40,7 +39,7 @@ bool pgm_sock_await_backlog(pgm_sock_t *sock, bool is_patient)
             give_up_backlog(sock);
             return false;
         }
-        pgm_sock_wait(sock, false, context->now + REPORT_POLL);
+        pgm_sock_wait(sock, false, context->now + PGM_REPORT_POLL);
         if (sock->source)
             pgm_sock_attend(sock);
     }

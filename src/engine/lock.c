@@ -80,3 +80,13 @@ bool pgm_sock_enter_connected(pgm_sock_t *sock)
     pgm_sock_leave(sock);
     return pgm_fail("the socket is not connected; call pgm_bind() and pgm_connect() first");
 }
+
+bool pgm_sock_enter_receiver(pgm_sock_t *sock)
+{
+    if (!pgm_sock_enter_connected(sock))
+        return false;
+    if (sock->receiver)
+        return true;
+    pgm_sock_leave(sock);
+    return pgm_fail("the socket only sends");
+}

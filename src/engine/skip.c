@@ -12,11 +12,7 @@ static bool reach_live_edge(pgm_sock_t *sock)
         if (link->ops->count_drops)
             link->ops->count_drops(link);
     }
-    if (sock->context.stats->kernel_drops == sock->kernel_drops)
-        return false;
-    sock->kernel_drops = sock->context.stats->kernel_drops;
-    sock->receiver->kernel_dropped_at = sock->context.now;
-    return true;
+    return pgm_sock_note_drops(sock);
 }
 
 bool pgm_sock_skip(pgm_sock_t *sock, const pgm_tsi_t *tsi)

@@ -159,8 +159,9 @@ bool pgm_sock_try_lock(pgm_sock_t *sock);
 /* False if a call still holds the lock after a moment. */
 bool pgm_sock_lock_unless_busy(pgm_sock_t *sock);
 
-/* pgm_sock_enter() for calls that need a connected socket. */
+/* pgm_sock_enter() for calls that need a connected socket, and one that receives. */
 bool pgm_sock_enter_connected(pgm_sock_t *sock);
+bool pgm_sock_enter_receiver(pgm_sock_t *sock);
 
 /* Lets threads that wait for the lock have it. */
 void pgm_sock_give_way(pgm_sock_t *sock);
@@ -198,6 +199,16 @@ static inline bool pgm_sock_is_inherited(const pgm_sock_t *sock)
 #define PGM_REVIEW_INTERVAL (10 * PGM_MS)
 
 void pgm_sock_read_clock(pgm_sock_t *sock);
+
+/* Tells the receiver if the kernel has dropped packets since the last call, and returns that. */
+static inline bool pgm_sock_note_drops(pgm_sock_t *sock)
+{
+    if (sock->context.stats->kernel_drops == sock->kernel_drops)
+        return false;
+    sock->kernel_drops = sock->context.stats->kernel_drops;
+    sock->receiver->kernel_dropped_at = sock->context.now;
+    return true;
+}
 
 /* Fires the timers that are due and sends what they and the packets read have called for. */
 void pgm_sock_run(pgm_sock_t *sock);
@@ -327,6 +338,9 @@ bool pgm_sock_take_wake(pgm_sock_t *sock, pgm_descriptor which);
 bool pgm_sock_wait(pgm_sock_t *sock, bool is_reader, uint64_t limit);
 
 /* finish.c */
+/* While a stream ends, reports can reach another thread, which has no way to wake this one. */
+#define PGM_REPORT_POLL (20 * PGM_MS)
+
 bool pgm_sock_finish(pgm_sock_t *sock);
 
 /* The same without waiting. Call it every few milliseconds until `is_finished`. */

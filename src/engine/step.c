@@ -109,10 +109,8 @@ static bool read_link(pgm_sock_t *sock, pgm_link *link)
     const bool is_spinning = sock->config.busy_poll > 0 || sock->is_spinning || link->ops->arm;
     const pgm_arrivals arrivals = link->ops->receive(link, is_spinning && !sock->has_slept);
     pgm_sock_read_clock(sock);
-    if (sock->receiver && sock->context.stats->kernel_drops != sock->kernel_drops) {
-        sock->kernel_drops = sock->context.stats->kernel_drops;
-        sock->receiver->kernel_dropped_at = sock->context.now;
-    }
+    if (sock->receiver)
+        pgm_sock_note_drops(sock);
     if (sock->receiver && (arrivals.may_have_more || arrivals.count > PGM_FEW_AT_ONCE))
         sock->receiver->crowding.backlog_read_at = sock->context.now;
     for (size_t i = 0; i < arrivals.count; i++)

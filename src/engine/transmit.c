@@ -26,7 +26,7 @@ static void set_link_down(pgm_sock_t *sock, bool is_down, int reason)
 /* A link with no carrier may still serve this host's own receivers. */
 static void note_data_passing(pgm_sock_t *sock)
 {
-    const bool is_up = pgm_links_is_any_up(&sock->links);
+    const bool is_up = !pgm_links_are_down(&sock->links);
     set_link_down(sock, !is_up, is_up ? 0 : ENETDOWN);
 }
 

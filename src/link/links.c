@@ -215,11 +215,6 @@ pgm_send_result pgm_links_pay(pgm_links *links)
     return !link->owes_copies || link->ops->pay(link) ? PGM_SENT : pgm_send_result_of(errno);
 }
 
-bool pgm_links_is_any_up(const pgm_links *links)
-{
-    return is_another_up(links, links->count);
-}
-
 void pgm_links_disown(pgm_links *links)
 {
     if (links->repeats_locally)

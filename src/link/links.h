@@ -52,7 +52,6 @@ size_t pgm_links_send(pgm_links *links, const pgm_outgoing *packets, size_t coun
 
 bool pgm_links_are_down(const pgm_links *links);
 
-/* As a link's forward(), unless the packet was forwarded to us. */
 /* Has the links send the copies that they owe. PGM_SENT once there are none. */
 pgm_send_result pgm_links_pay(pgm_links *links);
 
@@ -61,11 +60,10 @@ static inline bool pgm_links_owe(const pgm_links *links)
     return links->each[0]->owes_copies; /* a link with destinations is the only path */
 }
 
-bool pgm_links_is_any_up(const pgm_links *links);
-
 /* In a forked child. */
 void pgm_links_disown(pgm_links *links);
 
+/* As a link's forward(), unless the packet was forwarded to us. */
 void pgm_links_forward(pgm_links *links, const pgm_incoming *origin, const uint8_t *bytes,
                        size_t length);
 

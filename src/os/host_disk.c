@@ -1,4 +1,5 @@
 #include "base/hash_index.h"
+#include "os/clock.h"
 #include "os/disk.h"
 #include "os/system.h"
 
@@ -158,22 +159,12 @@ static int remove_file(pgm_disk *self, const char *path)
 
 static uint64_t cache_life(pgm_disk *self, int file)
 {
-    struct {
-        uint64_t device;
-        uint64_t inode;
-        char boot[40];
-    } life = { 0 };
+    (void)self;
     struct stat status;
-    const int boot = open_file(self, "/proc/sys/kernel/random/boot_id", PGM_FILE_READ);
-    if (boot < 0)
+    if (pgm_clock_host() == 0 || fstat(file, &status) != 0)
         return 0;
-    const int64_t length = read_file(self, boot, life.boot, sizeof life.boot, 0);
-    close(boot);
-    if (length <= 0 || fstat(file, &status) != 0)
-        return 0;
-    life.device = status.st_dev;
-    life.inode = status.st_ino;
-    return pgm_keyed_hash(0, &life, sizeof life) | 1;
+    const uint64_t life[] = { status.st_dev, status.st_ino, pgm_clock_host() };
+    return pgm_keyed_hash(0, life, sizeof life) | 1;
 }
 
 static uint64_t draw(pgm_disk *self)

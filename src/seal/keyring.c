@@ -170,8 +170,7 @@ typedef struct parameters {
 static void set_parameters(parameters *self, const pgm_sealed *header, const uint8_t *sealed,
                            const pgm_mark *source)
 {
-    const uint64_t count = header->mark.count;
-    pgm_put32(pgm_put32(pgm_put32(self->nonce, 0), (uint32_t)(count >> 32)), (uint32_t)count);
+    pgm_put64(pgm_put32(self->nonce, 0), header->mark.count);
     self->associated = (pgm_bytes){ sealed, PGM_SEALED_HEADER_SIZE };
     if (!header->is_upstream)
         return;
@@ -229,8 +228,7 @@ static bool open_with(pgm_keyring *ring, const pgm_envelope *envelope, const pgm
     pgm_put_names(plain, hidden[0], &header->tsi, header->port);
     plain[PGM_AT_FLAGS] = hidden[1];
     memcpy(plain + PGM_AT_TSDU_LENGTH, hidden + 2, 2);
-    const uint16_t sum = (uint16_t)pgm_checksum(plain, length);
-    memcpy(plain + PGM_AT_CHECKSUM, &(uint16_t){ sum == 0xffff ? sum : (uint16_t)~sum }, 2);
+    pgm_put_checksum(plain, pgm_checksum(plain, length));
     return true;
 }
 

@@ -52,10 +52,9 @@ static void append_address(line *to, const struct pgm_event *event)
 
 static void append_source(line *to, const struct pgm_event *event)
 {
-    const uint8_t *gsi = event->tsi.gsi.identifier;
-
-    append(to, "source %u.%u.%u.%u.%u.%u.%u", gsi[0], gsi[1], gsi[2], gsi[3], gsi[4], gsi[5],
-           ntohs(event->tsi.sport));
+    char tsi[PGM_TSISTRLEN];
+    pgm_tsi_print_r(&event->tsi, tsi, sizeof tsi);
+    append(to, "source %s", tsi);
     if (event->address[0]) {
         append(to, " at ");
         append_address(to, event);

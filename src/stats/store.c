@@ -1,6 +1,7 @@
 #include "stats/store.h"
 
 #include "base/kernel_abi.h"
+#include "base/sized.h"
 #include "stats/layout.h"
 
 #include <fcntl.h>
@@ -297,16 +298,9 @@ void pgm_stats_log_loss(pgm_stats_store *store, const struct pgm_event *loss)
     atomic_fetch_add(&log->used, 1);
 }
 
-/* A caller compiled against a later release gets zero in the fields that we lack. */
-static void copy_sized(void *to, size_t to_size, const void *from, size_t from_size)
-{
-    memset(to, 0, to_size);
-    memcpy(to, from, MIN(to_size, from_size));
-}
-
 void pgm_stats_copy_socket(const pgm_stats_store *store, void *to, size_t size)
 {
-    copy_sized(to, size, store->socket, sizeof *store->socket);
+    pgm_copy_sized(to, size, store->socket, sizeof *store->socket);
 }
 
 void pgm_stats_copy_totals(const pgm_stats_store *store, void *to, size_t size)
@@ -318,7 +312,7 @@ void pgm_stats_copy_totals(const pgm_stats_store *store, void *to, size_t size)
         if (slot->serial)
             pgm_stats_accumulate(&totals, (const void *)(slot + 1));
     }
-    copy_sized(to, size, &totals, sizeof totals);
+    pgm_copy_sized(to, size, &totals, sizeof totals);
 }
 
 static size_t copy_records(const record_pool *pool, uint8_t *to, size_t capacity, size_t size)
@@ -330,7 +324,7 @@ static size_t copy_records(const record_pool *pool, uint8_t *to, size_t capacity
         if (!slot->serial)
             continue;
         if (count < capacity)
-            copy_sized(to + count * size, size, slot + 1, pool->table->stride - sizeof *slot);
+            pgm_copy_sized(to + count * size, size, slot + 1, pool->table->stride - sizeof *slot);
         count++;
     }
     return count;

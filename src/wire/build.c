@@ -286,8 +286,7 @@ static void put_option_value(uint8_t *option, uint32_t bit, const pgm_packet *pa
         break;
     case PGM_HAS_SUBSCRIBE:
         *own = packet->subscribe.step;
-        put_pair(at, (uint32_t)(packet->subscribe.cookie >> 32),
-                 (uint32_t)packet->subscribe.cookie);
+        pgm_put64(at, packet->subscribe.cookie);
         break;
     default:
         break;
@@ -319,13 +318,6 @@ static uint8_t header_flags(const pgm_packet *packet)
                      (packet->has & significant ? PGM_OPT_NETWORK : 0));
 }
 
-/* Zero means that there is no checksum, so it travels as its other form. */
-static void put_checksum(uint8_t *header, uint32_t sum)
-{
-    const uint16_t checksum = sum == 0xffff ? 0xffff : (uint16_t)~sum;
-    memcpy(header + PGM_AT_CHECKSUM, &checksum, sizeof checksum);
-}
-
 static uint32_t private_type(uint8_t type)
 {
     if (type == PGM_NCF)
@@ -355,13 +347,13 @@ size_t pgm_packet_build(const pgm_packet *packet, uint32_t payload_sum, uint8_t 
             memcpy(&word, header + i, sizeof word);
             sum += word;
         }
-        put_checksum(header, pgm_checksum_fold(sum));
+        pgm_put_checksum(header, pgm_checksum_fold(sum));
         return PGM_DATA_HEADER_SIZE;
     }
     if (packet->has)
         at = put_options(at, packet);
     const size_t length = (size_t)(at - header);
-    put_checksum(header, pgm_checksum_join(pgm_checksum(header, length), payload_sum, length));
+    pgm_put_checksum(header, pgm_checksum_join(pgm_checksum(header, length), payload_sum, length));
     return length;
 }
 

@@ -22,12 +22,12 @@ static inline uint32_t pgm_get32(const uint8_t *at)
     return be32toh(value);
 }
 
-/* Each writer returns the end of what it wrote. */
 static inline uint64_t pgm_get64(const uint8_t *at)
 {
     return (uint64_t)pgm_get32(at) << 32 | pgm_get32(at + 4);
 }
 
+/* Each writer returns the end of what it wrote. */
 static inline uint8_t *pgm_put16(uint8_t *at, uint16_t value)
 {
     value = htobe16(value);

@@ -26,8 +26,7 @@ void pgm_catch_up_write(const pgm_catch_up *message, uint16_t port,
                                 pgm_ticket_of(&message->source) };
     for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
         at = pgm_put64(at, fields[i]);
-    const uint32_t sum = pgm_checksum(bytes, PGM_CATCH_UP_SIZE);
-    memcpy(bytes + PGM_AT_CHECKSUM, &(uint16_t){ sum == 0xffff ? 0xffff : (uint16_t)~sum }, 2);
+    pgm_put_checksum(bytes, pgm_checksum(bytes, PGM_CATCH_UP_SIZE));
 }
 
 bool pgm_catch_up_read_option(const uint8_t *option, pgm_catch_up *message)

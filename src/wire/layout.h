@@ -4,6 +4,7 @@
 
 #include "wire/bytes.h"
 #include "wire/packet.h"
+#include <string.h>
 
 enum {
     PGM_AT_TYPE = 4,
@@ -45,6 +46,14 @@ static inline bool pgm_type_is_upstream(uint8_t type)
 {
     return type == PGM_NAK || type == PGM_NNAK || type == PGM_SPMR || type == PGM_POLR ||
            type == PGM_ACK;
+}
+
+/* Stores the checksum of a packet that sums to `sum` without it. Zero means that there is none, so
+ * that travels as its other form. */
+static inline void pgm_put_checksum(uint8_t *packet, uint32_t sum)
+{
+    const uint16_t checksum = sum == 0xffff ? 0xffff : (uint16_t)~sum;
+    memcpy(packet + PGM_AT_CHECKSUM, &checksum, sizeof checksum);
 }
 
 /* pgm_packet_parse() for a packet of `length` bytes of which a capture kept the first `kept`.

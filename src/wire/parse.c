@@ -275,7 +275,7 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->intake.flags = own;
         packet->has |= PGM_HAS_INTAKE;
     } else if (type == PGM_OPT_SUBSCRIBE && length >= PGM_OPTION_PAIR_SIZE) {
-        packet->subscribe.cookie = (uint64_t)pgm_get32(option + 4) << 32 | pgm_get32(option + 8);
+        packet->subscribe.cookie = pgm_get64(option + 4);
         packet->subscribe.step = own;
         packet->has |= PGM_HAS_SUBSCRIBE;
     }

@@ -49,8 +49,7 @@ void pgm_sealed_write(const pgm_sealed *header, uint8_t *bytes)
 
 pgm_mark pgm_mark_read(const uint8_t *bytes)
 {
-    pgm_mark mark = { .count = (uint64_t)pgm_get32(bytes + PGM_SALT_SIZE) << 32 |
-                               pgm_get32(bytes + PGM_SALT_SIZE + 4) };
+    pgm_mark mark = { .count = pgm_get64(bytes + PGM_SALT_SIZE) };
     memcpy(&mark.salt, bytes, PGM_SALT_SIZE);
     return mark;
 }
@@ -58,8 +57,7 @@ pgm_mark pgm_mark_read(const uint8_t *bytes)
 void pgm_mark_write(const pgm_mark *mark, uint8_t *bytes)
 {
     memcpy(bytes, &mark->salt, PGM_SALT_SIZE);
-    pgm_put32(pgm_put32(bytes + PGM_SALT_SIZE, (uint32_t)(mark->count >> 32)),
-              (uint32_t)mark->count);
+    pgm_put64(bytes + PGM_SALT_SIZE, mark->count);
 }
 
 uint32_t pgm_group_code(const pgm_addr *group)

@@ -1,13 +1,13 @@
 /* Why sealed packets, or plain ones, were dropped. */
 #include "progress.h"
+#include "tool.h"
 
 #include <pgm/ext.h>
 
 bool explain_mismatch(pgm_sock_t *sock)
 {
     static unsigned told;
-    struct pgm_socket_stats stats = { 0 };
-    (void)pgm_get_stats(sock, &stats, sizeof stats);
+    const struct pgm_socket_stats stats = tool_stats(sock);
     const struct {
         uint64_t count;
         const char *words;
@@ -24,8 +24,7 @@ bool explain_mismatch(pgm_sock_t *sock)
           "wrong, or the packets are a recording" },
         { stats.sources_unproven,
           "a sealed sender does not answer: it is a recording, has left, lacks the first key of "
-          "the "
-          "file here, or cannot be reached, and on a one-way path this side needs passive=on" },
+          "the file here, or cannot be reached, and on a one-way path this side needs passive=on" },
     };
     for (unsigned i = 0; i < G_N_ELEMENTS(kinds); i++) {
         if (kinds[i].count > 0 && !(told >> i & 1))

@@ -11,10 +11,11 @@ static void interrupt(void *sock)
     pgm_interrupt(sock);
 }
 
-static bool has_journal(pgm_sock_t *sock)
+struct pgm_socket_stats tool_stats(pgm_sock_t *sock)
 {
-    struct pgm_socket_stats stats;
-    return pgm_get_stats(sock, &stats, sizeof stats) && stats.journal_epoch > 0;
+    struct pgm_socket_stats stats = { 0 };
+    (void)pgm_get_stats(sock, &stats, sizeof stats);
+    return stats;
 }
 
 pgm_sock_t *tool_open(const char *endpoint, int roles)
@@ -38,7 +39,7 @@ pgm_sock_t *tool_open_adjusted(const char *endpoint, int roles, void (*adjust)(p
         pgm_error_free(error);
         exit(TOOL_FAILED);
     }
-    if (pgm_config_is_local(&config) || has_journal(sock))
+    if (pgm_config_is_local(&config) || tool_stats(sock).journal_epoch > 0)
         tool_keep_user();
     tool_on_stop(interrupt, sock);
     return sock;

@@ -82,6 +82,10 @@ struct pgm_config;
 struct pgm_sock_t *tool_open_adjusted(const char *endpoint, int roles,
                                       void (*adjust)(struct pgm_config *config));
 
+/* A socket's statistics, or zeros if it has none. */
+struct pgm_socket_stats;
+struct pgm_socket_stats tool_stats(struct pgm_sock_t *sock);
+
 /* pgm_close() for a socket from tool_open(). */
 void tool_close(struct pgm_sock_t *sock, bool linger);
 

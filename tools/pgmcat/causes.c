@@ -7,18 +7,11 @@
 /* Fewer unanswered requests may be bad luck. */
 enum { TELLING_REQUESTS = 3, ODD_PIECES = 3, USUAL_MTU = 1500, USUAL_FULL_PACKET = 1400 };
 
-static struct pgm_socket_stats read_stats(pgm_sock_t *sock)
-{
-    struct pgm_socket_stats stats = { 0 };
-    (void)pgm_get_stats(sock, &stats, sizeof stats);
-    return stats;
-}
-
 static void explain_idle_source(const struct choice *choice, const char *time)
 {
     const struct pgm_event *newest =
         &g_array_index(choice->candidates, struct pgm_event, choice->candidates->len - 1);
-    if (read_stats(choice->sock).firewall_refusals > 0)
+    if (tool_stats(choice->sock).firewall_refusals > 0)
         complain("no transfer within %s: %s is heard, but this host's firewall refuses to let the "
                  "answers out",
                  time, newest->address);
@@ -31,7 +24,7 @@ static void explain_idle_source(const struct choice *choice, const char *time)
 void explain_no_transfer(const struct choice *choice)
 {
     const struct tool_text time = tool_duration((double)choice->request->timeout_us / 1e6);
-    const struct pgm_socket_stats stats = read_stats(choice->sock);
+    const struct pgm_socket_stats stats = tool_stats(choice->sock);
     if (choice->candidates->len > 0)
         explain_idle_source(choice, time.text);
     else if (choice->passed_over != NULL)
@@ -85,9 +78,9 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
                             (source.requests_confirmed * 4 < source.naks_while_alive &&
                              source.gaps * 2 < source.data_packets);
     if (loss->causes & PGM_LOSS_LINK_DOWN ||
-        (read_stats(sock).dropped_wrong_key > 0 && explain_mismatch(sock)))
+        (tool_stats(sock).dropped_wrong_key > 0 && explain_mismatch(sock)))
         return;
-    if (source.naks_sent > 0 && read_stats(sock).firewall_refusals >= source.naks_sent)
+    if (source.naks_sent > 0 && tool_stats(sock).firewall_refusals >= source.naks_sent)
         complain("this host's firewall refuses to let its requests for repair (NAKs) out");
     else if (source.unread_drops > 0 && loss->causes & PGM_LOSS_OVERFLOW)
         complain("the output took data more slowly than it came, and the sender did not wait for "
@@ -106,9 +99,9 @@ void explain_loss(pgm_sock_t *sock, const struct pgm_event *loss)
 
 void explain_gone(pgm_sock_t *sock)
 {
-    if (read_stats(sock).link_down)
+    if (tool_stats(sock).link_down)
         complain("this host's interface is down, or has lost its address");
-    else if (read_stats(sock).dropped_wrong_key == 0 || !explain_mismatch(sock))
+    else if (tool_stats(sock).dropped_wrong_key == 0 || !explain_mismatch(sock))
         complain("it fell silent without closing; pgmcat cannot tell whether it was killed or the "
                  "path from it failed");
 }

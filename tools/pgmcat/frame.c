@@ -1,21 +1,8 @@
 #include "frame.h"
+#include "wire/bytes.h"
 
 #include <isa-l/crc64.h>
 #include <string.h>
-
-static void write_number(uint8_t *bytes, uint64_t value)
-{
-    for (int i = 7; i >= 0; i--, value >>= 8)
-        bytes[i] = (uint8_t)value;
-}
-
-static uint64_t read_number(const uint8_t *bytes)
-{
-    uint64_t value = 0;
-    for (int i = 0; i < 8; i++)
-        value = value << 8 | bytes[i];
-    return value;
-}
 
 void frame_write_header(uint8_t *bytes, enum frame_type type, uint64_t position)
 {
@@ -24,7 +11,7 @@ void frame_write_header(uint8_t *bytes, enum frame_type type, uint64_t position)
     bytes[1] = 'C';
     bytes[2] = FRAME_VERSION;
     bytes[3] = (uint8_t)type;
-    write_number(bytes + 4, position);
+    pgm_put64(bytes + 4, position);
 }
 
 size_t frame_write_start(uint8_t *bytes, uint64_t expected, const char *name)
@@ -41,7 +28,7 @@ size_t frame_write_start(uint8_t *bytes, uint64_t expected, const char *name)
 void frame_write_end(uint8_t *bytes, uint64_t size, uint64_t crc)
 {
     frame_write_header(bytes, FRAME_END, size);
-    write_number(bytes + FRAME_HEADER_SIZE, crc);
+    pgm_put64(bytes + FRAME_HEADER_SIZE, crc);
 }
 
 bool frame_read(const uint8_t *bytes, size_t length, struct frame *frame)
@@ -52,7 +39,7 @@ bool frame_read(const uint8_t *bytes, size_t length, struct frame *frame)
     if (frame->version != FRAME_VERSION)
         return true;
     frame->type = bytes[3];
-    frame->position = read_number(bytes + 4);
+    frame->position = pgm_get64(bytes + 4);
     frame->data = bytes + FRAME_HEADER_SIZE;
     frame->length = length - FRAME_HEADER_SIZE;
     if (frame->type == FRAME_START)
@@ -60,7 +47,7 @@ bool frame_read(const uint8_t *bytes, size_t length, struct frame *frame)
     if (frame->type == FRAME_END) {
         if (length < FRAME_END_SIZE)
             return false;
-        frame->crc = read_number(frame->data);
+        frame->crc = pgm_get64(frame->data);
     }
     return frame->position <= INT64_MAX - length;
 }
@@ -79,8 +66,7 @@ uint32_t frame_label_of_name(const char *name)
 
 uint32_t frame_label_of_source(const pgm_tsi_t *tsi)
 {
-    const uint8_t *gsi = tsi->gsi.identifier;
-    return (uint32_t)gsi[0] << 24 | (uint32_t)gsi[1] << 16 | (uint32_t)gsi[2] << 8 | gsi[3];
+    return pgm_get32(tsi->gsi.identifier);
 }
 
 uint64_t frame_crc(uint64_t crc, const uint8_t *data, size_t length)

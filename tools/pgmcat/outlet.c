@@ -5,13 +5,6 @@
 /* Either is enough to tell a firewall that refuses everything from one that refuses a share. */
 enum { TELLING_REFUSALS = 100, TELLING_US = 5 * G_USEC_PER_SEC };
 
-static struct pgm_socket_stats read_stats(const struct outlet *outlet)
-{
-    struct pgm_socket_stats stats = { 0 };
-    (void)pgm_get_stats(outlet->sock, &stats, sizeof stats);
-    return stats;
-}
-
 /* The counters of packets count each once, and the firewall sees every copy. */
 static int64_t count_passed(const pgm_config *config, const struct pgm_socket_stats *stats)
 {
@@ -24,7 +17,7 @@ static int64_t count_passed(const pgm_config *config, const struct pgm_socket_st
 
 bool outlet_is_walled_in(const struct outlet *outlet)
 {
-    const struct pgm_socket_stats stats = read_stats(outlet);
+    const struct pgm_socket_stats stats = tool_stats(outlet->sock);
     if (stats.firewall_refusals == 0 || count_passed(outlet->config, &stats) > 0)
         return false;
     complain(
@@ -40,7 +33,7 @@ static void mention_refusals(const struct outlet *outlet, const struct pgm_socke
 
 void outlet_look_last(const struct outlet *outlet)
 {
-    const struct pgm_socket_stats stats = read_stats(outlet);
+    const struct pgm_socket_stats stats = tool_stats(outlet->sock);
     mention_refusals(outlet, &stats);
 }
 
@@ -70,7 +63,7 @@ static bool look_at_firewall(struct outlet *outlet, const struct pgm_socket_stat
 
 bool outlet_look(struct outlet *outlet, bool is_held_up)
 {
-    const struct pgm_socket_stats stats = read_stats(outlet);
+    const struct pgm_socket_stats stats = tool_stats(outlet->sock);
     const int64_t now = g_get_monotonic_time();
     if (!stats.link_down || !is_held_up || outlet->flowed_at == 0)
         outlet->flowed_at = now;

@@ -164,6 +164,14 @@ ssize_t read_some(const struct sender *sender, const struct iovec *rooms, size_t
     }
 }
 
+unsigned explain_failed_read(const struct sender *sender)
+{
+    if (reason_to_stop(sender) != NO_ABORT)
+        return reason_to_stop(sender);
+    complain("cannot read %s: %s", sender->input_name, g_strerror(errno));
+    return ABORT_INPUT_FAILED;
+}
+
 static unsigned send_rooms(struct sender *sender, const struct iovec *rooms, size_t filled,
                            size_t header)
 {
@@ -208,10 +216,8 @@ static unsigned check_end_of_input(const struct sender *sender, const struct sta
 /* Few packets a turn at a low rate, or the progress bar would move in leaps. */
 static size_t packets_per_turn(pgm_sock_t *sock, size_t packet)
 {
-    struct pgm_socket_stats stats;
-    if (!pgm_get_stats(sock, &stats, sizeof stats) || stats.rate_limit == 0)
-        return BATCH;
-    return (size_t)CLAMP(stats.rate_limit / 10 / packet, 1, BATCH);
+    const uint64_t rate = tool_stats(sock).rate_limit;
+    return rate ? (size_t)CLAMP(rate / 10 / packet, 1, BATCH) : BATCH;
 }
 
 static unsigned send_data(struct sender *sender, size_t packet)
@@ -229,12 +235,8 @@ static unsigned send_data(struct sender *sender, size_t packet)
         const ssize_t length = read_some(sender, rooms, packets_per_turn(sender->sock, packet));
         if (length == 0)
             return check_end_of_input(sender, &before);
-        if (length < 0 && reason_to_stop(sender) != NO_ABORT)
-            return reason_to_stop(sender);
-        if (length < 0) {
-            complain("cannot read %s: %s", sender->input_name, g_strerror(errno));
-            return ABORT_INPUT_FAILED;
-        }
+        if (length < 0)
+            return explain_failed_read(sender);
         reason = send_rooms(sender, rooms, (size_t)length, header);
     }
     return reason;
@@ -289,11 +291,10 @@ static int report_unconfirmed(const struct sender *sender, const struct pgm_sock
 
 static int report(struct sender *sender, const char *failure)
 {
-    struct pgm_socket_stats stats = { 0 };
     if (outlet_is_walled_in(&sender->outlet))
         return TOOL_FAILED;
     outlet_look_last(&sender->outlet);
-    (void)pgm_get_stats(sender->sock, &stats, sizeof stats);
+    const struct pgm_socket_stats stats = tool_stats(sender->sock);
     progress_summarise("sent", sender->position, stats.repairs_sent);
     const int status = roll_report(&sender->roll, sender->request->receivers);
     if (status < 0 && roll_report_strangers(&sender->roll))

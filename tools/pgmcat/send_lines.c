@@ -82,12 +82,8 @@ static unsigned send_next(struct lines *lines, bool *is_at_end)
     g_byte_array_set_size(lines->text, kept + READ_SIZE);
     const ssize_t length =
         read_some(sender, &(struct iovec){ lines->text->data + kept, READ_SIZE }, 1);
-    if (length < 0 && reason_to_stop(sender) != NO_ABORT)
-        return reason_to_stop(sender);
-    if (length < 0) {
-        complain("cannot read %s: %s", sender->input_name, g_strerror(errno));
-        return ABORT_INPUT_FAILED;
-    }
+    if (length < 0)
+        return explain_failed_read(sender);
     g_byte_array_set_size(lines->text, kept + (guint)length);
     *is_at_end = length == 0;
     if (is_utf16(lines)) {

@@ -36,6 +36,7 @@ unsigned send_all(struct sender *sender, const struct pgm_iovec *messages, size_
 /* Takes whatever is there, so that a trickle from a pipe is passed on at once. Returns -1 if
  * there is a reason to stop, or with errno set. */
 ssize_t read_some(const struct sender *sender, const struct iovec *rooms, size_t count);
+unsigned explain_failed_read(const struct sender *sender);
 
 /* Sends each line of the input as a message. */
 unsigned send_lines(struct sender *sender);

@@ -1,17 +1,8 @@
 /* Measuring and dropping what a receiver has yet to read. */
 #include "base/log.h"
+#include "base/sized.h"
 #include "engine/catching_up.h"
 #include "engine/delivery.h"
-
-static bool enter_receiver(pgm_sock_t *sock)
-{
-    if (!pgm_sock_enter_connected(sock))
-        return false;
-    if (sock->receiver)
-        return true;
-    pgm_sock_leave(sock);
-    return pgm_fail("the socket only sends");
-}
 
 static bool leave_receiver(pgm_sock_t *sock, bool is_known)
 {
@@ -23,7 +14,7 @@ bool pgm_get_lag(pgm_sock_t *sock, const pgm_tsi_t *tsi, struct pgm_lag *lag, si
 {
     if (!lag)
         return pgm_fail("the place for the lag is NULL");
-    if (!enter_receiver(sock))
+    if (!pgm_sock_enter_receiver(sock))
         return false;
     struct pgm_lag whole = { 0 };
     pgm_sock_drain(sock);
@@ -31,14 +22,12 @@ bool pgm_get_lag(pgm_sock_t *sock, const pgm_tsi_t *tsi, struct pgm_lag *lag, si
     const bool is_known = pgm_receiver_lag(sock->receiver, tsi, &whole);
     if (pgm_sock_catching_up(sock))
         whole.messages += pgm_splicer_backlog(sock->catching_up->splicer, tsi);
-    if (is_known) {
-        memset(lag, 0, size);
-        memcpy(lag, &whole, pgm_min(size, sizeof whole));
-    }
+    if (is_known)
+        pgm_copy_sized(lag, size, &whole, sizeof whole);
     return leave_receiver(sock, is_known);
 }
 
 bool pgm_skip_backlog(pgm_sock_t *sock, const pgm_tsi_t *tsi)
 {
-    return enter_receiver(sock) && leave_receiver(sock, pgm_sock_skip(sock, tsi));
+    return pgm_sock_enter_receiver(sock) && leave_receiver(sock, pgm_sock_skip(sock, tsi));
 }

@@ -108,13 +108,10 @@ bool pgm_set_topics(pgm_sock_t *sock, const struct pgm_iovec *prefixes, size_t c
     pgm_prefix_set *set = pgm_prefix_set_new(prefixes, count);
     if (!set)
         return pgm_fail("no memory for the prefixes");
-    bool is_set = pgm_sock_enter_connected(sock);
-    if (is_set && sock->receiver) {
+    const bool is_set = pgm_sock_enter_receiver(sock);
+    if (is_set) {
         set = pgm_receiver_swap_topics(sock->receiver, set);
         pgm_receive_end(sock, PGM_IO_STATUS_NORMAL);
-    } else if (is_set) {
-        pgm_sock_leave(sock);
-        is_set = pgm_fail("the socket only sends");
     }
     pgm_prefix_set_free(set);
     return is_set;

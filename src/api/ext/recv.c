@@ -1,5 +1,6 @@
 /* The receive calls that libpgm lacks. */
 #include "base/log.h"
+#include "base/sized.h"
 #include "engine/delivery.h"
 
 int pgm_recv_batch(pgm_sock_t *sock, struct pgm_message *messages, size_t capacity, int flags,
@@ -40,8 +41,7 @@ bool pgm_get_message_info(const struct pgm_message *message, struct pgm_message_
                                            (const char *)facts.topic, facts.topic_length,
                                            facts.position, facts.stream };
     }
-    memset(info, 0, size);
-    memcpy(info, &whole, pgm_min(size, sizeof whole));
+    pgm_copy_sized(info, size, &whole, sizeof whole);
     return true;
 }
 
@@ -62,9 +62,9 @@ bool pgm_follow_source(pgm_sock_t *sock, const pgm_tsi_t *tsi)
 {
     if (!tsi)
         return pgm_fail("the source to follow is NULL");
-    if (!pgm_sock_enter_connected(sock))
+    if (!pgm_sock_enter_receiver(sock))
         return false;
-    const bool is_known = sock->receiver && pgm_receiver_follow(sock->receiver, tsi);
+    const bool is_known = pgm_receiver_follow(sock->receiver, tsi);
     pgm_receive_end(sock, PGM_IO_STATUS_NORMAL);
     return is_known || pgm_fail("the socket knows of no such source, or ignores it");
 }
@@ -73,9 +73,9 @@ bool pgm_ignore_source(pgm_sock_t *sock, const pgm_tsi_t *tsi)
 {
     if (!tsi)
         return pgm_fail("the source to ignore is NULL");
-    if (!pgm_sock_enter_connected(sock))
+    if (!pgm_sock_enter_receiver(sock))
         return false;
-    const bool is_known = sock->receiver && pgm_receiver_ignore(sock->receiver, tsi);
+    const bool is_known = pgm_receiver_ignore(sock->receiver, tsi);
     pgm_sock_transmit(sock, 0);
     pgm_receive_end(sock, PGM_IO_STATUS_NORMAL);
     return is_known || pgm_fail("the socket knows of no such source");

@@ -1,5 +1,6 @@
 /* Replies from receivers, and excusing one of them. */
 #include "base/log.h"
+#include "base/sized.h"
 #include "engine/sock.h"
 
 bool pgm_send_reply(pgm_sock_t *sock, const pgm_tsi_t *tsi, const void *data, size_t length)
@@ -8,15 +9,12 @@ bool pgm_send_reply(pgm_sock_t *sock, const pgm_tsi_t *tsi, const void *data, si
         return pgm_fail("the source to reply to, or the reply, is NULL");
     if (length == 0 || length > PGM_MAX_REPLY)
         return pgm_fail("a reply has 1 to %d bytes, not %zu", PGM_MAX_REPLY, length);
-    if (!pgm_sock_enter_connected(sock))
+    if (!pgm_sock_enter_receiver(sock))
         return false;
-    const char *refusal = "the socket only sends";
-    if (sock->receiver) {
-        pgm_sock_read_clock(sock);
-        refusal = pgm_receiver_reply(sock->receiver, tsi, data, length);
-        pgm_sock_transmit(sock, 0);
-        pgm_sock_settle(sock);
-    }
+    pgm_sock_read_clock(sock);
+    const char *refusal = pgm_receiver_reply(sock->receiver, tsi, data, length);
+    pgm_sock_transmit(sock, 0);
+    pgm_sock_settle(sock);
     pgm_sock_leave(sock);
     return !refusal || pgm_fail("%s", refusal);
 }
@@ -33,8 +31,7 @@ bool pgm_recv_reply(pgm_sock_t *sock, struct pgm_reply *reply, size_t size)
     pgm_sock_leave(sock);
     if (!has_one)
         return pgm_fail(takes_any ? "no reply is waiting" : "the socket needs the option replies");
-    memset(reply, 0, size);
-    memcpy(reply, &whole, pgm_min(size, sizeof whole));
+    pgm_copy_sized(reply, size, &whole, sizeof whole);
     return true;
 }
 

@@ -18,6 +18,15 @@ static pgm_stats_store *enter_store(pgm_sock_t *sock, const void *to, size_t cap
     return NULL;
 }
 
+/* The same, with the records of its sources brought up to date. */
+static pgm_stats_store *enter_sources(pgm_sock_t *sock, const void *to, size_t capacity)
+{
+    pgm_stats_store *store = enter_store(sock, to, capacity);
+    if (store && sock->receiver)
+        pgm_receiver_publish(sock->receiver);
+    return store;
+}
+
 bool pgm_get_stats(pgm_sock_t *sock, struct pgm_socket_stats *stats, size_t size)
 {
     const pgm_stats_store *store = enter_store(sock, stats, 1);
@@ -30,11 +39,9 @@ bool pgm_get_stats(pgm_sock_t *sock, struct pgm_socket_stats *stats, size_t size
 
 bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, size_t size)
 {
-    const pgm_stats_store *store = enter_store(sock, totals, 1);
+    const pgm_stats_store *store = enter_sources(sock, totals, 1);
     if (!store)
         return false;
-    if (sock->receiver)
-        pgm_receiver_publish(sock->receiver);
     pgm_stats_copy_totals(store, totals, size);
     pgm_sock_leave(sock);
     return true;
@@ -43,11 +50,9 @@ bool pgm_get_source_totals(pgm_sock_t *sock, struct pgm_source_stats *totals, si
 size_t pgm_get_sources(pgm_sock_t *sock, struct pgm_source_stats *sources, size_t capacity,
                        size_t size)
 {
-    const pgm_stats_store *store = enter_store(sock, sources, capacity);
+    const pgm_stats_store *store = enter_sources(sock, sources, capacity);
     if (!store)
         return 0;
-    if (sock->receiver)
-        pgm_receiver_publish(sock->receiver);
     const size_t count = pgm_stats_copy_sources(store, sources, capacity, size);
     pgm_sock_leave(sock);
     return count;

@@ -17,7 +17,7 @@ static bool is_passing(int reason)
 
 /* Each of these returns how many packets are dealt with; if that is not all, errno says why. */
 
-static size_t send_to(pgm_copies *copies, const pgm_route *route, const pgm_outgoing *packets,
+static size_t send_to(pgm_copies *copies, const pgm_destination *route, const pgm_outgoing *packets,
                       size_t count)
 {
     pgm_target target = { .address = route->peer, .local = route->local };
@@ -48,8 +48,8 @@ static void warn_of_mtu(pgm_copies *copies, const pgm_addr *destination)
     copies->has_warned_of_mtu = true;
 }
 
-static size_t send_to_destination(pgm_copies *copies, pgm_route *to, const pgm_outgoing *packets,
-                                  size_t count)
+static size_t send_to_destination(pgm_copies *copies, pgm_destination *to,
+                                  const pgm_outgoing *packets, size_t count)
 {
     if (to == copies->destinations.each || count >= MANY_PACKETS || to->reach != PGM_REACH_OPEN)
         pgm_destinations_review(&copies->destinations, copies->writer->fd, copies->ip->family);
@@ -76,7 +76,7 @@ static round_outcome go_round(pgm_copies *copies, const pgm_outgoing *packets, s
 {
     round_outcome outcome = { .reason = EHOSTUNREACH };
     for (size_t i = 0; i < copies->destinations.count && !outcome.is_blocked; i++) {
-        pgm_route *to =
+        pgm_destination *to =
             &copies->destinations.each[(copies->first + i) % copies->destinations.count];
         if (to->owed == 0)
             continue;
@@ -177,7 +177,7 @@ size_t pgm_copies_send(pgm_copies *copies, const pgm_outgoing *packets, size_t c
 {
     if (!packets->to)
         return send_to_destinations(copies, packets, count);
-    const pgm_route route = pgm_route_to(&copies->destinations, packets->to);
+    const pgm_destination route = pgm_destination_for(&copies->destinations, packets->to);
     return send_to(copies, &route, packets, count);
 }
 

@@ -29,10 +29,10 @@ static size_t slot_of(const pgm_addr *peer)
 void pgm_destinations_note(pgm_destinations *destinations, const pgm_incoming *datagram)
 {
     destinations->recent[slot_of(&datagram->from)] =
-        (pgm_route){ .peer = datagram->from, .local = datagram->to };
+        (pgm_destination){ .peer = datagram->from, .local = datagram->to };
 }
 
-static const pgm_route *find_route(const pgm_destinations *destinations, const pgm_addr *peer)
+static const pgm_destination *find_route(const pgm_destinations *destinations, const pgm_addr *peer)
 {
     for (size_t i = 0; i < destinations->count; i++)
         if (is_same_peer(&destinations->each[i].peer, peer))
@@ -40,23 +40,23 @@ static const pgm_route *find_route(const pgm_destinations *destinations, const p
     return NULL;
 }
 
-pgm_route pgm_route_to(const pgm_destinations *destinations, const pgm_addr *peer)
+pgm_destination pgm_destination_for(const pgm_destinations *destinations, const pgm_addr *peer)
 {
-    const pgm_route *recent = &destinations->recent[slot_of(peer)];
+    const pgm_destination *recent = &destinations->recent[slot_of(peer)];
     if (is_same_peer(&recent->peer, peer))
         return *recent;
-    const pgm_route *known = find_route(destinations, peer);
-    return known ? *known : (pgm_route){ .peer = *peer };
+    const pgm_destination *known = find_route(destinations, peer);
+    return known ? *known : (pgm_destination){ .peer = *peer };
 }
 
 bool pgm_destinations_set(pgm_destinations *destinations, const pgm_addr *peers, size_t count)
 {
-    pgm_route *routes = calloc(count + 1, sizeof *routes);
+    pgm_destination *routes = calloc(count + 1, sizeof *routes);
     if (!routes)
         return false;
     for (size_t i = 0; i < count; i++) {
-        const pgm_route *known = find_route(destinations, &peers[i]);
-        routes[i] = pgm_route_to(destinations, &peers[i]);
+        const pgm_destination *known = find_route(destinations, &peers[i]);
+        routes[i] = pgm_destination_for(destinations, &peers[i]);
         routes[i].owed = known ? known->owed : 0;
     }
     free(destinations->each);
@@ -75,14 +75,14 @@ static void note_silent_host(const pgm_addr *host, bool is_sought, void *data)
 {
     const pgm_destinations *destinations = data;
     for (size_t i = 0; i < destinations->count; i++) {
-        pgm_route *route = &destinations->each[i];
+        pgm_destination *route = &destinations->each[i];
         if (pgm_addr_same_host(&route->peer, host))
             *(is_sought ? &route->is_sought : &route->is_given_up) = true;
     }
 }
 
 /* A failed entry that a probe did not revive is left over from a route that is no longer used. */
-static pgm_reach next_reach(const pgm_route *route)
+static pgm_reach next_reach(const pgm_destination *route)
 {
     if (route->is_sought)
         return PGM_REACH_SOUGHT;
@@ -105,7 +105,7 @@ void pgm_destinations_review(pgm_destinations *destinations, int fd, int family)
 
     destinations->has_silent = false;
     for (size_t i = 0; i < destinations->count; i++) {
-        pgm_route *route = &destinations->each[i];
+        pgm_destination *route = &destinations->each[i];
         const pgm_reach reach = next_reach(route);
         if (reach != PGM_REACH_OPEN && route->reach == PGM_REACH_OPEN)
             destinations->awaited_until = now + ANSWER_TIME_US;

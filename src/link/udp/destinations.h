@@ -15,20 +15,20 @@ typedef enum pgm_reach {
     PGM_REACH_PROBED
 } pgm_reach;
 
-typedef struct pgm_route {
+typedef struct pgm_destination {
     pgm_addr peer;
     pgm_addr local; /* that the peer knows this host by, or AF_UNSPEC */
     size_t owed;    /* of the last packets of a round, those that it has yet to get */
     pgm_reach reach;
     bool is_sought; /* these two are what the neighbour table says, during a review */
     bool is_given_up;
-} pgm_route;
+} pgm_destination;
 
 /* Starts zeroed. */
 typedef struct pgm_destinations {
-    pgm_route *each;
+    pgm_destination *each;
     size_t count;
-    pgm_route recent[PGM_RECENT_ROUTES];
+    pgm_destination recent[PGM_RECENT_ROUTES];
 
     uint64_t review_at;
     uint64_t awaited_until;
@@ -43,7 +43,7 @@ void pgm_destinations_free(pgm_destinations *destinations);
 /* Left alone, the kernel answers from an interface's first address. A peer that wrote to another,
  * and any firewall or NAT on its way, would take that for a stranger. So each datagram is noted. */
 void pgm_destinations_note(pgm_destinations *destinations, const pgm_incoming *datagram);
-pgm_route pgm_route_to(const pgm_destinations *destinations, const pgm_addr *peer);
+pgm_destination pgm_destination_for(const pgm_destinations *destinations, const pgm_addr *peer);
 
 /* The kernel keeps 208 KiB of packets for each host that does not answer ARP or neighbour
  * discovery, for three seconds at a time, and charges them to the socket that all destinations

@@ -25,20 +25,11 @@ static bool is_member(const source_filter *filter)
     return !filter->is_include || filter->sources.count > 0;
 }
 
-/* Returns the count if it is not there. */
-static uint32_t find_source(const pgm_addr_list *list, const pgm_addr *source)
-{
-    uint32_t at = 0;
-    while (at < list->count && !pgm_addr_same_host(&list->items[at], source))
-        at++;
-    return at;
-}
-
 /* These return 0 or an errno. */
 static int add_sources(pgm_addr_list *list, const pgm_addr *sources, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        if (find_source(list, &sources[i]) < list->count)
+        if (pgm_addr_list_find(list, &sources[i]) < list->count)
             continue;
         if (list->count == PGM_MAX_LISTED)
             return ENOBUFS;
@@ -50,7 +41,7 @@ static int add_sources(pgm_addr_list *list, const pgm_addr *sources, size_t coun
 static int remove_sources(pgm_addr_list *list, const pgm_addr *sources, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
-        const uint32_t at = find_source(list, &sources[i]);
+        const uint32_t at = pgm_addr_list_find(list, &sources[i]);
         if (at == list->count)
             return EADDRNOTAVAIL;
         list->items[at] = list->items[--list->count];
@@ -324,7 +315,7 @@ bool pgm_groups_admit(const pgm_groups *groups, const pgm_incoming *datagram, ui
             pgm_addr_same_host(&joined->group, &datagram->to))
             return joined->is_in_kernel &&
                    joined->filter.is_include ==
-                       (find_source(sources, &datagram->from) < sources->count);
+                       (pgm_addr_list_find(sources, &datagram->from) < sources->count);
     }
     return false;
 }
