@@ -87,6 +87,11 @@ static inline pgm_origin pgm_config_origin(const pgm_config *config, int number)
     return (pgm_origin)config->origins[number - PGM_FIRST_OPTION];
 }
 
+static inline bool pgm_config_is_set(const pgm_config *config, int number)
+{
+    return pgm_config_origin(config, number) != PGM_FROM_DEFAULT;
+}
+
 static inline void pgm_config_note(pgm_config *config, int number, pgm_origin origin)
 {
     config->origins[number - PGM_FIRST_OPTION] = (uint8_t)origin;

@@ -24,7 +24,7 @@ GString *tool_endpoint_read(const char *endpoint, int role, pgm_config *config)
 
 bool tool_endpoint_gives(const pgm_config *config, int option)
 {
-    return pgm_config_origin(config, option) > PGM_FROM_DEFAULT;
+    return pgm_config_is_set(config, option);
 }
 
 void tool_endpoint_add(GString *endpoint, const char *format, ...)
