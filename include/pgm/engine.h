@@ -15,7 +15,7 @@ bool pgm_init(pgm_error_t **error);
 bool pgm_supported(void) PGM_GNUC_WARN_UNUSED_RESULT;
 
 /* Undoes one pgm_init(); false if there is none to undo. The last one closes, without lingering,
- * and frees each socket from pgm_socket() that is still open. */
+ * and frees each socket from pgm_socket() that is still open, and blocks as pgm_close() does. */
 bool pgm_shutdown(void);
 
 /* Makes a root process user and group 65534, with no other groups, for good. Call it once raw

@@ -5,6 +5,8 @@
  * a time. pgm_close() ends calls that are blocked; no call may start after it. A log handler
  * never runs inside a socket's lock, but must not call into a socket, which may be closing.
  *
+ * Fork: in a child, every call on a socket of the parent fails, but for pgm_close().
+ *
  * Blocking: calls block unless the socket has `nonblock=on` (PGM_NOBLOCK). Statuses are the
  * PGM_IO_STATUS_* values. After PGM_IO_STATUS_ERROR, pgm_last_error() names the cause. */
 #ifndef PGM_EXT_H
@@ -59,8 +61,8 @@ struct pgm_send_info {
 
 /* Opens a connected socket, as in pgm_open("epgm://eth0;239.192.0.1:7500?rate=100Mbit", ...).
  * `roles` is PGM_SENDER, PGM_RECEIVER or both. Needs no pgm_init(). Blocks only to look up a host
- * name. End it with pgm_close(). Returns NULL on failure, with *error set (if error is not NULL)
- * for the caller to free with pgm_error_free(). */
+ * name, and to read a key file, a journal or a cursor. End it with pgm_close(). Returns NULL on
+ * failure, with *error set (if error is not NULL) for the caller to free with pgm_error_free(). */
 pgm_sock_t *pgm_open(const char *endpoint, int roles, pgm_error_t **error);
 
 /* Sets options as an endpoint does ("batch=on&order=arrival") on a socket from pgm_socket() that
@@ -169,7 +171,7 @@ int pgm_fd(pgm_sock_t *sock);
 
 /* Reads waiting packets, runs due timers and sends repairs, without taking any message. Send and
  * receive calls and the service thread do the same. Returns true if a message, an event or EOF
- * waits for a receive call. Never blocks. */
+ * waits for a receive call; false if none does, or the socket is not connected. Never blocks. */
 bool pgm_service(pgm_sock_t *sock);
 
 /* Makes blocked and later send and receive calls return EOF, and cuts pgm_finish() short. The
@@ -189,7 +191,8 @@ void pgm_wake(pgm_sock_t *sock, int roles);
 bool pgm_finish(pgm_sock_t *sock);
 
 /* Ends the stream as failed: receivers get PGM_EVENT_SOURCE_ABORTED with `code` (0 to 63), and no
- * more repairs. Never blocks. The socket still needs pgm_close(). False for a bad argument. */
+ * more repairs. Never blocks. The socket still needs pgm_close(). False for a code out of that
+ * range, or a socket that does not send. */
 bool pgm_abort(pgm_sock_t *sock, unsigned code);
 
 /* The release of pgmcast, such as "1.0.0", as a static string. */

@@ -167,8 +167,8 @@ enum {
 #define PGM_BUS_SOCKET_WRITE_COUNT 1
 
 /* Reads "[interface][;[group{,group}][;send group]]" into *result, which the caller frees with
- * pgm_freeaddrinfo(). `hints` is NULL or gives ai_family. Blocks only to look up a host name.
- * Errors are of domain IF. */
+ * pgm_freeaddrinfo(). `hints` is NULL or gives ai_family. Blocks only to look up a host name,
+ * or to read a key file. Errors are of domain IF, and include any mistake in PGM_OPTIONS. */
 bool pgm_getaddrinfo(const char *text, const struct pgm_addrinfo_t *hints,
                      struct pgm_addrinfo_t **result, pgm_error_t **error);
 void pgm_freeaddrinfo(struct pgm_addrinfo_t *info);
@@ -189,7 +189,7 @@ bool pgm_getsockopt(pgm_sock_t *sock, int level, int option, void *value, sockle
 
 /* Gives the socket its ports (in host order; source port 0 means any) and its GSI, on the default
  * interface. Fails, naming it, if a required option is missing. The length may also be that of a
- * pointer, which OpenPGM's C++ classes pass. */
+ * pointer, which OpenPGM's C++ classes pass. Blocks only to read a key file. */
 bool pgm_bind(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t address_length,
               pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
@@ -199,7 +199,8 @@ bool pgm_bind3(pgm_sock_t *sock, const struct pgm_sockaddr_t *address, socklen_t
                const struct pgm_interface_req_t *recv_request, socklen_t recv_length,
                pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
-/* Starts a bound socket that has joined a group and has a send group. */
+/* Starts a bound socket that has joined a group and has a send group. Blocks only to open a journal
+ * or a cursor. After a failure the socket is still bound. */
 bool pgm_connect(pgm_sock_t *sock, pgm_error_t **error) PGM_GNUC_WARN_UNUSED_RESULT;
 
 /* Frees the socket, and ends calls that are blocked on it. With `flush`, a source first announces
