@@ -6,6 +6,7 @@
 #include "engine/inner.h"
 
 #include <arpa/inet.h>
+#include <glib.h>
 
 /* A write costs as much as several packets, so a fast stream makes few. */
 #define SAVE_SPACING PGM_MS

@@ -7,6 +7,7 @@
 #include "protocol/handshake.h"
 
 #include <arpa/inet.h>
+#include <glib.h>
 
 #define REFERRAL_SPACING (10 * PGM_MS)
 #define SUMMARY_LIFE PGM_MS

@@ -3,6 +3,7 @@
 #include "base/log.h"
 
 #include <errno.h>
+#include <pgm/ext.h>
 
 static void open_listener(pgm_links *links, pgm_link_factory *factory,
                           const pgm_link_request *request)
