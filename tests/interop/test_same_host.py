@@ -83,3 +83,9 @@ def test_pgmperf_pgmtop_and_pgmdoctor_know_a_name(testbed):
     ping = bed.run(1, BIN / "pgmperf", "ping", address, "--count=1000", "--json")
     assert json.loads(ping.out)["messages"] == 1000
     pong.finish()
+
+
+def test_pgmdoctor_leaves_a_readers_cursor_alone(testbed, tmp_path):
+    address = f"ipc://tools-{random.getrandbits(32)}?cursor={tmp_path}/cursor"
+    assert "nothing-heard" in doctor(testbed(hosts=1), 1, address)
+    assert not (tmp_path / "cursor").exists()

@@ -28,6 +28,13 @@ def test_a_healthy_path_gets_no_alarm(testbed):
             assert f'"{name}"' in process.out
 
 
+def test_a_receiver_that_could_fall_back_listens_to_the_group(testbed):
+    bed = testbed(hosts=2)
+    listener = listen(bed, 2, ENDPOINT + "?from=10.77.0.1", wait="8s")
+    assert verdict(send(bed)) == verdict(listener) == {}
+    assert '"data-arrives"' in listener.out
+
+
 def test_each_fault_of_the_path_is_told_from_the_others(testbed):
     bed = testbed(hosts=7)
     bed.nft(2, f"ip daddr {GROUP} drop", hook="input")

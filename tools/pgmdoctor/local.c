@@ -47,7 +47,8 @@ static void report_absence(patient *self, const struct pgm_socket_stats *stats)
 void check_local(patient *self, gint64 duration_us)
 {
     g_autofree char *endpoint = g_strdup_printf(
-        "ipc://%s?%s&stats=off&flow=off&join=live&service=thread&receive-window=64KiB%s",
+        "ipc://%s?%s&stats=off&flow=off&join=live&service=thread&receive-window=64KiB"
+        "&cursor=none&catch-up-journal=none%s",
         self->endpoint.local_name, self->endpoint.options,
         self->config.key_file[0] ? "" : "&passive=on");
     pgm_error_t *error = NULL;

@@ -207,6 +207,8 @@ int main(int argc, char **argv)
     patient_init(&self, argv[1], (listens ? 0 : PGM_SENDER) | (sends ? 0 : PGM_RECEIVER));
     if ((sends || listens) && self.config.unicast && !self.config.tries_multicast)
         tool_usage_error("the probe tests multicast, and this endpoint uses unicast");
+    if (listens && self.config.tries_multicast) /* no fallback may hide the group's silence */
+        self.config.unicast = self.config.tries_multicast = false;
     const bool is_local = pgm_config_is_local(&self.config);
     if (is_local && (sends || listens || peers))
         tool_usage_error("--send, --listen and --peer test a network, and ipc:// has none");
