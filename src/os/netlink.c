@@ -7,7 +7,7 @@
 enum { REQUEST_SIZE = 128, REPLY_SIZE = 8192 };
 
 /* The kernel answers within the send, and adds to a dump within each read, so this never waits. */
-static void ask(const struct nlmsghdr *request, mnl_cb_t take_reply, void *data)
+void pgm_netlink_ask(const struct nlmsghdr *request, mnl_cb_t take_reply, void *data)
 {
     alignas(struct nlmsghdr) char reply[REPLY_SIZE];
     struct mnl_socket *kernel = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
@@ -66,7 +66,7 @@ uint32_t pgm_route_lookup(const pgm_addr *destination)
     mnl_attr_put(request, RTA_DST, size, destination->bytes);
 
     uint32_t index = 0;
-    ask(request, take_route, &index);
+    pgm_netlink_ask(request, take_route, &index);
     return index;
 }
 
@@ -95,5 +95,5 @@ void pgm_list_silent_neighbours(int family, pgm_neighbour_visitor *visit, void *
     request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
     struct ndmsg *subject = mnl_nlmsg_put_extra_header(request, sizeof *subject);
     subject->ndm_family = (uint8_t)family;
-    ask(request, take_neighbour, &(neighbour_walk){ visit, data });
+    pgm_netlink_ask(request, take_neighbour, &(neighbour_walk){ visit, data });
 }

@@ -4,6 +4,11 @@
 
 #include "base/addr.h"
 
+/* Gives each message of the answer to `take_reply`, a callback of libmnl; none if asking fails. */
+struct nlmsghdr;
+void pgm_netlink_ask(const struct nlmsghdr *request,
+                     int (*take_reply)(const struct nlmsghdr *, void *), void *data);
+
 /* The index of the interface that packets for `destination` would leave by, or 0 for no route. */
 uint32_t pgm_route_lookup(const pgm_addr *destination);
 

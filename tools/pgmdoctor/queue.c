@@ -1,4 +1,5 @@
 /* The counters of the interface's queueing discipline, which only netlink tells. */
+#include "os/netlink.h"
 #include "patient.h"
 
 #include <libmnl/libmnl.h>
@@ -6,7 +7,7 @@
 #include <linux/rtnetlink.h>
 #include <stdalign.h>
 
-enum { BUFFER_SIZE = 32768 };
+enum { REQUEST_SIZE = 128 };
 
 typedef struct question {
     uint32_t index;
@@ -40,19 +41,12 @@ static int take_queue(const struct nlmsghdr *message, void *data)
 
 void read_queue(const patient *self, drop_counters *counters)
 {
-    alignas(struct nlmsghdr) char buffer[BUFFER_SIZE];
+    alignas(struct nlmsghdr) char buffer[REQUEST_SIZE];
     question asked = { self->interface.index, counters };
-    struct mnl_socket *kernel = mnl_socket_open2(NETLINK_ROUTE, SOCK_CLOEXEC | SOCK_NONBLOCK);
 
-    if (!kernel)
-        return;
     struct nlmsghdr *request = mnl_nlmsg_put_header(buffer);
     request->nlmsg_type = RTM_GETQDISC;
     request->nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP;
     mnl_nlmsg_put_extra_header(request, sizeof(struct tcmsg));
-    ssize_t length = mnl_socket_sendto(kernel, request, request->nlmsg_len);
-    while (length > 0 && (length = mnl_socket_recvfrom(kernel, buffer, sizeof buffer)) > 0 &&
-           mnl_cb_run(buffer, (size_t)length, 0, 0, take_queue, &asked) == MNL_CB_OK)
-        continue;
-    mnl_socket_close(kernel);
+    pgm_netlink_ask(request, take_queue, &asked);
 }

@@ -1,7 +1,7 @@
 /* Messages over pgmcast, through <pgm/ext.h> as any program would. */
-#include "config/endpoint.h"
 #include "link.h"
 #include "tool.h"
+#include "tool_endpoint.h"
 
 #include <pgm/ext.h>
 #include <poll.h>
@@ -9,9 +9,9 @@
 
 enum { LOSSES_SHOWN = 5, TOPIC_LENGTH = 8 };
 
-struct pgm_link {
+struct socket_link {
     struct link link;
-    struct pgm_link *older;
+    struct socket_link *older;
     pgm_sock_t *sock;
     int roles;
     unsigned losses;
@@ -22,16 +22,16 @@ struct pgm_link {
     uint64_t time_behind;
 };
 
-static struct pgm_link *newest;
+static struct socket_link *newest;
 
 static void interrupt_all(void *first)
 {
-    for (struct pgm_link *self = first; self != NULL; self = self->older)
+    for (struct socket_link *self = first; self != NULL; self = self->older)
         pgm_interrupt(self->sock);
 }
 
 /* For an endpoint with nonblock=on. */
-static void await_socket(const struct pgm_link *self)
+static void await_socket(const struct socket_link *self)
 {
     (void)poll(&(struct pollfd){ pgm_fd(self->sock), POLLIN, 0 }, 1, LINK_WAIT_MS);
     (void)pgm_service(self->sock);
@@ -44,7 +44,7 @@ static bool is_refusal(int status)
     return status != PGM_IO_STATUS_NORMAL && status != PGM_IO_STATUS_EOF;
 }
 
-static bool send_one(const struct pgm_link *self, const struct iovec *message)
+static bool send_one(const struct socket_link *self, const struct iovec *message)
 {
     int status;
     while (is_refusal(status = pgm_send(self->sock, message->iov_base, message->iov_len, NULL)))
@@ -54,14 +54,14 @@ static bool send_one(const struct pgm_link *self, const struct iovec *message)
 
 static void use_topics(struct link *link, unsigned count)
 {
-    struct pgm_link *self = (struct pgm_link *)link;
+    struct socket_link *self = (struct socket_link *)link;
     self->topics = g_malloc((size_t)count * TOPIC_LENGTH + 1);
     self->topic_count = count;
     for (unsigned i = 0; i < count; i++)
         g_snprintf(self->topics + (size_t)i * TOPIC_LENGTH, TOPIC_LENGTH + 1, "t%07u", i);
 }
 
-static size_t send_many(struct pgm_link *self, const struct iovec *messages, size_t count)
+static size_t send_many(struct socket_link *self, const struct iovec *messages, size_t count)
 {
     struct pgm_iovec batch[LINK_SEND_BATCH];
     struct pgm_send_info info = { 0 };
@@ -84,12 +84,12 @@ static size_t send_many(struct pgm_link *self, const struct iovec *messages, siz
 
 static size_t send_messages(struct link *link, const struct iovec *messages, size_t count)
 {
-    struct pgm_link *self = (struct pgm_link *)link;
+    struct socket_link *self = (struct socket_link *)link;
     return count == 1 && self->topics == NULL ? send_one(self, messages)
                                               : send_many(self, messages, count);
 }
 
-static void take_event(struct pgm_link *self)
+static void take_event(struct socket_link *self)
 {
     struct pgm_event event;
     char text[512];
@@ -109,7 +109,7 @@ static void take_event(struct pgm_link *self)
 
 static size_t receive_messages(struct link *link, struct arrival *arrivals)
 {
-    struct pgm_link *self = (struct pgm_link *)link;
+    struct socket_link *self = (struct socket_link *)link;
     struct pgm_message messages[LINK_RECEIVE_BATCH];
     size_t count = 0;
     const int status = pgm_recv_batch(self->sock, messages, LINK_RECEIVE_BATCH, 0, &count);
@@ -128,12 +128,12 @@ static size_t receive_messages(struct link *link, struct arrival *arrivals)
 
 static void serve(struct link *link)
 {
-    (void)pgm_service(((struct pgm_link *)link)->sock);
+    (void)pgm_service(((struct socket_link *)link)->sock);
 }
 
 static void finish(struct link *link)
 {
-    (void)pgm_finish(((struct pgm_link *)link)->sock);
+    (void)pgm_finish(((struct socket_link *)link)->sock);
 }
 
 /* People see the few counters that explain a poor result, and JSON has them all. */
@@ -168,7 +168,7 @@ static void describe_socket(pgm_sock_t *sock, struct report *report)
 
 static void describe(struct link *link, struct report *report)
 {
-    struct pgm_link *self = (struct pgm_link *)link;
+    struct socket_link *self = (struct socket_link *)link;
     struct pgm_source_stats stats = { 0 };
     describe_socket(self->sock, report);
     if (self->roles & LINK_RECEIVES) {
@@ -183,8 +183,8 @@ static void describe(struct link *link, struct report *report)
 static void close_link(struct link *link)
 {
     tool_on_stop(NULL, NULL);
-    pgm_close(((struct pgm_link *)link)->sock, false);
-    g_free(((struct pgm_link *)link)->topics);
+    pgm_close(((struct socket_link *)link)->sock, false);
+    g_free(((struct socket_link *)link)->topics);
     g_free(link);
 }
 
@@ -192,18 +192,16 @@ struct link *link_open_pgm(const char *endpoint, int roles)
 {
     const bool receives = (roles & LINK_RECEIVES) != 0;
     const int pgm_roles = (roles & LINK_SENDS ? PGM_SENDER : 0) | (receives ? PGM_RECEIVER : 0);
-    pgm_endpoint parts;
     pgm_config config;
-    if (!pgm_endpoint_read(endpoint, pgm_roles, &parts, &config, NULL))
-        tool_usage_error("%s", pgm_last_error());
-    g_autofree char *full = g_strdup_printf("%s%cevents=on&timeout=%dms", endpoint,
-                                            strchr(endpoint, '?') ? '&' : '?', LINK_WAIT_MS);
-    struct pgm_link *self = g_new(struct pgm_link, 1);
-    *self = (struct pgm_link){
+    g_autoptr(GString) full = tool_endpoint_read(endpoint, pgm_roles, &config);
+    if (receives)
+        tool_endpoint_add(full, "events=on&timeout=%dms", LINK_WAIT_MS);
+    struct socket_link *self = g_new(struct socket_link, 1);
+    *self = (struct socket_link){
         .link = { send_messages, receive_messages, serve, finish, describe, close_link, use_topics,
                   .tracks_sources = true },
         .older = newest,
-        .sock = tool_open(receives ? full : endpoint, pgm_roles),
+        .sock = tool_open(full->str, pgm_roles),
         .roles = roles,
     };
     newest = self;
