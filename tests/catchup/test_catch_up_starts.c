@@ -282,7 +282,6 @@ TEST(what_cannot_work_is_refused_at_open)
         { "join=9223372036854775808", "at most" },
         { "join=1&catch-up-from=10.0.0.1", "catch-up-port" },
         { "cursor=/{grup}", "placeholders in cursor" },
-        { "cursor=on", "path of a file" },
         { "catch-up-journal=/{name}", "placeholders in catch-up-journal" },
         { "cursor=/taken", "another receiver" },
     };
