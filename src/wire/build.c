@@ -368,5 +368,5 @@ void pgm_packet_restamp(uint8_t *bytes, size_t length, uint32_t clock_us)
     }
     pgm_put32(option + PGM_OPTION_HEAD_SIZE, clock_us);
     pgm_put16(bytes + PGM_AT_CHECKSUM, 0);
-    put_checksum(bytes, pgm_checksum(bytes, length));
+    pgm_put_checksum(bytes, pgm_checksum(bytes, length));
 }
