@@ -1,8 +1,8 @@
 #include "config/paths.h"
 
 #include "config/values.h"
-#include <pgm/event.h>
 #include <glib.h>
+#include <pgm/event.h>
 
 static char *replace(const char *text, const char *placeholder, const char *value)
 {

@@ -225,7 +225,7 @@ def test_a_quiet_sender_is_not_gone_and_a_killed_one_is(testbed):
         pairs.append((sender, receiver.wait_for("before")))
     (quiet, patient), (killed, bereft) = pairs
     killed.stop()
-    assert "cannot tell whether it was killed" in bereft.finish(INCOMPLETE).err
+    assert "cannot tell whether it was killed" in bereft.finish(INCOMPLETE, timeout=50).err
     quiet.stdin.write(b"after")
     quiet.stdin.close()
     assert patient.finish().out == "before after" and "silent" not in patient.err

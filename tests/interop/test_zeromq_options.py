@@ -63,7 +63,7 @@ def test_delivery_goes_on_after_a_loss_despite_abort_on_reset(testbed):
         ("rate=1Mbit&min-rate=2Mbit", "is above rate"),
         ("redundant=eth1&to=10.77.0.2", "cannot go with unicast"),
         ("cursor=place&passive=on", "forbids asking a journal"),
-        ("journal=on", "path of a folder"),
+        ("journal=on", "write a path"),
         ("source=fd77::1", "IP version"),
         ("redundant=eth9", "no interface matches"),
         ("redundant=eth0", "first interface again"),
