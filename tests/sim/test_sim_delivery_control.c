@@ -232,6 +232,7 @@ typedef struct liar {
     sim_peer *peer;
     pgm_packet latest;
     uint64_t random;
+    uint32_t id;
 } liar;
 
 static bool overhear(const sim_packet *packet, enum sim_stage stage, sim_host *host, void *data)
@@ -256,7 +257,7 @@ static void tell(liar *self, const pgm_addr *source, pgm_delivery_report story)
     pgm_packet report = sim_peer_packet(self->peer, PGM_SPMR);
     report.tsi = self->latest.tsi;
     report.has = PGM_HAS_RECEIVER | PGM_HAS_DELIVERY;
-    report.receiver.id = 7;
+    report.receiver.id = self->id;
     report.delivery = story;
     sim_peer_send(self->peer, source, &report);
     sim_peer_clear(self->peer);
@@ -280,7 +281,7 @@ TEST(no_report_takes_it_past_its_rate_or_below_its_floor)
     for (uint64_t seed = 1; seed <= 6; seed++) {
         run *test = prepare(DELIVERY "--receivers 1 --for r1:options=passive=on --until 3s "
                                      "--options rate=8Mbit&min-rate=1Mbit");
-        liar self = { .peer = sim_add_peer(test->world, AF_INET), .random = seed };
+        liar self = { .peer = sim_add_peer(test->world, AF_INET), .random = seed, .id = 7 };
         const pgm_addr source = sim_host_address(test->sources[0].host, AF_INET, 0);
         sim_add_filter(test->world, overhear, &self);
         for (int stretch = 0; stretch < 10; stretch++) {
@@ -302,7 +303,7 @@ TEST(one_report_of_an_endless_round_trip_does_not_deafen_it)
     run *test =
         prepare(DELIVERY "--receivers 1 --bandwidth 2Mbit --delay 5ms --until 80s "
                          "--at 60s:r1:bandwidth=1Mbit --options flow=off&fallback-rate=200kbit");
-    liar self = { .peer = sim_add_peer(test->world, AF_INET) };
+    liar self = { .peer = sim_add_peer(test->world, AF_INET), .id = 7 };
     const pgm_addr source = sim_host_address(test->sources[0].host, AF_INET, 0);
     sim_add_filter(test->world, overhear, &self);
     sim_run_for(test->world, SIM_SECOND);
@@ -316,6 +317,21 @@ TEST(one_report_of_an_endless_round_trip_does_not_deafen_it)
     sim_run_for(test->world, 13 * SIM_SECOND);
     assert_at_most(stats_now(test).congestion_queue_us, 200 * SIM_MS);
     assert_between(rate_over(test, 2 * SIM_SECOND), 0.8 * MBIT, 1.1 * MBIT);
+}
+
+TEST(two_receivers_with_one_tag_report_half_as_often)
+{
+    run *test = prepare(DELIVERY "--receivers 1 --bandwidth 2Mbit --until 5s");
+    liar self = { .peer = sim_add_peer(test->world, AF_INET) };
+    const pgm_addr source = sim_host_address(test->sources[0].host, AF_INET, 0);
+    sim_add_filter(test->world, overhear, &self);
+    sim_run_for(test->world, 2 * SIM_SECOND);
+    const pgm_pace_stamp before = self.latest.pace;
+    self.id = before.followed - 1U + UINT16_MAX;
+    tell(&self, &source, (pgm_delivery_report){ .stamp_us = before.clock_us, .sent = before.sent });
+    sim_run_for(test->world, SIM_SECOND);
+    assert_exactly(self.latest.pace.followed, before.followed);
+    assert_between(self.latest.pace.interval - before.interval, 3, 5); /* 4 steps double it */
 }
 
 int main(void)
@@ -341,6 +357,7 @@ int main(void)
         SIM_TEST(a_receiver_on_a_terrible_path_is_left_behind_and_named),
         SIM_TEST(no_report_takes_it_past_its_rate_or_below_its_floor),
         SIM_TEST(one_report_of_an_endless_round_trip_does_not_deafen_it),
+        SIM_TEST(two_receivers_with_one_tag_report_half_as_often),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -183,7 +183,7 @@ def crowd() -> Iterator[Case]:
         return f"{share:.2%}; {whole} packets in all", 0.01 - share
 
     link = "--receivers 10000 --bottleneck 20Mbit --queue 1MiB --options flow=off"
-    yield Case("10,000 receivers", f"{link} {stretch(500, 1500)}", judge, mbit=10_000)
+    yield Case("10,000 receivers", f"{link} {stretch(300, 700)}", judge, mbit=10_000)
 
 
 ROWS: dict[str, tuple[str, Callable[[], Iterator[Case]]]] = {

@@ -46,6 +46,7 @@ typedef struct delivery {
     double electing_pace;
     double longest_queue; /* that it has lately reported */
     uint8_t loss;
+    bool has_met_namesake;
 
     pgm_bucket floor;
     uint64_t below_floor_since; /* or 0 */
@@ -307,6 +308,16 @@ static void raise_bars(delivery *control, const pgm_mark *mark, uint8_t loss)
     control->stamp.interval = pgm_time_to_code(0.9 * pgm_model_report_interval(model));
 }
 
+/* Among thousands, another receiver often has the followed one's tag, and reports as often. */
+static void allow_for_namesake(delivery *control, const pgm_known_receiver *receiver)
+{
+    if (control->has_met_namesake || receiver == control->followed ||
+        pgm_followed_tag(receiver->stats->id) != control->stamp.followed)
+        return;
+    control->has_met_namesake = true;
+    control->model.packets_a_report *= 2;
+}
+
 static void take_report(delivery *control, pgm_known_receiver *receiver,
                         const pgm_delivery_report *report)
 {
@@ -320,6 +331,7 @@ static void take_report(delivery *control, pgm_known_receiver *receiver,
         report->rank < RANK_OF_A_CROWD ? 1 : exp2((double)pgm_min(report->rank, PGM_MOST_RANK));
     model->packets_a_report =
         fmax(model->packets_a_report, fmin(crowd / RECEIVERS_A_PACKET, MOST_PACKETS_A_REPORT));
+    allow_for_namesake(control, receiver);
     const bool is_old_news =
         receiver->serial == control->former_serial && mark.sent <= model->latest.sent;
     if (control->followed
