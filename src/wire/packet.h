@@ -170,7 +170,8 @@ enum pgm_progress_flag {
 };
 
 enum pgm_tally_flag {
-    PGM_TALLY_LIMITS_FLIGHT = 1 /* the source waits to hear what has arrived */
+    PGM_TALLY_LIMITS_FLIGHT = 1, /* the source waits to hear what has arrived */
+    PGM_TALLY_CROWD_SHIFT = 4    /* from here up, the logarithm of the receivers that it knows */
 };
 
 enum pgm_intake_flag {

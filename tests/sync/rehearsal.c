@@ -40,6 +40,7 @@ struct rehearsal *rehearsal_new(unsigned players, uint32_t chunks, uint32_t chun
     rehearsal->host = sim_add_host(rehearsal->world);
     rehearsal->host->out[0].rate = (uint64_t)(100 * MBIT);
     rehearsal->key = "";
+    rehearsal->options = "fec=auto&";
     rehearsal->chunk_size = chunk_size;
     rehearsal->content = g_malloc((size_t)chunks * chunk_size);
     for (size_t at = 0; at < (size_t)chunks * chunk_size; at += sizeof(uint64_t))
@@ -222,9 +223,9 @@ static void serve(void *data)
 
 void rehearsal_send(struct rehearsal *rehearsal, struct terms terms)
 {
-    g_autofree char *options = g_strconcat("congestion=on&fec=auto&replies=65536&evict=2s&"
+    g_autofree char *options = g_strconcat("congestion=on&replies=65536&evict=2s&"
                                            "max-receivers=4096&send-timeout=50ms&window=8MiB&",
-                                           rehearsal->key, NULL);
+                                           rehearsal->options, rehearsal->key, NULL);
     terms.transfer = 1;
     terms.timeout = terms.timeout != 0 ? terms.timeout : 60 * SECOND;
     rehearsal->began_at = sim_now(rehearsal->world);

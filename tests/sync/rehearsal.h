@@ -26,6 +26,7 @@ struct rehearsal {
     sim_host *host;
     pgm_sock_t *sock;
     const char *key;
+    const char *options; /* more of the sender's */
     uint8_t *content;
     uint32_t chunk_size;
     struct manifest *manifest;

@@ -56,6 +56,23 @@ TEST(a_thousand_hosts_with_loss_late_starts_and_restarts_all_end_whole)
     assert_at_most(rehearsal->replies, rehearsal->count * (10 + 2 * seconds));
 }
 
+TEST(a_hundred_hosts_on_a_slow_stream_with_parity_end_and_report_sparingly)
+{
+    struct rehearsal *rehearsal = rehearsal_new(100, 16, CHUNK_SIZE);
+    rehearsal->options = "fec=64&rate=4Mbit&";
+    for (unsigned i = 0; i < rehearsal->count; i++)
+        rehearsal->players[i].host->in[0].loss = 0.01;
+    players_start(rehearsal, 0, rehearsal->count);
+    rehearsal_send(rehearsal, (struct terms){ .receivers = rehearsal->count });
+    run_until_sent(rehearsal, 0.25);
+    const uint64_t before = counters_of(rehearsal->sock).packets_received;
+    sim_run_for(rehearsal->world, SIM_SECOND);
+    assert_between(counters_of(rehearsal->sock).packets_received - before, 1000, 4000);
+    rehearsal_complete(rehearsal);
+    expect_all_whole(rehearsal);
+    assert_at_most(seconds_of(&rehearsal->players[0]), 4);
+}
+
 TEST(only_the_union_of_what_hosts_lack_is_sent_and_only_once)
 {
     struct rehearsal *rehearsal = rehearsal_new(20, 3000, 64);
@@ -195,6 +212,7 @@ int main(int argc, char **argv)
 {
     const struct CMUnitTest tests[] = {
         FLEET_TEST(a_thousand_hosts_with_loss_late_starts_and_restarts_all_end_whole),
+        FLEET_TEST(a_hundred_hosts_on_a_slow_stream_with_parity_end_and_report_sparingly),
         FLEET_TEST(only_the_union_of_what_hosts_lack_is_sent_and_only_once),
         FLEET_TEST(a_late_host_costs_only_what_it_missed),
         FLEET_TEST(slow_hosts_hold_nobody_up_and_finish_in_a_later_pass),

@@ -264,6 +264,8 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
     case PGM_HAS_TALLY:
         output_number("sent", parsed->tally.sent);
         output_flag("limits_flight", parsed->tally.flags & PGM_TALLY_LIMITS_FLIGHT);
+        if (parsed->tally.flags >> PGM_TALLY_CROWD_SHIFT)
+            output_number("receivers", 1U << (parsed->tally.flags >> PGM_TALLY_CROWD_SHIFT));
         break;
     case PGM_HAS_PACE:
         print_pace(&parsed->pace);

@@ -3,7 +3,7 @@
 #include "protocol/receive/peer.h"
 
 #define NEWS_DELAY (10 * PGM_MS)
-#define FIRST_REPEAT (25 * PGM_MS)
+#define LONGEST_NEWS_DELAY (50 * PGM_MS) /* well within what a source lets be on its way */
 #define KEEPALIVE (500 * PGM_MS)
 #define BACKLOG_INTERVAL (100 * PGM_MS)
 
@@ -135,6 +135,20 @@ static bool has_read_much(const pgm_peer *peer, uint64_t read)
                         read * peer->stats->largest_packet >= BYTES_PER_REPORT);
 }
 
+/* A crowd tells its news less often, or its reports would outnumber the data at any modest rate. */
+static uint64_t news_delay(const pgm_peer *peer)
+{
+    const uint64_t receivers = UINT64_C(1) << (peer->intake.tally_flags >> PGM_TALLY_CROWD_SHIFT);
+    return peer->life.ending == PGM_NOT_ENDING
+               ? pgm_clamp(receivers * PGM_MS, NEWS_DELAY, LONGEST_NEWS_DELAY)
+               : NEWS_DELAY;
+}
+
+bool pgm_peer_reports_sparingly(const pgm_peer *peer)
+{
+    return news_delay(peer) > NEWS_DELAY;
+}
+
 static void report_steadily(pgm_peer *peer)
 {
     pgm_reports *reports = &peer->reports;
@@ -147,7 +161,8 @@ static void report_steadily(pgm_peer *peer)
                          intake.gains != reports->intake.gains || reports->sent_at == 0;
     set_share(peer, !is_finished && pgm_peer_reports_progress(peer));
     if (is_news)
-        reports->at = pgm_min(reports->sent_at + NEWS_DELAY, reports->at ? reports->at : PGM_NEVER);
+        reports->at =
+            pgm_min(reports->sent_at + news_delay(peer), reports->at ? reports->at : PGM_NEVER);
     if (!(reports->at && now >= reports->at) && !has_much_arrived(peer, &intake) &&
         !has_read_much(peer, read))
         return;
@@ -156,7 +171,8 @@ static void report_steadily(pgm_peer *peer)
     /* News is soon repeated, because a source that missed it would be waiting. */
     const uint64_t keepalive =
         pgm_clamp(peer->context->config->evict / KEEPALIVES_PER_EVICT, NEWS_DELAY, KEEPALIVE);
-    reports->interval = pgm_min(is_news ? FIRST_REPEAT : 2 * reports->interval, keepalive);
+    reports->interval =
+        pgm_min(is_news ? news_delay(peer) * 5 / 2 : 2 * reports->interval, keepalive);
     /* After those, only an SPM draws another. A slow source sends few, so each draws several. */
     reports->last_words = is_finished && !follows_pause ? reports->last_words + 1 : 0;
     reports->at = reports->last_words >= LAST_WORDS ? 0 : now + reports->interval;

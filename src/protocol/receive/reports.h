@@ -23,6 +23,9 @@ bool pgm_peer_reports_progress(const pgm_peer *peer);
 /* The same, or no SPM has yet said that the source is without flow control. */
 bool pgm_peer_may_be_waited_for(const pgm_peer *peer);
 
+/* Whether it is one of so many that its news can wait. */
+bool pgm_peer_reports_sparingly(const pgm_peer *peer);
+
 void pgm_peer_run_reports(pgm_peer *peer);
 
 /* Tells a source that waits for this receiver, or follows it, to stop. */

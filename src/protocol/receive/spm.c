@@ -274,7 +274,9 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     learn_ending(peer, spm);
     pgm_peer_mark_ready(peer);
 
-    /* A source that sends nothing else may be waiting for our report. */
-    if (is_first || peer->reports.next != peer->window.next || peer->life.is_over)
+    /* A source that sends nothing else may be waiting for our report. But a slow stream has an SPM
+     * after each packet, and a crowd that answered them all would slow it further. */
+    if (is_first || peer->life.is_over ||
+        (peer->reports.next != peer->window.next && !pgm_peer_reports_sparingly(peer)))
         peer->reports.at = peer->context->now;
 }

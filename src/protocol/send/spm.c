@@ -60,6 +60,13 @@ static pgm_session describe_session(pgm_source *source)
     return session;
 }
 
+static uint8_t tally_flags(const pgm_source *source)
+{
+    const unsigned receivers = (unsigned)pgm_clamp(source->roster.count, 1, UINT16_MAX);
+    return (uint8_t)((31 - __builtin_clz(receivers)) << PGM_TALLY_CROWD_SHIFT |
+                     (source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0));
+}
+
 static void post(pgm_source *source)
 {
     pgm_context *context = source->context;
@@ -78,7 +85,7 @@ static void post(pgm_source *source)
         pgm_inquiry_is_open(&source->inquiry, context->now) ? PGM_TIMING_ASKS_WITNESS : 0;
     spm.clock = (pgm_source_clock){ pgm_time_of_day(context) * 1000, context->clock };
     spm.tally.sent = (uint32_t)sent.tally;
-    spm.tally.flags = source->congestion ? PGM_TALLY_LIMITS_FLIGHT : 0;
+    spm.tally.flags = tally_flags(source);
     spm.rst_code = source->abort_code;
     spm.rst_no_repairs = true;
     spm.has = source->sizes.spm_options;
