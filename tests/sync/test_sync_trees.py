@@ -3,6 +3,7 @@
 import mmap
 import os
 import re
+import shlex
 import shutil
 import signal
 import sysconfig
@@ -218,10 +219,10 @@ def test_what_cannot_be_sent_is_named_and_nothing_is_deleted_for_it(fleet):
 
 def test_a_receiver_that_stays_runs_its_command_after_each_transfer(fleet):
     log = fleet.folder / "log"
-    receiver = fleet.receive("--stay", f'--run=cat >>{log}; test "$PGMSYNC_CHANGED" = 2')
+    receiver = fleet.receive("--stay", f'--run=cat >>{log}; test "$PGMSYNC_CHANGED" = 1')
     for name in ODD_NAMES[:5]:
         fill(fleet.source, {name: b"1"})
-        assert "host2 (127.0.0.1): whole: 2 changed" in fleet.send("-n1").finish().out
+        assert "host2 (127.0.0.1): whole: 1 changed" in fleet.send("-n1").finish().out
     assert log.read_bytes() == b"".join(b"./%s\0" % os.fsencode(name) for name in ODD_NAMES[:5])
     assert picture(fleet.copy()) == picture(fleet.source)
     assert "the command failed with status 1" in fleet.send("-n1").finish(INCOMPLETE).out
@@ -252,7 +253,7 @@ def test_a_host_without_the_space_says_so_first_and_keeps_its_files(fleet):
 
 def test_files_reach_a_folder_on_another_file_system(fleet):
     inner = mount(fleet, fleet.copy() / "inner", "1m")
-    fill(fleet.source, {"inner/file": noise(300_000)})
+    fill(fleet.source, {"inner/file": noise(300_000), "inner/new/deep/small": b"1"})
     fleet.sync()
     assert picture(inner) == picture(fleet.source / "inner")
 
@@ -305,3 +306,111 @@ def test_a_terminal_shows_progress_with_an_estimate(fleet):
     assert re.search(r"\[#+-+\] +\d+% .* of 2.00 MB .*s left", shown)
     os.close(screen)
     os.close(terminal)
+
+
+def test_a_dry_run_counts_what_it_lists_and_what_a_transfer_then_changes(fleet):
+    fill(fleet.source, {"sub/edited": b"1", "same": b"2"})
+    fleet.sync()
+    fill(fleet.source, {"saved": b"3"})
+    (fleet.source / "saved").rename(fleet.source / "sub/edited")
+    assert fleet.sync("--dry-run")["host"]["changed"] == 1
+    assert fleet.receiver.out == "update sub/edited\n"
+    fleet.source.chmod(0o711)
+    assert fleet.sync("--dry-run")["host"]["changed"] == 2
+    assert fleet.receiver.out == "update .\nupdate sub/edited\n"
+    assert fleet.sync()["host"]["changed"] == 2
+    os.utime(fleet.source / "sub", ns=(0, 1))
+    assert fleet.sync()["host"]["changed"] == 0
+    assert picture(fleet.copy()) == picture(fleet.source)
+
+
+def test_a_new_folder_is_resumed_and_brings_nothing_stale_or_torn_along(fleet):
+    fill(fleet.source, {f"old/new/{n // 10}/{n:03}": noise(30_000, n) for n in range(200)})
+    fill(fleet.copy(), {"old": None})
+    receiver, sender = fleet.receive(), fleet.send("-n1", query="?rate=8Mbit")
+    nursery = fleet.copy() / PARTIAL / "new/old/new"
+    wait_until((nursery / "1/019").exists, "twenty files")
+    receiver.stop()
+    sender.stop()
+    assert not (fleet.copy() / "old/new").exists()
+    fill(nursery, {"0/000": b"torn", "0/001": bytes(30_000), "stray/deep/file": b"", "out": "/"})
+    for gone in ("002", "003"):
+        (fleet.source / "old/new/0" / gone).unlink()
+    fill(fleet.source, {"old/new/0/003/file": b"", "old/new/0/004": b"short"})
+    (fleet.source / "old/new/0/005").chmod(0o666)
+    assert fleet.sync()["chunk_bytes"] < 185 * 30_000
+    assert picture(fleet.copy()) == picture(fleet.source)
+
+
+def test_a_disk_that_fills_meanwhile_leaves_no_part_of_a_file(fleet):
+    copy = mount(fleet, fleet.copy(), "2m")
+    fill(copy, {"large": b"old"})
+    fill(
+        fleet.source, {f"dir/{n}": noise(50_000, n) for n in range(20)} | {"large": noise(800_000)}
+    )
+    receiver, sender = fleet.receive(), fleet.send("-n2", "--json", "--timeout=1s")
+    wait_until((copy / PARTIAL / "new/dir").exists, "the check of space")
+    fill(copy, {"other": bytes(1_500_000)})
+    assert "No space left on device" in report_of(sender, INCOMPLETE)["hosts"][0]["cause"]
+    receiver.finish(INCOMPLETE)
+    assert names(copy / "dir") and not (copy / PARTIAL).exists()
+    assert all(p.read_bytes() == noise(50_000, int(p.name)) for p in (copy / "dir").iterdir())
+    assert (copy / "large").read_bytes() == b"old"
+
+
+def test_a_file_in_the_place_of_a_mounted_folder_deletes_nothing_there(fleet):
+    inner = mount(fleet, fleet.copy() / "inner", "1m")
+    fill(inner, {"precious": b"1"})
+    fill(fleet.source, {"inner": b"file"})
+    fleet.sync(receiving=["--delete"], status=INCOMPLETE)
+    assert names(inner) == ["precious"]
+
+
+def test_a_pattern_means_the_same_in_any_locale(fleet):
+    fill(fleet.source, {"é": b"", "e": b""})
+    for locale in ("C", "C.UTF-8"):
+        sender = fleet.send("--dry-run", "--exclude=??", prefix=["env", f"LC_ALL={locale}"])
+        assert sender.finish().out == "e\n"
+
+
+def test_a_host_whose_command_hangs_is_named(fleet):
+    fleet.receive("--run=sleep 60")
+    host = report_of(fleet.send("-n1", "--json", "--timeout=300ms"), INCOMPLETE)["hosts"][0]
+    assert host["result"] == "stuck" and "running its command" in host["cause"]
+
+
+def test_a_receiver_that_stays_goes_on_with_a_sender_that_it_took_for_gone(fleet):
+    fill(fleet.source, {"file": noise(2_000_000)})
+    receiver = fleet.receive("--stay", query="?peer-expiry=700ms")
+    sender = fleet.send("-n1", query="?rate=16Mbit&spm=100ms")
+    fleet.wait_for_partial(1)
+    sender.send_signal(signal.SIGSTOP)
+    receiver.wait_for("the sender has gone")
+    sender.send_signal(signal.SIGCONT)
+    sender.finish()
+    assert picture(fleet.copy()) == picture(fleet.source)
+
+
+def test_the_unit_runs_with_the_settings_that_it_shows_and_no_privileges(fleet):
+    unit = (Path(__file__).parents[2] / "packaging/pgmsync@.service").read_text()
+    settings = dict(re.findall(r"^#   (\w+)=(.*)", unit, re.MULTILINE))
+    fill(fleet.folder, {"key": b"5a" * 32, "source/file": b"1", "copy2/extra": b""})
+    fill(fleet.folder, {"bin/systemctl": b'#!/bin/sh\necho "$@" >../asked\n'})
+    (fleet.folder / "bin/systemctl").chmod(0o755)
+    key = f"?key-file={fleet.folder}/key"
+    words = {"${ENDPOINT}": [fleet.endpoint + key], "${FOLDER}": [fleet.copy()]}
+    words["$OPTIONS"] = shlex.split(settings["OPTIONS"])
+    line = re.search(r"^ExecStart=pgmsync (.*)", unit, re.MULTILINE)[1]
+    arguments = [part for word in line.split() for part in words.get(word, [word])]
+    prefix = [*UNPRIVILEGED, "env", f"PATH={fleet.folder}/bin"]
+    receiver = fleet.start(1, *arguments, prefix=prefix).wait_for("waiting for a")
+    fleet.send("-n1", query=key).finish()
+    assert picture(fleet.copy()) == picture(fleet.source)
+    assert (fleet.folder / "asked").read_text() == "reload app\n"
+    receiver.send_signal(signal.SIGTERM)
+    receiver.finish()
+
+
+def test_a_setting_that_was_left_empty_is_bad_usage(fleet):
+    assert "is empty" in fleet.start(1, "recv", fleet.endpoint, "").finish(2).err
+    assert "--receivers 0 is not a number of hosts" in fleet.send("-n0").finish(2).err

@@ -90,7 +90,7 @@ def scene(tmp_path):
 def test_a_sender_written_from_the_manual_is_understood(scene):
     offered = manifest(folder("a"), file("a/b", X, hole(3), old_chunk(0)), hard_link("c", 2))
     status = scene.offer(offered, "--name=one")
-    assert (status.stage, status.name, status.changed, status.needed) == (WHOLE, "one", 4, 1)
+    assert (status.stage, status.name, status.changed, status.needed) == (WHOLE, "one", 3, 1)
     assert (scene.copy / "c").read_bytes() == b"x\0\0\0x"
 
 

@@ -10,7 +10,7 @@
 static int list_changes(const struct update *update)
 {
     g_autoptr(GByteArray) list = g_byte_array_new();
-    for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
+    for (uint32_t i = 0; i < update->manifest->entries->len; i++) {
         const char *path = ENTRY(update->manifest, i)->path;
         if (update->tasks[i].action < ACTION_RETOUCH)
             continue;

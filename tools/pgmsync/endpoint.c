@@ -5,7 +5,7 @@
 
 enum { SMALLEST_MTU = 576, USUAL_SUBSCRIBERS = 64, MOST_SUBSCRIBERS = 1024, ROOM_FOR_HOSTS = 4096 };
 
-enum { CROWD = 16 };
+enum { CROWD = 16, LARGE_CROWD = 64 };
 
 static bool names_option(const char *options, const char *option)
 {
@@ -104,8 +104,12 @@ pgm_sock_t *open_sender(const struct request *request)
         add_default(endpoint, request, "congestion", "on");
     /* In a crowd most packets are lost somewhere, and auto would spare a slow stream the wait for a
      * group, which files do not mind. */
+    const unsigned hosts = count_hosts(request);
     if (!is_local)
-        add_default(endpoint, request, "fec", count_hosts(request) >= CROWD ? "32" : "auto");
+        add_default(endpoint, request, "fec",
+                    hosts >= LARGE_CROWD ? "64"
+                    : hosts >= CROWD     ? "32"
+                                         : "auto");
     make_room_for_hosts(endpoint, request, is_local);
     add_default(endpoint, request, "flow", "on");
     add_default(endpoint, request, "replies", "65536");

@@ -8,7 +8,9 @@
 
 #define USUAL_TIMEOUT (60 * SECOND)
 
-static int receivers;
+enum { NOT_GIVEN = G_MININT };
+
+static int receivers = NOT_GIVEN;
 static char **hosts;
 static char *hosts_file;
 static char *timeout;
@@ -76,7 +78,7 @@ static void check_options(bool sending)
         bool is_for_sending;
         const char *name;
     } sided[] = {
-        { receivers != 0, true, "receivers" },
+        { receivers != NOT_GIVEN, true, "receivers" },
         { hosts != NULL, true, "hosts" },
         { hosts_file != NULL, true, "hosts-file" },
         { json, true, "json" },
@@ -90,7 +92,7 @@ static void check_options(bool sending)
         if (sided[i].is_given && sided[i].is_for_sending != sending)
             tool_usage_error("--%s is for %s", sided[i].name, sending ? "recv" : "send");
     }
-    if (receivers < 0 || receivers > MOST_HOSTS)
+    if (receivers != NOT_GIVEN && (receivers < 1 || receivers > MOST_HOSTS))
         tool_usage_error("--receivers %d is not a number of hosts from 1 to 100,000", receivers);
     if (receivers > 0 && (hosts != NULL || hosts_file != NULL))
         tool_usage_error("give either --receivers or the names of the hosts");
@@ -178,6 +180,8 @@ int main(int argc, char **argv)
             "and then a folder");
     if (argc > 4)
         tool_usage_error("one folder or file at a time, so '%s' is too many", argv[4]);
+    if (argv[3][0] == '\0')
+        tool_usage_error("the name of the folder is empty");
     check_options(sending);
 
     g_autoptr(GPtrArray) excluded = read_patterns();
@@ -188,7 +192,7 @@ int main(int argc, char **argv)
         .timeout_us = read_timeout(sending),
         .is_dry_run = dry_run,
         .policy = { excluded, deletes, owners, outside_links },
-        .receivers = (unsigned)receivers,
+        .receivers = (unsigned)MAX(receivers, 0),
         .names = names,
         .prints_json = json,
         .name = name != NULL ? name : g_get_host_name(),

@@ -9,6 +9,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
@@ -30,7 +31,8 @@ struct receiver {
     uint64_t began_at;  /* the transfer, or the wait for one */
     struct update *update;
     GThread *worker;
-    int worker_done; /* an eventfd */
+    int worker_done;                /* an eventfd */
+    _Atomic clockid_t worker_clock; /* its processor time; or 0 */
     atomic_bool has_worked;
     bool is_staged;
     int status;
@@ -71,8 +73,25 @@ static uint64_t host_id(const struct receiver *receiver)
     return take_id(&(struct reader){ digest.bytes, sizeof digest.bytes, false });
 }
 
+static void begin_work(struct receiver *receiver)
+{
+    clockid_t clock = 0;
+    if (pthread_getcpuclockid(pthread_self(), &clock) == 0)
+        receiver->worker_clock = clock;
+}
+
+/* So that the sender can tell a long job from a disk or a command that hangs. */
+static void note_work(struct receiver *receiver)
+{
+    const clockid_t clock = receiver->worker_clock;
+    struct timespec used;
+    if (clock != 0 && clock_gettime(clock, &used) == 0)
+        receiver->follower.work = (uint64_t)used.tv_sec * SECOND + (uint64_t)used.tv_nsec / 1000;
+}
+
 static gpointer end_work(struct receiver *receiver)
 {
+    receiver->worker_clock = 0;
     receiver->has_worked = true;
     (void)eventfd_write(receiver->worker_done, 1);
     return NULL;
@@ -82,6 +101,7 @@ static gpointer check(gpointer data)
 {
     struct receiver *receiver = data;
     struct update *update = receiver->update;
+    begin_work(receiver);
     update_survey(update, receiver->folder);
     receiver->is_staged = !update->is_cancelled && update_stage(update);
     index_save(&update->index, &update->beneath);
@@ -91,6 +111,7 @@ static gpointer check(gpointer data)
 static gpointer store(gpointer data)
 {
     struct receiver *receiver = data;
+    begin_work(receiver);
     update_install(receiver->update);
     if (receiver->request->command != NULL && receiver->update->outcome.failures == 0)
         run_command(receiver->request->command, receiver->folder, receiver->update);
@@ -100,13 +121,13 @@ static gpointer store(gpointer data)
 static void list_dry_run(const struct update *update)
 {
     const guint entries = update->manifest->entries->len;
-    for (guint i = 1; i < entries + update->extras->len; i++) {
+    for (guint i = 0; i < entries + update->extras->len; i++) {
         if (i < entries && update->tasks[i].action < ACTION_RETOUCH)
             continue;
         g_autofree char *path = tool_printable(i < entries ? ENTRY(update->manifest, i)->path
                                                            : update->extras->pdata[i - entries],
                                                -1);
-        printf("%s %s\n", i < entries ? "update" : "delete", path);
+        printf("%s %s\n", i < entries ? "update" : "delete", path[0] != '\0' ? path : ".");
     }
     (void)tool_flush();
 }
@@ -192,7 +213,6 @@ static void take_chunk(void *owner, uint32_t chunk, const uint8_t *data)
 static void leave(struct receiver *receiver, const char *reason)
 {
     struct follower *follower = &receiver->follower;
-    (void)pgm_ignore_source(receiver->sock, &receiver->source);
     if (receiver->worker != NULL && follower->status.stage == STAGE_STORING) {
         go_on_after_work(receiver);
     } else if (receiver->worker != NULL) {
@@ -201,7 +221,9 @@ static void leave(struct receiver *receiver, const char *reason)
     }
     progress_stop();
     const bool is_final = stage_is_final(follower->status.stage);
-    if (!is_final)
+    if (is_final)
+        (void)pgm_ignore_source(receiver->sock, &receiver->source);
+    else
         complain("%s; nothing is changed, and what has come is kept for the next time", reason);
     const struct outcome *outcome =
         receiver->update != NULL ? &receiver->update->outcome : &follower->status.outcome;
@@ -320,6 +342,7 @@ static void step(struct receiver *receiver, GByteArray *reply)
     size_t count = 0;
     if (receiver->has_worked)
         go_on_after_work(receiver);
+    note_work(receiver);
     while (follower_next_reply(&receiver->follower, reply, now_us()))
         (void)pgm_send_reply(receiver->sock, &receiver->source, reply->data, reply->len);
     const int status = pgm_recv_batch(receiver->sock, messages, BATCH, MSG_DONTWAIT, &count);

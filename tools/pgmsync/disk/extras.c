@@ -13,7 +13,7 @@ static bool is_protected(const struct update *update, const char *path, bool is_
 }
 
 /* Returns whether all in the folder is to go. Never goes into another file system that the manifest
- * does not name. */
+ * does not name as a folder. */
 /* NOLINTNEXTLINE(misc-no-recursion): path_fault() bounds the depth */
 static bool search(struct update *update, const char *folder, dev_t device)
 {
@@ -31,8 +31,9 @@ static bool search(struct update *update, const char *folder, dev_t device)
         if (!beneath_stat(&update->beneath, path, &status))
             continue;
         const bool is_folder = S_ISDIR(status.st_mode);
-        const bool stays = entry == NONE && (is_protected(update, path, is_folder) ||
-                                             (is_folder && status.st_dev != device));
+        const bool is_named = entry != NONE && ENTRY(update->manifest, entry)->kind == KIND_FOLDER;
+        const bool stays = (entry == NONE && is_protected(update, path, is_folder)) ||
+                           (is_folder && !is_named && status.st_dev != device);
         if (stays || (is_folder && !search(update, path, status.st_dev)))
             is_emptied = false;
         else if (entry == NONE)

@@ -31,8 +31,8 @@ static bool sync_new_files(struct update *update)
     for (uint32_t i = 0; is_done && i < update->manifest->entries->len; i++) {
         if (!is_new_file(update, i))
             continue;
-        const int fd =
-            openat(update->partial, partial_name_of(update, i).text, O_RDONLY | O_CLOEXEC);
+        const struct partial_place file = partial_place_of(update, i);
+        const int fd = openat(file.folder, file.name, O_RDONLY | O_CLOEXEC);
         is_done = fd >= 0;
         if (is_done && !sync_and_close(fd))
             return false;
@@ -40,16 +40,57 @@ static bool sync_new_files(struct update *update)
     return is_done || syncfs(update->partial) == 0;
 }
 
+static uint32_t count_work(const struct update *update)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < update->manifest->entries->len; i++)
+        count += update->tasks[i].action > ACTION_KEEP;
+    return count;
+}
+
+/* Its name, mode and time. The content of a new file is on disk already. */
+static bool sync_entry(struct update *update, uint32_t index)
+{
+    const struct entry *entry = ENTRY(update->manifest, index);
+    const bool is_new = update->tasks[index].action == ACTION_MAKE;
+    if (is_new && !sync_and_close(openat(beneath_parent(&update->beneath, entry->path), ".",
+                                         O_RDONLY | O_CLOEXEC)))
+        return false;
+    return (is_new && entry->kind != KIND_FOLDER) ||
+           sync_and_close(beneath_open(&update->beneath, entry->path, O_RDONLY | O_NONBLOCK));
+}
+
+/* The folder's own, and any that are mounted within it. */
+static bool sync_file_systems(struct update *update)
+{
+    struct stat root;
+    if (fstat(update->beneath.root, &root) != 0 || syncfs(update->beneath.root) != 0)
+        return false;
+    dev_t latest = root.st_dev;
+    for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
+        const struct entry *entry = ENTRY(update->manifest, i);
+        const enum action action = update->tasks[i].action;
+        struct stat status;
+        if (entry->kind != KIND_FOLDER || action == ACTION_SKIP || action == ACTION_MAKE ||
+            !beneath_stat(&update->beneath, entry->path, &status) || status.st_dev == root.st_dev ||
+            status.st_dev == latest)
+            continue;
+        latest = status.st_dev;
+        int fd = beneath_open(&update->beneath, entry->path, O_RDONLY | O_DIRECTORY);
+        const bool is_synced = fd >= 0 && syncfs(fd) == 0;
+        close_if_open(&fd);
+        if (!is_synced)
+            return false;
+    }
+    return true;
+}
+
 static bool sync_names(struct update *update)
 {
-    bool is_done = update->outcome.changed <= FEW_CHANGES && update->outcome.deleted == 0;
-    for (uint32_t i = 1; is_done && i < update->manifest->entries->len; i++) {
-        if (update->tasks[i].action != ACTION_MAKE)
-            continue;
-        const int parent = beneath_parent(&update->beneath, ENTRY(update->manifest, i)->path);
-        is_done = sync_and_close(openat(parent, ".", O_RDONLY | O_CLOEXEC));
-    }
-    return is_done || syncfs(update->beneath.root) == 0;
+    bool is_done = count_work(update) <= FEW_CHANGES && update->outcome.deleted == 0;
+    for (uint32_t i = 0; is_done && i < update->manifest->entries->len; i++)
+        is_done = update->tasks[i].action <= ACTION_KEEP || sync_entry(update, i);
+    return is_done || sync_file_systems(update);
 }
 
 /* Only an empty folder is in the way of a rename, once its extras have gone. */
@@ -83,9 +124,9 @@ static bool copy_pieces(const struct manifest *manifest, const struct entry *fil
 static bool make_copy(struct update *update, uint32_t index, int parent, const char *name)
 {
     const struct entry *file = ENTRY(update->manifest, index);
-    const struct partial_name partial = partial_name_of(update, index);
-    (void)fchmodat(update->partial, partial.text, 0600, 0);
-    int from = openat(update->partial, partial.text, O_RDONLY | O_CLOEXEC);
+    const struct partial_place partial = partial_place_of(update, index);
+    (void)fchmodat(partial.folder, partial.name, 0600, 0);
+    int from = openat(partial.folder, partial.name, O_RDONLY | O_CLOEXEC);
     int to = from < 0 ? -1 : openat(parent, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     const bool is_made = to >= 0 && copy_pieces(update->manifest, file, from, to) &&
                          update_set_attributes(update, file, to) && fsync(to) == 0;
@@ -163,6 +204,15 @@ static bool retouch_file(struct update *update, const struct entry *file)
     return is_done;
 }
 
+/* If this fails, what is in it goes one by one. */
+static bool move_whole_folder(struct update *update, uint32_t index)
+{
+    const char *path = ENTRY(update->manifest, index)->path;
+    const struct partial_place folder = partial_place_of(update, index);
+    return renameat(folder.folder, folder.name, beneath_parent(&update->beneath, path),
+                    folder.name) == 0;
+}
+
 static bool place(struct update *update, uint32_t index)
 {
     const struct entry *entry = ENTRY(update->manifest, index);
@@ -177,9 +227,10 @@ static bool place(struct update *update, uint32_t index)
         return action == ACTION_KEEP || retouch_file(update, entry);
     if (entry->kind != KIND_FILE)
         return make_and_move(update, index);
+    const struct partial_place file = partial_place_of(update, index);
+    update->tasks[index].has_stamp = false;
     return beneath_parent(&update->beneath, entry->path) >= 0 &&
-           (move_into_place(update, update->partial, partial_name_of(update, index).text,
-                            entry->path) ||
+           (move_into_place(update, file.folder, file.name, entry->path) ||
             (errno == EXDEV && make_and_move(update, index)));
 }
 
@@ -196,14 +247,19 @@ static bool finish_folder(struct update *update, const struct entry *folder)
 }
 
 /* Its stamp has moved, and this spares reading it next time. */
-static void remember(struct update *update, const struct entry *file)
+static void remember(struct update *update, uint32_t index)
 {
+    const struct entry *file = ENTRY(update->manifest, index);
+    const struct task *task = &update->tasks[index];
     struct stat status;
-    if (!beneath_stat(&update->beneath, file->path, &status) || !S_ISREG(status.st_mode) ||
-        (uint64_t)status.st_size != file->size || !time_equal(status.st_mtim, file->modified))
+    if (!task->has_stamp &&
+        (!beneath_stat(&update->beneath, file->path, &status) || !S_ISREG(status.st_mode)))
+        return;
+    const struct stamp stamp = task->has_stamp ? task->stamp : stamp_of(&status);
+    if (stamp.size != file->size || !time_equal(stamp.modified, file->modified))
         return;
     struct fingerprint *print = fingerprint_new(file->piece_count);
-    print->stamp = stamp_of(&status);
+    print->stamp = stamp;
     for (uint32_t i = 0; i < print->count; i++) {
         const struct piece *piece = PIECE(update->manifest, file->first_piece + i);
         print->extents[i] = (struct extent){ piece->length, piece->chunk == NONE, { { 0 } } };
@@ -217,11 +273,20 @@ static void place_all(struct update *update)
 {
     const struct manifest *manifest = update->manifest;
     struct bits touched = bits_new(manifest->entries->len);
+    const char *moved = NULL;
     for (uint32_t i = 0; i < manifest->entries->len; i++) {
         const struct entry *entry = ENTRY(manifest, i);
         if (update->tasks[i].action == ACTION_SKIP)
             continue;
-        if (entry->kind == KIND_HARD_LINK && update->tasks[entry->original].action == ACTION_SKIP)
+        if (entry->kind == KIND_HARD_LINK)
+            update->tasks[entry->original].has_stamp = false;
+        if (update->tasks[i].is_nursed && path_is_within(entry->path, moved))
+            bits_set(&touched, i, true);
+        else if (update->tasks[i].is_nursed && entry->kind == KIND_FOLDER &&
+                 move_whole_folder(update, i))
+            moved = entry->path;
+        else if (entry->kind == KIND_HARD_LINK &&
+                 update->tasks[entry->original].action == ACTION_SKIP)
             update_fail(update, i, "is a hard link to a file that is not stored");
         else if (!place(update, i))
             update_fail(update, i, "cannot be stored: %s", g_strerror(errno));
@@ -230,7 +295,7 @@ static void place_all(struct update *update)
     }
     for (uint32_t i = 0; (i = bits_find(&touched, i, true)) < touched.size; i++) {
         if (ENTRY(manifest, i)->kind == KIND_FILE)
-            remember(update, ENTRY(manifest, i));
+            remember(update, i);
     }
     bits_free(&touched);
 }
@@ -238,7 +303,7 @@ static void place_all(struct update *update)
 static void change_tree(struct update *update)
 {
     partial_write_put_off(update);
-    if (!sync_new_files(update)) {
+    if ((update->outcome.failures > 0 && !nursery_sweep(update, NULL)) || !sync_new_files(update)) {
         update_fail(update, NONE, "the new files cannot be written to disk: %s", g_strerror(errno));
         update->outcome.changed = 0;
         partial_remove_all(update);
@@ -261,7 +326,7 @@ static void change_tree(struct update *update)
 
 void update_install(struct update *update)
 {
-    if (update->outcome.changed > 0 || update->extras->len > 0 || update->partial >= 0)
+    if (count_work(update) > 0 || update->extras->len > 0 || update->partial >= 0)
         change_tree(update);
     index_save(&update->index, &update->beneath);
 }

@@ -19,7 +19,11 @@ static bool is_to_write(const struct update *update, uint32_t entry)
            ENTRY(update->manifest, entry)->kind == KIND_FILE;
 }
 
-struct partial_name partial_name_of(const struct update *update, uint32_t entry)
+struct partial_name {
+    char text[2 * sizeof(struct digest) + 1];
+};
+
+static struct partial_name partial_name_of(const struct update *update, uint32_t entry)
 {
     struct partial_name name = { "" };
     const uint8_t *bytes = update->tasks[entry].name.bytes;
@@ -28,6 +32,19 @@ struct partial_name partial_name_of(const struct update *update, uint32_t entry)
         name.text[2 * i + 1] = "0123456789abcdef"[bytes[i] & 15];
     }
     return name;
+}
+
+struct partial_place partial_place_of(struct update *update, uint32_t entry)
+{
+    const char *path = ENTRY(update->manifest, entry)->path;
+    struct partial_place place = { update->partial, "" };
+    if (update->tasks[entry].is_nursed) {
+        place.folder = beneath_parent(&update->nursery, path);
+        g_strlcpy(place.name, path_name(path), sizeof place.name);
+    } else {
+        g_strlcpy(place.name, partial_name_of(update, entry).text, sizeof place.name);
+    }
+    return place;
 }
 
 static void set_up_task(struct update *update, uint32_t index, GByteArray *scratch)
@@ -46,7 +63,8 @@ static void set_up_task(struct update *update, uint32_t index, GByteArray *scrat
         bits_set(&update->lacking, piece->chunk, true);
         update->tasks[index].missing++;
     }
-    update->tasks[index].name = digest_of(scratch->data, scratch->len);
+    if (!update->tasks[index].is_nursed)
+        update->tasks[index].name = digest_of(scratch->data, scratch->len);
 }
 
 static bool open_partial(struct update *update, uint32_t entry)
@@ -63,6 +81,8 @@ static bool open_partial(struct update *update, uint32_t entry)
 static bool complete(struct update *update, uint32_t index)
 {
     const struct entry *file = ENTRY(update->manifest, index);
+    if (update->tasks[index].is_nursed)
+        return nursery_write(update, index, NULL);
     const bool ends_in_hole =
         file->piece_count > 0 &&
         PIECE(update->manifest, file->first_piece + file->piece_count - 1)->chunk == NONE;
@@ -88,6 +108,11 @@ static void put_piece(struct update *update, uint32_t index, const uint8_t *data
     bits_set(&update->written, index, true);
     if (update->is_dry_run)
         return;
+    if (update->tasks[piece->entry].is_nursed) {
+        if (!nursery_write(update, piece->entry, data))
+            fail_to_write(update, piece->entry);
+        return;
+    }
     if ((data != NULL && (!open_partial(update, piece->entry) ||
                           !write_exactly(update->fd, data, piece->length, piece->offset))) ||
         (--update->tasks[piece->entry].missing == 0 && !complete(update, piece->entry)))
@@ -156,31 +181,31 @@ static bool read_chunk(const struct update *update, int fd, uint64_t offset, uin
 static void resume(struct update *update, uint32_t index, uint8_t *data)
 {
     const struct entry *file = ENTRY(update->manifest, index);
+    const bool is_nursed = update->tasks[index].is_nursed;
     g_autofree char *path = path_join(PARTIAL_FOLDER, partial_name_of(update, index).text);
-    int fd = beneath_open_file(&update->beneath, path);
+    int fd = is_nursed ? beneath_open_file(&update->nursery, file->path)
+                       : beneath_open_file(&update->beneath, path);
     for (uint32_t i = file->first_piece;
          fd >= 0 && i < file->first_piece + file->piece_count && !update->is_cancelled; i++) {
         const struct piece *piece = PIECE(update->manifest, i);
         if (!is_to_write(update, index) || !bits_has(&update->lacking, piece->chunk) ||
             !read_chunk(update, fd, piece->offset, piece->chunk, data))
             continue;
-        put_piece(update, i, NULL);
+        put_piece(update, i, is_nursed ? data : NULL);
         put_chunk(update, piece->chunk, data);
     }
     close_if_open(&fd);
 }
 
-/* Removes those that are of no use. Returns the entries of the others, and in *bytes their space.
- */
-static GArray *sort_leftovers(struct update *update, uint64_t *bytes)
+/* Removes those that are of no use. */
+static void sort_leftovers(struct update *update, struct leftovers *useful)
 {
-    GArray *useful = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);
     if (names == NULL || names->len == 0)
-        return useful;
+        return;
     g_autoptr(GHashTable) entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
-        if (is_to_write(update, i))
+        if (is_to_write(update, i) && !update->tasks[i].is_nursed)
             g_hash_table_insert(entries, g_strdup(partial_name_of(update, i).text),
                                 GUINT_TO_POINTER(i));
     }
@@ -192,13 +217,12 @@ static GArray *sort_leftovers(struct update *update, uint64_t *bytes)
             S_ISREG(file.st_mode) && file.st_nlink == 1 &&
             (uint64_t)file.st_size <= ENTRY(update->manifest, entry)->size &&
             (update->is_dry_run || fchmodat(update->partial, name, 0600, 0) == 0)) {
-            g_array_append_val(useful, entry);
-            *bytes += (uint64_t)file.st_blocks * 512;
+            g_array_append_val(useful->entries, entry);
+            useful->bytes += (uint64_t)file.st_blocks * 512;
         } else if (!update->is_dry_run) {
             (void)unlinkat(update->partial, name, 0);
         }
     }
-    return useful;
 }
 
 static bool has_space(struct update *update, uint64_t held_bytes, uint64_t held_files)
@@ -311,7 +335,8 @@ static bool open_partial_folder(struct update *update, bool is_needed)
     struct stat status;
     update->partial = beneath_open(&update->beneath, PARTIAL_FOLDER, O_RDONLY | O_DIRECTORY);
     if (update->partial >= 0 && fstat(update->partial, &status) == 0 &&
-        status.st_uid == geteuid() && fchmod(update->partial, 0700) == 0)
+        status.st_uid == geteuid() &&
+        fchmod(update->partial, 0700 | (status.st_mode & S_ISGID)) == 0)
         return true;
     close_if_open(&update->partial);
     if (is_needed)
@@ -324,19 +349,29 @@ bool update_stage(struct update *update)
 {
     const struct manifest *manifest = update->manifest;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
+    const bool has_folders = nursery_plan(update);
     bool has_files = false;
     for (uint32_t i = 0; i < manifest->entries->len; i++) {
         has_files |= is_to_write(update, i);
         if (is_to_write(update, i))
             set_up_task(update, i, scratch);
     }
-    if (!open_partial_folder(update, has_files && !update->is_dry_run))
+    if (!open_partial_folder(update, (has_files || has_folders) && !update->is_dry_run))
         return false;
-    uint64_t held = 0;
-    g_autoptr(GArray) leftovers = sort_leftovers(update, &held);
-    if (!has_space(update, held, leftovers->len)) {
+    g_autoptr(GArray) leftovers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    struct leftovers found = { leftovers, 0 };
+    sort_leftovers(update, &found);
+    if (!nursery_sweep(update, &found)) {
+        update_fail(update, NONE, PARTIAL_FOLDER " cannot be cleared: %s", g_strerror(errno));
+        return false;
+    }
+    if (!has_space(update, found.bytes, leftovers->len)) {
         if (!update->is_dry_run)
             (void)unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR);
+        return false;
+    }
+    if (has_folders && !update->is_dry_run && !nursery_make_folders(update)) {
+        update_fail(update, NONE, "cannot write to the folder: %s", g_strerror(errno));
         return false;
     }
     for (uint32_t i = 0; i < manifest->entries->len && !update->is_dry_run; i++) {
@@ -360,6 +395,7 @@ void partial_remove_all(struct update *update)
     if (update->partial < 0)
         return;
     close_if_open(&update->fd);
+    nursery_remove(update);
     update_open_up(update, "");
     if (unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR) != 0) {
         g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);

@@ -79,8 +79,12 @@ static void judge_existing_folder(struct update *update, uint32_t index, const s
 {
     const struct entry *entry = ENTRY(update->manifest, index);
     if (entry->kind == KIND_FOLDER) {
-        update->tasks[index].action =
-            update_has_attributes(update, entry, status) ? ACTION_KEEP : ACTION_RETOUCH;
+        struct stat retimed = *status;
+        retimed.st_mtim = entry->modified;
+        update->tasks[index].action = update_has_attributes(update, entry, status) ? ACTION_KEEP
+                                      : update_has_attributes(update, entry, &retimed)
+                                          ? ACTION_RETIME
+                                          : ACTION_RETOUCH;
         return;
     }
     g_autoptr(GPtrArray) names = beneath_list(&update->beneath, entry->path);
@@ -112,12 +116,7 @@ static void judge(struct update *update, uint32_t index, bool is_in_new_folder, 
         task->action = (uint8_t)judge_file(update, entry, &status, claimed);
     else if (entry->kind == KIND_HARD_LINK)
         task->action = (uint8_t)judge_hard_link(update, entry, &status);
-    update->outcome.changed -= task->action == ACTION_KEEP;
-}
-
-static bool is_within(const char *path, const char *folder)
-{
-    return folder != NULL && g_str_has_prefix(path, folder) && path[strlen(folder)] == '/';
+    update->outcome.changed -= task->action == ACTION_KEEP || task->action == ACTION_RETIME;
 }
 
 static void judge_extras(struct update *update)
@@ -149,9 +148,9 @@ void update_survey(struct update *update, const char *folder)
         judge(update, 0, false, claimed);
     for (uint32_t i = 1; i < manifest->entries->len && !update->is_cancelled; i++) {
         const struct entry *entry = ENTRY(manifest, i);
-        if (is_within(entry->path, skipped))
+        if (path_is_within(entry->path, skipped))
             continue;
-        const bool is_new = is_within(entry->path, new_folder);
+        const bool is_new = path_is_within(entry->path, new_folder);
         if (!path_is_excluded(update->policy->patterns, entry->path, entry->kind == KIND_FOLDER))
             judge(update, i, is_new, claimed);
         if (update->tasks[i].action == ACTION_SKIP)

@@ -20,6 +20,7 @@ struct update *update_new(const struct policy *policy, const struct manifest *ma
     update->lacking = bits_new(manifest->chunks->len);
     update->partial = update->fd = -1;
     beneath_init(&update->beneath, root);
+    beneath_init(&update->nursery, -1);
     return update;
 }
 
@@ -27,6 +28,7 @@ void update_free(struct update *update)
 {
     close_if_open(&update->fd);
     close_if_open(&update->partial);
+    nursery_close(update);
     beneath_forget(&update->beneath);
     index_clear(&update->index);
     bits_free(&update->written);

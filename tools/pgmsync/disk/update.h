@@ -22,12 +22,18 @@ struct policy {
     bool allows_outside_links;
 };
 
-enum action { ACTION_SKIP, ACTION_KEEP, ACTION_RETOUCH, ACTION_MAKE };
+/* A folder's time moves with what is in it, so setting only that does not count as a change. */
+enum action { ACTION_SKIP, ACTION_KEEP, ACTION_RETIME, ACTION_RETOUCH, ACTION_MAKE };
 
 struct task {
-    struct digest name; /* of its unfinished file */
-    uint32_t missing;   /* pieces */
+    union {
+        struct digest name; /* of its unfinished file, unless it is nursed */
+        struct stamp stamp;
+    };
+    uint32_t missing; /* pieces */
     uint8_t action;
+    bool is_nursed; /* see nursery.c */
+    bool has_stamp; /* which still holds */
 };
 
 struct update {
@@ -37,6 +43,7 @@ struct update {
     bool must_delete; /* the sender says so */
     atomic_bool is_cancelled;
     struct beneath beneath;
+    struct beneath nursery; /* its root is ours, or -1 */
     struct index index;
     struct task *tasks;  /* for each entry */
     GPtrArray *extras;   /* paths to delete, those in a folder before the folder */
@@ -86,13 +93,33 @@ bool change_mode(int fd, mode_t mode);
 
 /* partial.c */
 
-struct partial_name {
-    char text[2 * sizeof(struct digest) + 1];
+/* Where an entry waits to be put in place. The folder is borrowed, as from beneath_parent(). */
+struct partial_place {
+    int folder;
+    char name[LONGEST_NAME + 1];
 };
 
-struct partial_name partial_name_of(const struct update *update, uint32_t entry);
+struct partial_place partial_place_of(struct update *update, uint32_t entry);
 void partial_remove_all(struct update *update);
 void partial_write_put_off(struct update *update);
+
+/* Files of an earlier run that may be of use. */
+struct leftovers {
+    GArray *entries;
+    uint64_t bytes;
+};
+
+/* nursery.c; all but the first return false with errno */
+
+/* Sets is_nursed, and returns whether any entry is. */
+bool nursery_plan(struct update *update);
+
+/* Removes all that must not go into place. Adds the files that stay to `found`, if it is given. */
+bool nursery_sweep(struct update *update, struct leftovers *found);
+bool nursery_make_folders(struct update *update);
+bool nursery_write(struct update *update, uint32_t entry, const uint8_t *data);
+void nursery_close(struct update *update);
+void nursery_remove(struct update *update);
 
 /* extras.c */
 

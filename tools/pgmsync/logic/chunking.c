@@ -25,9 +25,10 @@ size_t chunk_length(const uint8_t *data, size_t length)
     const size_t end = MIN(length, LONGEST_CHUNK);
     /* Each byte is shifted out after 64 more, so the hash is that of a sliding window. */
     uint64_t hash = 0;
+#pragma GCC unroll 8
     for (size_t at = SHORTEST_CHUNK; at < end; at++) {
         hash = (hash << 1) + gear[data[at]];
-        if (hash < CUT_BELOW)
+        if (G_UNLIKELY(hash < CUT_BELOW))
             return at + 1;
     }
     return end;

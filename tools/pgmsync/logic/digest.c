@@ -3,10 +3,22 @@
 #include <openssl/evp.h>
 #include <string.h>
 
+/* OpenSSL 3 would otherwise look it up for each digest, which takes longer than a small file. */
+static gpointer find_sha256(G_GNUC_UNUSED gpointer unused)
+{
+#if OPENSSL_VERSION_NUMBER >= 0x30000000L
+    return EVP_MD_fetch(NULL, "SHA256", NULL);
+#else
+    return (gpointer)EVP_sha256();
+#endif
+}
+
 struct digest digest_of(const void *data, size_t length)
 {
+    static GOnce once = G_ONCE_INIT;
+    const EVP_MD *sha256 = g_once(&once, find_sha256, NULL);
     struct digest digest;
-    if (!EVP_Digest(data, length, digest.bytes, NULL, EVP_sha256(), NULL))
+    if (sha256 == NULL || !EVP_Digest(data, length, digest.bytes, NULL, sha256, NULL))
         g_error("libcrypto cannot compute SHA-256");
     return digest;
 }

@@ -2,6 +2,9 @@
 
 enum { FRUITLESS_TURNS = 3, MOST_RUNS = 10 * MOST_HOSTS };
 
+/* Neither a command nor a sync of the disk shows how it gets on. */
+enum { TIMEOUTS_FOR_LOCAL_WORK = 10 };
+
 struct run {
     uint64_t id;
     struct host *host;
@@ -129,9 +132,11 @@ struct host *fleet_hear(struct fleet *fleet, const struct status *status,
     if (host->standing == HOST_WHOLE && !stage_is_final(status->stage))
         return host;
 
-    const bool has_gained = host->gained_at == 0 || host->standing == HOST_SILENT ||
-                            status->stage != host->status.stage ||
-                            status->lacking < host->status.lacking;
+    const bool has_gained =
+        host->gained_at == 0 || host->standing == HOST_SILENT ||
+        status->stage != host->status.stage ||
+        (stage_is_local(status->stage) ? status->lacking > host->status.lacking
+                                       : status->lacking < host->status.lacking);
     if (host->standing != HOST_WHOLE || status->stage != STAGE_WHOLE)
         host->status = *status;
     if (!has_gained)
@@ -156,12 +161,13 @@ void fleet_judge(struct fleet *fleet, const struct moment *moment)
         struct host *host = fleet->hosts->pdata[i];
         if (host->standing != HOST_ACTIVE)
             continue;
-        const enum stage stage = host->status.stage;
+        const uint64_t in_vain = host->heard_at - host->gained_at;
         if (moment->now >= host->heard_at + fleet->timeout)
             host->standing = HOST_SILENT;
-        else if ((stage == STAGE_MANIFEST || stage == STAGE_FETCHING) &&
-                 host->heard_at >= host->gained_at + fleet->timeout &&
-                 moment->turn >= host->gained_in_turn + FRUITLESS_TURNS)
+        else if (stage_is_local(host->status.stage)
+                     ? in_vain / TIMEOUTS_FOR_LOCAL_WORK >= fleet->timeout
+                     : in_vain >= fleet->timeout &&
+                           moment->turn >= host->gained_in_turn + FRUITLESS_TURNS)
             host->standing = HOST_STUCK;
     }
 }

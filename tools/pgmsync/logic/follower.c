@@ -21,7 +21,8 @@ void follower_init(struct follower *follower, uint64_t host, const char *name, u
 void follower_leave(struct follower *follower)
 {
     follower->is_following = false;
-    follower->last_transfer = follower->transfer;
+    if (stage_is_final(follower->status.stage))
+        follower->last_transfer = follower->transfer;
     g_clear_pointer(&follower->encoded, g_free);
     g_clear_pointer(&follower->manifest, manifest_free);
     bits_free(&follower->lacking);
@@ -238,7 +239,7 @@ static void put_own_status(struct follower *follower, GByteArray *reply, uint64_
     struct status *status = &follower->status;
     status->sequence++;
     status->call = follower->call.serial;
-    status->lacking = follower->lacking.count;
+    status->lacking = stage_is_local(status->stage) ? follower->work : follower->lacking.count;
     put_header(reply, MESSAGE_STATUS, follower->transfer);
     put_status(reply, status);
     follower->status_at =

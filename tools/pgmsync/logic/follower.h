@@ -33,7 +33,7 @@ struct follower {
     void *owner;
     GRand *random;
     struct packing packing;
-    uint64_t last_transfer; /* that it has left */
+    uint64_t last_transfer; /* that it has finished and left */
 
     bool is_following;
     uint64_t transfer;
@@ -43,6 +43,7 @@ struct follower {
     struct manifest *manifest;
     struct bits lacking; /* parts, and then chunks */
     uint64_t fetched_bytes;
+    uint64_t work; /* for the owner to move while it gets on with checking or storing */
     uint64_t heard_at;
     uint64_t skipped_at;
     uint64_t status_at;
@@ -68,7 +69,7 @@ void follower_finish(struct follower *follower, const struct outcome *outcome, u
  */
 bool follower_gives_up_backlog(struct follower *follower, uint64_t packets, uint64_t now);
 
-/* Frees the manifest. */
+/* Frees the manifest. A transfer that is not finished is taken up again if its sender calls. */
 void follower_leave(struct follower *follower);
 
 bool follower_next_reply(struct follower *follower, GByteArray *reply, uint64_t now);

@@ -86,6 +86,12 @@ static inline bool stage_is_final(enum stage stage)
     return stage >= STAGE_WHOLE;
 }
 
+/* The host is busy with its own disk, and needs nothing. */
+static inline bool stage_is_local(enum stage stage)
+{
+    return stage == STAGE_CHECKING || stage == STAGE_STORING;
+}
+
 /* What a transfer did to one host's folder, or in a dry run would do. */
 struct outcome {
     uint64_t needed_bytes; /* that it had to ask for */
@@ -104,7 +110,7 @@ struct status {
     uint32_t sequence;
     uint32_t call; /* the latest that it has heard */
     enum stage stage;
-    uint64_t lacking; /* parts of the manifest, or chunks */
+    uint64_t lacking; /* parts of the manifest, or chunks; in a local stage, a count of work done */
     char name[LONGEST_HOST_NAME + 1];
     struct outcome outcome;
 };

@@ -1,6 +1,7 @@
 #include "paths.h"
 
 #include <fnmatch.h>
+#include <locale.h>
 #include <string.h>
 
 static bool is_named(const char *name, size_t length, const char *other)
@@ -50,6 +51,11 @@ const char *path_name(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
+bool path_is_within(const char *path, const char *folder)
+{
+    return folder != NULL && g_str_has_prefix(path, folder) && path[strlen(folder)] == '/';
+}
+
 size_t path_folder_length(const char *path)
 {
     const char *slash = strrchr(path, '/');
@@ -91,11 +97,18 @@ static bool matches(const char *pattern, const char *path, bool is_folder)
     return fnmatch(plain + anchor, path, FNM_PATHNAME) == 0;
 }
 
+static gpointer make_plain_locale(G_GNUC_UNUSED gpointer unused)
+{
+    return newlocale(LC_ALL_MASK, "C", (locale_t)0);
+}
+
 bool path_is_excluded(const GPtrArray *patterns, const char *path, bool is_folder)
 {
-    for (guint i = 0; i < patterns->len; i++) {
-        if (matches(patterns->pdata[i], path, is_folder))
-            return true;
-    }
-    return false;
+    static GOnce once = G_ONCE_INIT;
+    locale_t former = uselocale(g_once(&once, make_plain_locale, NULL));
+    bool is_excluded = false;
+    for (guint i = 0; i < patterns->len && !is_excluded; i++)
+        is_excluded = matches(patterns->pdata[i], path, is_folder);
+    (void)uselocale(former);
+    return is_excluded;
 }

@@ -18,6 +18,9 @@ int path_compare(const char *one, const char *other);
 
 const char *path_name(const char *path);
 
+/* At any depth. Nothing is within NULL. */
+bool path_is_within(const char *path, const char *folder);
+
 /* The length of its folder's path, which is 0 at the top. */
 size_t path_folder_length(const char *path);
 
@@ -26,7 +29,8 @@ size_t path_folder_length(const char *path);
 bool link_leads_out(const char *path, const char *target);
 
 /* A pattern is a shell's. With a slash before its end it must match the whole path, and otherwise
- * the last name. With a slash at its end it matches only folders. */
+ * the last name. With a slash at its end it matches only folders. It matches bytes, whatever the
+ * locale, so that every host comes to the same result. */
 bool path_is_excluded(const GPtrArray *patterns, const char *path, bool is_folder);
 
 #endif

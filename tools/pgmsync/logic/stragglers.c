@@ -42,7 +42,8 @@ static GHashTable *find_needy(const struct fleet *fleet)
     GHashTable *needy = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < fleet->hosts->len; i++) {
         const struct host *host = fleet->hosts->pdata[i];
-        if (host->standing == HOST_ACTIVE && host->status.lacking > 0)
+        if (host->standing == HOST_ACTIVE && host->status.lacking > 0 &&
+            !stage_is_local(host->status.stage))
             g_hash_table_add(needy, GUINT_TO_POINTER(host->receiver));
     }
     return needy;
