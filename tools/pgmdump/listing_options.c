@@ -74,6 +74,14 @@ static void print_session(const pgm_session *session)
     output_flag("wrapped", session->flags & PGM_SESSION_WRAPPED);
 }
 
+static void print_tally(uint32_t sent, uint8_t flags)
+{
+    output_number("sent", sent);
+    output_flag("limits_flight", flags & PGM_TALLY_LIMITS_FLIGHT);
+    if (flags >> PGM_TALLY_CROWD_SHIFT)
+        output_number("least_receivers", 1U << (flags >> PGM_TALLY_CROWD_SHIFT));
+}
+
 static void print_pace(const pgm_pace_stamp *stamp)
 {
     output_number("clock_us", stamp->clock_us);
@@ -262,10 +270,7 @@ static void print_parsed(const uint8_t *option, const pgm_packet *parsed)
         output_flag("synchronised", parsed->clock.state.is_synchronised);
         break;
     case PGM_HAS_TALLY:
-        output_number("sent", parsed->tally.sent);
-        output_flag("limits_flight", parsed->tally.flags & PGM_TALLY_LIMITS_FLIGHT);
-        if (parsed->tally.flags >> PGM_TALLY_CROWD_SHIFT)
-            output_number("receivers", 1U << (parsed->tally.flags >> PGM_TALLY_CROWD_SHIFT));
+        print_tally(parsed->tally.sent, parsed->tally.flags);
         break;
     case PGM_HAS_PACE:
         print_pace(&parsed->pace);
