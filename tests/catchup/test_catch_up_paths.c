@@ -61,6 +61,26 @@ TEST(a_source_that_ends_during_the_chase_is_heard_to_end)
     assert_story(late, "catching-up 1-7000 live ended");
 }
 
+TEST(a_source_may_restart_at_any_moment_of_a_lossy_chase)
+{
+    const char *rounds = g_getenv("CATCH_UP_SEEDS");
+    for (uint64_t seed = 1; seed <= (rounds ? g_ascii_strtoull(rounds, NULL, 10) : 2); seed++) {
+        uint64_t dice = seed;
+        reseed(seed);
+        party *publisher = publish_at_half_rate(20000, seed % 2 ? "window=100" : "fec=8+1");
+        party *late = chaser(seed % 3 ? "" : "service=off");
+        late->host->in[0].loss = late->host->out[0].loss = 0.01 * (double)(seed % 4);
+        late->host->in[0].delay = sim_random(&dice) % (10 * SIM_MS);
+        sim_run_for(world, sim_random(&dice) % (2 * SIM_SECOND));
+        kill_party(publisher);
+        sim_run_for(world, sim_random(&dice) % SIM_SECOND);
+        begin_publishing(start_publisher(publisher, NULL), 3000, HALF_RATE_INTERVAL);
+        await_position(late, publisher->last);
+        assert_exactly(late->messages, publisher->last);
+        assert_exactly(late->lost, 0);
+    }
+}
+
 TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another)
 {
     for (unsigned seed = 0; seed < 2; seed++) {
@@ -104,6 +124,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         CATCH_UP_TEST(a_stream_at_half_of_the_link_is_reached_from_afar),
         CATCH_UP_TEST(a_source_that_ends_during_the_chase_is_heard_to_end),
+        CATCH_UP_TEST(a_source_may_restart_at_any_moment_of_a_lossy_chase),
         CATCH_UP_TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another),
         CATCH_UP_TEST(a_path_that_drops_full_packets_gets_smaller_ones),
         CATCH_UP_TEST(a_replay_that_gets_nowhere_does_not_keep_a_closing_source),
