@@ -24,7 +24,11 @@ static pgm_sock_t *bind_reader(const pgm_sock_t *sock, pgm_error_t **error)
     config.max_memory = owner->max_memory;
     config.max_message = owner->max_message;
     config.receive_buffer = owner->receive_buffer;
-    return pgm_inner_bind(sock, sock->world, &config, 0, error);
+    config.timestamps = true; /* for its congestion control */
+    pgm_sock_t *reader = pgm_inner_bind(sock, sock->world, &config, 0, error);
+    if (reader)
+        reader->context.needs_time_of_day = true;
+    return reader;
 }
 
 bool pgm_catching_up_bind(pgm_sock_t *sock, pgm_error_t **error)

@@ -95,6 +95,43 @@ TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another)
     }
 }
 
+static void take_processor_away(void *data)
+{
+    static uint64_t dice;
+    party *reader = data;
+    const uint64_t pause = 10 * SIM_MS + sim_random(&dice) % (60 * SIM_MS);
+    reader->host->frozen_until = sim_now(world) + pause;
+    sim_after(world, pause + 100, take_processor_away, reader);
+}
+
+TEST(a_receiver_that_waits_for_its_processor_is_not_taken_for_a_slow_path)
+{
+    shortest = longest = LENGTH;
+    publish(start_publisher(new_party(), ""), 10000);
+    party *late = start_subscriber(new_party(), "join=1");
+    const uint64_t began = sim_now(world);
+    take_processor_away(late);
+    await_position(late, 10000);
+    assert_at_most(sim_now(world) - began, 2 * SIM_SECOND);
+}
+
+TEST(a_slow_replay_does_not_go_through_what_was_held_of_the_live_stream)
+{
+    shortest = longest = LENGTH;
+    party *publisher = start_publisher(new_party(), "catch-up-rate=4Mbit&window=10");
+    publish(publisher, 500);
+    party *late = start_subscriber(new_party(), "join=1");
+    await_position(late, 1);
+    publish(publisher, 3000);
+    cut_off(late, true);
+    publish(publisher, 100);
+    cut_off(late, false);
+    publish(publisher, 10);
+    await_position(late, 3610);
+    assert_exactly(late->messages, 3610);
+    assert_at_most(stats_of(publisher).replay_messages_sent, 1000);
+}
+
 TEST(a_path_that_drops_full_packets_gets_smaller_ones)
 {
     party *publisher = start_publisher(new_party(), "");
@@ -126,6 +163,8 @@ int main(void)
         CATCH_UP_TEST(a_source_that_ends_during_the_chase_is_heard_to_end),
         CATCH_UP_TEST(a_source_may_restart_at_any_moment_of_a_lossy_chase),
         CATCH_UP_TEST(a_source_is_not_shut_out_if_it_waits_or_its_host_has_another),
+        CATCH_UP_TEST(a_receiver_that_waits_for_its_processor_is_not_taken_for_a_slow_path),
+        CATCH_UP_TEST(a_slow_replay_does_not_go_through_what_was_held_of_the_live_stream),
         CATCH_UP_TEST(a_path_that_drops_full_packets_gets_smaller_ones),
         CATCH_UP_TEST(a_replay_that_gets_nowhere_does_not_keep_a_closing_source),
     };

@@ -9,7 +9,7 @@
 /* An idle source shows itself only once a second, and its journal may reach further back. */
 #define START_ROUNDS (3 * PGM_SEARCH_ROUND)
 
-enum { MOST_REQUESTS = 8 };
+enum { MOST_REQUESTS = 8, MOST_REPEATED_BYTES = 512 << 10 };
 
 static pgm_context *context_of(const pgm_recovery *recovery)
 {
@@ -42,11 +42,22 @@ void pgm_recovery_end_replay(pgm_recovery *recovery, pgm_track *track)
     track->look_at = now;
 }
 
+/* What was held can carry the track far past its replay, and a new one is then the quicker. */
+static bool is_overtaken(const pgm_recovery *recovery, const pgm_track *track)
+{
+    const pgm_peer *peer = pgm_recovery_peer(recovery, track);
+    const uint64_t reached =
+        pgm_max(track->replay.from, peer ? peer->numbering.passed.position : 0);
+    return track->next - pgm_min(track->next, reached) >
+           MOST_REPEATED_BYTES / pgm_max(track->bytes_per_message, 1);
+}
+
 static void run_replay(pgm_recovery *recovery, pgm_track *track)
 {
     pgm_replay_order *replay = &track->replay;
     const uint64_t now = context_of(recovery)->now;
-    if (!track->is_detached && (pgm_track_has_met_live(track) || pgm_track_is_at_ending(track))) {
+    if (!track->is_detached && (pgm_track_has_met_live(track) || pgm_track_is_at_ending(track) ||
+                                is_overtaken(recovery, track))) {
         pgm_recovery_end_replay(recovery, track);
         return;
     }

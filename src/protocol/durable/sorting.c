@@ -297,6 +297,8 @@ static bool present_replayed(pgm_splicer *splicer, pgm_track *track, pgm_peer *r
     splicer->recovery.replays->taken++;
     item->peer = stand_in(splicer, &splicer->replayer, track);
     item->tsi = track->tsi;
+    if (!splicer->context->config->timestamps)
+        item->message.arrival_ns = 0;
     for (unsigned i = 0; i < item->message.count; i++)
         item->message.parts[i]->tsi = track->tsi;
     const uint64_t end = replay->numbering.passed.position;

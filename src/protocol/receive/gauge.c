@@ -154,11 +154,12 @@ static void activate(pgm_peer *peer, const pgm_pace_stamp *stamp, uint32_t bytes
     gauge->stamp.sent = gauge->reported_sent = stamp->sent - bytes;
 }
 
-void pgm_peer_take_stamp(pgm_peer *peer, const pgm_packet *data, uint32_t bytes, unsigned lane)
+void pgm_peer_take_stamp(pgm_peer *peer, const pgm_packet *data, uint32_t bytes, unsigned lane,
+                         uint32_t waited)
 {
     pgm_gauge *gauge = &peer->gauge;
     const uint64_t now = peer->context->now;
-    const uint32_t delay = (uint32_t)now - data->pace.clock_us;
+    const uint32_t delay = (uint32_t)now - waited - data->pace.clock_us;
     if (peer->context->config->passive)
         return;
     if (!gauge->is_active)

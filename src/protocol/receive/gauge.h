@@ -57,8 +57,10 @@ typedef struct pgm_gauge {
     uint64_t quiet_until;
 } pgm_gauge;
 
-/* For a packet whose `bytes` are already in arrived_since[lane]. */
-void pgm_peer_take_stamp(pgm_peer *peer, const pgm_packet *data, uint32_t bytes, unsigned lane);
+/* For a packet whose `bytes` are already in arrived_since[lane]. The time that it is known to have
+ * `waited` to be read is not taken for a queue. */
+void pgm_peer_take_stamp(pgm_peer *peer, const pgm_packet *data, uint32_t bytes, unsigned lane,
+                         uint32_t waited);
 
 /* Whether packets come so thick that the reports at the stamps' interval are all the source needs.
  */

@@ -106,6 +106,15 @@ static bool may_be_repeat(pgm_receiver *receiver, const pgm_packet *packet)
            pgm_forgotten_had(&receiver->forgotten, &packet->tsi, packet->sqn);
 }
 
+/* A replay has flow control for a reader that waits for a processor. A longer time may be a step of
+ * the clock. */
+static uint32_t time_unread(const pgm_context *context, const pgm_incoming *origin)
+{
+    const uint64_t time = pgm_time_of_day(context) - origin->arrival_ns / 1000;
+    return context->config->part == PGM_PART_REPLAY_READER && time < PGM_SECOND ? (uint32_t)time
+                                                                                : 0;
+}
+
 void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, const uint8_t *bytes,
                             size_t length, const pgm_incoming *origin)
 {
@@ -145,7 +154,7 @@ void pgm_receiver_take_data(pgm_receiver *receiver, const pgm_packet *packet, co
     const uint32_t wire_bytes = receiver->context->ip_overhead + (uint32_t)length;
     peer->gauge.arrived_since[lane] += wire_bytes;
     if (packet->has & PGM_HAS_PACE)
-        pgm_peer_take_stamp(peer, packet, wire_bytes, lane);
+        pgm_peer_take_stamp(peer, packet, wire_bytes, lane, time_unread(receiver->context, origin));
     if (packet->has & PGM_HAS_PGMCC_DATA && !is_parity && !peer->join.is_started)
         pgm_peer_take_congestion_option(peer, packet);
     if (is_parity)
