@@ -346,13 +346,15 @@ uint64_t pgm_keeper_settle(pgm_sock_t *sock)
 {
     pgm_keeper *keeper = sock->keeper;
     const uint64_t overdue_at = sock->batcher.looked_at + sock->config.batch_delay;
-    const bool is_coming = keeper->crew && sock->service && sock->batcher.is_holding &&
-                           sock->sleepers == 0 && sock->refusal == PGM_ADMITTED &&
-                           sock->context.now < overdue_at;
+    const bool is_streaming = keeper->crew && sock->batcher.is_holding && sock->sleepers == 0 &&
+                              sock->refusal == PGM_ADMITTED && sock->context.now < overdue_at;
+    const bool is_coming = is_streaming && sock->service;
     if (is_coming != is_program_coming(keeper))
         atomic_store(&keeper->is_program_coming, is_coming);
-    if (!is_coming && keeper->crew)
+    if (!is_streaming && keeper->crew)
         announce(keeper);
+    else if (is_streaming && !is_coming && keeper->announced.ticket != keeper->ticket)
+        pgm_crew_wake_soon(keeper->crew);
     /* The writing thread may have left something to the program just before that. */
     if (!is_coming)
         release(sock);

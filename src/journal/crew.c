@@ -10,6 +10,7 @@
 
 #define WRITE_RETRY (100 * PGM_MS)
 #define REPORT_RETRY_US 20
+#define NAP (2 * PGM_MS)
 
 typedef struct worker {
     pthread_t thread;
@@ -23,6 +24,8 @@ struct pgm_crew {
     worker workers[PGM_JOB_COUNT];
     atomic_uint_least64_t tends_at; /* as the tending thread last saw it */
     atomic_bool is_stopping;
+    atomic_bool is_wanted_soon;
+    atomic_bool is_napping; /* the writing thread will look again by itself */
     bool is_closed;
     pgm_error_t *closing_error;
 };
@@ -63,6 +66,12 @@ static void *keep_tending(void *argument)
     return NULL;
 }
 
+static bool goes_on_napping(pgm_crew *crew, bool was_wanted_soon)
+{
+    atomic_store(&crew->is_napping, was_wanted_soon);
+    return was_wanted_soon || atomic_load(&crew->is_wanted_soon);
+}
+
 static void *keep_writing(void *argument)
 {
     pgm_crew *crew = argument;
@@ -73,8 +82,10 @@ static void *keep_writing(void *argument)
             break;
         pgm_error_t *error = NULL;
         const uint64_t now_ns = wall_ns();
+        const bool was_wanted_soon = atomic_exchange(&crew->is_wanted_soon, false);
         const bool is_done = pgm_journal_write(crew->writer, now_ns, &error);
-        pause = is_done ? UINT64_MAX : WRITE_RETRY;
+        pause = goes_on_napping(crew, was_wanted_soon) ? NAP : UINT64_MAX;
+        pause = is_done ? pause : WRITE_RETRY;
         if (!report(crew, PGM_JOB_WRITE, is_done, error))
             pause = REPORT_RETRY_US;
         if (pgm_journal_tend_at(crew->writer, now_ns) < atomic_load(&crew->tends_at))
@@ -116,6 +127,12 @@ pgm_crew *pgm_crew_start(pgm_journal_writer *writer, pgm_crew_report *reporter, 
 void pgm_crew_wake(pgm_crew *crew)
 {
     pgm_bell_ring(&crew->workers[PGM_JOB_WRITE].bell);
+}
+
+void pgm_crew_wake_soon(pgm_crew *crew)
+{
+    if (!atomic_exchange(&crew->is_wanted_soon, true) && !atomic_load(&crew->is_napping))
+        pgm_crew_wake(crew);
 }
 
 bool pgm_crew_stop(pgm_crew *crew, pgm_error_t **error)

@@ -20,6 +20,9 @@ pgm_crew *pgm_crew_start(pgm_journal_writer *writer, pgm_crew_report *report, vo
 /* After pgm_journal_submit(). Never blocks. */
 void pgm_crew_wake(pgm_crew *crew);
 
+/* The same within 2 ms. In a stream of such calls, only the first wakes a thread. */
+void pgm_crew_wake_soon(pgm_crew *crew);
+
 /* Ends the threads, closes the writer as pgm_journal_writer_close() does, and frees the crew. */
 bool pgm_crew_stop(pgm_crew *crew, pgm_error_t **error);
 

@@ -21,8 +21,8 @@ TO_ONE = SOURCE.given("unicast=on&flow=on")
 
 
 def empty_journal(rig: Rig) -> Path:
-    shutil.rmtree(rig.folder / "journal", ignore_errors=True)
-    return rig.folder / "journal"
+    shutil.rmtree(rig.folder / "served", ignore_errors=True)
+    return rig.folder / "served"
 
 
 def unicast(driver: Driver, size: int) -> Side:
