@@ -220,7 +220,7 @@ void pgm_recovery_run(pgm_recovery *recovery, pgm_track *track)
 {
     if (track->replay.ticket)
         run_replay(recovery, track);
-    for (uint64_t before = UINT64_MAX; !track->replay.ticket && before != track->next;) {
+    for (uint64_t before = ~track->next; !track->replay.ticket && before != track->next;) {
         before = track->next;
         if (!track->is_ignored &&
             (lacks_some(track) ||
