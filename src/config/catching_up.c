@@ -52,8 +52,10 @@ char *pgm_config_set_join(pgm_config *config, const char *text)
         return g_strconcat("write auto, live, oldest, a position, or ", problem + 6, NULL);
     if (problem != NULL)
         return g_strdup(problem);
+    if (strlen(text) >= sizeof config->join_time)
+        return g_strdup_printf("write a time of at most %zu bytes", sizeof config->join_time - 1);
     config->join = PGM_JOIN_TIME;
-    config->join_time = g_intern_string(text);
+    g_strlcpy(config->join_time, text, sizeof config->join_time);
     return NULL;
 }
 

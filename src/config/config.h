@@ -212,9 +212,9 @@ typedef struct pgm_config {
     /* Catching up */
     bool catches_up;
     uint64_t join_position;
-    uint64_t join_stream;  /* 0: the first that is met */
-    const char *join_time; /* as it was typed; interned, because a configuration is copied */
-    char cursor[1024];     /* or "" */
+    uint64_t join_stream; /* 0: the first that is met */
+    char join_time[96];   /* as it was typed */
+    char cursor[1024];    /* or "" */
     uint64_t catch_up_wait;
     pgm_addr_list catch_up_from;
     char catch_up_journal[1024]; /* or "" */

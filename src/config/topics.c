@@ -50,6 +50,18 @@ static char *read_prefixes(char *text, GArray *prefixes)
     return NULL;
 }
 
+/* g_intern_string() drops its table as that grows, which leak checkers report. */
+static const char *intern(const char *text)
+{
+    static GStringChunk *texts;
+    static GMutex lock;
+    g_mutex_lock(&lock);
+    texts = texts ? texts : g_string_chunk_new(256);
+    const char *kept = g_string_chunk_insert_const(texts, text);
+    g_mutex_unlock(&lock);
+    return kept;
+}
+
 char *pgm_config_set_topics(pgm_config *config, const char *text)
 {
     if (strcmp(text, "*") == 0) {
@@ -60,7 +72,7 @@ char *pgm_config_set_topics(pgm_config *config, const char *text)
     g_autoptr(GArray) prefixes = g_array_new(FALSE, FALSE, sizeof(struct pgm_iovec));
     char *problem = read_prefixes(copy, prefixes);
     if (problem == NULL)
-        config->topics = g_intern_string(text);
+        config->topics = intern(text);
     return problem;
 }
 
