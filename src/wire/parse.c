@@ -255,7 +255,7 @@ static void parse_extension(const uint8_t *option, pgm_packet *packet)
         packet->offer.stride = pgm_get16(option + 6);
         packet->offer.first_sqn = pgm_get32(option + 8);
         packet->offer.report_ms = pgm_get32(option + 12);
-        packet->has |= PGM_HAS_PARITY_OFFER;
+        packet->has = (packet->has & ~(uint32_t)PGM_HAS_PARITY_PRM) | PGM_HAS_PARITY_OFFER;
     } else if (type == PGM_OPT_PROGRESS && length >= PGM_OPTION_PAIR_SIZE) {
         packet->progress.next_sqn = pgm_get32(option + 4);
         packet->progress.window = pgm_get32(option + 8);
@@ -293,6 +293,7 @@ bool pgm_option_parse(const uint8_t *option, pgm_packet *packet)
     case PGM_OPT_JOIN:
         return parse_word(option, packet, PGM_HAS_JOIN, &packet->join_min);
     case PGM_OPT_PARITY_PRM:
+        packet->has &= ~(uint32_t)PGM_HAS_PARITY_OFFER; /* the later of the two holds */
         packet->parity_modes = own & PGM_PARITY_PRM_MASK;
         return parse_word(option, packet, PGM_HAS_PARITY_PRM, &packet->parity_group_size);
     case PGM_OPT_PARITY_GRP:

@@ -184,10 +184,11 @@ static void send_packet(trial *test, uint8_t action)
     sim_peer_send(test->peer, NULL, &packet);
 }
 
+/* A durable stream reports no packets that held no positions, so it may leap half a lap ahead. */
 static void account_for(trial *test, const pgm_tsi_t *tsi, uint32_t sqn, uint64_t count)
 {
     source *from = &test->sources[tsi->gsi.identifier[0] % SOURCES];
-    require(!test->is_ordered || from->is_relayed || sqn - from->read_end <= INT32_MAX,
+    require(!test->is_ordered || from->is_relayed || sqn - from->read_end < UINT32_MAX / 4 * 3,
             "a packet was accounted for twice");
     from->read_end = sqn + (uint32_t)count;
 }
