@@ -5,7 +5,7 @@
 #define KERNEL_DROP_MEMORY (50 * PGM_MS)
 #define TIME_TO_REFUTE (100 * PGM_MS)
 
-enum { BELIEVABLE_JUMP = 4096, WILD_JUMP = 1 << 20 };
+enum { BELIEVABLE_JUMP = 4096, WILD_JUMP = 1 << 20, FEW_OVERTAKEN = 8 };
 
 uint64_t pgm_peer_unwrap_lead(const pgm_peer *peer, uint32_t wire_end)
 {
@@ -116,8 +116,9 @@ bool pgm_peer_believe_data(pgm_peer *peer, uint64_t sqn, uint32_t wire_trail)
 
     const uint64_t trail = pgm_sqn_unwrap(wire_trail, sqn);
     if (trail > peer->edges.trail && trail <= sqn) {
-        /* Chasing a moving trail would give a string of losses; the live edge gives one. */
-        const bool is_outrun = pgm_peer_is_outrun(peer, trail);
+        /* Chasing a moving trail would give a string of losses; the live edge gives one. A few
+         * packets may only have been overtaken, though. */
+        const bool is_outrun = pgm_peer_is_outrun(peer, trail) && sqn - window->end > FEW_OVERTAKEN;
         pgm_peer_note_missing(peer, sqn);
         pgm_peer_note_trail(peer, trail);
         if (is_outrun)

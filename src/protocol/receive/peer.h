@@ -13,6 +13,7 @@
  *   life
  *   relayed
  *   edges, parity, presence, reports
+ *   witness
  *   delivery_times
  *   clocks, feedback, describe, paths, evidence, lag, lost_messages
  *   fallback, numbering

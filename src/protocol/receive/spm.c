@@ -31,6 +31,13 @@ static bool is_straggler(const pgm_peer *peer, const pgm_packet *spm)
            peer->context->now < peer->life.met_at + MAX_SPM_DELAY;
 }
 
+/* An SPM that the data overtook may have waited in the socket through a pause of our own. */
+static uint64_t quiet_while_listening(const pgm_peer *peer)
+{
+    const uint64_t until = pgm_min(peer->context->now, peer->entry.deadline.time);
+    return until - pgm_min(until, pgm_max(peer->life.heard_at, peer->spm.woke_at));
+}
+
 static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
 {
     const uint64_t now = peer->context->now;
@@ -38,7 +45,7 @@ static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
     /* Data that came before this source began was another's. */
     if (!peer->spm.has_come)
         return has_session && spm->session.age_ms < UINT32_MAX &&
-               now > peer->life.heard_at + RESTART_QUIET + spm->session.age_ms * PGM_MS * 9 / 8 &&
+               quiet_while_listening(peer) > RESTART_QUIET + spm->session.age_ms * PGM_MS * 9 / 8 &&
                pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->window.end &&
                peer->join.is_started;
     /* One implementation has taken the place of the other. */
