@@ -271,11 +271,15 @@ static bool read_mark(const delivery *control, const pgm_delivery_report *report
     return true;
 }
 
+static bool is_fresh(const delivery *control, const pgm_mark *mark)
+{
+    return mark->sent_at + 2 * mark->round_trip + ELECTION_PATIENCE >= control->context->now;
+}
+
 static bool fares_worse(const delivery *control, const pgm_mark *mark, uint8_t loss)
 {
-    return mark->sent_at + 2 * mark->round_trip + ELECTION_PATIENCE >= control->context->now &&
-           (mark->queue > pgm_time_of_code(control->stamp.queue_bar) ||
-            loss > control->stamp.loss_bar);
+    return is_fresh(control, mark) && (mark->queue > pgm_time_of_code(control->stamp.queue_bar) ||
+                                       loss > control->stamp.loss_bar);
 }
 
 static void follow(delivery *control, pgm_known_receiver *receiver)
@@ -346,6 +350,10 @@ static void take_report(delivery *control, pgm_known_receiver *receiver,
     control->sent_when_heard = control->base.sent_bytes;
     model->wall_offset = context->wall_offset;
     pgm_model_take(model, &mark, context->now, pgm_random_fraction(context));
+    /* A sample from before an outage to after it would pass for a path that carries nothing. */
+    if (!is_fresh(control, &mark) &&
+        (double)(control->base.sent_bytes - mark.sent) >= UNANSWERED_PACKETS * model->packet)
+        model->sampler.count = 0;
     control->base.path_bytes =
         (uint64_t)(model->estimate * fmin(model->empty_trip, PGM_LONGEST_TRIP) / 1e6);
     raise_bars(control, &mark, report->loss);
