@@ -88,6 +88,7 @@ def test_a_sender_that_is_killed(testbed, precious):
 def test_an_outage_that_the_sender_sits_out_fails_no_transfer(testbed, tmp_path):
     bed = testbed(hosts=2)
     original = noise_file(tmp_path, 3_000_000)
+    bed.nft(2, "meta l4proto udp numgen random mod 100 < 30 drop")
     receiver = receive(bed, 2, tmp_path / "copy")
     sender = send(bed, original, "-n1", query="?rate=8Mbit&window=1MiB")
     wait_until(lambda: partial_size(tmp_path / "copy") > 100_000, "the first bytes")

@@ -105,6 +105,8 @@ char *endpoint_for_receiver(const struct request *request, pgm_config *config)
     }
     if (!config->passive && !tool_endpoint_gives(config, PGM_SO_FLOW))
         tool_endpoint_add(endpoint, "flow=on");
+    if (!tool_endpoint_gives(config, PGM_SO_EVICT))
+        tool_endpoint_add(endpoint, "evict=%ds", SENDERS_PATIENCE_S);
     return finish(endpoint, PGM_RECEIVER, config);
 }
 

@@ -94,8 +94,10 @@ bool pgm_peer_has_set_retries(const pgm_peer *peer)
 static bool is_beyond_hope(const pgm_peer *peer)
 {
     const pgm_nak_timing *timing = &peer->naks.timing;
-    return pgm_peer_silent_for(peer) >= LONGEST_SILENCE +
-                                            2 * (timing->repair_interval + timing->steady_queued) +
+    /* A path that loses two packets in five may lose ten in a row. */
+    const uint64_t turns = 2 + (pgm_clamp(peer->spm.sent_per_heard, 16, 32) - 16) * 3 / 4;
+    return pgm_peer_silent_for(peer) >= LONGEST_SILENCE + turns * timing->repair_interval +
+                                            2 * timing->steady_queued +
                                             pgm_peer_extra_patience(peer);
 }
 
@@ -161,6 +163,11 @@ pgm_gap_prospect pgm_peer_spend_try(pgm_peer *peer, pgm_gap *gap, bool lacks_ncf
 {
     const pgm_config *config = peer->context->config;
     const pgm_outbox *outbox = &peer->context->outbox;
+    /* A source that waits for us sits out an outage for `evict`, and keeps the packet. */
+    if (pgm_peer_reports_progress(peer) && !are_retries_set(config, lacks_ncf) &&
+        config->evict > ENDURANCE && peer->life.is_silent &&
+        pgm_peer_silent_for(peer) < config->evict)
+        return PGM_GAP_ASK_AGAIN;
     const bool has_not_left =
         outbox->is_cut_off || (lacks_ncf && outbox->stuck_at >= gap->asked_at);
     if (has_not_left &&

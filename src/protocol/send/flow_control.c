@@ -269,7 +269,7 @@ static uint64_t patience_for(const pgm_flow_control *flow, pgm_member *member)
         reception->passed < *flow->tally;
     const uint64_t trips =
         awaits_packets && !reception->lossy_since
-            ? TRIPS_FOR_A_PACKET * reception->shortest_trip +
+            ? TRIPS_FOR_A_PACKET * (reception->shortest_trip + flow->repair_time) +
                   QUEUES_FOR_A_PACKET * (reception->trip - reception->shortest_trip)
             : 0;
     /* One that has stopped reporting has used up its time in silence. */

@@ -17,6 +17,7 @@ typedef struct pgm_flow_control {
     const pgm_txw *txw;
     const uint64_t *tally; /* the source's */
     uint64_t packet_time;  /* at the pace that relieves a swamped link; or 0 */
+    uint64_t repair_time;  /* that the limits give to one repair */
     pgm_node readers;
     /* The least of the readers' marks. They only rise, so a stale value errs on the safe side and
      * the readers are walked only when it gets in the way. */

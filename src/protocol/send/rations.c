@@ -14,6 +14,7 @@ enum {
     HISTORY_BACKLOG = 32,
     REPAIRS_ON_TRUST = 16,
     WINDOWS_TO_PACE = 3,
+    REPAIRS_PER_RETRIAL = 32, /* so retrials take little of a slow link */
     REPAIRS_PER_SPM = 64
 };
 
@@ -135,9 +136,16 @@ bool pgm_rations_are_short(const pgm_source *source, const pgm_member *member)
     return member->rests_until || member->reception.lossy_since || is_needy(source, member);
 }
 
+static uint64_t retrial_interval(const pgm_source *source)
+{
+    return pgm_max(RETRIAL_INTERVAL, REPAIRS_PER_RETRIAL * pgm_repair_interval(source));
+}
+
 /* The whole group may be waiting for this packet, and the reader's time to eviction is running. */
 static uint64_t trust_interval(const pgm_source *source, const pgm_member *member)
 {
+    if (member->who.stats->flags & PGM_RECEIVER_SMALL_MTU)
+        return pgm_max(TRUST_INTERVAL, retrial_interval(source));
     const bool is_waited_for = pgm_node_is_chained(&member->in_flow) &&
                                !member->reception.lossy_since && member->reader.held_since;
     return is_waited_for ? pgm_min(READERS_TRUST_INTERVAL + pgm_reach_trip(source), TRUST_INTERVAL)
@@ -158,8 +166,10 @@ bool pgm_rations_are_spent(const pgm_source *source, pgm_member *member,
 {
     const pgm_reception *reception = &member->reception;
     const uint64_t now = source->context->now;
+    const bool may_not_fit =
+        reception->trial.has_failed && packet->length > reception->latest.largest;
     if (packet->repairs < repairs_on_trust(member) || !reception->has_report ||
-        (reception->suspicion == 0 && reception->reached_at > packet->repaired_at))
+        (reception->suspicion == 0 && reception->reached_at > packet->repaired_at && !may_not_fit))
         return false;
     if (now < pgm_max(member->trusted_at, packet->repaired_at) + trust_interval(source, member))
         return true;
@@ -171,9 +181,11 @@ bool pgm_is_written_off(const pgm_source *source, const pgm_member *member)
 {
     const uint64_t since = member->reception.lossy_since;
     const uint32_t flags = member->who.stats->flags;
+    const bool is_hopeless = (since && flags & PGM_RECEIVER_EVICTED) ||
+                             pgm_has_stayed_lossy(&member->reception, source->context);
+    /* Behind a queue that the source fills, giving it up would only bring the flood back. */
     return flags & (PGM_RECEIVER_SMALL_MTU | PGM_RECEIVER_EXCUSED) ||
-           (since && flags & PGM_RECEIVER_EVICTED) ||
-           pgm_has_stayed_lossy(&member->reception, source->context);
+           (is_hopeless && !member->reception.is_swamped);
 }
 
 bool pgm_is_dismissed(const pgm_source *source, const pgm_member *member)
@@ -192,5 +204,5 @@ bool pgm_rations_refuse(const pgm_source *source, const pgm_member *member,
     return pgm_is_dismissed(source, member) ||
            (packet && member->who.stats->flags & PGM_RECEIVER_SMALL_MTU &&
             packet->length >= member->reception.trial.payload &&
-            source->context->now < member->tried_large_at + RETRIAL_INTERVAL);
+            source->context->now < member->tried_large_at + retrial_interval(source));
 }

@@ -219,12 +219,14 @@ static void take_feedback(pgm_source *source, const pgm_packet *packet, const pg
     }
     if (!pgm_is_dismissed(source, member))
         pgm_ending_take(source, packet);
-    if (packet->type == PGM_NAK)
+    if (packet->type == PGM_NAK) {
         pgm_repair_take_nak(source, member, packet);
-    else if (packet->type == PGM_ACK)
+        source->flow.repair_time = pgm_repair_interval(source);
+    } else if (packet->type == PGM_ACK) {
         source->context->stats->acks_received++;
-    else if (packet->has & PGM_HAS_PROGRESS)
+    } else if (packet->has & PGM_HAS_PROGRESS) {
         pgm_flow_report(&source->flow, member, packet);
+    }
     if (source->congestion)
         tell_controller(source, member, packet);
 }

@@ -15,6 +15,7 @@
  *   backlog
  *   admission, output
  *   repair
+ *   inquiry
  *   rations
  *   flight
  *   spm, parity
