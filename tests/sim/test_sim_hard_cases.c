@@ -355,6 +355,89 @@ TEST(a_killed_source_excuses_a_message_of_which_it_sent_one_packet)
         "--for r2:options=join=live --at 53598ms+72ms:s1:restart --at 25573ms+137ms:r2:stall");
 }
 
+TEST(a_source_with_rare_spms_is_missed_late)
+{
+    assert_keeps_the_rules(
+        "--seed 38901 --sources 1 --receivers 3 --messages 16 --size 2000-20000 --options "
+        "rate=10kbit --options flow=on --options repair-rate=2kbit --options total-rate=10kbit "
+        "--loss 5% --delay 5ms --reorder 30% --ipv6 --api classic --for r3:api=blocking --for "
+        "r:options=service=off --no-buffer 20% --for r3:start=39752ms --options spm=30s --for "
+        "r1:options=join=live --at 84558ms+132ms:r1:cut --at 43280ms+112ms:s1:restart");
+}
+
+TEST(an_overtaken_spm_that_is_read_after_a_pause_shows_no_restart)
+{
+    assert_keeps_the_rules(
+        "--seed 42349 --sources 16 --receivers 4 --messages 29 --size 0-64 --options rate=2000kbit "
+        "--options total-rate=2000kbit --loss 5% --for r2:delay=1s --reorder 30% --duplicate 2% "
+        "--api blocking --for r:api=poll --for r:read-time=100ms --for r:options=service=off "
+        "--no-buffer 20% --options bundle=on --options profile=low-latency --at 11ms:r3:kill");
+}
+
+TEST(a_report_from_before_an_outage_does_not_set_the_rate)
+{
+    assert_keeps_the_rules(
+        "--seed 54346 --sources 1 --receivers 1 --messages 834 --size 0-1500 --hold 20s --options "
+        "congestion=on --for r1:bandwidth=100000kbit --queue 16KiB --delay 50ms --ipv6 --api "
+        "blocking --early-wake 30% --options redundant=eth1 --for r1:options=budget=5s --at "
+        "18ms+42ms:s1:cut1 --at 14ms+4604ms:r1:cut");
+}
+
+TEST(a_reader_is_not_evicted_before_its_repair_was_tried)
+{
+    assert_keeps_the_rules(
+        "--seed 48003 --sources 2 --receivers 2 --messages 4 --size 1380-1480 --interval 0-128ms "
+        "--options rate=1kbit --options congestion=on --loss 10% --return-loss 10% --for "
+        "r2:delay=5ms --for r2:loss=40% --api blocking --for r:read-time=100ms --options "
+        "history=on --options linger=0 --for s:options=congestion=pgmcc");
+}
+
+TEST(a_lossy_path_may_miss_many_packets_of_a_slow_source)
+{
+    assert_keeps_the_rules(
+        "--seed 70168 --sources 8 --receivers 4 --messages 11 --size 0-64KiB --options rate=10kbit "
+        "--options congestion=on --for r1:bandwidth=8kbit --queue 16KiB --loss 0.2% --shared-loss "
+        "1% --for r2:loss=40% --corrupt 2% --api classic-blocking --for r:api=blocking --options "
+        "events=on --options first-sqn=4294967295 --options mtu=576");
+}
+
+TEST(retrials_of_a_small_mtu_do_not_fill_a_slow_link)
+{
+    assert_keeps_the_rules(
+        "--seed 71825 --sources 2 --receivers 2 --messages 212 --size 0-1500 --hold 20s --options "
+        "rate=10kbit --options congestion=on --for r1:bandwidth=4kbit --queue 4KiB --return-loss "
+        "10% --delay 1ms --for r2:delay=300ms --api blocking --options events=on --for "
+        "r2:options=join=live --options linger=500ms --for r2:port-mtu=1400");
+}
+
+TEST(parity_that_overflows_a_buffer_is_needed_again)
+{
+    assert_keeps_the_rules(
+        "--seed 64714 --sources 15 --receivers 3 --messages 4 --size 0-64KiB --options "
+        "rate=100000kbit --options flow=on --options evict=3s --loss 1% --return-loss 2% --delay "
+        "10us --for r2:loss=20% --api classic --for r:read-time=100ms --for r3:buffer=16KiB "
+        "--options events=on --options fec=16");
+}
+
+TEST(packets_that_were_only_overtaken_cause_no_skip)
+{
+    assert_keeps_the_rules(
+        "--seed 75880 --sources 3 --receivers 3 --messages 121 --size 1380-1480 --hold 100ms "
+        "--options rate=2000kbit --options total-rate=2000kbit --for r1:bandwidth=3200kbit --queue "
+        "16KiB --loss 5% --return-loss 2% --delay 1ms --reorder 30% --api poll --for "
+        "r:read-time=100ms --options batch=off --options mtu=576 --options window=5s --options "
+        "linger=60s --at 630ms+13519ms:s3:down");
+}
+
+TEST(a_receiver_behind_a_flooded_queue_is_not_written_off)
+{
+    assert_keeps_the_rules(
+        "--seed 80478 --sources 3 --receivers 1 --messages 52 --size 2000-20000 --options "
+        "rate=100kbit --options congestion=on --for r1:bandwidth=10kbit --queue 16KiB --duplicate "
+        "30% --ipv6 --api poll --for r:read-time=10ms --options holdoff=100us --for "
+        "r:options=order=arrival --at 10725ms+10571ms:r1:stall --for s:options=congestion=pgmcc");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -393,6 +476,15 @@ int main(void)
         SIM_TEST(a_queue_draws_out_the_wait_for_a_source_that_has_left),
         SIM_TEST(copies_at_a_low_set_rate_do_not_delay_repairs_or_the_end),
         SIM_TEST(a_killed_source_excuses_a_message_of_which_it_sent_one_packet),
+        SIM_TEST(a_source_with_rare_spms_is_missed_late),
+        SIM_TEST(an_overtaken_spm_that_is_read_after_a_pause_shows_no_restart),
+        SIM_TEST(a_report_from_before_an_outage_does_not_set_the_rate),
+        SIM_TEST(a_reader_is_not_evicted_before_its_repair_was_tried),
+        SIM_TEST(a_lossy_path_may_miss_many_packets_of_a_slow_source),
+        SIM_TEST(retrials_of_a_small_mtu_do_not_fill_a_slow_link),
+        SIM_TEST(parity_that_overflows_a_buffer_is_needed_again),
+        SIM_TEST(packets_that_were_only_overtaken_cause_no_skip),
+        SIM_TEST(a_receiver_behind_a_flooded_queue_is_not_written_off),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -74,9 +74,13 @@ static void judge_repairs(const party *source, const GArray *paths, verdict *fou
         if (way->source != source)
             continue;
         /* Parity stands for no one packet, so its own losses are reckoned, not counted. */
+        const bool is_flooded = way->is_overloaded || way->receiver->node->host->overflows > 0;
         const double with_parity = !source->config.fec_group ? 1
-                                   : way->is_overloaded      ? MOST_COPIES
-                                                        : 1 / MAX(1 - way->loss, 1.0 / MOST_COPIES);
+                                   : is_flooded              ? MOST_COPIES
+                                                : 1 / MAX(1 - way->loss, 1.0 / MOST_COPIES);
+        /* A link that the user's rate overloads may pass only one copy of each round. */
+        const bool serves_one =
+            way->is_overloaded && source->node->plan->bottleneck && copies_sent_by(source) > 1;
         echoes = MAX(echoes, echoes_of(way));
         for (uint32_t i = 0; i < source->packets->len; i++) {
             const uint32_t copies = copies_lost(way->seen, i);
@@ -84,7 +88,8 @@ static void judge_repairs(const party *source, const GArray *paths, verdict *fou
             const uint32_t rounds_missed =
                 copies ? fate_at(way->seen, i)->parity_missed / MAX(source->config.fec_group, 1)
                        : 0;
-            needs[i] = MAX(needs[i], MIN(copies + rounds_missed, MOST_COPIES) * with_parity);
+            const double need = MIN(copies + rounds_missed, MOST_COPIES) * with_parity;
+            needs[i] = serves_one ? needs[i] + need : MAX(needs[i], need);
         }
     }
     double lost = 0;
@@ -92,10 +97,11 @@ static void judge_repairs(const party *source, const GArray *paths, verdict *fou
         lost += needs[i];
     g_free(needs);
     const double limit = REPAIR_FACTOR * echoes * lost + SPARE_REPAIRS;
-    if ((double)source->repairs > limit)
-        verdict_add(found, RULE_REPAIRS,
-                    "%s sent %" G_GUINT64_FORMAT " repairs for %.0f losses; the limit is %.0f",
-                    source->node->name, source->repairs, lost, limit);
+    const double repairs = (double)(source->repairs - source->single_repairs) +
+                           (double)source->single_repairs / (double)copies_sent_by(source);
+    if (repairs > limit)
+        verdict_add(found, RULE_REPAIRS, "%s sent %.0f repairs for %.0f losses; the limit is %.0f",
+                    source->node->name, repairs, lost, limit);
 }
 
 static void add_paths(GArray *paths, const witness *record, party *source)

@@ -91,6 +91,7 @@ static void source_sent(party *source, const sim_packet *sent)
     if (packet->has & PGM_HAS_RST)
         source->closed_at = MIN(source->closed_at, sent->time);
     source->repairs += packet->type == PGM_RDATA;
+    source->single_repairs += packet->type == PGM_RDATA && !pgm_addr_is_multicast(&sent->to);
     if (is_data(packet) && packet->type == PGM_ODATA) {
         const sent_packet entry = { sent->time, PGM_NEVER, source->bytes, NULL, 0 };
         g_array_append_val(source->packets, entry);

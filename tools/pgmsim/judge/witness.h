@@ -65,7 +65,8 @@ struct party {
     GArray *send_times; /* of all that it sent */
     uint32_t trail;
     uint64_t bytes;
-    uint64_t repairs; /* with the parity that was asked for */
+    uint64_t repairs;        /* with the parity that was asked for */
+    uint64_t single_repairs; /* those of them that went to one receiver alone */
 
     GPtrArray *views;          /* by stream index */
     uint64_t backlog;          /* the sum of theirs */
