@@ -68,6 +68,8 @@ static void conclude(pgm_sock_t *sock, bool is_all_in, bool is_served)
 
 bool pgm_sock_finish(pgm_sock_t *sock)
 {
+    if (sock->finish_failure)
+        pgm_set_last_error(sock->finish_failure);
     if (sock->is_finished)
         return sock->finished_well;
     sock->refusal = PGM_ADMITTED;
@@ -88,6 +90,8 @@ bool pgm_sock_finish(pgm_sock_t *sock)
         pgm_sock_wait(sock, false, wake_at);
     }
     conclude(sock, is_all_in, is_served);
+    if (!sock->finished_well && !sock->finish_failure)
+        sock->finish_failure = g_strdup(pgm_last_error());
     return sock->finished_well;
 }
 

@@ -51,6 +51,7 @@ static void release_kernel_objects(pgm_sock_t *sock)
         pgm_catching_up_free(sock->catching_up);
     pgm_links_close(&sock->links);
     pgm_key_file_close(sock->key_file);
+    g_free(sock->finish_failure);
     if (sock->link_factory)
         sock->link_factory->destroy(sock->link_factory);
     sock->poller->ops->destroy(sock->poller);

@@ -98,6 +98,7 @@ struct pgm_sock_t {
     uint64_t linger_began;
     bool is_finished;
     bool finished_well;
+    char *finish_failure; /* for a later call to say again; or NULL */
 
     /* Senders take turns, so that no message enters between the fragments of another. */
     unsigned next_turn;

@@ -49,6 +49,7 @@ def test_a_bad_key_file_fails_the_open_with_its_cause_and_sends_nothing(testbed,
         (tmp_path, "it is a folder"),
         ("/dev/zero", "it is a device"),
         ("none", "No such file"),
+        ("~/no-such-key", f'"{Path.home() / "no-such-key"}": No such file'),
         (ONE.hex(), "not the key itself"),
     ]:
         said = bed.run(1, PGMCAT, "send", f"{ENDPOINT}?key-file={path}", __file__, status=1).err

@@ -85,6 +85,9 @@ TEST(a_socket_that_cannot_seal_fails_its_sends_and_its_end_with_the_cause)
     assert_non_null(strstr(pgm_last_error(), "2^48"));
     assert_false(pgm_finish(source));
     assert_non_null(strstr(pgm_last_error(), "2^48"));
+    assert_false(pgm_setsockopt(source, IPPROTO_PGM, -1, NULL, 0));
+    assert_false(pgm_finish(source));
+    assert_non_null(strstr(pgm_last_error(), "2^48"));
     assert_exactly(counters_of(source).data_packets_sent, 0);
 }
 

@@ -186,10 +186,13 @@ void judge_last_delivery(const path *way, verdict *found)
     const pgm_config *config = &way->receiver->config;
     const uint64_t closed = way->source->closed_at;
     const uint64_t last = way->seen->last_delivery_at;
-    /* A source that dies is missed only after several of its SPMs, or packets at its rate. */
+    /* A source that dies is missed only after several of its SPMs, or packets at its rate; and any
+     * source only after many, on a path that loses much. */
     const pgm_config *sending = &way->source->config;
     const uint64_t interval = MAX(sending->ambient_spm, time_to_send(sending->mtu, sending->rate));
-    const uint64_t unnoticed = way->source->was_killed ? 4 * interval : 0;
+    const uint64_t unnoticed = way->failure > HEALTHY_FAILURE ? 16 * interval
+                               : way->source->was_killed      ? 4 * interval
+                                                              : 0;
     const uint64_t limit = TIME_TO_GIVE_UP + unnoticed + pgm_time_to_get_through(way->queue_time) +
                            config->budget + (way->is_waited_for ? config->evict : 0) +
                            ((uint64_t)config->ncf_retries + config->data_retries) * way->try_time +
