@@ -3,6 +3,8 @@
 #include "engine/keeper.h"
 #include "engine/replay_server.h"
 
+#include <glib.h>
+
 /* Returns when to look again, or 0 once the wait is over, with its outcome in *is_served. */
 static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_served)
 {

@@ -6,6 +6,7 @@
 #include "engine/replay_server.h"
 #include "os/thread.h"
 
+#include <glib.h>
 #include <time.h>
 
 pgm_sock_t *pgm_sock_new(pgm_world *world, int family, int protocol, const pgm_config *config,

@@ -2,6 +2,8 @@
 
 #include "protocol/send/source.h"
 
+#include <math.h>
+
 #define LONGEST_DEFERRAL (10 * PGM_SECOND)
 #define TIME_FOR_TRIES (3 * PGM_SECOND)
 #define TRUST_INTERVAL (3 * PGM_SECOND)
@@ -9,7 +11,7 @@
 #define RETRIAL_INTERVAL PGM_SECOND
 
 enum {
-    NEEDY_SHARE = 10, /* one part in this of `total-rate` */
+    NEEDY_SHARE = 10, /* one part in this of `total-rate`, or of the pace */
     HEAVY_LOSS = 45,  /* percent */
     HISTORY_BACKLOG = 32,
     REPAIRS_ON_TRUST = 16,
@@ -119,6 +121,11 @@ void pgm_rations_charge(pgm_source *source, pgm_member *member, uint16_t payload
     if (source->fin_sent_at && !member->reception.lossy_since &&
         rations->late_repairs++ < WINDOWS_TO_PACE * (source->txw.end - source->txw.trail))
         rations->late_time += (uint64_t)member->reception.repairs.us_per_unit;
+    /* On a slow link, even the one repair a second that always goes would crowd out the data. */
+    if (source->pace.rate && member->reception.lossy_since && pgm_is_written_off(source, member))
+        member->reception.repairs.paid_until =
+            fmax(member->reception.repairs.paid_until,
+                 (double)(now + NEEDY_SHARE * pgm_repair_interval(source)));
     if (payload >= member->reception.trial.payload)
         member->tried_large_at = now;
     /* Only the next tally shows a receiver that repairs were lost. */
