@@ -438,6 +438,32 @@ TEST(a_receiver_behind_a_flooded_queue_is_not_written_off)
         "r:options=order=arrival --at 10725ms+10571ms:r1:stall --for s:options=congestion=pgmcc");
 }
 
+TEST(repairs_for_a_hopeless_receiver_leave_a_slow_link_to_the_others)
+{
+    assert_keeps_the_rules(
+        "--seed 25057 --sources 1 --receivers 2 --messages 145 --size 0-64KiB --interval 4ms "
+        "--options rate=100kbit --options congestion=on --bottleneck 10kbit --for "
+        "r1:bandwidth=10kbit --queue 4KiB --loss 2% --shared-loss 1% --delay 160ms --for "
+        "r2:loss=90% --api blocking --for r:options=service=off --early-wake 30% --options "
+        "first-sqn=12345 --options fec=4+1");
+}
+
+TEST(a_run_of_lost_pleas_is_an_outage)
+{
+    assert_keeps_the_rules(
+        "--seed 93467 --sources 9 --receivers 4 --messages 11 --size 0-64KiB --interval 2048ms "
+        "--options rate=1000000kbit --options total-rate=1000000kbit --loss 10% --return-loss 10% "
+        "--burst 4 --delay 50ms --api poll --for r4:start=18124ms --options mtu=1280");
+}
+
+TEST(an_outage_of_the_source_leaves_no_receiver_healthy)
+{
+    assert_keeps_the_rules(
+        "--seed 98726 --sources 1 --receivers 4 --messages 309 --size 0-64 --options "
+        "rate=1000000kbit --jitter 2ms --api poll --for r:api=poll --for r:buffer=208KiB --options "
+        "events=on --early-wake 30% --options fec=4+1 --at 14ms+17354ms:s1:down");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -485,6 +511,9 @@ int main(void)
         SIM_TEST(parity_that_overflows_a_buffer_is_needed_again),
         SIM_TEST(packets_that_were_only_overtaken_cause_no_skip),
         SIM_TEST(a_receiver_behind_a_flooded_queue_is_not_written_off),
+        SIM_TEST(repairs_for_a_hopeless_receiver_leave_a_slow_link_to_the_others),
+        SIM_TEST(a_run_of_lost_pleas_is_an_outage),
+        SIM_TEST(an_outage_of_the_source_leaves_no_receiver_healthy),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,8 +32,8 @@ static uint32_t causes_of_packet(const path *way, const loss_report *report, uin
     if (sent->left_window_at <= report->time)
         causes |= PGM_LOSS_OUT_OF_WINDOW;
     /* With two paths, a NAK that the kernel has no buffer for is dropped before the wire. */
-    const double seen =
-        *config->redundant ? MAX(1 - 2 * way->receiver->node->plan->no_buffer, 0.5) : 1;
+    const double refused = *config->redundant ? way->receiver->node->plan->no_buffer : 0;
+    const double seen = refused > 0 ? MAX(0.9 - 2 * refused, 0.5) : 1;
     if (spent_its_retries(way, (uint32_t)((knew_of_end ? lost->timely_tries : lost->tries) / seen)))
         causes |= PGM_LOSS_RETRIES_SPENT;
     if (config->budget && report->time >= sent->sent_at + config->budget)

@@ -84,8 +84,7 @@ static void enter_path(pace *self, const path *way, uint64_t repairs)
                       way->receiver->closed_at != PGM_NEVER || way->receiver->config.passive ||
                       source->was_killed ||
                       (linger_ran_out(source) && way->seen->reports->len > 0) ||
-                      way->receiver->opened_at >= source->opened_at ||
-                      way->pauses->len > way->seen->dead_runs->len;
+                      way->receiver->opened_at >= source->opened_at || way->has_staged_pause;
     entry->least = MAX(entry->least, least_time(source));
     entry->slack = MAX(
         entry->slack,
@@ -189,7 +188,8 @@ void judge_last_delivery(const path *way, verdict *found)
     /* A source that dies is missed only after several of its SPMs, or packets at its rate; and any
      * source only after many, on a path that loses much. */
     const pgm_config *sending = &way->source->config;
-    const uint64_t interval = MAX(sending->ambient_spm, time_to_send(sending->mtu, sending->rate));
+    const uint64_t interval = MAX(MAX(sending->ambient_spm, way->source->repair_interval),
+                                  time_to_send(sending->mtu, sending->rate));
     const uint64_t unnoticed = way->failure > HEALTHY_FAILURE ? 16 * interval
                                : way->source->was_killed      ? 4 * interval
                                                               : 0;

@@ -163,6 +163,7 @@ static void find_outages(path *way)
         else
             g_array_append_val(way->outages, span);
     }
+    way->has_staged_pause = way->pauses->len + way->outages->len > 0;
     /* Losses that only the source's own flood caused excuse nothing. */
     if (way->failure > 0 || way->is_overloaded)
         g_array_append_vals(way->outages, way->seen->dead_runs->data, way->seen->dead_runs->len);

@@ -10,11 +10,12 @@ typedef struct path {
     view *seen;
     const party *source;
     const party *receiver;
-    double loss;             /* towards the receiver */
-    double failure;          /* the chance that a NAK or its repair is lost */
-    bool is_overloaded;      /* the rates that the user chose do not fit its links */
-    bool is_hopeless;        /* overloaded, or most tries fail */
-    bool is_waited_for;      /* the user asked both ends for flow control */
+    double loss;        /* towards the receiver */
+    double failure;     /* the chance that a NAK or its repair is lost */
+    bool is_overloaded; /* the rates that the user chose do not fit its links */
+    bool is_hopeless;   /* overloaded, or most tries fail */
+    bool is_waited_for; /* the user asked both ends for flow control */
+    bool has_staged_pause;
     uint64_t shortest_trip;  /* there and back */
     uint64_t queue_time;     /* of its full queues */
     uint64_t try_time;       /* ample for one NAK and its repair */

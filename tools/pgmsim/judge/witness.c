@@ -21,7 +21,7 @@ static void free_view(void *data)
     g_array_unref(seen->fates);
     g_array_unref(seen->reports);
     g_array_unref(seen->dead_runs);
-    g_array_unref(seen->nak_times);
+    g_array_unref(seen->plea_times);
     g_free(seen);
 }
 
@@ -50,7 +50,7 @@ view *witness_view(party *receiver, party *source)
                         .fates = new_array(sizeof(fate)),
                         .reports = new_array(sizeof(loss_report)),
                         .dead_runs = new_array(sizeof(period)),
-                        .nak_times = new_array(sizeof(uint64_t)),
+                        .plea_times = new_array(sizeof(uint64_t)),
                         .first_data_at = PGM_NEVER,
                         .first_spm_at = PGM_NEVER,
                         .first_fin_at = PGM_NEVER,
@@ -90,6 +90,8 @@ static void source_sent(party *source, const sim_packet *sent)
     g_array_append_vals(source->send_times, &sent->time, 1);
     if (packet->has & PGM_HAS_RST)
         source->closed_at = MIN(source->closed_at, sent->time);
+    if (packet->has & PGM_HAS_TIMING)
+        source->repair_interval = MAX(source->repair_interval, packet->timing.repair_us);
     source->repairs += packet->type == PGM_RDATA;
     source->single_repairs += packet->type == PGM_RDATA && !pgm_addr_is_multicast(&sent->to);
     if (is_data(packet) && packet->type == PGM_ODATA) {
@@ -131,7 +133,7 @@ void witness_end_streaks(view *seen)
     const uint64_t end = MIN(seen->source->closed_at, now_at(seen->source));
     const uint64_t delay = seen->receiver->node->plan->delay + seen->receiver->node->plan->jitter;
     end_streak(seen, seen->source->send_times, &seen->down_seen, end + 1);
-    end_streak(seen, seen->nak_times, &seen->up_seen, end - MIN(delay, end));
+    end_streak(seen, seen->plea_times, &seen->up_seen, end - MIN(delay, end));
 }
 
 static void count_try(view *seen, const pgm_packet *request, uint32_t sqn)
@@ -278,15 +280,18 @@ static bool observe(const sim_packet *packet, enum sim_stage stage, sim_host *ho
     party *source = self->sources->pdata[stream->index];
     const bool is_from_source = packet->sender == source->node->host;
     const bool is_nak = packet->pgm.type == PGM_NAK;
+    const bool is_plea =
+        is_nak || (packet->pgm.has & PGM_HAS_ECHO && packet->pgm.echo.flags & PGM_ECHO_STAY);
     if (here == source && stage == SIM_SENT) {
         source_sent(source, packet);
-    } else if (here == source && stage == SIM_ARRIVED && is_nak && sender) {
+    } else if (here == source && stage == SIM_ARRIVED && is_plea && sender) {
         view *seen = witness_view(sender, source);
-        end_streak(seen, seen->nak_times, &seen->up_seen, packet->time);
-    } else if (!here->node->is_source && stage == SIM_SENT && is_nak) {
+        end_streak(seen, seen->plea_times, &seen->up_seen, packet->time);
+    } else if (!here->node->is_source && stage == SIM_SENT && is_plea) {
         view *seen = witness_view(here, source);
-        g_array_append_vals(seen->nak_times, &packet->time, 1);
-        count_tries(seen, &packet->pgm);
+        g_array_append_vals(seen->plea_times, &packet->time, 1);
+        if (is_nak)
+            count_tries(seen, &packet->pgm);
     } else if (!here->node->is_source && is_from_source) {
         (stage == SIM_READ ? receiver_read : receiver_reached)(witness_view(here, source), packet);
     }

@@ -65,8 +65,9 @@ struct party {
     GArray *send_times; /* of all that it sent */
     uint32_t trail;
     uint64_t bytes;
-    uint64_t repairs;        /* with the parity that was asked for */
-    uint64_t single_repairs; /* those of them that went to one receiver alone */
+    uint64_t repairs;         /* with the parity that was asked for */
+    uint64_t repair_interval; /* the longest that its SPMs have told of */
+    uint64_t single_repairs;  /* those of them that went to one receiver alone */
 
     GPtrArray *views;          /* by stream index */
     uint64_t backlog;          /* the sum of theirs */
@@ -82,9 +83,9 @@ typedef struct view {
     GArray *fates;
     GArray *reports;
     GArray *dead_runs; /* of period */
-    GArray *nak_times;
+    GArray *plea_times;
     guint down_seen;  /* how many of the source's send_times are accounted for */
-    guint up_seen;    /* and of nak_times */
+    guint up_seen;    /* and of plea_times */
     uint32_t known;   /* fates before this have a known_at */
     uint32_t crowded; /* and a crowded_at */
     uint32_t taken;   /* the program has had all before this */
