@@ -48,7 +48,7 @@ static void switch_place(place *from, place *to)
         from->is_marked = true;
         if (to->is_marked)
             siglongjmp(to->mark, 1);
-        setcontext(&to->context);
+        swapcontext(&from->context, &to->context);
     }
 }
 
