@@ -10,3 +10,7 @@ target_compile_definitions(test_cursor PRIVATE SAMPLES="${CMAKE_CURRENT_SOURCE_D
 add_executable(mortal mortal.c)
 target_link_libraries(mortal PRIVATE pgmcast::pgmcast PkgConfig::GLIB)
 set_target_properties(mortal PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
+
+if(PGMCAST_SANITIZE)
+  set_tests_properties(test_catch_up_gaps PROPERTIES ENVIRONMENT CATCH_UP_SEEDS=2)
+endif()

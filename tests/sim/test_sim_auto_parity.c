@@ -1,7 +1,9 @@
 /* fec=auto. */
 #include "support.h"
 
-enum { SEEDS = 3 };
+#ifndef SEEDS
+#define SEEDS 3
+#endif
 
 #define FEED "--interval 200us --options rate=200Mbit --expect-all "
 #define FAR_FEED "--receivers 1 --messages 15000 --delay 20ms " FEED
