@@ -1,6 +1,7 @@
 """The same stream where multicast goes nowhere: to a list of addresses, or to subscribers."""
 
 import pytest
+
 from nodes import (
     FOR_EVER,
     Node,

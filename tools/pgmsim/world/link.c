@@ -175,7 +175,7 @@ static void send_packet(sim_socket *socket, unsigned path, const pgm_outgoing *p
             send_copy(socket, datagram, &socket->send_group, path, true);
         const size_t first =
             target_count > 1 ? pgm_fan_out_first(&socket->turn, target_count, packet) : 0;
-        for (size_t i = 0; i < pgm_fan_out_count(target_count, packet); i++)
+        for (size_t i = 0; i < target_count && i < pgm_fan_out_count(target_count, packet); i++)
             send_copy(socket, datagram, &targets[(first + i) % target_count], path,
                       i == 0 && !is_multicast);
     }
