@@ -464,6 +464,18 @@ TEST(an_outage_of_the_source_leaves_no_receiver_healthy)
         "events=on --early-wake 30% --options fec=4+1 --at 14ms+17354ms:s1:down");
 }
 
+TEST(a_receiver_that_starts_behind_a_full_queue_waits_for_its_sources)
+{
+    assert_keeps_the_rules(
+        "--seed 83959 --sources 8 --receivers 2 --messages 16 --size 0-64KiB --interval 32ms "
+        "--options rate=100kbit --options congestion=on --options repair-rate=25kbit --options "
+        "total-rate=800kbit --for r1:bandwidth=10kbit --queue 4KiB --loss 10% --shared-loss 5% "
+        "--delay 20ms --for r2:loss=90% --jitter 20ms --api poll --for r2:read-time=10ms --for "
+        "r2:options=service=off --options events=on --options first-sqn=12345 --options fec=16 "
+        "--for r2:options=join=oldest --options repair-age=10ms --for r2:options=max-memory=1MiB "
+        "--at 7334ms+15ms:r1:restart");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -514,6 +526,7 @@ int main(void)
         SIM_TEST(repairs_for_a_hopeless_receiver_leave_a_slow_link_to_the_others),
         SIM_TEST(a_run_of_lost_pleas_is_an_outage),
         SIM_TEST(an_outage_of_the_source_leaves_no_receiver_healthy),
+        SIM_TEST(a_receiver_that_starts_behind_a_full_queue_waits_for_its_sources),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

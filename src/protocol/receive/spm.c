@@ -185,11 +185,13 @@ static uint64_t arrival_of(const pgm_peer *peer, const pgm_packet *spm)
 }
 
 /* A queue that was there before the first SPM shows only on the wall clocks. Those may disagree, so
- * they count only once the path has shown itself slow. */
+ * they count only once the path has shown itself slow, here or to the source. */
 static uint64_t queue_towards_us(const pgm_peer *peer)
 {
     const uint64_t seen = peer->naks.timing.steady_queued;
-    const uint64_t proven = pgm_max(seen, peer->receiver->crowding.queue);
+    const uint64_t reach = peer->spm.timing.reach_ms * PGM_MS;
+    const uint64_t told = reach - pgm_min(reach, PGM_LONGEST_TRIP);
+    const uint64_t proven = pgm_max(pgm_max(seen, told), peer->receiver->crowding.queue);
     const uint64_t delay = peer->presence.least_delay;
     const uint64_t standing = delay - pgm_min(delay, PGM_LONGEST_TRIP / 2);
     return seen + (proven >= PGM_LONG_QUEUE && standing <= PGM_LONGEST_QUEUE ? standing : 0);
