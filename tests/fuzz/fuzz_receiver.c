@@ -199,6 +199,8 @@ static void check_event(trial *test)
     require(pgm_last_event(test->sock, &event), "a status with no event");
     source *from = &test->sources[event.tsi.gsi.identifier[0] % SOURCES];
     if (event.type != PGM_EVENT_LOSS) {
+        /* A stream that is caught up with is ordered by the positions that its source claims. */
+        test->is_ordered &= event.type != PGM_EVENT_CATCHING_UP && event.type != PGM_EVENT_LIVE;
         if (event.type == PGM_EVENT_SOURCE_STARTED)
             from->read_end = event.sqn;
         return;
