@@ -205,8 +205,10 @@ static void check_event(trial *test)
             from->read_end = event.sqn;
         return;
     }
-    require((event.count > 0 || from->is_relayed) && event.causes != 0, "an empty loss report");
-    if (!(event.causes & (PGM_LOSS_NO_SPM | PGM_LOSS_PASSIVE)))
+    /* What no journal holds is a range of positions, and of no packets. */
+    require((event.count > 0 || event.stream || from->is_relayed) && event.causes != 0,
+            "an empty loss report");
+    if (event.count > 0 && !(event.causes & (PGM_LOSS_NO_SPM | PGM_LOSS_PASSIVE)))
         account_for(test, &event.tsi, event.sqn, event.count);
 }
 
