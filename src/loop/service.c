@@ -13,6 +13,7 @@
 #include "os/thread.h"
 
 #include <glib.h>
+#include <string.h>
 #include <sys/epoll.h>
 
 #define AT_ONCE 1
@@ -253,27 +254,43 @@ static pgm_shared *start_common_thread(void)
     return (pgm_shared *)start_thread(-1, 0, false);
 }
 
-/* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
-static service_thread *get_common_thread(void)
+static pgm_shared *start_common_thread_for_files(void)
 {
-    static const pgm_shared_kind common = { start_common_thread, end_thread, close_descriptors };
-    return (service_thread *)pgm_shared_get(&common, pgm_thread_manner());
+    return (pgm_shared *)start_thread(-1, 0, true);
+}
+
+/* A thread is scheduled as its maker is, which must not decide it for the sockets of others. */
+static service_thread *get_common_thread(bool reads_files)
+{
+    static const pgm_shared_kind kinds[] = {
+        [false] = { start_common_thread, end_thread, close_descriptors },
+        [true] = { start_common_thread_for_files, end_thread, close_descriptors }
+    };
+    return (service_thread *)pgm_shared_get(&kinds[reads_files], pgm_thread_manner());
+}
+
+/* What the program's calls could open, the thread must be able to open in their place. */
+static bool needs_right_to_files(const pgm_config *config)
+{
+    return (config->part == PGM_PART_REPLAY_SERVER || config->key_file[0] != '\0' ||
+            strchr(config->local_name, '/')) &&
+           pgm_thread_overrides_file_modes();
 }
 
 static service_thread *get_thread(const pgm_config *config)
 {
     static const pgm_shared_kind own = { NULL, end_thread, close_descriptors };
-    const bool is_server = config->part == PGM_PART_REPLAY_SERVER;
-    if (config->cpu < 0 && config->priority == 0 && !is_server)
-        return get_common_thread();
+    const bool reads_files = needs_right_to_files(config);
+    if (config->cpu < 0 && config->priority == 0 && config->part != PGM_PART_REPLAY_SERVER)
+        return get_common_thread(reads_files);
     return (service_thread *)pgm_shared_adopt(
-        &own, (pgm_shared *)start_thread(config->cpu, config->priority, is_server));
+        &own, (pgm_shared *)start_thread(config->cpu, config->priority, reads_files));
 }
 
 void *pgm_service_start_news(pgm_world *world)
 {
     (void)world;
-    return get_common_thread();
+    return get_common_thread(false);
 }
 
 void pgm_service_stop_news(pgm_world *world, void *news)

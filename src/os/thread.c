@@ -64,17 +64,26 @@ uint64_t pgm_thread_manner(void)
     return pgm_keyed_hash(pgm_keyed_hash(0, scheduling, sizeof scheduling), &cpus, sizeof cpus);
 }
 
+enum { FILE_ACCESS = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH) };
+
+/* The first 32, which hold all that matter here. */
+static struct __user_cap_data_struct own_capabilities(void)
+{
+    struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { { 0 } };
+    (void)syscall(SYS_capget, &header, sets);
+    return sets[0];
+}
+
 /* Those that change the user stay: libc aborts if setuid() works in one thread and fails in
  * another. */
 static void keep_only(uint32_t capabilities)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-    if (syscall(SYS_capget, &header, sets) != 0)
-        return;
+    const struct __user_cap_data_struct own = own_capabilities();
     const uint32_t kept = capabilities | CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
     struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3] = {
-        { .effective = sets[0].effective & kept, .permitted = sets[0].permitted & kept }
+        { .effective = own.effective & kept, .permitted = own.permitted & kept }
     };
     (void)syscall(SYS_capset, &header, fewer);
 }
@@ -86,7 +95,12 @@ void pgm_thread_drop_capabilities(void)
 
 void pgm_thread_keep_only_file_access(void)
 {
-    keep_only(CAP_TO_MASK(CAP_DAC_OVERRIDE));
+    keep_only(FILE_ACCESS);
+}
+
+bool pgm_thread_overrides_file_modes(void)
+{
+    return own_capabilities().permitted & FILE_ACCESS;
 }
 
 enum { QUIET, RUNG, AWAITED };

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A mutex that inherits priority. A real-time thread that wants it sleeps, and lends its priority
@@ -22,8 +23,11 @@ uint64_t pgm_thread_manner(void);
 /* Of the calling thread. Capabilities belong to a thread, so the program cannot drop ours. */
 void pgm_thread_drop_capabilities(void);
 
-/* The same, for a thread that must go on making files where the program could. */
+/* The same, for a thread that must go on using files where the program could. */
 void pgm_thread_keep_only_file_access(void);
+
+/* Whether those two would differ for a thread that the calling one starts. */
+bool pgm_thread_overrides_file_modes(void);
 
 /* Wakes one thread. Zeroed memory is a bell, and ringing it takes no lock. */
 typedef atomic_uint pgm_bell;

@@ -270,6 +270,53 @@ static void a_path_goes_by_the_mode_of_its_file(void **state)
     assert_int_equal(rmdir(folder), 0);
 }
 
+/* The reader's program makes no call, so its service thread has to get through the file. */
+static void root_reads_a_source_that_starts_later_in_a_closed_folder(void **state)
+{
+    (void)state;
+    act_as(OWNER, OWNER);
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "feed", NULL);
+    pgm_sock_t *reader = open_as(0, 0, path, PGM_RECEIVER, "ipc-access=any");
+    const pid_t child = start_child();
+    if (child == 0) {
+        act_as(OWNER, OWNER);
+        pgm_sock_t *source = open_source(path, "");
+        EVENTUALLY(stats_of(source).local_readers == 1);
+        send_numbers(source, 0, 1, USUAL_SIZE);
+        _exit(!pgm_close(source, false));
+    }
+    expect_success(child);
+    expect_numbers(reader, 0, 1);
+    assert_true(pgm_close(reader, false));
+    assert_int_equal(rmdir(folder), 0);
+}
+
+static void write_key(const char *path, char digit)
+{
+    g_autofree char *key = g_strnfill(64, digit);
+    assert_true(g_file_set_contents(path, key, -1, NULL));
+}
+
+static void root_follows_a_key_file_in_a_closed_folder(void **state)
+{
+    (void)state;
+    act_as(OWNER, OWNER);
+    g_autofree char *folder = g_dir_make_tmp(NULL, NULL);
+    g_autofree char *path = g_build_filename(folder, "key", NULL);
+    g_autofree char *options = g_strconcat("spm=10ms&key-file=", path, NULL);
+    const mode_t mask = umask(077);
+    write_key(path, '1');
+    pgm_sock_t *source = open_as(0, 0, fresh_name(), PGM_SENDER, options);
+    write_key(path, '2');
+    umask(mask);
+    EVENTUALLY(stats_of(source).key_changes == 1 || stats_of(source).key_file_failing);
+    assert_false(stats_of(source).key_file_failing);
+    assert_true(pgm_close(source, false));
+    assert_int_equal(g_unlink(path), 0);
+    assert_int_equal(rmdir(folder), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -281,6 +328,9 @@ int main(void)
                                   act_as_root),
         cmocka_unit_test_teardown(a_waiting_reader_turns_away_another_users_source, act_as_root),
         cmocka_unit_test_teardown(a_path_goes_by_the_mode_of_its_file, act_as_root),
+        cmocka_unit_test_teardown(root_reads_a_source_that_starts_later_in_a_closed_folder,
+                                  act_as_root),
+        cmocka_unit_test_teardown(root_follows_a_key_file_in_a_closed_folder, act_as_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
