@@ -85,6 +85,19 @@ TEST(the_first_message_arrives_when_all_opening_packets_are_lost)
     assert_exactly(done->receivers[0].messages, 1000);
 }
 
+TEST(a_receiver_that_opens_while_its_source_is_idle_is_owed_the_first_message)
+{
+    static const char *const ways[] = { "", "--options unicast=on --for r:options=from=10.1.0.1",
+                                        "--seal", "--for r:options=join=live" };
+    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
+        run *test = prepare("--receivers 1 --messages 50 --idle 200ms --for r:start=100ms "
+                            "--at 150ms+100ms:r1:cut --expect-all %s",
+                            ways[i]);
+        sim_drop(test->world, NULL, PGM_SPM, SIM_ANY, 5);
+        assert_exactly(complete(test)->receivers[0].messages, 50);
+    }
+}
+
 TEST(a_gap_waits_for_an_spm_before_it_spends_retries)
 {
     run *test = prepare("--receivers 1 --messages 5 --hold 20s --options retries=2 --expect-all");
@@ -306,6 +319,7 @@ int main(void)
         SIM_TEST(many_sources_reach_one_receiver),
         SIM_TEST(the_first_message_arrives_when_its_first_copy_is_lost),
         SIM_TEST(the_first_message_arrives_when_all_opening_packets_are_lost),
+        SIM_TEST(a_receiver_that_opens_while_its_source_is_idle_is_owed_the_first_message),
         SIM_TEST(a_gap_waits_for_an_spm_before_it_spends_retries),
         SIM_TEST(a_lost_last_message_is_found_quickly),
         SIM_TEST(closing_lingers_to_repair_the_last_message),

@@ -1,6 +1,6 @@
 /* Where in a source's stream delivery starts.
  *
- * A receiver that was listening before the source began is owed everything, and any other starts
+ * A receiver that was listening before the first data is owed everything, and any other starts
  * at the live edge or in the history, as `join` says. Only an SPM can tell the two apart, so data
  * that is not plainly the first waits a moment for one. */
 #ifndef PGM_PROTOCOL_RECEIVE_JOIN_H

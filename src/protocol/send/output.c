@@ -216,6 +216,8 @@ void pgm_source_sent(pgm_source *source, size_t count)
         return;
     stats->data_packets_sent += source->sent_end - first;
     source->data_sent_at = source->context->now;
+    if (first == source->first_sqn)
+        source->spm.first_data_at = source->data_sent_at;
     pgm_roster_note_data(&source->roster, (size_t)(source->sent_end - first));
     pgm_spm_restart_heartbeat(source);
     if (source->congestion)

@@ -37,13 +37,22 @@ static uint32_t saturated_ms(uint64_t time)
     return (uint32_t)pgm_min(time / PGM_MS, UINT32_MAX);
 }
 
+/* A stream begins with its first data, or an empty one with its end. Whoever opens while the source
+ * is still idle has missed nothing, and so is owed everything. */
+static uint64_t age_of_stream(const pgm_source *source)
+{
+    const uint64_t began_at =
+        source->spm.first_data_at ? source->spm.first_data_at : source->fin_sent_at;
+    return began_at ? source->context->now - began_at : 0;
+}
+
 static pgm_session describe_session(pgm_source *source)
 {
     const pgm_context *context = source->context;
     source->spm.crowd = pgm_roster_crowd(&source->roster);
     pgm_session session = {
         .nonce = source->spm.nonce,
-        .age_ms = saturated_ms(context->now - source->spm.started_at),
+        .age_ms = saturated_ms(age_of_stream(source)),
         .first_sqn = (uint32_t)source->first_sqn,
         .ambient_ms = saturated_ms(ambient_interval(source) + PGM_MS - 1),
         .crowd = (uint16_t)pgm_min(source->spm.crowd, UINT16_MAX),

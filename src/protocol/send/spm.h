@@ -14,6 +14,7 @@ typedef struct pgm_spm_schedule {
     uint32_t crowd; /* as last announced */
     uint32_t heartbeat;
     uint64_t started_at;
+    uint64_t first_data_at; /* 0 before */
     uint64_t ambient_at;
     uint64_t heartbeat_at;
     uint64_t loss_heartbeat_at;

@@ -37,7 +37,7 @@ static uint64_t least_time(const party *source)
     const node_plan *plan = source->node->plan;
     const uint64_t rate = lower_rate(source->config.rate, source->config.total_rate);
     const uint64_t messages = source->stream->messages_sent;
-    return plan->start +
+    return plan->start + plan->idle +
            MAX(time_to_send(source->bytes - MIN(source->bytes, source->config.mtu), rate),
                plan->interval.least * (messages - (messages > 0)));
 }

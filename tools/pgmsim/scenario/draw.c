@@ -270,6 +270,7 @@ static char *draw(uint64_t seed, bool has_auto_parity, bool is_mixed)
         maybe(&self, 40, "--for r2:port-mtu=", "1200 1400");
     if (has_auto_parity)
         add_auto_parity(&self, &size);
+    maybe(&self, 10, "--for r1:start=20ms --idle ", "30ms 700ms");
     return g_string_free(self.line, false);
 }
 

@@ -60,7 +60,7 @@ ledger_stream *ledger_stream_new(sim_world *world, unsigned index, pgm_tsi_t tsi
         .world = world,
         .index = index,
         .tsi = tsi,
-        .opened = sim_now(world),
+        .began = PGM_NEVER,
         .messages = g_array_new(false, false, sizeof(ledger_message)),
         .packets = g_array_new(false, false, sizeof(ledger_packet)),
     };
@@ -99,8 +99,10 @@ void ledger_sent(ledger_stream *stream, const pgm_packet *packet)
         return;
     const uint32_t position = stream->packets->len;
     const uint16_t count = messages_starting_in(packet);
-    if (position == 0)
+    if (position == 0) {
+        stream->began = sim_now(stream->world);
         stream->first_sqn = packet->sqn;
+    }
     if (packet->sqn != stream->first_sqn + position) {
         sim_fail(stream->world, "a source sends ODATA %u where %u is next", packet->sqn,
                  stream->first_sqn + position);
@@ -188,7 +190,7 @@ static uint16_t *taken_at(const account *entry, uint32_t position)
 
 static bool deserves_the_start(const ledger_book *book, const ledger_stream *stream)
 {
-    return book->opened < stream->opened && !book->starts_live;
+    return book->opened < stream->began && !book->starts_live;
 }
 
 void ledger_heard(ledger_book *book, ledger_stream *stream, const pgm_packet *packet)

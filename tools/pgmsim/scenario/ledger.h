@@ -22,7 +22,7 @@ typedef struct ledger_stream {
     sim_world *world;
     unsigned index;
     pgm_tsi_t tsi;
-    uint64_t opened;
+    uint64_t began; /* when its first packet left; PGM_NEVER until then */
     uint32_t first_sqn;
     GArray *messages;       /* offered by the program */
     uint32_t messages_sent; /* those of them that are on the wire, at least in part */

@@ -147,6 +147,7 @@ char *scenario_random_line(uint64_t seed)
         g_string_append(self.line, " --hold 30s --expect-all");
     else
         maybe(&self, 2, "--hold ", "100ms 5s");
+    maybe(&self, 6, "--idle ", "25ms 700ms");
     return g_string_free(self.line, false);
 }
 

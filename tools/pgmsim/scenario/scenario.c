@@ -94,6 +94,7 @@ static const flag flags[] = {
     { "multicast", NODES, UNLESS, OF_NODE(lacks_multicast),
       "Whether multicast passes a host's links (on)" },
     { "start", NODES, TIME, OF_NODE(start), "When a socket opens (receivers 0, sources 10ms)" },
+    { "idle", SOURCES, TIME, OF_NODE(idle), "Time from opening to the first message (0)" },
     { "hold", SOURCES, TIME, OF_NODE(hold), "Time from the last message to closing (0)" },
     { "api", NODES, API, OF_NODE(api), "poll (default), blocking, classic or classic-blocking" },
     { "no-buffer", NODES, SHARE, OF_NODE(no_buffer), "Sends that fail with ENOBUFS" },

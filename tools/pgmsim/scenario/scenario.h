@@ -30,6 +30,7 @@ typedef struct node_plan {
     uint64_t messages;
     range size;
     range interval;
+    uint64_t idle;
     uint64_t hold;
     uint64_t until; /* 0: until all messages are sent */
     double shared_loss;

@@ -159,7 +159,7 @@ static bool send_all(node *self, enum call call, const struct pgm_iovec *message
 static bool send_stream(node *self)
 {
     const bool is_paced = self->plan->interval.most > 0;
-    uint64_t due = sim_now(self->run->world);
+    uint64_t due = sim_now(self->run->world) + self->plan->idle;
     const uint64_t until = self->plan->until ? SIM_START + self->plan->until : PGM_NEVER;
     for (uint64_t left = self->plan->until ? MAX_MESSAGES : self->plan->messages;
          left > 0 && MAX(due, sim_now(self->run->world)) < until;) {
