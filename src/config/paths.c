@@ -38,6 +38,14 @@ char *pgm_config_check_paths(pgm_config *config)
     return problem ? problem : check_path("catch-up-journal", config->catch_up_journal);
 }
 
+char *pgm_absolute_path(const char *path)
+{
+    if (g_str_has_prefix(path, "~/"))
+        return g_build_filename(g_get_home_dir(), path + 1, NULL);
+    g_autofree char *folder = g_path_is_absolute(path) ? g_strdup("") : g_get_current_dir();
+    return g_build_filename(folder, path, NULL);
+}
+
 char *pgm_config_path(const pgm_config *config, const char *text, const pgm_addr *group,
                       uint16_t port, bool is_on_host)
 {
@@ -45,10 +53,5 @@ char *pgm_config_path(const pgm_config *config, const char *text, const pgm_addr
     g_autofree char *filled = pgm_config_is_local(config)
                                   ? fill(text, name, port)
                                   : pgm_fill_placeholders(text, group, port);
-    /* No shell expands a ~ inside an endpoint. */
-    const bool is_at_home = is_on_host && g_str_has_prefix(filled, "~/");
-    g_autofree char *base = is_at_home                                  ? g_strdup(g_get_home_dir())
-                            : is_on_host && !g_path_is_absolute(filled) ? g_get_current_dir()
-                                                                        : g_strdup("");
-    return g_build_filename(base, filled + is_at_home, NULL);
+    return is_on_host ? pgm_absolute_path(filled) : g_steal_pointer(&filled);
 }

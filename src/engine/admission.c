@@ -451,7 +451,8 @@ int pgm_send_drain(pgm_send_call *call)
             continue;
         }
         pgm_source_close_bundle(sock->source);
-        if (pgm_source_unsent(sock->source) == 0 && sock->source->spread.count == 0)
+        if (pgm_source_unsent(sock->source) == 0 &&
+            !pgm_spread_is_unfinished(&sock->source->spread))
             break;
         if (pgm_source_unsent(sock->source) == 0) {
             status = await_copies(call);
@@ -486,7 +487,7 @@ static void send_or_hold(pgm_send_call *call)
     /* With no thread to try again, the pace or a want of buffers would strand the message. */
     if (!sock->service && !sock->config.nonblocking &&
         (pgm_sock_is_short_of_buffers(sock) || pgm_source_paced_until(source) ||
-         source->spread.count > 0))
+         pgm_spread_is_unfinished(&source->spread)))
         pgm_send_drain(call);
 }
 

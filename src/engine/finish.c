@@ -15,7 +15,8 @@ static uint64_t review_linger(pgm_sock_t *sock, bool is_cut_short, bool *is_serv
     const bool awaits_readers =
         source->fin_sent_at
             ? !source->is_aborted && (pgm_flow_wait_for_end(&source->flow) || is_replaying)
-            : sock->blockage == PGM_SENT && (source->pace.rate || source->spread.count > 0);
+            : sock->blockage == PGM_SENT &&
+                  (source->pace.rate || pgm_spread_is_unfinished(&source->spread));
     const uint64_t quiet_at = pgm_source_quiet_at(source);
     *is_served = !awaits_readers && now >= quiet_at;
     if (awaits_readers)

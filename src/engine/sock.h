@@ -288,8 +288,8 @@ static inline bool pgm_sock_bundle_is_batched(const pgm_sock_t *sock)
 static inline bool pgm_sock_is_backed_up(const pgm_sock_t *sock)
 {
     return sock->blockage != PGM_SENT &&
-           (pgm_source_sendable(sock->source) > 0 || sock->source->spread.count > 0 ||
-            pgm_links_owe(&sock->links));
+           (pgm_source_sendable(sock->source) > 0 ||
+            pgm_spread_is_unfinished(&sock->source->spread) || pgm_links_owe(&sock->links));
 }
 
 static inline bool pgm_sock_has_backlog(const pgm_sock_t *sock)

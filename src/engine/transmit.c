@@ -131,22 +131,23 @@ static bool send_later_copies(pgm_sock_t *sock, bool is_hurried)
          sock->blockage == PGM_SENT &&
          (packets = pgm_spread_collect(sock->source, is_hurried, &count));)
         pgm_spread_sent(sock->source, send_packets(sock, packets, count, SIZE_MAX));
-    return sock->source->spread.count == 0;
+    return !pgm_spread_is_unfinished(&sock->source->spread);
 }
 
 static void send_data(pgm_sock_t *sock, size_t data_limit)
 {
     pgm_source *source = sock->source;
     const uint64_t end = source->sent_end + pgm_min(data_limit, pgm_source_sendable(source));
-    if (source->spread.count > 0)
+    if (pgm_spread_is_unfinished(&source->spread))
         send_later_copies(sock, false);
     for (int round = 0;
          sock->blockage == PGM_SENT && (round < MAX_ROUNDS || source->sent_end < end); round++) {
         const size_t count = pgm_source_collect(source, (size_t)(end - source->sent_end));
-        if (count == 0 || (source->spread.count > 0 && pgm_spread_is_overtaken(source, count) &&
-                           !send_later_copies(sock, true)))
+        if (count == 0 ||
+            (pgm_spread_is_unfinished(&source->spread) && pgm_spread_is_overtaken(source, count) &&
+             !send_later_copies(sock, true)))
             break;
-        if (source->audience.count > 1 && source->spread.count == 0)
+        if (source->audience.count > 1 && !pgm_spread_is_unfinished(&source->spread))
             pgm_spread_plan(source, count);
         const bool has_more_repairs = pgm_source_staged_repairs(source) == PGM_MAX_STAGED_REPAIRS;
         pgm_source_sent(source, send_packets(sock, source->collected, count,

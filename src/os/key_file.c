@@ -1,6 +1,7 @@
 #include "os/key_file.h"
 
 #include "base/log.h"
+#include "config/paths.h"
 #include "os/clock.h"
 
 #include <errno.h>
@@ -203,13 +204,8 @@ static bool looks_like_a_key(const char *path)
 
 pgm_key_file *pgm_key_file_open(const char *path, int domain, pgm_error_t **error)
 {
-    /* The program may change its folder before the file is read again. */
-    const bool is_at_home = g_str_has_prefix(path, "~/"); /* no shell expands it in an endpoint */
-    g_autofree char *folder = is_at_home                 ? g_strdup(g_get_home_dir())
-                              : g_path_is_absolute(path) ? NULL
-                                                         : g_get_current_dir();
     pgm_key_file *file = g_new0(pgm_key_file, 1);
-    file->path = folder ? g_build_filename(folder, path + is_at_home, NULL) : g_strdup(path);
+    file->path = pgm_absolute_path(path);
     file->vault = new_vault(true);
     if (!file->vault)
         refuse(file, g_strerror(errno));

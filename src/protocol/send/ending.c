@@ -80,7 +80,7 @@ void pgm_ending_note_return(pgm_source *source)
 
 static bool has_repairs_to_send(const pgm_source *source)
 {
-    return source->repairs.staged_count > 0 || source->spread.count > 0 ||
+    return source->repairs.staged_count > 0 || pgm_spread_is_unfinished(&source->spread) ||
            pgm_roster_has_requests(&source->roster);
 }
 

@@ -188,7 +188,7 @@ static void log_repairs(pgm_source *source, size_t count)
 void pgm_source_sent(pgm_source *source, size_t count)
 {
     struct pgm_socket_stats *stats = source->context->stats;
-    if (source->spread.slice > 0 && source->spread.count == 0)
+    if (source->spread.slice > 0 && !pgm_spread_is_unfinished(&source->spread))
         pgm_spread_begin(source, count);
     log_repairs(source, count);
     source->tally += count;

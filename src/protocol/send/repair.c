@@ -190,7 +190,7 @@ uint64_t pgm_repair_wait(const pgm_source *source)
     const uint64_t turn_at = pgm_roster_turn_at(&source->roster);
     if (turn_at)
         return turn_at;
-    if (source->spread.count > 0 && now < source->spread.holds_repairs_until)
+    if (pgm_spread_is_unfinished(&source->spread) && now < source->spread.holds_repairs_until)
         return source->spread.holds_repairs_until;
     return pgm_max(
         pgm_max(pgm_bucket_wait(&source->repair_rate, now),

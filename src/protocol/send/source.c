@@ -326,7 +326,8 @@ static bool owes_first_fin(const pgm_source *source)
                                ? pgm_source_sendable(source)
                                : pgm_source_unsent(source);
     return source->is_finishing && source->fin_sent_at == 0 && waiting == 0 &&
-           source->spread.count == 0 && !pgm_chain_first(&source->proactive.waiting);
+           !pgm_spread_is_unfinished(&source->spread) &&
+           !pgm_chain_first(&source->proactive.waiting);
 }
 
 void pgm_source_run(pgm_source *source)

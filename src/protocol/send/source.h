@@ -14,6 +14,8 @@
  *   source
  *   backlog
  *   admission, output
+ *   bundling
+ *   gate, packing
  *   repair
  *   inquiry
  *   rations
@@ -128,6 +130,12 @@ void pgm_source_attach_tap(pgm_source *source, pgm_tap *tap, uint64_t stream, ui
 /* Ends a relay's wait, and numbers its packets from the one on its input that it starts with. False
  * when out of memory. */
 bool pgm_source_begin_relaying(pgm_source *source, uint32_t first_sqn);
+
+static inline void pgm_source_count_messages(pgm_source *source, size_t count)
+{
+    source->context->stats->messages_sent += count;
+    pgm_labels_pass(&source->labels, count);
+}
 
 static inline void pgm_source_charge_data(pgm_source *source, size_t bytes)
 {

@@ -90,10 +90,11 @@ void pgm_spread_plan(pgm_source *source, size_t count)
         leader = leader ? leader : &source->collected[i];
         spread->round_bytes += source->context->ip_overhead + source->collected[i].length;
     }
-    if (!leader || next_slice(source, 0) == spread->destinations || !make_room(spread))
+    const size_t slice = leader ? next_slice(source, 0) : spread->destinations;
+    if (slice == spread->destinations || !make_room(spread))
         return;
     spread->first = pgm_fan_out_first(&spread->turn, spread->destinations, leader);
-    spread->slice = next_slice(source, 0);
+    spread->slice = slice;
     for (size_t i = 0; i < count; i++)
         address(spread, &source->collected[i]);
 }
@@ -127,7 +128,8 @@ void pgm_spread_begin(pgm_source *source, size_t count)
     }
     end_slice(source);
     /* A repair would hurry the round into a burst, which draws more repairs. */
-    if (source->pace.rate == 0 && spread->count > 0 && count > pgm_source_staged_repairs(source) &&
+    if (source->pace.rate == 0 && pgm_spread_is_unfinished(spread) &&
+        count > pgm_source_staged_repairs(source) &&
         spread->served_at >= spread->holds_repairs_until)
         spread->holds_repairs_until = spread->served_at + (uint64_t)(time_per_destination(source) *
                                                                      (double)spread->destinations);
@@ -136,7 +138,7 @@ void pgm_spread_begin(pgm_source *source, size_t count)
 uint64_t pgm_spread_deadline(const pgm_source *source)
 {
     const pgm_spread *spread = &source->spread;
-    if (spread->count == 0)
+    if (!pgm_spread_is_unfinished(spread))
         return PGM_NEVER;
     return spread->served_at +
            (uint64_t)(time_per_destination(source) * (double)spread->last_slice);
@@ -146,7 +148,7 @@ const pgm_outgoing *pgm_spread_collect(pgm_source *source, bool is_hurried, size
 {
     pgm_spread *spread = &source->spread;
     const uint64_t now = source->context->now;
-    if (spread->count == 0 || (!is_hurried && now < pgm_spread_deadline(source)))
+    if (!pgm_spread_is_unfinished(spread) || (!is_hurried && now < pgm_spread_deadline(source)))
         return NULL;
     if (spread->slice_sent == 0)
         spread->slice = is_hurried ? spread->destinations - spread->served
@@ -172,7 +174,7 @@ void pgm_spread_sent(pgm_source *source, size_t count)
 
 pgm_progress_mark pgm_spread_progress(const pgm_source *source)
 {
-    if (source->spread.count > 0)
+    if (pgm_spread_is_unfinished(&source->spread))
         return source->spread.before;
     return (pgm_progress_mark){ source->sent_end, source->tally,
                                 pgm_labels_first_unsent_position(source) };

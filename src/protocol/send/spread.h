@@ -43,6 +43,12 @@ typedef struct pgm_spread {
     pgm_progress_mark before;
 } pgm_spread;
 
+/* Whether some destinations have yet to get the latest round. */
+static inline bool pgm_spread_is_unfinished(const pgm_spread *spread)
+{
+    return spread->count > 0;
+}
+
 void pgm_spread_free(pgm_spread *spread);
 
 /* Whether the packets just collected make another round, which the unfinished one must not trail.
