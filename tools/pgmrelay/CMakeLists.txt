@@ -1,5 +1,5 @@
 # The logic knows only a relay_host, so that the simulator can run it too.
-add_library(pgmrelay_logic STATIC output.c plan.c relay.c stream.c)
+add_library(pgmrelay_logic STATIC output.c output_life.c plan.c relay.c site.c stream.c)
 target_include_directories(pgmrelay_logic PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(pgmrelay_logic PUBLIC pgmcast_internal)
 

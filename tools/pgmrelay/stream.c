@@ -2,68 +2,17 @@
 
 #include "base/datagram.h"
 #include "base/numbers.h"
+#include "output_life.h"
+#include "stream_state.h"
 
 #define MEETING_TIME (2 * PGM_SECOND)
 #define POLL_INTERVAL (50 * PGM_MS)
 #define SHORT_ASKING (300 * PGM_MS)
 #define LONG_ASKING (1500 * PGM_MS) /* a subscriber comes back within a second */
-#define SHORT_LISTENING (300 * PGM_MS)
-#define LONG_LISTENING (3 * PGM_SECOND)
-#define REOPEN_INTERVAL PGM_SECOND
-#define ABORT_TIME (2 * PGM_SECOND)     /* for its SPMs to get through */
-#define BRIEF_ABORT_TIME (100 * PGM_MS) /* the next session tells of it too */
 #define BUSY_INTERVAL (10 * PGM_MS)
 #define IDLE_INTERVAL (200 * PGM_MS)
 
 enum { MOST_FORMER_SESSIONS = 8 };
-
-typedef enum stream_stage { MEETING, ASKING, FLOWING, ENDING } stream_stage;
-
-struct relay_stream {
-    relay_site *site;
-    GList in_site;
-    pgm_tsi_t tsi;
-    relay_stream *former; /* while it has something left to send */
-    bool is_superseded;   /* so what the input knows under that TSI is no longer of this */
-    char name[PGM_TSISTRLEN];
-    stream_stage stage;
-    uint64_t stage_began;
-    uint64_t polled_at;
-    pgm_upstream upstream;
-    uint32_t first_sqn;
-    uint32_t end_when_met;
-    uint64_t durable_id; /* with the next two, 0 until a message has told it */
-    uint64_t first_position;
-    uint64_t latest_position;
-    bool is_held;
-    bool is_followed;
-    bool is_silent;
-    bool is_whole; /* on the input, or else for the receivers of a former run */
-    bool has_claims;
-    bool has_verdict;
-    bool has_told_rival;
-    struct pgm_event ending;
-    size_t count;
-    relay_output outputs[];
-};
-
-#define FOR_EACH_OUTPUT(output, stream)               \
-    for (relay_output * (output) = (stream)->outputs; \
-         (output) < (stream)->outputs + (stream)->count; (output)++)
-
-void site_say(const relay_site *site, bool is_trouble, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *line = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    site->host->say(site->host, is_trouble, line);
-}
-
-static uint64_t now_of(const relay_stream *stream)
-{
-    return stream->site->host->now(stream->site->host);
-}
 
 static void enter_stage(relay_stream *stream, stream_stage stage)
 {
@@ -117,30 +66,6 @@ relay_stream *stream_new(relay_site *site, const pgm_tsi_t *tsi, relay_stream *f
     return stream;
 }
 
-static pgm_sock_t *open_socket(relay_stream *stream, const relay_end *to, const pgm_config *config)
-{
-    relay_site *site = stream->site;
-    pgm_sock_t *sock = site->host->open(site->host, &to->endpoint, config);
-    if (sock)
-        g_hash_table_insert(site->owners, sock, stream);
-    return sock;
-}
-
-static void close_socket(relay_stream *stream, pgm_sock_t **sock)
-{
-    if (*sock && g_hash_table_remove(stream->site->owners, *sock))
-        stream->site->host->close(stream->site->host, *sock);
-    *sock = NULL;
-}
-
-static void close_output(relay_stream *stream, relay_output *output)
-{
-    close_socket(stream, &output->listener);
-    close_socket(stream, &output->sock);
-    output_drop_queue(output);
-    output->stage = OUTPUT_DONE;
-}
-
 void stream_free(relay_stream *stream)
 {
     while (stream) {
@@ -156,14 +81,6 @@ void stream_free(relay_stream *stream)
 bool stream_has_ended(const relay_stream *stream)
 {
     return stream->stage == ENDING;
-}
-
-static void complain_of(relay_stream *stream, relay_output *output, const char *reason)
-{
-    if (!output->has_complained)
-        site_say(stream->site, true, "cannot relay %s to %s: %s", stream->name, output->to->name,
-                 reason);
-    output->has_complained = true;
 }
 
 /* ---- Holding the input back ---- */
@@ -195,87 +112,7 @@ static void review_hold(relay_stream *stream)
     stream->is_held = must_hold;
 }
 
-/* ---- Opening outputs ---- */
-
-static bool may_lead_back(const relay_output *output)
-{
-    bool has_been_there = false;
-    for (size_t i = 0; i < output->route.count; i++)
-        has_been_there |= output->to->place && output->route.steps[i].place == output->to->place;
-    return has_been_there;
-}
-
-static bool is_behind_former(const relay_stream *stream, const relay_output *output)
-{
-    return stream->former && stream->former->outputs[output - stream->outputs].stage != OUTPUT_DONE;
-}
-
-static void open_output(relay_stream *stream, relay_output *output)
-{
-    const relay_plan *plan = stream->site->plan;
-    const pgm_config config =
-        plan_output(plan, (size_t)(output - stream->outputs), &stream->tsi, &stream->upstream);
-    const pgm_config listening = plan_listener(output->to);
-    pgm_config finished = config;
-    output->waits = pgm_config_finish(&finished, NULL) && finished.flow;
-    output->stage = is_behind_former(stream, output) ? OUTPUT_BEHIND : OUTPUT_CLOSED;
-    if (output->stage == OUTPUT_BEHIND)
-        return;
-    output->due_at = now_of(stream) + REOPEN_INTERVAL;
-    if (plan_clashes_with_source(plan, output->to, &stream->upstream)) {
-        complain_of(stream, output,
-                    "its source is on this host with the same port; give the "
-                    "output another");
-        return;
-    }
-    if ((may_lead_back(output) &&
-         !(output->listener = open_socket(stream, output->to, &listening))) ||
-        !(output->sock = open_socket(stream, output->to, &config))) {
-        complain_of(stream, output, pgm_last_error());
-        close_socket(stream, &output->listener);
-        return;
-    }
-    const uint64_t interval = stream->upstream.spm_interval;
-    output->stage = OUTPUT_WAITING;
-    output->due_at = now_of(stream) + pgm_clamp(interval ? interval + interval / 4 : PGM_NEVER,
-                                                SHORT_LISTENING, LONG_LISTENING);
-    output->route.request_port =
-        config.unicast_port == config.multicast_port ? 0 : (uint16_t)config.unicast_port;
-}
-
-static bool hears_stream(const relay_stream *stream, pgm_sock_t *listener)
-{
-    pgm_upstream heard;
-    return pgm_relay_describe(listener, &stream->tsi, &heard);
-}
-
-/* A stream that is sending shows within a moment, and an idle one with its next SPM. */
-static void review_listening(relay_stream *stream, relay_output *output)
-{
-    const uint64_t now = now_of(stream);
-    if (stream->upstream.is_ending || stream->upstream.end != stream->end_when_met)
-        output->due_at = pgm_min(output->due_at, now + SHORT_LISTENING);
-    if (hears_stream(stream, output->listener)) {
-        complain_of(stream, output, "it is there already, so the relays form a loop");
-        close_output(stream, output);
-        output->waits = false;
-    } else if (now >= output->due_at) {
-        close_socket(stream, &output->listener);
-    }
-}
-
-static void begin_output(relay_stream *stream, relay_output *output)
-{
-    const bool is_sparse = output->to->topics || stream->site->plan->from.finished.topics;
-    if (pgm_relay_begin(output->sock, &output->route, stream->first_sqn, is_sparse)) {
-        output->stage = OUTPUT_SENDING;
-        output_drain(output);
-    } else {
-        complain_of(stream, output, pgm_last_error());
-        close_output(stream, output);
-        output->is_whole = false;
-    }
-}
+/* ---- Meeting ---- */
 
 static const char *find_fault_in_route(const relay_stream *stream)
 {
@@ -362,25 +199,6 @@ static void ask(relay_stream *stream)
 }
 
 /* ---- Flowing ---- */
-
-/* A run that ended is through once its receivers have had their repairs. */
-static bool is_through(const relay_stream *stream, const relay_output *output)
-{
-    return output->stage == OUTPUT_DONE || (output_is_idle(output) && !stream->is_held &&
-                                            stream->ending.type != PGM_EVENT_SOURCE_ENDED);
-}
-
-static bool must_yield(const relay_stream *stream, const relay_output *output)
-{
-    for (const GList *link = stream->in_site.prev; link; link = link->prev) {
-        const relay_stream *earlier = link->data;
-        if (earlier->durable_id == stream->durable_id &&
-            earlier->latest_position < stream->first_position &&
-            !is_through(earlier, &earlier->outputs[output - stream->outputs]))
-            return true;
-    }
-    return false;
-}
 
 static void note_position(relay_stream *stream, const pgm_facts *facts)
 {
@@ -505,33 +323,6 @@ bool stream_attend(relay_stream *stream, pgm_sock_t *sock)
 
 /* ---- Ending ---- */
 
-static void end_output(relay_stream *stream, relay_output *output)
-{
-    const uint32_t audience = output->to->finished.audience;
-    bool went_well = true;
-    if (stream->ending.type != PGM_EVENT_SOURCE_ENDED) {
-        if (!output->has_aborted) {
-            pgm_relay_abort(output->sock, stream->ending.code,
-                            stream->ending.type == PGM_EVENT_SOURCE_GONE);
-            output->due_at = now_of(stream) + ABORT_TIME;
-        }
-        output->has_aborted = true;
-        if (stream->is_superseded)
-            output->due_at = pgm_min(output->due_at, now_of(stream) + BRIEF_ABORT_TIME);
-        if (now_of(stream) < output->due_at)
-            return;
-    } else if (!pgm_relay_finish(output->sock, &went_well)) {
-        return;
-    }
-    if (!went_well)
-        site_say(stream->site, true, "%s on %s: %s", stream->name, output->to->name,
-                 pgm_last_error());
-    output->is_whole &= went_well;
-    output->is_whole &=
-        pgm_relay_update(output->sock, &(pgm_output_news){ 0 }).confirmations >= audience;
-    close_output(stream, output);
-}
-
 /* The source hears that the stream arrived only once the receivers behind this relay have said so.
  */
 static void review_verdict(relay_stream *stream)
@@ -548,38 +339,6 @@ static void review_verdict(relay_stream *stream)
 }
 
 /* ---- Time ---- */
-
-static void run_output(relay_stream *stream, relay_output *output)
-{
-    if (output->stage == OUTPUT_BEHIND && !is_behind_former(stream, output))
-        open_output(stream, output);
-    if (output->stage == OUTPUT_CLOSED && stream->stage == ENDING) {
-        close_output(stream, output);
-        output->is_whole = false;
-        output->waits = true;
-    } else if (output->stage == OUTPUT_CLOSED && now_of(stream) >= output->due_at) {
-        open_output(stream, output);
-    }
-    if (output->listener)
-        review_listening(stream, output);
-    if (output->stage == OUTPUT_WAITING && !output->listener && stream->stage >= FLOWING)
-        begin_output(stream, output);
-    if (output->stage != OUTPUT_SENDING)
-        return;
-    output->yields = output->yields && must_yield(stream, output);
-    const bool is_drained = stream->stage == FLOWING && stream->upstream.is_drained;
-    if (is_drained && output->queue.length == 0)
-        output_take_end(output, stream->upstream.next);
-    output_drain(output);
-    const pgm_output_news news = { .is_idle = is_drained && output_is_idle(output),
-                                   .reached = stream->upstream.next,
-                                   .is_silent = stream->is_silent,
-                                   .queue_bytes = output->queue_bytes,
-                                   .messages_dropped = output->dropped };
-    output->state = pgm_relay_update(output->sock, &news);
-    if (stream->stage == ENDING && output_is_idle(output))
-        end_output(stream, output);
-}
 
 /* A source that waits for so many receivers counts this relay once its own audience is there. */
 static void review_following(relay_stream *stream)

@@ -6,27 +6,15 @@
  *   flowing     hands each message to each output
  *   ending      each output ends as the source did, once it has sent all
  *
- * An output that may lead back to where the stream has been listens there before it sends.
- *
  * A durable source that restarts has a new TSI, and so is another of these. Its messages wait on
  * each output for those of the run before. */
 #ifndef PGMRELAY_STREAM_H
 #define PGMRELAY_STREAM_H
 
 #include "output.h"
-
-/* What a relay's streams share. */
-typedef struct relay_site {
-    relay_host *host;
-    relay_plan *plan;
-    pgm_sock_t *input;
-    GHashTable *owners; /* of each other socket, its stream */
-    GQueue streams;     /* in the order that they were met */
-} relay_site;
+#include "site.h"
 
 typedef struct relay_stream relay_stream;
-
-void site_say(const relay_site *site, bool is_trouble, const char *format, ...) G_GNUC_PRINTF(3, 4);
 
 /* Takes over `former`, an earlier session with that TSI, or NULL. Receivers can follow only one, so
  * each output ends that before it begins this. */
