@@ -6,15 +6,28 @@
 
 enum { BASELINE_STEP_US = 30 * G_USEC_PER_SEC, MOST_ENDED = 256 };
 
-static socket_view *find_socket(const host_view *host, const socket_view *socket)
+static guint hash_socket(gconstpointer key)
 {
-    for (guint i = 0; host && i < host->sockets->len; i++) {
-        socket_view *other = host->sockets->pdata[i];
-        if (other->inode == socket->inode && other->pid == socket->pid &&
-            other->opened_us == socket->opened_us)
-            return other;
-    }
-    return NULL;
+    const socket_view *socket = key;
+    return (guint)(socket->inode ^ socket->opened_us);
+}
+
+static gboolean is_same_socket(gconstpointer first, gconstpointer second)
+{
+    const socket_view *one = first;
+    const socket_view *other = second;
+    return one->inode == other->inode && one->pid == other->pid &&
+           one->opened_us == other->opened_us;
+}
+
+/* Finds a socket by another look's view of it. */
+static GHashTable *index_sockets(const host_view *host)
+{
+    GHashTable *index = g_hash_table_new(hash_socket, is_same_socket);
+
+    for (guint i = 0; host && i < host->sockets->len; i++)
+        g_hash_table_add(index, host->sockets->pdata[i]);
+    return index;
 }
 
 /* Both kinds of record start with their serial, which makes a record its own key. */
@@ -47,9 +60,9 @@ static void measure_receiver(receiver_view *receiver, const receiver_view *earli
 
 /* Fills in everything `recent`, or everything `lately`, and returns the seconds that it spans. */
 static double measure(socket_view *socket, const host_view *now, const host_view *then,
-                      bool is_recent)
+                      GHashTable *sockets_then, bool is_recent)
 {
-    const socket_view *earlier = find_socket(then, socket);
+    const socket_view *earlier = g_hash_table_lookup(sockets_then, socket);
     g_autoptr(GHashTable) sources = index_by_serial(earlier ? earlier->sources : NULL);
     g_autoptr(GHashTable) receivers = index_by_serial(earlier ? earlier->receivers : NULL);
     struct pgm_socket_stats *gained = is_recent ? &socket->recent : &socket->lately;
@@ -216,7 +229,7 @@ static void note_rest(socket_view *socket)
 
 static bool is_worth_showing(const socket_view *ended, const host_view *now)
 {
-    return now->ended->len < MOST_ENDED && !find_socket(now, ended) &&
+    return now->ended->len < MOST_ENDED &&
            seconds_since(ended->ended_us, now->time_us) < HISTORY_SECONDS;
 }
 
@@ -226,6 +239,7 @@ static void hand_on(host_view *then, host_view *now)
     double all[TREND_COUNT] = { 0 };
     g_autoptr(GPtrArray) before = then->sockets;
     g_autoptr(GPtrArray) ended_before = then->ended;
+    g_autoptr(GHashTable) present = index_sockets(now);
 
     g_ptr_array_set_free_func(before, NULL);
     g_ptr_array_set_free_func(ended_before, NULL);
@@ -233,7 +247,7 @@ static void hand_on(host_view *then, host_view *now)
     then->ended = g_ptr_array_new_with_free_func(socket_view_free);
     for (guint i = 0; i < before->len; i++) {
         socket_view *socket = before->pdata[i];
-        socket_view *same = find_socket(now, socket);
+        socket_view *same = g_hash_table_lookup(present, socket);
         if (same)
             same->history = g_steal_pointer(&socket->history);
         const bool has_ended =
@@ -250,15 +264,16 @@ static void hand_on(host_view *then, host_view *now)
         socket_view *socket = ended_before->pdata[i];
         note_rest(socket);
         record(socket, then, now, all);
-        if (is_worth_showing(socket, now))
+        if (!g_hash_table_contains(present, socket) && is_worth_showing(socket, now))
             g_ptr_array_add(now->ended, socket);
         else
             socket_view_free(socket);
     }
+    g_autoptr(GHashTable) known = index_sockets(then);
     /* The counts of one that was there before, but unseen, are not all of this interval. */
     for (guint i = 0; i < now->sockets->len; i++) {
         socket_view *socket = now->sockets->pdata[i];
-        if (find_socket(then, socket) ||
+        if (g_hash_table_contains(known, socket) ||
             (int64_t)socket->opened_us >= then->time_us - G_USEC_PER_SEC)
             record(socket, then, now, all);
     }
@@ -269,10 +284,12 @@ static void hand_on(host_view *then, host_view *now)
 void watch_advance(watch *self, host_view *view)
 {
     step_baseline(self, view);
+    g_autoptr(GHashTable) latest = index_sockets(self->latest);
+    g_autoptr(GHashTable) baseline = index_sockets(self->baseline);
     for (guint i = 0; i < view->sockets->len; i++) {
         socket_view *socket = view->sockets->pdata[i];
-        socket->recent_seconds = measure(socket, view, self->latest, true);
-        socket->lately_seconds = measure(socket, view, self->baseline, false);
+        socket->recent_seconds = measure(socket, view, self->latest, latest, true);
+        socket->lately_seconds = measure(socket, view, self->baseline, baseline, false);
         measure_backlogs(socket, view->time_us);
         g_array_sort(socket->sources, sources_in_order);
         g_array_sort(socket->receivers, receivers_in_order);
