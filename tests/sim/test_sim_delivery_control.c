@@ -215,6 +215,17 @@ TEST(it_backs_off_under_heavy_loss_and_then_recovers)
     complete(test);
 }
 
+TEST(lucky_rounds_do_not_let_heavy_loss_take_it_ever_lower)
+{
+    for (int seed = 1; seed <= 3; seed++) {
+        const run *done =
+            simulate(DELIVERY "--receivers 1 --messages 1500 --bandwidth 1Mbit --delay 5ms "
+                              "--loss 40%% --seed %d --expect-all",
+                     seed);
+        assert_at_least(run_goodput(&done->receivers[0]), 0.25 * MBIT);
+    }
+}
+
 TEST(a_receiver_on_a_terrible_path_is_left_behind_and_named)
 {
     const run *done =
@@ -354,6 +365,7 @@ int main(void)
         SIM_TEST(a_lossy_receiver_does_not_hide_a_narrow_one),
         SIM_TEST(when_feedback_stops_it_falls_to_the_fallback_rate_and_then_recovers),
         SIM_TEST(it_backs_off_under_heavy_loss_and_then_recovers),
+        SIM_TEST(lucky_rounds_do_not_let_heavy_loss_take_it_ever_lower),
         SIM_TEST(a_receiver_on_a_terrible_path_is_left_behind_and_named),
         SIM_TEST(no_report_takes_it_past_its_rate_or_below_its_floor),
         SIM_TEST(one_report_of_an_endless_round_trip_does_not_deafen_it),

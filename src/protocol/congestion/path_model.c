@@ -72,6 +72,7 @@ void pgm_model_change_receiver(pgm_path_model *model)
     model->rivalry = (pgm_rivalry){ 0 };
     model->usual_loss = 0;
     model->heavy_rounds = 0;
+    model->heavy_best = 0;
 }
 
 static double opening_pace(const pgm_path_model *model)
@@ -144,9 +145,9 @@ static double least_rate(const pgm_path_model *model)
 {
     const double trip = (double)model->latest.round_trip;
     const double trickle = model->packet * 1e6 / fmax(2 * trip, 1e6);
-    return model->heavy_rounds == 0 ? trickle
-                                    : fmax(trickle, fmin(fmin(model->lossy_rate, model->heavy_best),
-                                                         2 * model->packet * 1e6 / trip));
+    return model->heavy_best == 0 ? trickle
+                                  : fmax(trickle, fmin(fmin(model->lossy_rate, model->heavy_best),
+                                                       2 * model->packet * 1e6 / trip));
 }
 
 static double cruising_pace(const pgm_path_model *model)
@@ -370,9 +371,12 @@ static void end_climbing_round(pgm_path_model *model, const pgm_sample *whole, d
 static void note_loss(pgm_path_model *model, const pgm_sample *whole, bool is_strained)
 {
     model->heavy_rounds = whole->loss > PGM_HEAVY_LOSS ? model->heavy_rounds + 1 : 0;
-    model->heavy_best = model->heavy_rounds < 2 || has_queue(model, model->round.least_queue)
-                            ? 0
-                            : fmax(model->heavy_best, whole->delivered);
+    /* Were each lucky round to end the spell, the next would begin lower, and so on without end. */
+    if (has_queue(model, model->round.least_queue) ||
+        (model->heavy_rounds == 0 && model->usual_loss < PGM_HEAVY_LOSS / 2))
+        model->heavy_best = 0;
+    else if (model->heavy_rounds >= 2)
+        model->heavy_best = fmax(model->heavy_best, whole->delivered);
     const bool was_cruising = model->round.first.sent_at >= model->pushed_until;
     if (whole->loss < model->usual_loss ||
         (!has_queue(model, model->round.longest_queue) && (was_cruising || !is_strained)))

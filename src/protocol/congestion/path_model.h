@@ -57,7 +57,7 @@ typedef struct pgm_path_model {
     } round;
     unsigned strained_rounds; /* in a row, with a queue or more loss than usual */
     unsigned heavy_rounds;    /* in a row, with heavy loss */
-    double heavy_best;
+    double heavy_best;        /* delivered in this spell of heavy loss, with no queue; or 0 */
     unsigned flat_rounds;
     unsigned climbed_rounds;
     uint64_t pushed_until; /* the end of the latest climb or probe */
