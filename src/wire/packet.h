@@ -95,8 +95,9 @@ typedef struct pgm_session {
 } pgm_session;
 
 enum pgm_session_flag {
-    PGM_SESSION_FLOW = 1,   /* send OPT_PROGRESS if you want to be waited for */
-    PGM_SESSION_WRAPPED = 2 /* first_sqn is 2^31 packets or more behind */
+    PGM_SESSION_FLOW = 1,     /* send OPT_PROGRESS if you want to be waited for */
+    PGM_SESSION_WRAPPED = 2,  /* first_sqn is 2^31 packets or more behind */
+    PGM_SESSION_SPREADING = 4 /* some receivers have been sent packets beyond the lead */
 };
 
 /* OPT_TIMING, on SPMs. */

@@ -66,7 +66,7 @@ def test_options_that_tshark_does_not_decode(every_kind):
     seen = [option for packet in listed(every_kind) for option in packet.get("options", [])]
     for name, fields in [
         ("SESSION", {"nonce": 7, "age_ms": 8, "first_sqn": 9, "ambient_ms": 1000, "crowd": 3}),
-        ("SESSION", {"duplicates": 1.5, "flow": True, "wrapped": False}),
+        ("SESSION", {"duplicates": 1.5, "flow": True, "wrapped": False, "spreading": False}),
         ("PARITY_PRM", {"proactive": False, "on_demand": True}),
         ("PARITY_GRP", {"parity_group": 2}),
         ("CURR_TGSIZE", {"group_size": 3}),

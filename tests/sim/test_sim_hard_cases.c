@@ -476,6 +476,64 @@ TEST(a_receiver_that_starts_behind_a_full_queue_waits_for_its_sources)
         "--at 7334ms+15ms:r1:restart");
 }
 
+TEST(an_spm_that_lags_its_spread_copies_is_no_restart)
+{
+    assert_keeps_the_rules(
+        "--seed 196579 --sources 1 --receivers 4 --messages 3 --size 1400 --hold 20s --options "
+        "rate=10kbit --options congestion=on --bottleneck 4kbit --for r1:bandwidth=8kbit --queue "
+        "16KiB --loss 0.2% --reorder 2% --api poll --for r:api=blocking --for r:read-time=1ms "
+        "--for r4:options=service=off --options unicast=on --for "
+        "s:options=to=10.1.0.2,10.1.0.3,10.1.0.4,10.1.0.5 --options bundle=on --options history=on "
+        "--options window=100 --at 183ms:r3:kill --at 1666ms+2839ms:r4:restart");
+}
+
+TEST(a_nearly_full_window_asks_for_no_more_than_it_can_hold)
+{
+    assert_keeps_the_rules(
+        "--seed 130814 --sources 1 --receivers 1 --messages 1163 --size 1400 --interval 0-2ms "
+        "--options congestion=on --options repair-rate=500000kbit --for r1:bandwidth=400000kbit "
+        "--queue 64KiB --loss 1% --burst 2 --delay 5ms --api blocking --for r1:api=poll --for "
+        "r1:read-time=100ms --for r1:start=1958ms --options history=on --for "
+        "r:options=max-memory=1MiB --for r1:options=retries=1000");
+}
+
+TEST(a_busy_program_asks_for_no_more_than_its_kernel_can_hold)
+{
+    assert_keeps_the_rules(
+        "--seed 145618 --sources 1 --receivers 1 --messages 614 --size 1400 --options "
+        "rate=100000kbit --options flow=on --options evict=3s --options repair-rate=200000kbit "
+        "--bottleneck 640000kbit --queue 256KiB --burst 2 --delay 20ms --raw --api blocking --for "
+        "r1:read-time=100ms --for r:options=service=off --for r1:buffer=16KiB --options events=on "
+        "--options spm=5s --for r1:options=join=oldest");
+}
+
+TEST(parity_rebuilds_the_whole_group_at_the_head_of_a_full_window)
+{
+    assert_keeps_the_rules(
+        "--seed 164853 --sources 1 --receivers 2 --messages 688 --size 1380-1480 --interval 0-4ms "
+        "--hold 100ms --options rate=1000000kbit --options congestion=on --loss 0.2% --shared-loss "
+        "1% --reorder 30% --duplicate 2% --corrupt 2% --api blocking --options events=on --options "
+        "fec=2 --for r:options=join=oldest --options window=256KiB --at 1005ms+1270ms:r2:restart "
+        "--for s:options=congestion=pgmcc");
+}
+
+TEST(retries_outlast_several_turns_of_a_long_backlog)
+{
+    assert_keeps_the_rules(
+        "--seed 156626 --sources 1 --receivers 4 --messages 1276 --size 200 --options rate=100kbit "
+        "--options repair-rate=25kbit --loss 5% --return-loss 10% --delay 20ms --for r2:loss=40% "
+        "--api poll --options first-sqn=2147483600 --for r:options=order=arrival");
+}
+
+TEST(a_repair_does_not_clear_the_kernel_of_later_losses)
+{
+    assert_keeps_the_rules(
+        "--seed 180404 --sources 2 --receivers 4 --messages 665 --size 0-64 --options rate=100kbit "
+        "--bottleneck 640kbit --queue 4KiB --loss 10% --return-loss 10% --for r3:delay=300ms --for "
+        "r2:loss=90% --api blocking --for r:buffer=16KiB --options events=on --options fec=8 --at "
+        "1948ms:r3:mute --at 598ms+19243ms:r3:freeze");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -527,6 +585,12 @@ int main(void)
         SIM_TEST(a_run_of_lost_pleas_is_an_outage),
         SIM_TEST(an_outage_of_the_source_leaves_no_receiver_healthy),
         SIM_TEST(a_receiver_that_starts_behind_a_full_queue_waits_for_its_sources),
+        SIM_TEST(an_spm_that_lags_its_spread_copies_is_no_restart),
+        SIM_TEST(a_nearly_full_window_asks_for_no_more_than_it_can_hold),
+        SIM_TEST(a_busy_program_asks_for_no_more_than_its_kernel_can_hold),
+        SIM_TEST(parity_rebuilds_the_whole_group_at_the_head_of_a_full_window),
+        SIM_TEST(retries_outlast_several_turns_of_a_long_backlog),
+        SIM_TEST(a_repair_does_not_clear_the_kernel_of_later_losses),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -72,6 +72,7 @@ static void print_session(const pgm_session *session)
     output_real("duplicates", session->duplicates / 16.0);
     output_flag("flow", session->flags & PGM_SESSION_FLOW);
     output_flag("wrapped", session->flags & PGM_SESSION_WRAPPED);
+    output_flag("spreading", session->flags & PGM_SESSION_SPREADING);
 }
 
 static void print_tally(uint32_t sent, uint8_t flags)

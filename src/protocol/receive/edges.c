@@ -52,8 +52,11 @@ void pgm_peer_check_kernel_drops(pgm_peer *peer)
     const pgm_gap *gap = pgm_rxw_oldest_gap(&peer->window);
     if (gap && peer->receiver->kernel_dropped_at > peer->edges.drops_checked_at)
         blame_kernel(peer, gap->sqn, peer->window.scanned);
-    if (peer->join.is_started)
-        peer->edges.drops_checked_at = peer->life.heard_at;
+    if (!peer->join.is_started)
+        return;
+    peer->edges.drops_checked_at = peer->life.heard_at;
+    peer->edges.end_checked_at =
+        pgm_max(peer->life.met_at, pgm_max(peer->parity.data_heard_at, peer->spm.at));
 }
 
 void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
@@ -63,7 +66,7 @@ void pgm_peer_note_missing(pgm_peer *peer, uint64_t end)
         return;
     peer->stats->gaps += end - window->end;
     const uint64_t dropped_at = peer->receiver->kernel_dropped_at;
-    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->edges.drops_checked_at)
+    if (dropped_at && dropped_at + KERNEL_DROP_MEMORY > peer->edges.end_checked_at)
         blame_kernel(peer, window->end, end);
     pgm_rxw_extend(window, end);
 }

@@ -20,6 +20,7 @@ typedef struct pgm_edges {
     uint64_t kernel_drops_end;
     uint64_t overflow_end;
     uint64_t drops_checked_at; /* those that were noticed before this cost it nothing more */
+    uint64_t end_checked_at; /* by new data or an SPM; a repair does not show what came after it */
 } pgm_edges;
 
 /* After an outage of over 2^31 packets, new numbers look like old ones. These read a number as a

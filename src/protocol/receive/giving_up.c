@@ -117,6 +117,10 @@ static bool must_endure(const pgm_peer *peer, const pgm_gap *gap, bool lacks_ncf
         (peer->context->now < peer->naks.served_at + ENDURANCE ||
          age < ENDURANCE + peer->spm.timing.reach_ms * PGM_MS * 2 * PGM_MISSED_IN_A_ROW))
         return true;
+    /* While a source works through our backlog, each try waits for all of that. */
+    if (peer->context->now < peer->naks.served_at + ENDURANCE &&
+        age < PGM_MISSED_IN_A_ROW * timing->repair_interval * peer->naks.most_gaps)
+        return true;
     /* On a very slow link, each receiver's turn at such a source may be many minutes apart. */
     if (pgm_peer_reports_progress(peer) && !peer->life.is_silent &&
         peer->context->now <

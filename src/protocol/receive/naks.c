@@ -10,7 +10,7 @@
 #define MEMORY_WAIT (10 * PGM_MS)
 
 enum { TRIES_BEFORE_OVERFLOW = 12, HURRIED_TRIES = 12, QUEUE_TURNS = 16, QUICK_TRIES = 2 };
-enum { UNLUCKY_AGEING = 4 };
+enum { UNLUCKY_AGEING = 4, FREE_REQUESTS = 2, KERNEL_PACKET_COST = 2304 };
 
 /* A NAK being filled with the requests that are due. */
 typedef struct request_list {
@@ -392,6 +392,18 @@ static void request(pgm_peer *peer, request_list *list, pgm_gap *gap)
     }
 }
 
+/* Repairs that keep being turned away, by the window or by the kernel while the program is busy,
+ * are asked for no faster than they can be taken. */
+static bool can_take_repair(const pgm_peer *peer, const pgm_gap *gap)
+{
+    const pgm_rxw *window = &peer->window;
+    if (gap->requests < FREE_REQUESTS || gap->sqn == window->next)
+        return pgm_rxw_has_room(window, gap->sqn);
+    const uint64_t buffered = peer->context->stats->receive_buffer / KERNEL_PACKET_COST;
+    return pgm_rxw_has_room_to_ask(window, gap->sqn) &&
+           (peer->receiver->kernel_dropped_at <= gap->asked_at || window->awaited <= buffered);
+}
+
 static void send_requests(pgm_peer *peer)
 {
     pgm_context *context = peer->context;
@@ -401,9 +413,8 @@ static void send_requests(pgm_peer *peer)
     uint64_t backoff = PGM_NEVER;
     for (pgm_gap *gap;
          context->outbox.count + 2 <= PGM_OUTBOX_SIZE && (gap = due_gap(peer, PGM_GAP_BACK_OFF));) {
-        const uint64_t wait = pgm_rxw_has_room(&peer->window, gap->sqn)
-                                  ? pgm_peer_parity_wait(peer, gap)
-                                  : READER_WAIT;
+        const uint64_t wait =
+            can_take_repair(peer, gap) ? pgm_peer_parity_wait(peer, gap) : READER_WAIT;
         if (wait == 0) {
             request(peer, &list, gap);
             continue;

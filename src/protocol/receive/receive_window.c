@@ -43,6 +43,7 @@ static void empty_slot(pgm_rxw *rxw, pgm_rxw_slot *slot)
         rxw->stored--;
         pgm_skb_release(rxw->pool, slot->skb);
     } else if (slot->kind == PGM_SLOT_MISSING && slot->gap) {
+        rxw->awaited -= slot->gap->state != PGM_GAP_BACK_OFF;
         pgm_node_remove(&slot->gap->by_deadline);
         pgm_node_remove(&slot->gap->by_age);
         if (rxw->last_scheduled == slot->gap)
@@ -108,6 +109,9 @@ static bool fits(const pgm_rxw *rxw, uint64_t sqn, uint64_t bytes)
 {
     if (sqn == rxw->next)
         return true;
+    /* Parity rebuilds these together with the head, and would be spent on that one alone. */
+    if ((sqn ^ rxw->next) < rxw->group_size && pgm_skb_pool_allows(rxw->pool, rxw->bytes, bytes))
+        return true;
     const bool needs_no_repair = sqn == rxw->scanned && rxw->gap_count == 0;
     if (sqn - rxw->next >= rxw->max_packets + (needs_no_repair ? PGM_RXW_SLACK : 0))
         return false;
@@ -140,6 +144,11 @@ void pgm_rxw_fit(pgm_rxw *rxw, uint64_t path_packets, uint64_t max_bytes)
 bool pgm_rxw_has_room(const pgm_rxw *rxw, uint64_t sqn)
 {
     return fits(rxw, sqn, expected_buffer(rxw));
+}
+
+bool pgm_rxw_has_room_to_ask(const pgm_rxw *rxw, uint64_t sqn)
+{
+    return fits(rxw, sqn, (rxw->awaited + UINT64_C(1)) * expected_buffer(rxw));
 }
 
 uint64_t pgm_rxw_capacity(const pgm_rxw *rxw, uint64_t sharers, uint64_t held)
@@ -239,6 +248,8 @@ void pgm_rxw_schedule(pgm_rxw *rxw, pgm_gap *gap, pgm_gap_state state, uint64_t 
     while (place->next != queue && deadline_of(place->next) <= deadline)
         place = place->next;
 
+    rxw->awaited -= gap->state != PGM_GAP_BACK_OFF;
+    rxw->awaited += state != PGM_GAP_BACK_OFF;
     gap->state = state;
     gap->deadline = deadline;
     pgm_node_insert_after(place, &gap->by_deadline);

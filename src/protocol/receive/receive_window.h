@@ -83,6 +83,7 @@ typedef struct pgm_rxw {
     uint64_t earlier_below;
     uint32_t group_size; /* read packets stay until their group is read; 1 without parity */
     uint32_t gap_count;
+    uint32_t awaited; /* gaps that are past their back-off */
     uint32_t max_gaps;
     uint32_t largest_buffer;
     uint64_t stored;          /* packets */
@@ -120,6 +121,9 @@ pgm_insert_result pgm_rxw_insert(pgm_rxw *rxw, pgm_skb *skb);
 
 /* Whether a packet of the size seen so far would be stored at sqn. */
 bool pgm_rxw_has_room(const pgm_rxw *rxw, uint64_t sqn);
+
+/* The same, once all that is awaited has come. */
+bool pgm_rxw_has_room_to_ask(const pgm_rxw *rxw, uint64_t sqn);
 
 /* How many packets of that size the window holds without refusing one, if `sharers` windows have
  * been promised as much, and `held` that have left this one are still in memory. */

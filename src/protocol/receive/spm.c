@@ -63,10 +63,12 @@ static bool is_restart(const pgm_peer *peer, const pgm_packet *spm)
            pgm_sqn_unwrap(spm->lead + 1, peer->window.end) < peer->spm.end;
 }
 
-/* A first SPM that is older than the data shows a restart only if it came the same way. */
-static bool may_only_lag(const pgm_peer *peer, const pgm_incoming *origin)
+/* A first SPM that is older than the data shows a restart only if it came the same way, and tells
+ * of all that was sent. */
+static bool may_only_lag(const pgm_peer *peer, const pgm_packet *spm, const pgm_incoming *origin)
 {
-    return !peer->spm.has_come && peer->paths.each[origin->path].source.family == AF_UNSPEC;
+    return !peer->spm.has_come && (peer->paths.each[origin->path].source.family == AF_UNSPEC ||
+                                   spm->session.flags & PGM_SESSION_SPREADING);
 }
 
 /* What a relay's new session takes over from its old one, which will end at the mark. */
@@ -226,7 +228,7 @@ void pgm_peer_take_spm(pgm_peer *peer, const pgm_packet *spm, const pgm_incoming
     if (is_straggler(peer, spm))
         return;
     if (is_restart(peer, spm) &&
-        (may_only_lag(peer, origin) || !(peer = replace(peer, spm, origin))))
+        (may_only_lag(peer, spm, origin) || !(peer = replace(peer, spm, origin))))
         return;
     peer->stats->spms_received++;
     if (is_stale(peer, spm)) {

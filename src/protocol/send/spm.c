@@ -46,9 +46,15 @@ static uint64_t age_of_stream(const pgm_source *source)
     return began_at ? source->context->now - began_at : 0;
 }
 
+static uint8_t session_flags(const pgm_source *source)
+{
+    return (uint8_t)((source->context->config->flow ? PGM_SESSION_FLOW : 0) |
+                     (source->sent_end - source->first_sqn > INT32_MAX ? PGM_SESSION_WRAPPED : 0) |
+                     (pgm_spread_is_unfinished(&source->spread) ? PGM_SESSION_SPREADING : 0));
+}
+
 static pgm_session describe_session(pgm_source *source)
 {
-    const pgm_context *context = source->context;
     source->spm.crowd = pgm_roster_crowd(&source->roster);
     pgm_session session = {
         .nonce = source->spm.nonce,
@@ -56,9 +62,7 @@ static pgm_session describe_session(pgm_source *source)
         .first_sqn = (uint32_t)source->first_sqn,
         .ambient_ms = saturated_ms(ambient_interval(source) + PGM_MS - 1),
         .crowd = (uint16_t)pgm_min(source->spm.crowd, UINT16_MAX),
-        .flags =
-            (uint8_t)((context->config->flow ? PGM_SESSION_FLOW : 0) |
-                      (source->sent_end - source->first_sqn > INT32_MAX ? PGM_SESSION_WRAPPED : 0)),
+        .flags = session_flags(source),
     };
     if (source->repairs.first_requests > 0) {
         session.duplicates = (uint16_t)pgm_min(16 + 16 * (uint64_t)source->repairs.echoed_requests /
