@@ -78,6 +78,22 @@ def test_a_source_that_starts_again_has_no_gap(tmp_path):
     assert (source["restarts"], source["missing"], source["duplicates"]) == (2, 0, 0)
 
 
+def test_the_share_that_is_missing_is_of_all_the_runs_of_a_source(tmp_path):
+    def hello(nonce):
+        return spm(0, -1, options=[option(0x20, words(nonce, 0, 0, 1000, 0))])
+
+    packets = [hello(1), *(data(n) for n in range(199) if n != 5), data(5, RDATA)]
+    path = write(tmp_path / "a", map(frame, [*packets, hello(2), data(0)]))
+    text = pgmdump("-r", path, "--summary").out
+    assert "1 (0.5%): 1 repaired" in text and "Verdict: note. 0.5% of packets" in text
+
+
+def test_a_gap_that_shows_bit_by_bit_has_its_whole_length(tmp_path):
+    packets = [data(0), *(spm(n, 10 * n) for n in range(1, 6)), data(51), data(60)]
+    source = c.summary(write(tmp_path / "a", map(frame, packets)))
+    assert (source["gaps"], source["longest_gap"], source["missing"]) == (2, 50, 58)
+
+
 def test_svg(tmp_path):
     frames = lossy_story(2**32 - 500) + [(2, frame(data(5, sport=2000)))]
     pgmdump("-r", write(tmp_path / "a", frames), "--svg", tmp_path / "a.svg")

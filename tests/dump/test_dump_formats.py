@@ -187,3 +187,12 @@ def test_super_packets(tmp_path):
         source = c.summary(cut)
         assert (source["packets"]["ODATA"], source["missing"]) == (52, 0)
         assert "the snap length hid" in pgmdump("-r", cut).err
+
+
+def test_a_frame_that_claims_gigabytes_hides_no_more_than_a_datagram_holds(tmp_path):
+    whole = bytearray(frame(data(0)))
+    whole[16:18] = bytes(2)  # IP's length, as offload may leave it
+    saved = bytearray(write(tmp_path / "a", [bytes(whole)]).read_bytes())
+    saved[36:40] = struct.pack("<I", 2**31 - 1)  # the frame's length on the wire
+    (tmp_path / "a").write_bytes(saved)
+    assert c.summary(tmp_path / "a")["packets"]["ODATA"] <= 65536 // len(data(0)) + 1

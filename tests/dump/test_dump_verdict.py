@@ -86,6 +86,14 @@ def test_a_few_ncfs_show_that_the_naks_get_through(tmp_path):
     assert c.summary(write(tmp_path / "a", sorted(frames)))["verdict"]["id"] == "repairs-missing"
 
 
+def test_repairs_of_what_came_before_the_capture_are_no_fault(tmp_path):
+    """Those packets are still in the window, and their repairs get here."""
+    asked = [whole for n in range(9) for whole in (upstream(nak(n)), frame(nak(n, kind=NCF)))]
+    repairs = [frame(data(n, RDATA)) for n in range(9)]
+    frames = [frame(data(1000)), *asked, *repairs, frame(data(1002))]
+    assert c.summary(write(tmp_path / "a", frames))["verdict"]["id"] == "pending"
+
+
 def test_a_unicast_sources_packets_count_once_for_all_its_receivers(tmp_path):
     def sent_to(*places):
         packets = [spm(0, -1), *map(data, range(50)), data(20)]

@@ -3,6 +3,7 @@
 #include "reassembly.h"
 #include "wire/layout.h"
 
+#include <glib.h>
 #include <net/ethernet.h>
 #include <pcap/dlt.h>
 
@@ -58,10 +59,12 @@ static bool strip_link(const struct frame *frame, struct span *data)
     return type == ETHERTYPE_IP || type == ETHERTYPE_IPV6;
 }
 
-/* Offload leaves a length of 0 in some headers. */
+/* Offload leaves a length of 0 in some headers. The frame's own then serves, but a damaged one must
+ * not stand for millions of hidden packets. */
 static struct span limit_to_stated(struct span data, size_t stated)
 {
-    return stated > 0 && stated < data.length ? span_limit(data, stated) : data;
+    const size_t most = stated > 0 ? stated : MAX(data.kept, UINT16_MAX);
+    return most < data.length ? span_limit(data, most) : data;
 }
 
 static void set_addresses(struct datagram *datagram, uint16_t family, const uint8_t *both)

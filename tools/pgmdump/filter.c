@@ -92,7 +92,7 @@ struct filter *filter_new(const struct filter_texts *texts)
     struct filter *filter = g_new0(struct filter, 1);
     filter->tsis = g_array_new(FALSE, FALSE, sizeof(pgm_tsi_t));
     filter->addresses = g_array_new(FALSE, FALSE, sizeof(pgm_addr));
-    filter->tsis_seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    filter->tsis_seen = g_hash_table_new_full(tsi_key_hash, g_int64_equal, g_free, NULL);
     add_each(filter, texts->sources, add_source);
     add_each(filter, texts->types, add_type);
     add_each(filter, texts->ports, add_port);

@@ -101,10 +101,11 @@ int64_t gaps_position(const struct gaps *gaps, uint32_t sqn)
     return gaps->lead + (int32_t)(sqn - (uint32_t)gaps->lead);
 }
 
-static void start_after(struct gaps *gaps, uint32_t sqn)
+static void start_at(struct gaps *gaps, const pgm_packet *packet)
 {
     gaps->has_started = true;
-    gaps->lead = gaps->trail = gaps_position(gaps, sqn);
+    gaps->lead = gaps_position(gaps, packet->type == PGM_SPM ? packet->lead : packet->sqn - 1);
+    gaps->trail = gaps_position(gaps, packet->trail);
     gaps->start = gaps->lead + 1;
     gaps->open = g_tree_new_full(compare_ranges, NULL, g_free, NULL);
 }
@@ -115,9 +116,10 @@ static struct range advance(struct gaps *gaps, int64_t position, int64_t now_ns)
     if (position <= gaps->lead)
         return no_range;
     const struct range range = { gaps->lead + 1, position };
-    const struct gap *before = find_gap(gaps, (struct range){ gaps->lead, gaps->lead });
-    gaps->count += before ? 0 : 1;
-    gaps->longest = MAX(gaps->longest, size_of(range) + (before ? size_of(before->range) : 0));
+    const bool goes_on = find_gap(gaps, (struct range){ gaps->lead, gaps->lead }) != NULL;
+    gaps->count += !goes_on;
+    gaps->latest = size_of(range) + (goes_on ? gaps->latest : 0);
+    gaps->longest = MAX(gaps->longest, gaps->latest);
     gaps->missing += size_of(range);
     gaps->lead = position;
     insert_gap(gaps, range, now_ns);
@@ -214,7 +216,7 @@ struct range gaps_add(struct gaps *gaps, const struct record *record)
     const pgm_packet *packet = &record->packet;
     const bool is_spm = packet->type == PGM_SPM;
     if (!gaps->has_started && (is_spm || record_is_original(record)))
-        start_after(gaps, is_spm ? packet->lead : packet->sqn - 1);
+        start_at(gaps, packet);
     if (!gaps->has_started || !(is_spm || pgm_type_is_data(packet->type)))
         return no_range;
 
@@ -238,6 +240,8 @@ void gaps_settle(struct gaps *gaps, int64_t end_ns)
             remove_gap(gaps, gap);
         }
     }
+    if (gaps->has_started)
+        gaps->sent += size_of((struct range){ gaps->start, gaps->lead });
     g_clear_pointer(&gaps->open, g_tree_unref);
     g_clear_pointer(&gaps->parity, g_free);
     gaps->has_started = false;

@@ -21,6 +21,7 @@ struct gaps {
     int64_t lead;  /* the highest known to be sent */
     int64_t trail;
     uint32_t group_size; /* of FEC, or 0 */
+    uint64_t sent;       /* by all the runs of the source that are settled */
 
     /* In packets: missing = reordered + repaired + rebuilt + unrepaired + pending. */
     uint64_t missing;
@@ -31,6 +32,7 @@ struct gaps {
     uint64_t pending; /* too near the end of the capture to tell */
     uint64_t count;   /* runs of missing packets */
     uint64_t longest;
+    uint64_t latest; /* the length of the last of them, which SPMs may reveal bit by bit */
     uint64_t duplicates;
     struct durations repair_times;
     struct range unrepaired_ranges[LISTED_RANGES];

@@ -79,6 +79,13 @@ static inline uint64_t tsi_key(const pgm_tsi_t *tsi)
     return key;
 }
 
+/* For tables of those keys. Before GLib 2.76 g_int64_hash() takes only the low half, which all the
+ * sources of a host share. */
+static inline unsigned tsi_key_hash(const void *key)
+{
+    return (unsigned)(*(const uint64_t *)key * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 enum { TYPE_COUNT = PGM_ACK + 1 };
 
 /* "ODATA" and so on, or NULL. */

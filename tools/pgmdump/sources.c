@@ -36,7 +36,7 @@ struct sources *sources_new(bool with_plots)
 {
     struct sources *sources = g_new0(struct sources, 1);
     sources->all = g_ptr_array_new_with_free_func(free_source);
-    sources->by_key = g_hash_table_new(g_int64_hash, g_int64_equal);
+    sources->by_key = g_hash_table_new(tsi_key_hash, g_int64_equal);
     sources->copies = copies_new();
     sources->plots_left = with_plots ? MAX_PLOTS : 0;
     sources->nakers_left = MAX_NAKERS;

@@ -140,10 +140,10 @@ static void print_gaps(const struct gaps *gaps)
         output_text("  gaps          none\n");
         return;
     }
-    const double sent = MAX((double)gaps->missing, (double)(gaps->lead - gaps->start + 1));
     output_printf("  gaps          %" PRIu64 ", the longest of %" PRIu64 "\n"
                   "  missing       %" PRIu64 " (%.3g%%): ",
-                  gaps->count, gaps->longest, gaps->missing, 100 * (double)gaps->missing / sent);
+                  gaps->count, gaps->longest, gaps->missing,
+                  100 * (double)gaps->missing / (double)gaps->sent);
     bool is_first = true;
     print_count(&is_first, gaps->repaired, "repaired");
     print_count(&is_first, gaps->rebuilt, "rebuilt from parity");

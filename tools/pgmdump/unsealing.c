@@ -35,7 +35,7 @@ void unsealing_use_key_file(const char *path)
 struct unsealer *unsealer_new(void)
 {
     struct unsealer *self = g_new0(struct unsealer, 1);
-    self->sources = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    self->sources = g_hash_table_new_full(tsi_key_hash, g_int64_equal, g_free, NULL);
     if (key_file && !(self->ring = pgm_keyring_new(pgm_key_file_keys(key_file), g_random_int())))
         tool_fail("libcrypto offers no AES-256-GCM");
     return self;

@@ -36,8 +36,7 @@ static bool say(struct verdict *verdict, enum gravity gravity, const char *id, c
 
 static double missing_percent(const struct gaps *gaps)
 {
-    const double missing = (double)(gaps->missing - gaps->reordered);
-    return 100 * missing / MAX(MAX(missing, 1), (double)(gaps->lead - gaps->start + 1));
+    return 100 * (double)(gaps->missing - gaps->reordered) / (double)MAX(gaps->sent, 1);
 }
 
 /* Each of these returns whether it has a verdict. */
@@ -81,8 +80,10 @@ static bool judge_repair(const struct source *source, struct verdict *verdict)
             naks);
     if (open == 0 || source->packets[PGM_NAK] < 2 * gaps->count)
         return false;
+    /* An NCF may be for another receiver, whose repair fills no gap here. */
+    const uint64_t repairs = MAX(filled, source->packets[PGM_RDATA]);
     if (source->largest_data < FULL_SIZE && ncfs >= MIN(naks / 2, NAKS_IN_VAIN) &&
-        filled * FAILING < ncfs)
+        repairs * FAILING < ncfs)
         return say(verdict, GRAVITY_PROBLEM, "repairs-missing",
                    "The source confirms NAKs, but their repairs do not get here, and no PGM data "
                    "packet of over %zu bytes does. That points to a small MTU before this point; "
