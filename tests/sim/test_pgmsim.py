@@ -67,10 +67,20 @@ def test_a_measurement_that_comes_too_late_says_so():
     assert figures("--messages", "10", "--measure", "5s")["measured"] is None
 
 
-def test_a_missing_message_fails_when_all_are_expected():
-    done = pgmsim("--at", "0:r2:cut", "--expect-all", "--json")
+def test_a_skip_is_named_as_the_cause():
+    flags = ("--receivers", "1", "--read-time", "5ms", "--skip-at", "100ms")
+    assert figures(*flags)["loss_causes"] == ["skipped"]
+    assert "lost (skipped)" in pgmsim(*flags).stdout
+
+
+@pytest.mark.parametrize(
+    ("flags", "first"),
+    [("", 0), ("--options join=live", 0), ("--interval 10ms --for r2:start=55ms", 5)],
+)
+def test_a_missing_message_fails_when_all_are_expected(flags, first):
+    done = pgmsim("--at", "0:r2:cut", "--messages", "20", "--expect-all", "--json", *flags.split())
     assert done.returncode == 3
-    assert "r2, packet 0" in done.stderr
+    assert f"r2, packet {first} " in done.stderr
     assert "not delivered" in json.loads(done.stdout)["failure"]
 
 
@@ -109,7 +119,7 @@ def test_a_sweep_tallies_by_rule_and_each_failure_repeats():
         ("--for r11:loss=1%", "no such source or receiver"),
         ("--for s1:loss=1%", "for receivers"),
         ("--for r1:rate=1Mbit", "options=KEY=VALUE"),
-        ("--at 1s:r1:explode", "choose cut"),
+        ("--at 1s:r1:explode", "choose cut, cut1, cut2, mute, no-multicast"),
         ("--at 1s:r1:stall", "need a duration"),
         ("--at 1s:r1:read-time=1ms", "can change"),
         ("--at 1s:s1:bandwidth=1Mbit", "for receivers"),
@@ -120,6 +130,8 @@ def test_a_sweep_tallies_by_rule_and_each_failure_repeats():
         ("--timeline 1us", "shortest step"),
         ("--options rate=fast", "rate"),
         ("--options busy-poll=on", "cannot be simulated"),
+        ("--options topics=a", "no topics"),
+        ("--options journal=/j&join=oldest", "replayed from a journal"),
         ("--size 1MB --options max-message=1000", "cannot send"),
         ("--raw --api classic", "classic"),
         ("--random 5 --loss 1%", "--seed only"),

@@ -26,11 +26,6 @@ typedef struct summary {
     double mean_goodput;
 } summary;
 
-static const char *const cause_names[] = {
-    "out of window", "retries spent", "passive",    "budget",    "overflow", "source gone",
-    "kernel drops",  "too large",     "incomplete", "no memory", "no SPM",
-};
-
 static summary summarise(const run *finished)
 {
     summary sum = { .shared_losses = run_shared_losses(finished) };
@@ -68,15 +63,17 @@ static const char *plural(uint64_t count)
     return count == 1 ? "" : "s";
 }
 
-static void print_causes(uint32_t causes)
+/* The library's names, written as words. Free with g_strfreev(). */
+static char **causes_in_words(uint32_t causes)
 {
-    const char *separator = "";
-    for (size_t bit = 0; bit < G_N_ELEMENTS(cause_names); bit++) {
-        if (causes & 1U << bit) {
-            printf("%s%s", separator, cause_names[bit]);
-            separator = ", ";
-        }
+    GPtrArray *words = g_ptr_array_new();
+    for (uint32_t bit = 1; bit != 0; bit <<= 1) {
+        const char *name = bit == PGM_LOSS_NO_SPM ? "no-SPM" : run_cause_name(bit);
+        if (causes & bit)
+            g_ptr_array_add(words, g_strdelimit(g_strdup(name), "-", ' '));
     }
+    g_ptr_array_add(words, NULL);
+    return (char **)g_ptr_array_free(words, false);
 }
 
 static void print_traffic(const run *finished, const char *name, const traffic *kind)
@@ -105,9 +102,9 @@ static void print_worst_receivers(const run *finished, const summary *sum)
         const uint64_t known = receiver->messages + receiver->messages_lost;
         printf("  %-14s got %" PRIu64, receiver->name, receiver->messages);
         if (receiver->loss_reports) {
-            printf(", was told of %" PRIu64 " lost (", receiver->messages_lost);
-            print_causes(receiver->loss_causes);
-            printf(")");
+            g_auto(GStrv) words = causes_in_words(receiver->loss_causes);
+            g_autofree char *causes = g_strjoinv(", ", words);
+            printf(", was told of %" PRIu64 " lost (%s)", receiver->messages_lost, causes);
         }
         if (known < sum->sent)
             printf(", never heard of %" PRIu64, sum->sent - known);
@@ -206,9 +203,9 @@ void report_json(const run *finished, double cpu_seconds)
     tool_json_count(json, "messages_lost", sum.lost);
     tool_json_count(json, "loss_reports", sum.loss_reports);
     tool_json *causes = tool_json_array(json, "loss_causes");
-    for (size_t bit = 0; bit < G_N_ELEMENTS(cause_names); bit++)
-        if (sum.causes & 1U << bit)
-            tool_json_text(causes, NULL, cause_names[bit]);
+    g_auto(GStrv) words = causes_in_words(sum.causes);
+    for (char **word = words; *word; word++)
+        tool_json_text(causes, NULL, *word);
     add_real(json, "seconds", sum.seconds);
     add_real(json, "goodput_mean", sum.mean_goodput);
     add_real(json, "goodput_least", sum.least_goodput);

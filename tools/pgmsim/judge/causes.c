@@ -6,16 +6,10 @@
 
 char *describe_causes(uint32_t causes)
 {
-    static const char *const names[] = { "out-of-window", "retries-spent", "passive",
-                                         "budget",        "overflow",      "source-gone",
-                                         "kernel-drops",  "too-large",     "incomplete",
-                                         "no-memory",     "no-spm",        "link-down",
-                                         "skipped",       "too-old" };
     GString *text = g_string_new(NULL);
     for (size_t bit = 0; bit < 32; bit++)
         if (causes >> bit & 1)
-            g_string_append_printf(text, "%s%s", text->len ? "+" : "",
-                                   bit < G_N_ELEMENTS(names) ? names[bit] : "unknown");
+            g_string_append_printf(text, "%s%s", text->len ? "+" : "", run_cause_name(1U << bit));
     return g_string_free(text, false);
 }
 

@@ -366,6 +366,18 @@ bool ledger_is_incomplete(ledger_book *book, ledger_stream *stream, uint32_t *sq
     return position < stream->packets->len;
 }
 
+bool ledger_went_unheard(ledger_book *book, ledger_stream *stream, uint32_t *sqn)
+{
+    if (account_of(book, stream)->is_met)
+        return false;
+    for (uint32_t number = 0; number < stream->messages_sent; number++) {
+        *sqn = stream->first_sqn + message_at(stream, number)->first_packet;
+        if (message_at(stream, number)->due > book->opened)
+            return true;
+    }
+    return false;
+}
+
 bool ledger_has_all(ledger_book *book, ledger_stream *stream)
 {
     const account *entry = account_of(book, stream);

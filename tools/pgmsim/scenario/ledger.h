@@ -80,6 +80,10 @@ bool ledger_is_owed(ledger_book *book, ledger_stream *stream, uint32_t *sqn);
  * not; stores the sqn. */
 bool ledger_is_incomplete(ledger_book *book, ledger_stream *stream, uint32_t *sqn);
 
+/* True if it heard nothing of a stream that sent a message after it opened, and so never had a
+ * place to start from; stores that message's sqn. */
+bool ledger_went_unheard(ledger_book *book, ledger_stream *stream, uint32_t *sqn);
+
 /* True if it has had every message from the stream's first, however late it started. */
 bool ledger_has_all(ledger_book *book, ledger_stream *stream);
 

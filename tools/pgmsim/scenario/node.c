@@ -3,6 +3,27 @@
 #include "judge/witness.h"
 #include "world/sealing.h"
 
+/* The ledger follows the packets of live streams, and would blame the library for anything else. */
+static const char *why_it_cannot_be_checked(const node *self, const pgm_config *config)
+{
+    run *owner = self->run;
+    owner->serves_replays |= self->is_source && *config->journal && config->catch_up_receivers > 0;
+    owner->asks_for_replays |= !self->is_source && config->catches_up;
+    if (!self->is_source && config->topics)
+        return "pgmsim's messages have no topics, so leave out `topics`";
+    if (owner->serves_replays && owner->asks_for_replays)
+        return "pgmsim cannot check what is replayed from a journal, so leave out `journal`, or "
+               "the receivers' `join` and `cursor`";
+    return NULL;
+}
+
+static bool refuse(node *self, const char *cause)
+{
+    self->run->was_refused = !sim_failure(self->run->world);
+    sim_fail(self->run->world, "%s cannot open its socket: %s", self->name, cause);
+    return false;
+}
+
 bool node_open(node *self, pgm_config *config)
 {
     const scenario *plan = self->run->plan;
@@ -25,14 +46,14 @@ bool node_open(node *self, pgm_config *config)
     g_free(options);
     if (!self->sock) {
         const char *cause = sim_open_error(self->run->world);
-        self->run->was_refused = !sim_failure(self->run->world);
-        sim_fail(self->run->world, "%s cannot open its socket: %s", self->name,
-                 cause ? cause : "--raw does not go with classic sockets");
-        return false;
+        return refuse(self, cause ? cause : "--raw does not go with classic sockets");
     }
     pgm_sock_enter(self->sock);
     *config = *pgm_sock_config(self->sock);
     pgm_sock_leave(self->sock);
+    const char *obstacle = why_it_cannot_be_checked(self, config);
+    if (obstacle)
+        return refuse(self, obstacle);
     self->has_service_thread = config->service_thread;
     self->is_killed = false;
     witness_opened(self, config);

@@ -1,6 +1,7 @@
 #include "scenario/run.h"
 
 #include "judge/witness.h"
+#include "stats/describe.h"
 #include "world/sealing.h"
 
 #include <math.h>
@@ -169,6 +170,11 @@ static char *find_packet(run *self, ledger_test *test)
     return NULL;
 }
 
+static bool was_not_delivered(ledger_book *book, ledger_stream *stream, uint32_t *sqn)
+{
+    return ledger_is_incomplete(book, stream, sqn) || ledger_went_unheard(book, stream, sqn);
+}
+
 /* What the run still waits for, to g_free(); else NULL. */
 static char *find_open_work(run *self)
 {
@@ -237,7 +243,7 @@ const char *run_to_end(run *self)
                      (double)(self->active_until - SIM_START) / 1e6);
         g_free(work);
     }
-    char *missing = self->plan->expects_all ? find_packet(self, ledger_is_incomplete) : NULL;
+    char *missing = self->plan->expects_all ? find_packet(self, was_not_delivered) : NULL;
     if (missing)
         sim_fail(world, "%s: not delivered", missing);
     g_free(missing);
@@ -297,6 +303,14 @@ uint64_t run_shared_losses(const run *self)
     for (unsigned i = 0; i < self->streams->len; i++)
         count += ledger_shared_losses(self->streams->pdata[i]);
     return count;
+}
+
+const char *run_cause_name(uint32_t bit)
+{
+    const pgm_cause_words *cause = pgm_loss_causes;
+    while (cause->bit != 0 && cause->bit != bit)
+        cause++;
+    return cause->bit != 0 ? cause->name : "unknown";
 }
 
 double run_goodput(const node *receiver)

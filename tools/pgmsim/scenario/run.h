@@ -80,7 +80,9 @@ struct run {
     GPtrArray *injections;
     uint64_t active_until; /* the latest progress, or the end of a planned pause */
     uint64_t quiet_after;  /* all starts and faults are over */
-    bool was_refused;      /* the library did not accept the options or the messages */
+    bool was_refused;      /* the options or the messages were not accepted */
+    bool serves_replays;   /* some source does */
+    bool asks_for_replays; /* some receiver does */
 
     traffic data, repairs, parity, naks, ncfs, spms, feedback;
     uint64_t requests; /* the sequence numbers in those NAKs */
@@ -102,6 +104,9 @@ uint64_t run_shared_losses(const run *self);
 
 /* Payload bytes a second, from the first message sent to the last that this receiver got. */
 double run_goodput(const node *receiver);
+
+/* The library's name for one PGM_LOSS_* bit, such as "out-of-window". */
+const char *run_cause_name(uint32_t bit);
 
 /* The node with this address, or NULL. */
 const node *run_find_node(const run *self, const char *address);

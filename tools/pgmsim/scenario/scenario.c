@@ -345,7 +345,8 @@ static const char *apply_at(scenario *plan, char *text)
         return duration ? "a change has no duration; change it back with another --at"
                         : add_change(plan, text, who, name);
     if (find_name(action_names, name) < 0)
-        return "choose cut, cut1, cut2, mute, down, freeze, stall, kill, restart or abort";
+        return "choose cut, cut1, cut2, mute, no-multicast, down, freeze, stall, kill, restart or "
+               "abort";
     added.action = (enum action)find_name(action_names, name);
     const char *problem = parse_time(text, &added.time);
     if (!problem && duration)
