@@ -72,6 +72,11 @@ def test_a_failed_run_meets_no_target(docs):
     assert ": met" not in said
 
 
+def test_a_peer_that_carried_nothing_is_not_beaten(docs):
+    _, said = publish(docs, {TUNED: rates(9e6), JAVA: rates(0)})
+    assert "against Aeron: none (target ≥ 3.00×): MISSED" in said
+
+
 def test_the_page_shows_stolen_time(docs):
     runs = [{"stolen": 0}, {"stolen": 0.002}, {"stolen": 0.05, "spoiled": True}]
     page = " ".join(publish(docs, {TUNED: runs})[0].split())

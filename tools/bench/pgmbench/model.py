@@ -80,7 +80,8 @@ class Target:
     show: Format = times
 
     def is_met(self, samples: Samples) -> bool:
-        return bool(COMPARISONS[self.comparison](self.measure(samples), self.bound))
+        figure = self.measure(samples)
+        return math.isfinite(figure) and bool(COMPARISONS[self.comparison](figure, self.bound))
 
     def verdict(self, samples: Samples) -> str:
         figure = self.measure(samples)

@@ -154,13 +154,11 @@ def round_trip(driver: Driver, length: Length = LONG) -> Side:
     return run
 
 
-def kernel(
-    call: str, size: object, lan_flags: str = WIRE, length: Length = SHORT, wait: str = "spin"
-) -> Side:
+def kernel(call: str, size: object, lan_flags: str = WIRE, length: Length = SHORT) -> Side:
     def run(rig: Rig) -> Sample:
         lan = rig.lan(lan_flags)
         receiver = lan.start(
-            2, RECEIVER_CPU, [KERNEL_LIMIT, "recv", wait, length.warmup]
+            2, RECEIVER_CPU, [KERNEL_LIMIT, "recv", "spin", length.warmup]
         ).listening()
         lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "send", call, size, length.seconds]).succeed()
         report = receiver.report()

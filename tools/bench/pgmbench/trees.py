@@ -177,7 +177,8 @@ def uftp(flags: str, as_archive: bool = False, limit: float = PATIENCE) -> Calla
                 sender.wait(limit)
             except RunFailed:
                 run.lan.end_run()
-                return {"stopped": sum(path.is_file() for path in run.home(2).rglob("*"))}
+                files = sum(path.is_file() for path in run.home(2).rglob("*"))
+                return {"stopped": files, "time": limit * 1e9}
             for unpacking in [
                 run.start(host, ["tar", "-C", run.home(host), "-xf", run.home(host) / "tree.tar"])
                 for host in (run.hosts if as_archive else ())

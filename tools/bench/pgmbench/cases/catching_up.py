@@ -103,8 +103,9 @@ def live_beside(late: int) -> Side:
 
 
 CASES = [
-    replay_case("catch-up", "Catching up, 1,400 bytes, wire", "", 1400, 120_000),
-    replay_case("catch-up-small", "Catching up, 64 B, bundled, wire", "bundle=on", 64, 2_000_000),
+    # Enough messages for a replay to last about as long as the stream that it is compared with.
+    replay_case("catch-up", "Catching up, 1,400 bytes, wire", "", 1400, 360_000),
+    replay_case("catch-up-small", "Catching up, 64 B, bundled, wire", "bundle=on", 64, 7_000_000),
     Case(
         "catch-up-chase",
         "Reaching a live stream",
