@@ -1,5 +1,6 @@
 """Starts pgmsync, and makes and compares trees."""
 
+import functools
 import hashlib
 import json
 import os
@@ -14,6 +15,7 @@ LAN = "epgm://eth0;239.192.0.1:7500"
 LOOPBACK = "epgm://lo;239.192.0.1:7500"
 INCOMPLETE = 3
 PARTIAL = ".pgmsync-partial"
+UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 class Fleet:
@@ -47,6 +49,19 @@ class Fleet:
         report["host"] = report["hosts"][0]
         self.receiver.finish(INCOMPLETE if report["host"]["result"] == "failed" else 0)
         return report
+
+    def mount(self, path, size):
+        """Makes a folder with a file system of its own. Returns it as this test can see it."""
+        self.bed.sh(0, f"mkdir -p '{path}' && mount -t tmpfs -o size={size} none '{path}'")
+        return self.seen(path)
+
+    def seen(self, path):
+        """The path with the testbed's mounts."""
+        return Path(f"/proc/{self.insider.pid}/root{path}")
+
+    @functools.cached_property
+    def insider(self):
+        return self.bed.spawn(0, "sh", "-c", "echo in; sleep 600").wait_for("in")
 
     def wait_for_partial(self, size, number=2):
         def written():
@@ -86,7 +101,7 @@ def picture(root):
             facts.append(os.readlink(path))
         elif path.is_file():
             facts.append(hashlib.sha256(path.read_bytes()).hexdigest())
-            facts.append(first_names.setdefault(status.st_ino, name))
+            facts.append(first_names.setdefault((status.st_dev, status.st_ino), name))
         found[name] = facts
     return found
 

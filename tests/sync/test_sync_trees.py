@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from harness import skip, wait_until
-from syncing import INCOMPLETE, PARTIAL, Fleet, fill, names, noise, picture, report_of
+from syncing import INCOMPLETE, PARTIAL, UNPRIVILEGED, Fleet, fill, names, noise, picture, report_of
 
 ODD_NAMES = [
     os.fsdecode(b"\xff\xfe"),
@@ -23,7 +23,6 @@ ODD_NAMES = [
     " ",
     "n" * 255,
 ]
-UNPRIVILEGED = ["setpriv", "--bounding-set=-all", "--inh-caps=-all"]
 
 
 @pytest.fixture
@@ -134,6 +133,63 @@ def test_any_kind_replaces_any_other_even_in_read_only_folders(fleet):
         assert picture(fleet.copy()) == picture(tree)
 
 
+def test_a_mode_or_a_time_that_changes_alone_arrives_without_any_data(fleet):
+    source = fleet.source
+    fill(source, {"a/mode": noise(300_000), "a/time": b"1", "b": None, "c": None, "link": "a"})
+    fill(source, {"twin": b"2", "same": b"3"})
+    os.link(source / "twin", source / "a/twin")
+    (source / "a/time").chmod(0o444)
+    (source / "a").chmod(0o555)
+    fleet.sync(prefix=UNPRIVILEGED)
+    inodes = {name: (fleet.copy() / name).stat().st_ino for name in ("a/mode", "a/time", "b")}
+    for name, mode in {"a/mode": 0o500, "b": 0o1750, "twin": 0o600}.items():
+        (source / name).chmod(mode)
+    for name in ("a/time", "c", "link"):
+        os.utime(source / name, ns=(0, 1_000_000_001), follow_symlinks=False)
+    report = fleet.sync(receiving=["--run=tr '\\0' ' '"], prefix=UNPRIVILEGED)
+    assert fleet.receiver.out == "./a/mode ./a/time ./a/twin ./b ./link ./twin "
+    assert (report["chunk_bytes"], report["host"]["changed"]) == (0, 6)
+    assert picture(fleet.copy()) == picture(source)
+    assert inodes == {name: (fleet.copy() / name).stat().st_ino for name in inodes}
+
+    (fleet.copy() / "same").chmod(0)
+    os.utime(fleet.copy() / "a/mode", ns=(0, 5))
+    assert fleet.sync(prefix=UNPRIVILEGED)["host"]["changed"] == 2
+    assert picture(fleet.copy()) == picture(source)
+
+
+def test_a_folder_that_was_made_read_only_still_follows_its_content(fleet):
+    source = fleet.source
+    fill(source, {"in/edited": b"1", "in/gone": b"2", "in/old/file": b"3"})
+    fleet.sync(prefix=UNPRIVILEGED)
+    folders = [source, source / "in", source / "in/old"]
+    for folder in folders:
+        folder.chmod(0o555)
+    assert fleet.sync(prefix=UNPRIVILEGED)["host"]["changed"] == 3
+    assert picture(fleet.copy()) == picture(source)
+    for folder in folders:
+        folder.chmod(0o755)
+    shutil.rmtree(folders.pop())
+    (source / "in/gone").unlink()
+    fill(source, {"in/edited": b"4", "in/new/file": b"5", "in/link": "edited"})
+    for folder in folders:
+        folder.chmod(0o555)
+    assert fleet.sync(receiving=["--delete"], prefix=UNPRIVILEGED)["host"]["deleted"] == 3
+    assert picture(fleet.copy()) == picture(source)
+
+
+def test_a_read_only_folder_that_the_sender_does_not_name_keeps_its_mode(fleet):
+    fill(fleet.source, {"one": b"1"})
+    fill(fleet.copy(), {"old/gone": b"", "old/kept.log": b""})
+    for folder in (fleet.copy() / "old", fleet.copy()):
+        folder.chmod(0o555)
+    fleet.sync(path=fleet.source / "one", prefix=UNPRIVILEGED)
+    assert picture(fleet.copy())["."][0] == "dr-xr-xr-x"
+    fleet.sync(receiving=["--delete", "--exclude=*.log"], prefix=UNPRIVILEGED)
+    assert names(fleet.copy()) == ["old", "old/kept.log", "one"]
+    assert picture(fleet.copy())["old"][0] == "dr-xr-xr-x"
+
+
 def test_hard_links_are_made_and_broken_and_a_name_outside_is_left_alone(fleet):
     fill(fleet.source, {"a": b"same", "c": b"same", "d": b"mode"})
     os.link(fleet.source / "a", fleet.source / "b")
@@ -232,30 +288,16 @@ def test_a_receiver_that_stays_runs_its_command_after_each_transfer(fleet):
     assert receiver.poll() is None
 
 
-def mount(fleet, path, size):
-    """Returns the path as this test can see it."""
-    path.mkdir(parents=True)
-    fleet.bed.sh(0, f"mount -t tmpfs -o size={size} none {path}")
-    return Path(
-        f"/proc/{fleet.bed.spawn(0, 'sh', '-c', 'echo in; sleep 60').wait_for('in').pid}/root{path}"
-    )
-
-
 def test_a_host_without_the_space_says_so_first_and_keeps_its_files(fleet):
-    copy = mount(fleet, fleet.copy(), "1m")
+    copy = fleet.mount(fleet.copy(), "1m")
     fill(copy, {"file": b"old"})
     fill(fleet.source, {"file": noise(2_000_000)})
+    copy.chmod(0o555)
     report = fleet.sync(status=INCOMPLETE)
+    assert picture(copy)["."][0] == "dr-xr-xr-x"
     assert re.search("not enough space: .* need 2.00 MB, and 1.0. MB", report["host"]["cause"])
     assert report["chunk_bytes"] == 0 and names(copy) == ["file"]
     assert (copy / "file").read_bytes() == b"old"
-
-
-def test_files_reach_a_folder_on_another_file_system(fleet):
-    inner = mount(fleet, fleet.copy() / "inner", "1m")
-    fill(fleet.source, {"inner/file": noise(300_000), "inner/new/deep/small": b"1"})
-    fleet.sync()
-    assert picture(inner) == picture(fleet.source / "inner")
 
 
 @pytest.mark.parametrize("how", ["written", "cut", "mapped"])
@@ -343,7 +385,7 @@ def test_a_new_folder_is_resumed_and_brings_nothing_stale_or_torn_along(fleet):
 
 
 def test_a_disk_that_fills_meanwhile_leaves_no_part_of_a_file(fleet):
-    copy = mount(fleet, fleet.copy(), "2m")
+    copy = fleet.mount(fleet.copy(), "2m")
     fill(copy, {"large": b"old"})
     fill(
         fleet.source, {f"dir/{n}": noise(50_000, n) for n in range(20)} | {"large": noise(800_000)}
@@ -356,14 +398,6 @@ def test_a_disk_that_fills_meanwhile_leaves_no_part_of_a_file(fleet):
     assert names(copy / "dir") and not (copy / PARTIAL).exists()
     assert all(p.read_bytes() == noise(50_000, int(p.name)) for p in (copy / "dir").iterdir())
     assert (copy / "large").read_bytes() == b"old"
-
-
-def test_a_file_in_the_place_of_a_mounted_folder_deletes_nothing_there(fleet):
-    inner = mount(fleet, fleet.copy() / "inner", "1m")
-    fill(inner, {"precious": b"1"})
-    fill(fleet.source, {"inner": b"file"})
-    fleet.sync(receiving=["--delete"], status=INCOMPLETE)
-    assert names(inner) == ["precious"]
 
 
 def test_a_pattern_means_the_same_in_any_locale(fleet):

@@ -12,10 +12,10 @@ static bool is_protected(const struct update *update, const char *path, bool is_
            path_is_excluded(update->manifest->patterns, path, is_folder);
 }
 
-/* Returns whether all in the folder is to go. Never goes into another file system that the manifest
- * does not name as a folder. */
+/* Returns whether all in the folder is to go. Leaves alone whatever is mounted, unless the manifest
+ * names it as a folder. */
 /* NOLINTNEXTLINE(misc-no-recursion): path_fault() bounds the depth */
-static bool search(struct update *update, const char *folder, dev_t device)
+static bool search(struct update *update, const char *folder, dev_t device, bool is_top)
 {
     g_autoptr(GPtrArray) names = beneath_list(&update->beneath, folder);
     bool is_emptied = true;
@@ -28,13 +28,15 @@ static bool search(struct update *update, const char *folder, dev_t device)
             (action == ACTION_SKIP ||
              (action != ACTION_MAKE && ENTRY(update->manifest, entry)->kind != KIND_FOLDER)))
             continue;
-        if (!beneath_stat(&update->beneath, path, &status))
+        if ((is_top && strcmp(names->pdata[i], PARTIAL_FOLDER) == 0) ||
+            !beneath_stat(&update->beneath, path, &status))
             continue;
+        const bool is_mounted = update_is_mounted(update, path, &status, device);
         const bool is_folder = S_ISDIR(status.st_mode);
         const bool is_named = entry != NONE && ENTRY(update->manifest, entry)->kind == KIND_FOLDER;
-        const bool stays = (entry == NONE && is_protected(update, path, is_folder)) ||
-                           (is_folder && !is_named && status.st_dev != device);
-        if (stays || (is_folder && !search(update, path, status.st_dev)))
+        const bool stays =
+            (entry == NONE && is_protected(update, path, is_folder)) || (is_mounted && !is_named);
+        if (stays || (is_folder && !search(update, path, status.st_dev, is_mounted)))
             is_emptied = false;
         else if (entry == NONE)
             g_ptr_array_add(update->extras, g_steal_pointer(&path));
@@ -44,9 +46,7 @@ static bool search(struct update *update, const char *folder, dev_t device)
 
 void extras_find(struct update *update)
 {
-    struct stat root;
-    if (fstat(update->beneath.root, &root) == 0)
-        (void)search(update, "", root.st_dev);
+    (void)search(update, "", VOLUME(update, 0)->device, true);
 }
 
 static bool delete_one(struct update *update, const char *path)

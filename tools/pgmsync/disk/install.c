@@ -23,10 +23,13 @@ static bool is_new_file(const struct update *update, uint32_t entry)
            ENTRY(update->manifest, entry)->kind == KIND_FILE;
 }
 
+static bool sync_open_volume(struct update *update)
+{
+    return syncfs(update->partial) == 0;
+}
+
 static bool sync_new_files(struct update *update)
 {
-    if (update->partial < 0)
-        return true;
     bool is_done = update->outcome.changed <= FEW_CHANGES;
     for (uint32_t i = 0; is_done && i < update->manifest->entries->len; i++) {
         if (!is_new_file(update, i))
@@ -37,7 +40,7 @@ static bool sync_new_files(struct update *update)
         if (is_done && !sync_and_close(fd))
             return false;
     }
-    return is_done || syncfs(update->partial) == 0;
+    return is_done || volumes_visit(update, sync_open_volume);
 }
 
 static uint32_t count_work(const struct update *update)
@@ -63,26 +66,13 @@ static bool sync_entry(struct update *update, uint32_t index)
 /* The folder's own, and any that are mounted within it. */
 static bool sync_file_systems(struct update *update)
 {
-    struct stat root;
-    if (fstat(update->beneath.root, &root) != 0 || syncfs(update->beneath.root) != 0)
-        return false;
-    dev_t latest = root.st_dev;
-    for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
-        const struct entry *entry = ENTRY(update->manifest, i);
-        const enum action action = update->tasks[i].action;
-        struct stat status;
-        if (entry->kind != KIND_FOLDER || action == ACTION_SKIP || action == ACTION_MAKE ||
-            !beneath_stat(&update->beneath, entry->path, &status) || status.st_dev == root.st_dev ||
-            status.st_dev == latest)
-            continue;
-        latest = status.st_dev;
-        int fd = beneath_open(&update->beneath, entry->path, O_RDONLY | O_DIRECTORY);
-        const bool is_synced = fd >= 0 && syncfs(fd) == 0;
+    bool is_synced = syncfs(update->beneath.root) == 0;
+    for (uint32_t i = 1; is_synced && i < update->volumes->len; i++) {
+        int fd = beneath_open(&update->beneath, VOLUME(update, i)->top, O_RDONLY | O_DIRECTORY);
+        is_synced = fd >= 0 && syncfs(fd) == 0;
         close_if_open(&fd);
-        if (!is_synced)
-            return false;
     }
-    return true;
+    return is_synced;
 }
 
 static bool sync_names(struct update *update)
@@ -120,7 +110,7 @@ static bool copy_pieces(const struct manifest *manifest, const struct entry *fil
     return is_copied && ftruncate(to, (off_t)file->size) == 0;
 }
 
-/* For a place on another file system than the top of the folder. */
+/* For a place that no rename reaches from where the file has waited. */
 static bool make_copy(struct update *update, uint32_t index, int parent, const char *name)
 {
     const struct entry *file = ENTRY(update->manifest, index);
@@ -303,16 +293,19 @@ static void place_all(struct update *update)
 static void change_tree(struct update *update)
 {
     partial_write_put_off(update);
-    if ((update->outcome.failures > 0 && !nursery_sweep(update, NULL)) || !sync_new_files(update)) {
+    if ((update->outcome.failures > 0 && !volumes_visit(update, nursery_sweep)) ||
+        !sync_new_files(update)) {
         update_fail(update, NONE, "the new files cannot be written to disk: %s", g_strerror(errno));
         update->outcome.changed = 0;
-        partial_remove_all(update);
+        volumes_clean(update, false);
         return;
     }
+    update_open_up(update, "");
     place_all(update);
-    partial_remove_all(update);
+    volumes_clean(update, false);
     if (update->outcome.failures == 0)
         extras_delete(update, "");
+    update_close_up(update);
     /* Last, because a folder's time moves with what is in it, and its mode may shut us out. */
     for (uint32_t i = update->manifest->entries->len; i-- > 0;) {
         const struct entry *entry = ENTRY(update->manifest, i);
@@ -326,7 +319,7 @@ static void change_tree(struct update *update)
 
 void update_install(struct update *update)
 {
-    if (count_work(update) > 0 || update->extras->len > 0 || update->partial >= 0)
+    if (count_work(update) > 0 || update->extras->len > 0 || volumes_have_partial(update))
         change_tree(update);
     index_save(&update->index, &update->beneath);
 }

@@ -15,7 +15,7 @@ static bool is_written_at_once(const struct manifest *manifest, const struct ent
            (file->piece_count == 1 && PIECE(manifest, file->first_piece)->chunk != NONE);
 }
 
-bool nursery_plan(struct update *update)
+void nursery_plan(struct update *update)
 {
     const char *new_folder = NULL;
     for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
@@ -29,10 +29,9 @@ bool nursery_plan(struct update *update)
             entry->kind == KIND_FOLDER ||
             (is_inside && entry->kind == KIND_FILE && is_written_at_once(update->manifest, entry));
     }
-    return new_folder != NULL;
 }
 
-static bool open_nursery(struct update *update)
+bool nursery_open(struct update *update)
 {
     if (update->nursery.root < 0 && update->partial >= 0)
         update->nursery.root =
@@ -46,11 +45,12 @@ static bool is_wanted(const struct update *update, uint32_t entry, const struct 
         return false;
     return ENTRY(update->manifest, entry)->kind == KIND_FOLDER
                ? S_ISDIR(status->st_mode)
-               : S_ISREG(status->st_mode) && update->tasks[entry].is_nursed;
+               : S_ISREG(status->st_mode) && update->tasks[entry].is_nursed &&
+                     update->tasks[entry].volume == update->open_volume;
 }
 
 /* NOLINTNEXTLINE(misc-no-recursion): beneath.h bounds the length of a path */
-static bool sweep(struct update *update, const char *folder, bool keeps, struct leftovers *found)
+static bool sweep(struct update *update, const char *folder, bool keeps)
 {
     struct beneath *nursery = &update->nursery;
     g_autoptr(GPtrArray) names = beneath_list(nursery, folder);
@@ -62,12 +62,10 @@ static bool sweep(struct update *update, const char *folder, bool keeps, struct 
             return false;
         const bool stays = is_wanted(update, entry, &status);
         const bool is_folder = S_ISDIR(status.st_mode);
-        if (is_folder && !sweep(update, path, stays, found))
+        if (is_folder && !sweep(update, path, stays))
             return false;
-        if (stays && !is_folder && found != NULL) {
-            g_array_append_val(found->entries, entry);
-            found->bytes += (uint64_t)status.st_blocks * 512;
-        }
+        if (stays && !is_folder)
+            partial_add_leftover(update, entry, &status);
         if (!stays && !update->is_dry_run &&
             unlinkat(beneath_parent(nursery, path), path_name(path),
                      is_folder ? AT_REMOVEDIR : 0) != 0)
@@ -76,9 +74,9 @@ static bool sweep(struct update *update, const char *folder, bool keeps, struct 
     return names != NULL;
 }
 
-bool nursery_sweep(struct update *update, struct leftovers *found)
+bool nursery_sweep(struct update *update)
 {
-    return !open_nursery(update) || sweep(update, "", true, found);
+    return !nursery_open(update) || sweep(update, "", true);
 }
 
 static bool make_one(struct beneath *nursery, const char *path)
@@ -99,14 +97,22 @@ static bool make_with_parents(struct beneath *nursery, const char *path)
     return make_one(nursery, path);
 }
 
+static bool make_nursery(struct update *update)
+{
+    return update->nursery.root >= 0 ||
+           ((mkdirat(update->partial, NURSERY, 0700) == 0 || errno == EEXIST) &&
+            nursery_open(update));
+}
+
 bool nursery_make_folders(struct update *update)
 {
-    if ((mkdirat(update->partial, NURSERY, 0700) != 0 && errno != EEXIST) || !open_nursery(update))
-        return false;
     for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
         const struct entry *entry = ENTRY(update->manifest, i);
-        if (update->tasks[i].is_nursed && entry->kind == KIND_FOLDER &&
-            !make_with_parents(&update->nursery, entry->path))
+        if (!update->tasks[i].is_nursed || entry->kind != KIND_FOLDER)
+            continue;
+        if (!volume_enter(update, update->tasks[i].volume) || !make_nursery(update))
+            return false;
+        if (!make_with_parents(&update->nursery, entry->path))
             update_fail(update, i, "cannot be made: %s", g_strerror(errno));
     }
     return true;
@@ -128,7 +134,8 @@ bool nursery_write(struct update *update, uint32_t entry, const uint8_t *data)
     const struct entry *file = ENTRY(update->manifest, entry);
     const struct timespec times[] = { { .tv_nsec = UTIME_OMIT }, file->modified };
     struct stat status;
-    int fd = create(&update->nursery, file);
+    int fd =
+        volume_enter(update, update->tasks[entry].volume) ? create(&update->nursery, file) : -1;
     /* Most files are born with the right mode and owner. */
     if (fd < 0 || !write_exactly(fd, data, file->size, 0) || futimens(fd, times) != 0 ||
         fstat(fd, &status) != 0 ||
@@ -142,16 +149,9 @@ bool nursery_write(struct update *update, uint32_t entry, const uint8_t *data)
     return close(fd) == 0;
 }
 
-void nursery_close(struct update *update)
-{
-    beneath_forget(&update->nursery);
-    close_if_open(&update->nursery.root);
-}
-
 void nursery_remove(struct update *update)
 {
     beneath_forget(&update->nursery);
-    if (open_nursery(update) && sweep(update, "", false, NULL))
+    if (nursery_open(update) && sweep(update, "", false))
         (void)unlinkat(update->partial, NURSERY, AT_REMOVEDIR);
-    nursery_close(update);
 }

@@ -2,11 +2,8 @@
  * either of use or never will be; what is in it counts once it has been verified again. */
 #include "update.h"
 
-#include "tool.h"
-
 #include <errno.h>
 #include <fcntl.h>
-#include <sys/statvfs.h>
 #include <unistd.h>
 
 /* One chunk may fill gigabytes, as the zeros of a disk image do. Such a one waits in memory for the
@@ -37,6 +34,7 @@ static struct partial_name partial_name_of(const struct update *update, uint32_t
 struct partial_place partial_place_of(struct update *update, uint32_t entry)
 {
     const char *path = ENTRY(update->manifest, entry)->path;
+    (void)volume_enter(update, update->tasks[entry].volume);
     struct partial_place place = { update->partial, "" };
     if (update->tasks[entry].is_nursed) {
         place.folder = beneath_parent(&update->nursery, path);
@@ -72,6 +70,8 @@ static bool open_partial(struct update *update, uint32_t entry)
     if (update->fd >= 0 && update->open_entry == entry)
         return true;
     close_if_open(&update->fd);
+    if (!volume_enter(update, update->tasks[entry].volume))
+        return false;
     update->open_entry = entry;
     update->fd = openat(update->partial, partial_name_of(update, entry).text,
                         O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
@@ -178,13 +178,22 @@ static bool read_chunk(const struct update *update, int fd, uint64_t offset, uin
            digest_matches(&chunk->digest, data, chunk->length);
 }
 
+static int open_leftover(struct update *update, uint32_t entry)
+{
+    if (!volume_enter(update, update->tasks[entry].volume))
+        return -1;
+    if (update->tasks[entry].is_nursed)
+        return beneath_open_file(&update->nursery, ENTRY(update->manifest, entry)->path);
+    struct beneath partial;
+    beneath_init(&partial, update->partial);
+    return beneath_open_file(&partial, partial_name_of(update, entry).text);
+}
+
 static void resume(struct update *update, uint32_t index, uint8_t *data)
 {
     const struct entry *file = ENTRY(update->manifest, index);
     const bool is_nursed = update->tasks[index].is_nursed;
-    g_autofree char *path = path_join(PARTIAL_FOLDER, partial_name_of(update, index).text);
-    int fd = is_nursed ? beneath_open_file(&update->nursery, file->path)
-                       : beneath_open_file(&update->beneath, path);
+    int fd = open_leftover(update, index);
     for (uint32_t i = file->first_piece;
          fd >= 0 && i < file->first_piece + file->piece_count && !update->is_cancelled; i++) {
         const struct piece *piece = PIECE(update->manifest, i);
@@ -197,15 +206,25 @@ static void resume(struct update *update, uint32_t index, uint8_t *data)
     close_if_open(&fd);
 }
 
-/* Removes those that are of no use. */
-static void sort_leftovers(struct update *update, struct leftovers *useful)
+void partial_add_leftover(struct update *update, uint32_t entry, const struct stat *file)
 {
-    g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);
+    struct volume *volume = VOLUME(update, update->open_volume);
+    g_array_append_val(update->leftovers, entry);
+    volume->held_bytes += (uint64_t)file->st_blocks * 512;
+    volume->held_files++;
+}
+
+/* Of the open volume. Removes those that are of no use. */
+static bool sort_leftovers(struct update *update)
+{
+    g_autofree char *path = path_join(VOLUME(update, update->open_volume)->top, PARTIAL_FOLDER);
+    g_autoptr(GPtrArray) names = beneath_list(&update->beneath, path);
     if (names == NULL || names->len == 0)
-        return;
+        return true;
     g_autoptr(GHashTable) entries = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     for (uint32_t i = 1; i < update->manifest->entries->len; i++) {
-        if (is_to_write(update, i) && !update->tasks[i].is_nursed)
+        if (is_to_write(update, i) && !update->tasks[i].is_nursed &&
+            update->tasks[i].volume == update->open_volume)
             g_hash_table_insert(entries, g_strdup(partial_name_of(update, i).text),
                                 GUINT_TO_POINTER(i));
     }
@@ -217,45 +236,12 @@ static void sort_leftovers(struct update *update, struct leftovers *useful)
             S_ISREG(file.st_mode) && file.st_nlink == 1 &&
             (uint64_t)file.st_size <= ENTRY(update->manifest, entry)->size &&
             (update->is_dry_run || fchmodat(update->partial, name, 0600, 0) == 0)) {
-            g_array_append_val(useful->entries, entry);
-            useful->bytes += (uint64_t)file.st_blocks * 512;
+            partial_add_leftover(update, entry, &file);
         } else if (!update->is_dry_run) {
             (void)unlinkat(update->partial, name, 0);
         }
     }
-}
-
-static bool has_space(struct update *update, uint64_t held_bytes, uint64_t held_files)
-{
-    const struct manifest *manifest = update->manifest;
-    struct statvfs disk;
-    if (fstatvfs(update->beneath.root, &disk) != 0 || disk.f_blocks == 0 || disk.f_frsize == 0)
-        return true;
-    uint64_t blocks = 0;
-    uint64_t files = 0;
-    for (uint32_t i = 1; i < manifest->entries->len; i++) {
-        const struct entry *entry = ENTRY(manifest, i);
-        if (update->tasks[i].action != ACTION_MAKE || entry->kind == KIND_HARD_LINK)
-            continue;
-        uint64_t bytes = entry->kind == KIND_FOLDER;
-        for (uint32_t at = entry->first_piece; at < entry->first_piece + entry->piece_count; at++)
-            bytes += PIECE(manifest, at)->chunk != NONE ? PIECE(manifest, at)->length : 0;
-        blocks += (bytes + disk.f_frsize - 1) / disk.f_frsize;
-        files++;
-    }
-    const uint64_t needed = blocks * disk.f_frsize - MIN(blocks * disk.f_frsize, held_bytes);
-    const uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
-    if (needed > free_bytes)
-        update_fail(update, NONE,
-                    "there is not enough space: the new files need %s, and %s is free",
-                    tool_size(needed).text, tool_size(free_bytes).text);
-    else if (disk.f_files > 0 && files - held_files > disk.f_favail)
-        update_fail(update, NONE,
-                    "there is not enough space: %ju inodes are needed, and %ju are free",
-                    (uintmax_t)(files - held_files), (uintmax_t)disk.f_favail);
-    else
-        return true;
-    return false;
+    return nursery_sweep(update);
 }
 
 struct borrowing {
@@ -322,56 +308,35 @@ static void borrow_chunks(struct update *update, uint8_t *data)
                    &(struct borrowing){ update, wanted, data });
 }
 
-static bool open_partial_folder(struct update *update, bool is_needed)
+static bool make_ready(struct update *update)
 {
-    const int root = update->beneath.root;
-    if (is_needed) {
-        update_open_up(update, "");
-        if (mkdirat(root, PARTIAL_FOLDER, 0700) != 0 && errno != EEXIST) {
-            update_fail(update, NONE, "cannot write to the folder: %s", g_strerror(errno));
-            return false;
-        }
+    if (!volumes_prepare(update))
+        return false;
+    if (!volumes_visit(update, sort_leftovers)) {
+        update_fail(update, NONE, PARTIAL_FOLDER " cannot be cleared: %s", g_strerror(errno));
+        return false;
     }
-    struct stat status;
-    update->partial = beneath_open(&update->beneath, PARTIAL_FOLDER, O_RDONLY | O_DIRECTORY);
-    if (update->partial >= 0 && fstat(update->partial, &status) == 0 &&
-        status.st_uid == geteuid() &&
-        fchmod(update->partial, 0700 | (status.st_mode & S_ISGID)) == 0)
-        return true;
-    close_if_open(&update->partial);
-    if (is_needed)
-        update_fail(update, NONE,
-                    PARTIAL_FOLDER " is in the way: it is not a folder of this user's");
-    return !is_needed;
+    if (!space_is_enough(update))
+        return false;
+    if (!update->is_dry_run && !nursery_make_folders(update)) {
+        update_fail(update, NONE, "cannot write to the folder: %s", g_strerror(errno));
+        return false;
+    }
+    return true;
 }
 
 bool update_stage(struct update *update)
 {
     const struct manifest *manifest = update->manifest;
     g_autoptr(GByteArray) scratch = g_byte_array_new();
-    const bool has_folders = nursery_plan(update);
-    bool has_files = false;
+    update->written = bits_new(manifest->pieces->len);
+    nursery_plan(update);
     for (uint32_t i = 0; i < manifest->entries->len; i++) {
-        has_files |= is_to_write(update, i);
         if (is_to_write(update, i))
             set_up_task(update, i, scratch);
     }
-    if (!open_partial_folder(update, (has_files || has_folders) && !update->is_dry_run))
-        return false;
-    g_autoptr(GArray) leftovers = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    struct leftovers found = { leftovers, 0 };
-    sort_leftovers(update, &found);
-    if (!nursery_sweep(update, &found)) {
-        update_fail(update, NONE, PARTIAL_FOLDER " cannot be cleared: %s", g_strerror(errno));
-        return false;
-    }
-    if (!has_space(update, found.bytes, leftovers->len)) {
-        if (!update->is_dry_run)
-            (void)unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR);
-        return false;
-    }
-    if (has_folders && !update->is_dry_run && !nursery_make_folders(update)) {
-        update_fail(update, NONE, "cannot write to the folder: %s", g_strerror(errno));
+    if (!make_ready(update)) {
+        volumes_clean(update, true);
         return false;
     }
     for (uint32_t i = 0; i < manifest->entries->len && !update->is_dry_run; i++) {
@@ -379,8 +344,8 @@ bool update_stage(struct update *update)
             fail_to_write(update, i);
     }
     uint8_t *data = g_malloc(LONGEST_CHUNK);
-    for (guint i = 0; i < leftovers->len; i++)
-        resume(update, g_array_index(leftovers, uint32_t, i), data);
+    for (guint i = 0; i < update->leftovers->len; i++)
+        resume(update, g_array_index(update->leftovers, uint32_t, i), data);
     if (update->lacking.count > 0 && g_tree_nnodes(update->index.fingerprints) > 0)
         borrow_chunks(update, data);
     g_free(data);
@@ -388,20 +353,4 @@ bool update_stage(struct update *update)
         update->outcome.needed_bytes +=
             bits_has(&update->lacking, chunk) ? CHUNK(manifest, chunk)->length : 0;
     return true;
-}
-
-void partial_remove_all(struct update *update)
-{
-    if (update->partial < 0)
-        return;
-    close_if_open(&update->fd);
-    nursery_remove(update);
-    update_open_up(update, "");
-    if (unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR) != 0) {
-        g_autoptr(GPtrArray) names = beneath_list(&update->beneath, PARTIAL_FOLDER);
-        for (guint i = 0; names != NULL && i < names->len; i++)
-            (void)unlinkat(update->partial, names->pdata[i], 0);
-        (void)unlinkat(update->beneath.root, PARTIAL_FOLDER, AT_REMOVEDIR);
-    }
-    close_if_open(&update->partial);
 }

@@ -5,8 +5,8 @@
  *   take_chunk for each that is still lacking
  *   install    once all have come: syncs, renames, links, deletes, and sets modes and times
  *
- * Until the last step, only PARTIAL_FOLDER is written to. An entry that fails is counted in the
- * outcome and skipped, and the rest go on. For one thread at a time. */
+ * Until the last step, only each PARTIAL_FOLDER is written to. An entry that fails is counted in
+ * the outcome and skipped, and the rest go on. For one thread at a time. */
 #ifndef PGMSYNC_UPDATE_H
 #define PGMSYNC_UPDATE_H
 
@@ -31,33 +31,51 @@ struct task {
         struct stamp stamp;
     };
     uint32_t missing; /* pieces */
+    uint32_t volume;  /* that it is made in */
     uint8_t action;
     bool is_nursed; /* see nursery.c */
     bool has_stamp; /* which still holds */
 };
 
+/* A part of the folder within which files can be renamed and linked. The first is the root's, and
+ * each mount that the manifest names as a folder begins another. */
+struct volume {
+    const char *top;
+    dev_t device;
+    bool has_partial;
+    uint64_t held_bytes; /* by files of an earlier run that may be of use */
+    uint64_t held_files;
+};
+
+#define VOLUME(update, index) (&g_array_index((update)->volumes, struct volume, index))
+
 struct update {
     const struct policy *policy;
-    const struct manifest *manifest;
+    struct manifest *manifest;
     bool is_dry_run;
     bool must_delete; /* the sender says so */
     atomic_bool is_cancelled;
     struct beneath beneath;
-    struct beneath nursery; /* its root is ours, or -1 */
+    struct beneath nursery; /* of the open volume; its root is ours, or -1 */
     struct index index;
     struct task *tasks;  /* for each entry */
     GPtrArray *extras;   /* paths to delete, those in a folder before the folder */
     GPtrArray *put_off;  /* chunks that have come, and are yet to be written */
     struct bits written; /* pieces */
     struct bits lacking; /* chunks */
-    int partial;         /* that folder, or -1 */
-    int fd;              /* the unfinished file that was written to last, or -1 */
+    GHashTable *mounts;  /* see mounts.h */
+    GArray *volumes;
+    GArray *leftovers; /* the entries that have a file from an earlier run */
+    GArray *opened;    /* see update_open_up() */
+    uint32_t open_volume;
+    int partial; /* that volume's, or -1 */
+    int fd;      /* the unfinished file that was written to last, or -1 */
     uint32_t open_entry;
     struct outcome outcome;
 };
 
-/* These must outlive the update. */
-struct update *update_new(const struct policy *policy, const struct manifest *manifest, int root);
+/* These must outlive the update. Hard links that cannot be made become files in the manifest. */
+struct update *update_new(const struct policy *policy, struct manifest *manifest, int root);
 
 /* Leaves any unfinished files for the next time. */
 void update_free(struct update *update);
@@ -88,8 +106,36 @@ bool update_set_attributes(const struct update *update, const struct entry *entr
 /* Lets this user write to a folder that an earlier transfer made read-only. */
 void update_open_up(struct update *update, const char *folder);
 
+/* Gives back the modes of those that will not get one from the manifest. */
+void update_close_up(struct update *update);
+
+bool update_is_mounted(const struct update *update, const char *path, const struct stat *status,
+                       dev_t outer_device);
+
 /* For a descriptor from O_PATH. */
 bool change_mode(int fd, mode_t mode);
+
+/* volumes.c */
+
+uint32_t volume_add(struct update *update, const char *top, dev_t device);
+
+/* Opens its `partial`, and its nursery if it has one. False with errno. */
+bool volume_enter(struct update *update, uint32_t index);
+void volume_leave(struct update *update);
+
+/* Finds each PARTIAL_FOLDER, and makes those that are needed. False if nothing can be stored. */
+bool volumes_prepare(struct update *update);
+bool volumes_have_partial(const struct update *update);
+
+/* Enters each that has one, until a visit fails. False with errno. */
+bool volumes_visit(struct update *update, bool (*visit)(struct update *update));
+
+/* Removes each PARTIAL_FOLDER, or only those that are empty. */
+void volumes_clean(struct update *update, bool keeps_files);
+
+/* space.c; counts a failure for each file system that is short */
+
+bool space_is_enough(struct update *update);
 
 /* partial.c */
 
@@ -100,26 +146,23 @@ struct partial_place {
 };
 
 struct partial_place partial_place_of(struct update *update, uint32_t entry);
-void partial_remove_all(struct update *update);
 void partial_write_put_off(struct update *update);
 
-/* Files of an earlier run that may be of use. */
-struct leftovers {
-    GArray *entries;
-    uint64_t bytes;
-};
+/* Notes a file of an earlier run, in the open volume, that may be of use. */
+void partial_add_leftover(struct update *update, uint32_t entry, const struct stat *file);
 
-/* nursery.c; all but the first return false with errno */
+/* nursery.c; functions that return a bool set errno */
 
-/* Sets is_nursed, and returns whether any entry is. */
-bool nursery_plan(struct update *update);
+/* Sets is_nursed. */
+void nursery_plan(struct update *update);
 
-/* Removes all that must not go into place. Adds the files that stay to `found`, if it is given. */
-bool nursery_sweep(struct update *update, struct leftovers *found);
+/* Of the open volume. A sweep removes what must not go into place, and notes the other files. */
+bool nursery_open(struct update *update);
+bool nursery_sweep(struct update *update);
+void nursery_remove(struct update *update);
+
 bool nursery_make_folders(struct update *update);
 bool nursery_write(struct update *update, uint32_t entry, const uint8_t *data);
-void nursery_close(struct update *update);
-void nursery_remove(struct update *update);
 
 /* extras.c */
 

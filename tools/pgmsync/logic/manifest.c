@@ -48,11 +48,11 @@ uint32_t manifest_add_chunk(struct manifest *manifest, const struct digest *dige
     return manifest->chunks->len - 1;
 }
 
-void manifest_add_piece(struct manifest *manifest, uint32_t chunk, uint64_t length)
+static void add_piece_to(struct manifest *manifest, uint32_t entry, uint32_t chunk, uint64_t length)
 {
     const uint32_t index = manifest->pieces->len;
-    struct entry *file = ENTRY(manifest, manifest->entries->len - 1);
-    const struct piece piece = { file->size, length, manifest->entries->len - 1, chunk, NONE };
+    struct entry *file = ENTRY(manifest, entry);
+    const struct piece piece = { file->size, length, entry, chunk, NONE };
     g_array_append_val(manifest->pieces, piece);
     file->size += length;
     file->piece_count++;
@@ -64,6 +64,29 @@ void manifest_add_piece(struct manifest *manifest, uint32_t chunk, uint64_t leng
     else
         PIECE(manifest, used->last_use)->next_use = index;
     used->last_use = index;
+}
+
+void manifest_add_piece(struct manifest *manifest, uint32_t chunk, uint64_t length)
+{
+    add_piece_to(manifest, manifest->entries->len - 1, chunk, length);
+}
+
+bool manifest_make_copy(struct manifest *manifest, uint32_t link)
+{
+    struct entry *entry = ENTRY(manifest, link);
+    const struct entry *original = ENTRY(manifest, entry->original);
+    if (original->piece_count > MOST_PIECES - manifest->pieces->len)
+        return false;
+    const char *path = entry->path;
+    *entry = *original;
+    entry->path = path;
+    entry->size = entry->piece_count = 0;
+    entry->first_piece = manifest->pieces->len;
+    for (uint32_t i = 0; i < original->piece_count; i++) {
+        const struct piece piece = *PIECE(manifest, original->first_piece + i);
+        add_piece_to(manifest, link, piece.chunk, piece.length);
+    }
+    return true;
 }
 
 static int compare_with_entry(const void *path, const void *entry)

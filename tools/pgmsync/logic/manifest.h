@@ -81,6 +81,9 @@ uint32_t manifest_add_chunk(struct manifest *manifest, const struct digest *dige
                             uint32_t length);
 void manifest_add_piece(struct manifest *manifest, uint32_t chunk, uint64_t length);
 
+/* Turns a hard link into a file like its original. False if that would make too many pieces. */
+bool manifest_make_copy(struct manifest *manifest, uint32_t link);
+
 /* The index of the entry with that path, or NONE. */
 uint32_t manifest_find(const struct manifest *manifest, const char *path);
 

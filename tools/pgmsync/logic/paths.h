@@ -7,7 +7,7 @@
 
 enum { LONGEST_PATH = 4095, LONGEST_NAME = 255, DEEPEST_PATH = 256 };
 
-/* Where a receiver keeps unfinished files, at the top of its folder. */
+/* Where a receiver keeps unfinished files, at the top of its folder and of any mount in it. */
 #define PARTIAL_FOLDER ".pgmsync-partial"
 
 /* NULL, or what is wrong with the path, as in "is absolute". */
