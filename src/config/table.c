@@ -209,8 +209,8 @@ const pgm_option pgm_options[PGM_OPTION_COUNT] = {
                 "(2026-03-01T09:30Z, 09:30, 10min ago)",
       .help = "Where the receiver starts. Oldest is the oldest data in a journal, or without "
               "one in the source's window. A position or a time needs a journal. Auto is oldest "
-              "for a new cursor and for a source that started after the receiver or offers "
-              "history, and otherwise live.",
+              "for a new cursor and for a source that offers history or had sent nothing when "
+              "the receiver opened, and otherwise live.",
       .when = "Set it if a receiver that starts late needs the past, or must never be given it." },
     { KEY(PGM_SO_BUDGET, "budget", RECEIVER), .type = PGM_TYPE_TIME, FIELD(budget), .min = 1,
       .max = PGM_MAX_TIME, .word = "none", .initial = "none",

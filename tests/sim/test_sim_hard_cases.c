@@ -534,6 +534,15 @@ TEST(a_repair_does_not_clear_the_kernel_of_later_losses)
         "1948ms:r3:mute --at 598ms+19243ms:r3:freeze");
 }
 
+TEST(parity_that_comes_just_before_the_first_spm_is_of_no_use)
+{
+    assert_keeps_the_rules(
+        "--seed 42823 --sources 1 --receivers 4 --messages 296 --size 1400 --options "
+        "rate=1000000kbit --for r:options=passive=on --loss 0.2% --jitter 20ms --api blocking "
+        "--early-wake 30% --options bundle=on --options fec=16+4 --options mtu=576 --options "
+        "profile=low-latency --at 14ms+785ms:r1:restart --for r1:start=20ms --idle 700ms");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -591,6 +600,7 @@ int main(void)
         SIM_TEST(parity_rebuilds_the_whole_group_at_the_head_of_a_full_window),
         SIM_TEST(retries_outlast_several_turns_of_a_long_backlog),
         SIM_TEST(a_repair_does_not_clear_the_kernel_of_later_losses),
+        SIM_TEST(parity_that_comes_just_before_the_first_spm_is_of_no_use),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -232,6 +232,8 @@ def main() -> int:
         print(title, flush=True)
         chosen = [c for c in cases() if c.mbit <= given.most_mbit and given.only in c.name]
         results += [run_case(case, given) for case in chosen]
+    if not results:
+        parser.error("--only and --most-mbit leave no case")
     print(f"{sum(results)} of {len(results)} cases met")
     return 0 if all(results) else 1
 

@@ -3,7 +3,7 @@
  *
  *   kernel_limit send sendto|sendmmsg|gso BYTES[-BYTES] SECONDS
  *   kernel_limit recv spin|sleep WARMUP_SECONDS     prints what arrived, as JSON
- *   kernel_limit ping SECONDS | pong                prints round-trip percentiles, busy-polling
+ *   kernel_limit ping SECONDS WARMUP | pong         prints round-trip percentiles, busy-polling
  */
 #include "base/kernel_abi.h"
 #include "perf.h"
@@ -140,16 +140,18 @@ static bool spin_for_packet(int fd)
     return false;
 }
 
-static void run_ping(uint64_t duration, struct report *report)
+static void run_ping(uint64_t duration, uint64_t warmup, struct report *report)
 {
     static struct histogram trips;
     const int out = open_socket(PORT, true);
     const int in = open_socket(PORT + 1, false);
-    for (uint64_t start = perf_now(), end = start + duration; start < end; start = perf_now()) {
+    const uint64_t began = perf_now();
+    for (uint64_t start = began; start < began + duration; start = perf_now()) {
         must((int)send(out, buffers[0], PING_BYTES, 0), "send");
         if (!spin_for_packet(in))
             tool_fail("no answer");
-        histogram_add(&trips, perf_now() - start, 1);
+        if (start >= began + warmup)
+            histogram_add(&trips, perf_now() - start, 1);
     }
     send_end(out);
     report_times(report, "round_trip_ns", NULL, &trips);
@@ -178,8 +180,8 @@ int main(int argc, char **argv)
         run_sender(argv[2], argv[3], nanoseconds(argv[4]));
     else if (argc == 4 && strcmp(mode, "recv") == 0)
         run_receiver(strcmp(argv[2], "spin") == 0, nanoseconds(argv[3]), &report);
-    else if (argc == 3 && strcmp(mode, "ping") == 0)
-        run_ping(nanoseconds(argv[2]), &report);
+    else if (argc == 4 && strcmp(mode, "ping") == 0)
+        run_ping(nanoseconds(argv[2]), nanoseconds(argv[3]), &report);
     else if (argc == 2 && strcmp(mode, "pong") == 0)
         run_pong();
     else

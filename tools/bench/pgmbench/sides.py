@@ -170,5 +170,5 @@ def kernel(call: str, size: object, lan_flags: str = WIRE, length: Length = SHOR
 def kernel_round_trip(rig: Rig) -> Sample:
     lan = rig.lan(WIRE)
     lan.start(2, RECEIVER_CPU, [KERNEL_LIMIT, "pong"]).listening()
-    ping = lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", LONG.seconds])
+    ping = lan.start(1, SENDER_CPU, [KERNEL_LIMIT, "ping", LONG.seconds, LONG.warmup])
     return dict(ping.report()["round_trip_ns"])

@@ -213,13 +213,14 @@ static void read_data(view *seen, const sim_packet *packet, uint32_t position)
         entry->copies_lost += g_array_index(repairs, uint64_t, i) < packet->time;
 }
 
-/* Only parity that follows the last packet of its group covers all of it. */
+/* Only parity that follows the last packet of its group covers all of it, and only an SPM says what
+ * the groups are. */
 static void read_parity(view *seen, const sim_packet *packet)
 {
     const uint32_t size = seen->source->config.fec_group;
     const uint32_t first = position_of(seen->source, packet->pgm.sqn & ~(size - 1));
-    if (first < seen->fates->len && size <= seen->fates->len - first &&
-        !(packet->pgm.has & PGM_HAS_CURR_TGSIZE) &&
+    if (seen->first_spm_at != PGM_NEVER && first < seen->fates->len &&
+        size <= seen->fates->len - first && !(packet->pgm.has & PGM_HAS_CURR_TGSIZE) &&
         packet->time >= sent_at(seen->source, first + size - 1)->sent_at)
         fate_at(seen, first)->parity_read |= UINT64_C(1) << (packet->pgm.sqn & (size - 1)) % 64;
 }
