@@ -543,6 +543,15 @@ TEST(parity_that_comes_just_before_the_first_spm_is_of_no_use)
         "profile=low-latency --at 14ms+785ms:r1:restart --for r1:start=20ms --idle 700ms");
 }
 
+TEST(one_spm_that_waited_out_our_own_pause_shows_no_queue)
+{
+    assert_keeps_the_rules(
+        "--seed 204054 --sources 1 --receivers 1 --messages 703 --size 200 --interval 2ms "
+        "--options rate=200000kbit --bottleneck 320000kbit --queue 256KiB --card 1Gbit --loss 10% "
+        "--delay 1ms --api poll --for r1:buffer=16KiB --at 614ms+8820ms:s1:freeze --at "
+        "882ms+17618ms:r1:freeze");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -601,6 +610,7 @@ int main(void)
         SIM_TEST(retries_outlast_several_turns_of_a_long_backlog),
         SIM_TEST(a_repair_does_not_clear_the_kernel_of_later_losses),
         SIM_TEST(parity_that_comes_just_before_the_first_spm_is_of_no_use),
+        SIM_TEST(one_spm_that_waited_out_our_own_pause_shows_no_queue),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -218,7 +218,7 @@ static void learn_timing(pgm_peer *peer, const pgm_packet *spm)
     pgm_crowding *crowding = &peer->receiver->crowding;
     const bool is_networks =
         pgm_crowding_explains(crowding, peer->naks.timing.queued, peer->context->now);
-    heard->came_alone = is_apart && is_networks;
+    heard->came_alone = is_apart && is_networks && heard->woke_at != peer->context->now;
     pgm_crowding_note(crowding, is_networks ? queue_towards_us(peer) : 0, peer->context->now);
 }
 
