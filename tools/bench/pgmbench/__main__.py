@@ -112,7 +112,7 @@ def run_cases(arguments: argparse.Namespace, results: Results, path: Path) -> bo
 def main() -> int:
     arguments = parse_arguments()
     if arguments.list:
-        print("\n".join(f"{name:15}{case.title}" for name, case in CASES.items()))
+        print("\n".join(f"{name:16}{case.title}" for name, case in CASES.items()))
         return 0
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     path = arguments.output / PICTURES / "results.json"

@@ -12,10 +12,6 @@ from .turns import MOST_REPEATS, REPEATED_SHARE, SPOILING_SHARE
 
 TEMPLATE = Path(__file__).with_name("page.md")
 PICTURES = "performance"
-UNRECORDED = (
-    "These figures have no record of their commands or of stolen time. They come from shorter "
-    "runs, and their settings may differ from those described: run the case to renew them."
-)
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
@@ -51,7 +47,7 @@ def notes(result: dict[str, Any]) -> list[str]:
     absent = {f"{side}: {run['absent']}." for side, run in runs if "absent" in run}
     stolen = [run["stolen"] for _, run in runs if "stolen" in run]
     if not stolen:
-        return [*sorted(absent), UNRECORDED]
+        return sorted(absent)
     turns = max(len(runs) for runs in result["samples"].values())
     return [
         *sorted(absent),
@@ -98,9 +94,7 @@ def write_page(results: Results, folder: Path) -> Path:
             blocks += [f"### {case.name}", wrap(f"**{case.title}.** {case.method}")]
             blocks += [figures(case, samples), wrap(" ".join(notes(result))), *commands(result)]
             blocks += [draw(case, samples, folder)] if case.plot else []
-    named = {result["machine"] for result in results.values()}
-    # A run with one more peer installed is on the same machine.
-    machines = sorted(one for one in named if not any(o.startswith(f"{one},") for o in named))
+    machines = sorted({result["machine"] for result in results.values()})
     page = folder / "performance.md"
     page.write_text(
         TEMPLATE.read_text().format(

@@ -194,7 +194,8 @@ CASES = [
         "Ten times as much",
         "64-byte messages in offload mode, where the library is most of the cost. The long runs "
         "are bundled. Sources are sockets that take turns to send 8 messages, and their figure is "
-        "the receiver's processor time.",
+        "the receiver's processor time. They share one port, so 1,000 of them spend this whole "
+        "run [passing on the receiver's greetings](networks.md#several-sockets-on-one-host).",
         {
             "Window of 10,000": window_of(10_000),
             "Window of 100,000": window_of(100_000),
