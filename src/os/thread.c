@@ -80,12 +80,18 @@ static struct __user_cap_data_struct own_capabilities(void)
 static void keep_only(uint32_t capabilities)
 {
     struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+    /* Nor may libc's signal change this thread's user between the reading and the writing. Its own
+     * calls refuse to block that one. */
+    const uint64_t all = UINT64_MAX;
+    uint64_t before = all;
+    (void)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
     const struct __user_cap_data_struct own = own_capabilities();
     const uint32_t kept = capabilities | CAP_TO_MASK(CAP_SETUID) | CAP_TO_MASK(CAP_SETGID);
     struct __user_cap_data_struct fewer[_LINUX_CAPABILITY_U32S_3] = {
         { .effective = own.effective & kept, .permitted = own.permitted & kept }
     };
     (void)syscall(SYS_capset, &header, fewer);
+    (void)syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof all);
 }
 
 void pgm_thread_drop_capabilities(void)
