@@ -13,9 +13,14 @@
     "rate=unlimited&mtu=8KiB&bundle=on&heartbeat=50ms&first-backoff=200us&" \
     "spmr-backoff=200us"
 
+bool pgm_local_name_is_path(const char *name)
+{
+    return strchr(name, '/') != NULL;
+}
+
 char *pgm_check_local_name(const char *name, bool takes_placeholders)
 {
-    const bool is_path = strchr(name, '/') != NULL;
+    const bool is_path = pgm_local_name_is_path(name);
     const size_t longest = is_path ? PGM_IPC_LONGEST_PATH : PGM_IPC_LONGEST_NAME;
     g_autofree char *filled =
         takes_placeholders ? pgm_fill_placeholders(name, &(pgm_addr){ 0 }, 0) : g_strdup(name);

@@ -4,6 +4,9 @@
 
 #include "config/options.h"
 
+/* A path leads to a socket file, and any other name to none. */
+bool pgm_local_name_is_path(const char *name);
+
 /* These three return NULL, or a reason to g_free(). */
 
 char *pgm_check_local_name(const char *name, bool takes_placeholders);

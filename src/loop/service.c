@@ -4,6 +4,7 @@
 #include "loop/service.h"
 
 #include "base/deadline_heap.h"
+#include "config/local.h"
 #include "engine/sock.h"
 #include "os/clock.h"
 #include "os/host_poller.h"
@@ -13,7 +14,6 @@
 #include "os/thread.h"
 
 #include <glib.h>
-#include <string.h>
 #include <sys/epoll.h>
 
 #define AT_ONCE 1
@@ -273,7 +273,7 @@ static service_thread *get_common_thread(bool reads_files)
 static bool needs_right_to_files(const pgm_config *config)
 {
     return (config->part == PGM_PART_REPLAY_SERVER || config->key_file[0] != '\0' ||
-            strchr(config->local_name, '/')) &&
+            pgm_local_name_is_path(config->local_name)) &&
            pgm_thread_overrides_file_modes();
 }
 

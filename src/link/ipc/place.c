@@ -1,5 +1,6 @@
 #include "link/ipc/place.h"
 
+#include "config/local.h"
 #include "config/text.h"
 #include "os/system.h"
 
@@ -26,7 +27,7 @@ bool pgm_ipc_place_init(pgm_ipc_place *place, const char *name, enum pgm_ipc_acc
                         pgm_error_t **error)
 {
     *place = (pgm_ipc_place){ .access = access, .user = geteuid(), .group = getegid() };
-    const bool is_path = strchr(name, '/') != NULL;
+    const bool is_path = pgm_local_name_is_path(name);
     g_autofree char *here = is_path && name[0] != '/' ? g_get_current_dir() : NULL;
     g_autofree char *whole =
         here ? g_build_filename(here, name + (g_str_has_prefix(name, "./") ? 2 : 0), NULL)

@@ -217,7 +217,7 @@ void partial_add_leftover(struct update *update, uint32_t entry, const struct st
 /* Of the open volume. Removes those that are of no use. */
 static bool sort_leftovers(struct update *update)
 {
-    g_autofree char *path = path_join(VOLUME(update, update->open_volume)->top, PARTIAL_FOLDER);
+    g_autofree char *path = volume_partial_path(VOLUME(update, update->open_volume));
     g_autoptr(GPtrArray) names = beneath_list(&update->beneath, path);
     if (names == NULL || names->len == 0)
         return true;

@@ -119,6 +119,9 @@ bool change_mode(int fd, mode_t mode);
 
 uint32_t volume_add(struct update *update, const char *top, dev_t device);
 
+/* Within the root. Free it with g_free(). */
+char *volume_partial_path(const struct volume *volume);
+
 /* Opens its `partial`, and its nursery if it has one. False with errno. */
 bool volume_enter(struct update *update, uint32_t index);
 void volume_leave(struct update *update);

@@ -13,6 +13,11 @@ uint32_t volume_add(struct update *update, const char *top, dev_t device)
     return update->volumes->len - 1;
 }
 
+char *volume_partial_path(const struct volume *volume)
+{
+    return path_join(volume->top, PARTIAL_FOLDER);
+}
+
 void volume_leave(struct update *update)
 {
     beneath_forget(&update->nursery);
@@ -26,7 +31,7 @@ bool volume_enter(struct update *update, uint32_t index)
         return true;
     volume_leave(update);
     update->open_volume = index;
-    g_autofree char *path = path_join(VOLUME(update, index)->top, PARTIAL_FOLDER);
+    g_autofree char *path = volume_partial_path(VOLUME(update, index));
     struct stat status;
     update->partial = beneath_open(&update->beneath, path, O_RDONLY | O_DIRECTORY);
     if (update->partial < 0)
@@ -54,7 +59,7 @@ static int remove_at(int top)
 /* A read-only top is open only for this moment, since the transfer may never come to its end. */
 static bool change_top(struct update *update, const struct volume *volume, int (*change)(int top))
 {
-    g_autofree char *path = path_join(volume->top, PARTIAL_FOLDER);
+    g_autofree char *path = volume_partial_path(volume);
     int top = beneath_parent(&update->beneath, path);
     if (top < 0 || change(top) == 0)
         return top >= 0;
@@ -136,7 +141,7 @@ bool volumes_visit(struct update *update, bool (*visit)(struct update *update))
 static void empty_partial(struct update *update, const struct volume *volume)
 {
     nursery_remove(update);
-    g_autofree char *path = path_join(volume->top, PARTIAL_FOLDER);
+    g_autofree char *path = volume_partial_path(volume);
     g_autoptr(GPtrArray) names = beneath_list(&update->beneath, path);
     for (guint i = 0; names != NULL && i < names->len; i++)
         (void)unlinkat(update->partial, names->pdata[i], 0);
